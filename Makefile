@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet
+KERNELS := $(shell find pyml -name '*.pyx' -o -name '*.pxd' -o -name '*.[ch]')
+
+.PHONY: build demo test lint test-dist compare bench clean
+
+build: .venv/built
+
+demo: build
+	$(BIN)/python docs/examples/concrete.py
+
+test: build .venv/extra-dev
+	$(BIN)/pytest -q
+
+lint: .venv/extra-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	PATH="$(BIN):$$PATH" cython-lint $(filter %.pyx %.pxd,$(KERNELS))
+	$(BIN)/mypy
+
+test-dist: .venv/extra-dev
+	.ci/test-dist
+
+# The two OpenBLAS variables, where set, slow the peers down.
+compare: build .venv/extra-bench
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m asv_bench.compare $(ARGS)
+
+bench: build .venv/extra-bench
+	cd asv_bench && ../$(BIN)/asv machine --yes && ../$(BIN)/asv run --python=same $(ARGS)
+
+clean:
+	rm -rf .venv build dist *.egg-info
+	find pyml -name '*.so' -delete
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(PIP) "setuptools>=77" "Cython>=3.1" scipy
+	$(PIP) --no-build-isolation --editable .
+	touch $@ .venv/built
+
+.venv/built: .venv/installed setup.py $(KERNELS)
+	$(BIN)/python setup.py --quiet build_ext --inplace
+	touch $@
+
+# Reads the extra's list itself, since installing ".[extra]" would compile everything again.
+.venv/extra-%: .venv/installed
+	$(BIN)/python -c "import tomllib; project = tomllib.load(open('pyproject.toml', 'rb'))['project']; \
+		print(*project['optional-dependencies']['$*'], sep='\n')" > $@.txt
+	$(PIP) --requirement $@.txt
+	touch $@

@@ -1,0 +1,11 @@
+"""Classical machine learning with Cython and OpenMP kernels.
+
+Names are imported on first use. `__init__.pyi` lists them, for type checkers and for the loader.
+"""
+
+from importlib import import_module
+
+import_module("pyml._core")  # explains an unbuilt source tree, so it precedes any dependency
+
+__version__ = "0.1.0"
+__getattr__, __dir__, __all__ = import_module("lazy_loader").attach_stub(__name__, __file__)

@@ -1,0 +1,6 @@
+from pyml._core.arrays import Floats, Indices
+
+def inner_products(left: Floats, right: Floats, threads: int) -> Floats: ...
+def pivoted_cholesky(
+    matrix: Floats, n_candidates: int, floor: float, threads: int
+) -> tuple[int, Indices, Floats]: ...

@@ -1,0 +1,106 @@
+"""Parts of every parallel loop: chunks that follow the data's shape, buffers, and Ctrl-C."""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+
+import numpy as np
+
+
+cdef extern from * nogil:
+    """
+    #ifdef _OPENMP
+    #include <omp.h>
+    #define PYML_OPENMP _OPENMP
+    #else
+    #define PYML_OPENMP 0
+    #define omp_get_max_threads() 1
+    #define omp_get_thread_num() 0
+    #endif
+    """
+    int PYML_OPENMP
+    int omp_get_max_threads()
+    int omp_get_thread_num()
+
+
+cdef double POLL_SECONDS = 0.05
+cdef double MIN_CHUNK_WORK = 1 << 16
+cdef Py_ssize_t MAX_CHUNKS = 64
+
+
+def openmp_version():
+    """The OpenMP release of the build as yyyymm, or 0 for a serial build."""
+    return PYML_OPENMP
+
+
+def openmp_thread_limit():
+    """The limit set by OMP_NUM_THREADS or threadpoolctl."""
+    return omp_get_max_threads()
+
+
+def has_bounds_checks():
+    """Whether the build checks memoryview indices."""
+    cdef unsigned char[::1] first_byte = np.zeros(2, np.uint8)[:1]
+    try:
+        first_byte[1] = 0
+    except IndexError:
+        return True
+    return False
+
+
+cdef Py_ssize_t count_chunks(double work, double limit) noexcept nogil:
+    """A power of two, at most `limit`, for `work` in cycles.
+
+    The thread count plays no part, so sums merged chunk by chunk never depend on it.
+    """
+    cdef Py_ssize_t count = 1
+    while count < MAX_CHUNKS and 2 * count <= min(work / MIN_CHUNK_WORK, limit):
+        count *= 2
+    return count
+
+
+cdef object aligned_zeros(tuple shape):
+    """A float64 array that starts on a cache line, so no vector load straddles two."""
+    cdef Py_ssize_t size = 1
+    for length in shape:
+        size *= length
+    spare = np.zeros(size + 8)
+    cdef double[::1] view = spare
+    cdef Py_ssize_t skip = (-<size_t>&view[0] % 64) // 8
+    return spare[skip:skip + size].reshape(shape)
+
+
+cdef inline double now() noexcept nogil:
+    cdef timespec time
+    clock_gettime(CLOCK_MONOTONIC, &time)
+    return time.tv_sec + 1e-9 * time.tv_nsec
+
+
+@cython.final
+cdef class Interrupt:
+    """Carries an exception from a signal handler out of a loop that runs without the GIL.
+
+    Every thread asks `requested()` between blocks of work, and the caller ends with `reraise()`.
+    """
+
+    def __cinit__(self):
+        self.next_poll = now() + POLL_SECONDS
+
+    cdef bint requested(self) noexcept nogil:
+        if not self.stopped and omp_get_thread_num() == 0 and now() > self.next_poll:
+            with gil:
+                self.poll()
+        return self.stopped
+
+    cdef void poll(self) noexcept:
+        self.next_poll = now() + POLL_SECONDS
+        try:
+            PyErr_CheckSignals()
+        except BaseException as error:
+            self.error = error
+            self.stopped = True
+
+    cdef int reraise(self) except -1:
+        if self.stopped:
+            raise self.error
+        return 0

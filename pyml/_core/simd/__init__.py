@@ -1,0 +1,1 @@
+"""Leaf kernels in C, compiled per instruction set, and the choice among them."""

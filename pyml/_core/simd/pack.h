@@ -1,0 +1,73 @@
+/* Copies a window of the user's matrix into a block, converting and centring on the way. */
+#include "table.h"
+#include "vector.h"
+
+#define PREFETCH_BYTES 1024
+
+INLINE double read_value(const char *address, int is_float32) {
+    return is_float32 ? *(const float *)address : *(const double *)address;
+}
+
+INLINE f64v read_adjacent(const char *address, int is_float32) {
+    return is_float32 ? f64_load_floats((const float *)address) : f64_load((const double *)address);
+}
+
+INLINE f64v read_strided(const char *address, ptrdiff_t stride, int is_float32) {
+    f64v values = {0};
+    UNROLLED for (int lane = 0; lane < F64_LANES; lane++)
+        values[lane] = read_value(address + lane * stride, is_float32);
+    return values;
+}
+
+/* Fills the whole vectors of each row, following the source's order in memory. */
+INLINE void pack_vectors(Window source, const double *shift, const double *row_scale,
+                         double *block, ptrdiff_t stride, int is_float32) {
+    const ptrdiff_t item = is_float32 ? 4 : 8, whole = source.n_columns / F64_LANES * F64_LANES;
+    if (source.column_stride == item) {
+        for (ptrdiff_t i = 0; i < source.n_rows; i++) {
+            const char *row = source.data + i * source.row_stride;
+            const double scale = row_scale ? row_scale[i] : 1.0;
+            for (ptrdiff_t j = 0; j < whole; j += F64_LANES) {
+                __builtin_prefetch(row + j * item + PREFETCH_BYTES);
+                f64v values = read_adjacent(row + j * item, is_float32);
+                f64_store(block + i * stride + j, (values - f64_load(shift + j)) * scale);
+            }
+        }
+        return;
+    }
+    for (ptrdiff_t j = 0; j < whole; j += F64_LANES) {
+        const char *columns = source.data + j * source.column_stride;
+        const f64v column_shift = f64_load(shift + j);
+        for (ptrdiff_t i = 0; i < source.n_rows; i++) {
+            const char *first = columns + i * source.row_stride;
+            /* The runs are too short for the hardware to foresee: ask for the next columns. */
+            __builtin_prefetch(first + (F64_LANES + i % F64_LANES) * source.column_stride);
+            f64v values = read_strided(first, source.column_stride, is_float32);
+            f64_store(block + i * stride + j,
+                      (values - column_shift) * (row_scale ? row_scale[i] : 1.0));
+        }
+    }
+}
+
+INLINE void pack_remainder(Window source, const double *shift, const double *row_scale,
+                           double *block, ptrdiff_t stride, int is_float32) {
+    const ptrdiff_t whole = source.n_columns / F64_LANES * F64_LANES;
+    for (ptrdiff_t j = whole; j < source.n_columns; j++) {
+        const char *column = source.data + j * source.column_stride;
+        for (ptrdiff_t i = 0; i < source.n_rows; i++) {
+            double value = read_value(column + i * source.row_stride, is_float32);
+            block[i * stride + j] = (value - shift[j]) * (row_scale ? row_scale[i] : 1.0);
+        }
+    }
+}
+
+static void pack(const Window *source, const double *shift, const double *row_scale,
+                 double *block, ptrdiff_t stride) {
+    if (source->is_float32) {
+        pack_vectors(*source, shift, row_scale, block, stride, 1);
+        pack_remainder(*source, shift, row_scale, block, stride, 1);
+    } else {
+        pack_vectors(*source, shift, row_scale, block, stride, 0);
+        pack_remainder(*source, shift, row_scale, block, stride, 0);
+    }
+}

@@ -1,0 +1,3 @@
+from pyml._design.base import Design
+
+class SparseDesign(Design): ...

@@ -1,0 +1,32 @@
+"""Errors that engines raise by column position, and estimators then put a name to."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pyml._core.arrays import Matrix
+
+
+class ColumnError(ValueError):
+    """Something is wrong with one column of X."""
+
+    def __init__(self, column: int, problem: str, names: Sequence[str] | None = None) -> None:
+        super().__init__(column, problem)
+        self.column, self.problem, self.names = column, problem, names
+
+    def __str__(self) -> str:
+        label = self.column if self.names is None else repr(self.names[self.column])
+        return f"Column {label} of X {self.problem}."
+
+
+def require_finite(X: Matrix, names: Sequence[str] | None = None) -> None:
+    """Name the first NaN or infinity. Call it once a real pass over X has shown a sign of one."""
+    if isinstance(X, np.ndarray):
+        rows, columns = np.nonzero(~np.isfinite(X))
+    else:
+        entries = np.flatnonzero(~np.isfinite(X.data))
+        rows, columns = np.searchsorted(X.indptr, entries, "right") - 1, X.indices[entries]
+    if len(rows):
+        kind = "NaN" if np.isnan(X[rows[0], columns[0]]) else "infinity"
+        problem = f"contains {kind}, first in row {rows[0]}; fill or drop such cells"
+        raise ColumnError(int(columns[0]), problem, names)

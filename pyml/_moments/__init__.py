@@ -1,0 +1,99 @@
+"""Weighted means, variances and covariances, accurate however far the data lie from zero.
+
+Each pass works on X - shift, with a shift near the mean, so the `offset` that is left to subtract
+afterwards cancels few digits. The same pass finds NaN and infinity.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyml._core.arrays import Floats, Matrix
+from pyml._design import DenseDesign, Design, make_design
+from pyml._errors import ColumnError, require_finite
+from pyml._moments.shifts import median_of_rows, review_offsets
+
+MAX_PASSES = 5
+
+
+@dataclass(frozen=True)
+class ColumnMoments:
+    """The mean of a column is `design.shift + offset`. Variances divide by the total weight."""
+
+    design: Design
+    total_weight: float
+    offset: Floats
+    variance: Floats
+    extent: Floats  # maximum less minimum, for dense data
+
+    @property
+    def mean(self) -> Floats:
+        return self.design.shift + self.offset
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """Moments of the columns of [X, Y]. `matrix` divides by the total weight."""
+
+    design: Design
+    extra: Design
+    total_weight: float
+    offset: Floats
+    matrix: Floats
+
+    @property
+    def mean(self) -> Floats:
+        return np.concatenate([self.design.shift, self.extra.shift]) + self.offset
+
+
+def column_moments(X: Matrix, weights: Floats | None, threads: int) -> ColumnMoments:
+    """Mean, variance and extent of each column, usually in one pass."""
+    total = float(X.shape[0] if weights is None else weights.sum())
+    shift = _first_shift(X, weights)
+    for _ in range(MAX_PASSES):
+        design = make_design(X, threads, shift)
+        with np.errstate(invalid="ignore", over="ignore"):
+            sums, squares, low, high = design.column_sums(weights)
+        offset, mean_square = sums / total, squares / total
+        correction = _shift_correction(X, offset, mean_square)
+        if correction is None:
+            break
+        shift = shift + correction
+    return ColumnMoments(design, total, offset, np.maximum(mean_square - offset**2, 0), high - low)
+
+
+def covariance(X: Matrix, Y: Floats, weights: Floats | None, threads: int) -> Covariance:
+    """Means and covariance matrix of X beside the dense, finite Y, usually in one pass."""
+    x_shift, y_shift = _first_shift(X, weights), _first_shift(Y, weights)
+    for _ in range(MAX_PASSES):
+        design, extra = make_design(X, threads, x_shift), DenseDesign(Y, threads, y_shift)
+        gram = design.gram(weights, extra)
+        total = float(gram[-1, -1])
+        offset, matrix = gram[-1, :-1] / total, gram[:-1, :-1] / total
+        correction = _shift_correction(X, offset, matrix.diagonal())
+        if correction is None:
+            break
+        x_shift, y_shift = x_shift + correction[: X.shape[1]], y_shift + correction[X.shape[1] :]
+    matrix -= offset[:, None] * offset
+    return Covariance(design, extra, total, offset, matrix)
+
+
+def _first_shift(X: Matrix, weights: Floats | None) -> Floats:
+    """The median of three rows: seldom an outlier, and exact for a constant column."""
+    if not isinstance(X, np.ndarray):
+        return np.zeros(X.shape[1])
+    rows = range(len(X)) if weights is None or weights.all() else np.flatnonzero(weights)
+    n = len(rows)
+    return median_of_rows(X, rows[n // 6], rows[n // 2], rows[n * 5 // 6])
+
+
+def _shift_correction(X: Matrix, offset: Floats, mean_square: Floats) -> Floats | None:
+    """What to add to the shift, or None if it was good enough."""
+    column, correction = review_offsets(offset, mean_square)
+    if column is not None:
+        require_finite(X)
+        problem = (
+            "has values too large or too small to square (outside 1e-140 to 1e140); rescale it"
+        )
+        raise ColumnError(column, problem) if column < X.shape[1] else ValueError(f"y {problem}.")
+    return correction

@@ -1,0 +1,16 @@
+"""The progress bar that `verbose=True` shows."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def progress(verbose: bool, label: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Yield a function to call with the number of steps done so far."""
+    if not verbose:
+        yield lambda done: None
+        return
+    from tqdm.auto import tqdm  # slow to import, and seldom needed
+
+    with tqdm(desc=label, total=total) as bar:
+        yield lambda done: bar.update(done - bar.n)

@@ -1,0 +1,67 @@
+"""Checks of the values that come one per row: targets and weights."""
+
+import numpy as np
+from scipy import sparse
+
+from pyml._core.arrays import Data, Floats
+
+WEIGHT_LIMIT = 1e100
+
+
+def check_targets(y: Data, n_rows: int | None, name: str = "y") -> Floats:
+    """Finite float64 targets of shape (n_rows,) or (n_rows, n_targets)."""
+    if y is None:
+        raise ValueError(f"This requires {name} to be passed, but the target {name} is None.")
+    values = _finite_numbers(y, name)
+    if values.ndim not in (1, 2) or values.size == 0:
+        raise ValueError(
+            f"{name} must be a non-empty vector or matrix, not of shape {values.shape}."
+        )
+    check_length(len(values), n_rows, name)
+    return values
+
+
+def check_weights(sample_weight: Data, n_rows: int) -> Floats | None:
+    """One non-negative float64 count per row, or None."""
+    if sample_weight is None:
+        return None
+    weights = _finite_numbers(sample_weight, "sample_weight")
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.ndim != 1:
+        raise ValueError(f"sample_weight must be a vector, not of shape {weights.shape}.")
+    check_length(len(weights), n_rows, "sample_weight")
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight is negative in row {weights.argmin()}.")
+    largest = weights.max()
+    if largest == 0:
+        raise ValueError("sample_weight is zero in every row.")
+    if not 1 / WEIGHT_LIMIT <= largest <= WEIGHT_LIMIT:
+        raise ValueError(f"The largest sample_weight, {largest:g}, is outside 1e-100 to 1e100.")
+    return np.ascontiguousarray(weights)
+
+
+def check_length(length: int, n_rows: int | None, name: str) -> None:
+    """Refuse a vector that does not have one entry per row."""
+    if n_rows is not None and length != n_rows:
+        raise ValueError(f"{name} has {length} rows, but the rest of the data has {n_rows}.")
+
+
+def _finite_numbers(data: Data, name: str) -> Floats:
+    if sparse.issparse(data):
+        data = data.toarray()
+    if np.ma.is_masked(data):
+        raise ValueError(f"{name} has masked entries; drop those rows.")
+    values = np.asarray(data)
+    if values.dtype.kind in "cmM":
+        raise ValueError(f"Complex data not supported, nor dates: {name} has type {values.dtype}.")
+    try:
+        numbers = values.astype(np.float64, copy=not values.flags.aligned)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers, and none may be missing: {error}") from None
+    finite = np.isfinite(numbers)
+    if not finite.all():
+        position = tuple(np.argwhere(~np.atleast_1d(finite))[0])
+        kind = "NaN" if np.isnan(np.atleast_1d(numbers)[position]) else "infinity"
+        raise ValueError(f"{name} contains {kind}, first in row {position[0]}.")
+    return numbers

@@ -1,0 +1,20 @@
+"""Linear models: one problem definition (loss, penalty, design matrix) under several solvers."""
+
+from pyml.linear._history import History
+from pyml.linear._protocols import Loss, Optimizer, Penalty
+from pyml.linear._regression import RegressionResult, RereLasso, RereLinearRegression, RereRidge
+from pyml.linear._settings import RegularizationType
+from pyml.linear._summary import Summary
+
+__all__ = [
+    "History",
+    "Loss",
+    "Optimizer",
+    "Penalty",
+    "RegressionResult",
+    "RegularizationType",
+    "RereLasso",
+    "RereLinearRegression",
+    "RereRidge",
+    "Summary",
+]

@@ -1,0 +1,24 @@
+from pyml._core.arrays import Floats, Indices, Matrix
+
+def sweep_gram(
+    hessian: Floats, gradient: Floats, coef: Floats, lambda1: float, tol: float, max_sweeps: int
+) -> float: ...
+def weighted_column_sums(
+    starts: Matrix, rows: Matrix, values: Matrix, columns: Indices, weights: Floats, out: Floats
+) -> None: ...
+def sweep_columns(
+    starts: Matrix,
+    rows: Matrix,
+    values: Matrix,
+    columns: Indices,
+    weights: Floats,
+    total_weight: float,
+    means: Floats,
+    curvatures: Floats,
+    slopes: Floats,
+    start: Floats,
+    lambda1: float,
+    lambda2: float,
+    coef: Floats,
+    moved: Floats,
+) -> float: ...

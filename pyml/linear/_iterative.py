@@ -1,0 +1,45 @@
+"""Runs the iterative solver that the settings name."""
+
+import numpy as np
+
+from pyml._core.arrays import Floats
+from pyml.linear._descent import gradient_descent
+from pyml.linear._lbfgs import lbfgs
+from pyml.linear._objective import Objective, Solution
+from pyml.linear._protocols import Optimizer
+
+
+def minimize(objective: Objective, start: Floats, metric: Floats | None = None) -> Solution:
+    """Solve with a diagonal preconditioner: 1 / metric, by default from the Hessian's diagonal."""
+    settings = objective.settings
+    diagonal = objective.diagonal if metric is None else metric
+    if settings.loss is not None or settings.penalty is not None:
+        value, gradient = objective.smooth(start)
+        if not (np.isfinite(value) and np.isfinite(gradient).all()):
+            raise ValueError("The given loss or penalty is not finite at the starting weights.")
+    if not isinstance(settings.solver, str):
+        return _user_optimizer(settings.solver, objective, start, diagonal)
+    # Trial steps may overflow; both solvers see that in the objective's value.
+    with np.errstate(over="ignore", invalid="ignore"):
+        if settings.solver == "gd":
+            return gradient_descent(objective, start, diagonal)
+        return lbfgs(objective, start, lambda gradient: gradient / diagonal)
+
+
+def _user_optimizer(
+    optimizer: Optimizer, objective: Objective, start: Floats, diagonal: Floats
+) -> Solution:
+    scale = 1 / np.sqrt(diagonal)
+    scale[-1] *= objective.settings.fit_intercept
+    n_calls = 0
+
+    def function(point: Floats) -> tuple[float, Floats]:
+        nonlocal n_calls
+        n_calls += 1
+        value, gradient = objective.with_subgradient(start + scale * point.reshape(start.shape))
+        return value, (gradient * scale).ravel()
+
+    best = np.asarray(optimizer.minimize(function, np.zeros(start.size)), dtype=np.float64)
+    if best.shape != (start.size,) or not np.isfinite(best).all():
+        raise ValueError(f"solver.minimize must return a vector of {start.size} finite numbers.")
+    return Solution(start + scale * best.reshape(start.shape), n_calls)

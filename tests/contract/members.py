@@ -1,0 +1,50 @@
+"""The estimators under contract, and what the shared tests need to know of each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+
+import pyml
+
+
+@dataclass(frozen=True)
+class Member:
+    prototype: object
+    scale_free: bool = True  # rescaling the columns leaves the output as it was
+    takes_nan: bool = False
+    samples_rows: bool = False
+    tolerance: float = 1e-6
+
+    def __str__(self):
+        return " ".join(repr(self.prototype).split())
+
+    def new(self, **parameters):
+        return clone(self.prototype).set_params(**parameters)
+
+    def data(self, n_rows=200, n_columns=5):
+        rng = np.random.default_rng(0)
+        X = rng.normal(size=(n_rows, n_columns))
+        y = X @ rng.normal(size=n_columns) + 2 * rng.normal(size=n_rows)
+        return X, np.digitize(y, [-1, 1]) if is_classifier(self.prototype) else y
+
+    def output(self, X, y, sample_weight=None, *, at=None, **parameters):
+        model = self.new(**parameters).fit(X, y, sample_weight=sample_weight)
+        return respond(model, X if at is None else at)
+
+
+def respond(model, X):
+    """The most detailed numeric output that a fitted model has."""
+    methods = ("predict_proba", "decision_function", "transform", "predict")
+    return getattr(model, next(name for name in methods if hasattr(model, name)))(X)
+
+
+MEMBERS = [
+    Member(pyml.RereLinearRegression()),
+    Member(pyml.RereLinearRegression(solver="lbfgs", tol=1e-11)),
+    Member(pyml.RereLinearRegression(0.01, 0.1, solver="gd", tol=1e-11), scale_free=False),
+    Member(pyml.RereLasso(), scale_free=False),
+    Member(pyml.RereRidge(), scale_free=False),
+    Member(pyml.MeanRangeScaler()),
+    Member(pyml.ZScoreScaler()),
+]

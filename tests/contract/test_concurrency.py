@@ -1,0 +1,104 @@
+"""Every estimator repeats exactly, survives a fork, and stops on Ctrl-C."""
+
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import pyml
+from pyml._core.threads import blas_libraries
+from tests.contract.members import respond
+
+LARGE = (20_000, 20)  # enough rows for several chunks
+
+
+@pytest.mark.kernel
+def test_same_bits_at_any_thread_count(member):
+    X, y = member.data(*LARGE)
+    expected = member.output(X, y, n_jobs=1)
+    for n_jobs in (2, 3, 8):
+        assert_array_equal(member.output(X, y, n_jobs=n_jobs), expected)
+
+
+@pytest.mark.kernel
+@pytest.mark.usefixtures("simd_level")
+def test_a_row_does_not_depend_on_its_batch(member):
+    X, y = member.data(700, 13)
+    model = member.new().fit(X, y)
+    whole = respond(model, X)
+    for rows in slice(0, 1), slice(699, 700), slice(3, 10), slice(50, 183):
+        assert_array_equal(respond(model, X[rows]), whole[rows])
+
+
+def test_python_threads_share_a_model(member):
+    X, y = member.data(*LARGE)
+    model = member.new().fit(X, y)
+    expected = respond(model, X)
+    with ThreadPoolExecutor(2) as pool:
+        for result in pool.map(lambda _: respond(model, X), range(4)):
+            assert_array_equal(result, expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_fit_in_a_forked_child(member):
+    X, y = member.data(*LARGE)
+    expected = member.output(X, y, n_jobs=2)
+    if (child := os.fork()) == 0:
+        try:
+            signal.alarm(60)
+            os._exit(not np.array_equal(member.output(X, y, n_jobs=2), expected))
+        finally:
+            os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def interrupt(call):
+    """Raise KeyboardInterrupt from a signal handler in mid-call; return the CPU time taken."""
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    started = time.thread_time()
+    signal.setitimer(signal.ITIMER_REAL, 0.2)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            call()
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+    return time.thread_time() - started
+
+
+def endless(n_rows, n_columns):
+    """A huge matrix in little memory: its rows are overlapping windows on one vector."""
+    values = np.random.default_rng(0).normal(size=n_rows + n_columns - 1)
+    return np.lib.stride_tricks.sliding_window_view(values, n_columns)
+
+
+@pytest.mark.parametrize(
+    ("model", "shape"),
+    [
+        (pyml.RereLinearRegression(), (1_000_000, 800)),
+        (pyml.RereLinearRegression(solver="gd", tol=None, max_iter=10**9), (100, 5)),
+        (pyml.RereLasso(), (100_000, 100_000)),
+        (pyml.ZScoreScaler(), (1_000_000, 20_000)),
+    ],
+    ids=str,
+)
+def test_interrupt(model, shape):
+    X = endless(*shape)
+    y = X[:, 0] > 0
+    blas_threads = [library.get_num_threads() for library in blas_libraries()]
+    assert interrupt(lambda: model.fit(X, y)) < 1.2
+    assert not [name for name in vars(model) if name.endswith("_")]
+    assert [library.get_num_threads() for library in blas_libraries()] == blas_threads
+
+
+def test_a_failed_fit_keeps_the_previous_model(member):
+    X, y = member.data()
+    model = member.new().fit(X, y)
+    before = respond(model, X)
+    with pytest.raises(ValueError, match="sample_weight"):
+        model.fit(X[:, :2], y, sample_weight=-np.ones(len(X)))
+    assert_array_equal(respond(model, X), before)

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+
+from pyml import RereLinearRegression, RereRidge
+from pyml.datasets import load_concrete
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_against_statsmodels(fit_intercept, rng):
+    X, y = load_concrete(return_X_y=True, as_frame=True)
+    counts = rng.integers(0, 3, len(X))
+    summary = RereLinearRegression(fit_intercept=fit_intercept).fit(X, y, counts).summary(0.9)
+    rows = X.index.repeat(counts)
+    peer = sm.OLS(y[rows], sm.add_constant(X.loc[rows]) if fit_intercept else X.loc[rows]).fit()
+
+    assert summary.names == ["intercept"] * fit_intercept + list(X.columns)
+    assert summary.df_residual == peer.df_resid
+    assert_allclose(
+        [
+            summary.coef,
+            summary.std_error,
+            summary.statistic,
+            summary.p_value,
+            summary.lower,
+            summary.upper,
+        ],
+        [peer.params, peer.bse, peer.tvalues, peer.pvalues, *peer.conf_int(0.1).T.to_numpy()],
+        rtol=1e-7,
+    )
+    assert summary.facts["adjusted R2"] == pytest.approx(peer.rsquared_adj)
+    assert str(summary).splitlines()[0].split() == ["coef", "std", "error", "t", "p", "5%", "95%"]
+
+
+def test_one_target_of_several(rng):
+    X, Y = rng.normal(size=(30, 2)), rng.normal(size=(30, 2))
+    alone = RereLinearRegression().fit(X, Y[:, 1]).summary()
+    assert_allclose(RereLinearRegression().fit(X, Y).summary(target=1).upper, alone.upper)
+
+
+def test_refusals(rng):
+    X, y = rng.normal(size=(30, 2)), rng.normal(size=30)
+    with pytest.raises(ValueError, match="no penalty"):
+        RereRidge().fit(X, y).summary()
+    with pytest.raises(ValueError, match="positive degrees of freedom"):
+        RereLinearRegression().fit(X, y, np.full(30, 1 / 30)).summary()
+    with pytest.raises(ValueError, match="Column 2 of X is constant or a combination"):
+        RereLinearRegression().fit(X[:, [0, 1, 0]], y).summary()

@@ -1,0 +1,28 @@
+"""What asv tracks: time, peak memory and quality of pyml on every workload."""
+
+from .races import RACES
+
+
+class Workloads:
+    params = (list(RACES),)
+    param_names = ("workload",)
+    timeout = 900
+
+    def setup_cache(self) -> None:
+        """Make the data first, so that making them never counts as a benchmark's memory."""
+        for race in RACES.values():
+            race.load()
+
+    def setup(self, name: str) -> None:
+        self.data = RACES[name].load()
+        self.call = RACES[name].pyml(*self.data)
+
+    def time_call(self, name: str) -> None:
+        self.call()
+
+    def peakmem_call(self, name: str) -> None:
+        self.call()
+
+    def track_quality(self, name: str) -> float:
+        """Lower is better."""
+        return RACES[name].quality(self.call(), *self.data)

@@ -1,29 +1,42 @@
-from . import ML, datasets, linear, metrics, preprocessing
+from . import ML, datasets, linear, metrics, model_selection, preprocessing
 from ._core.config import show_config
+from ._supervised import ClassificationResult
 from .linear import (
+    LogisticRegressionResult,
     RegressionResult,
     RegularizationType,
     RereLasso,
     RereLinearRegression,
+    RereLinearSVM,
+    RereLogisticRegression,
     RereRidge,
 )
-from .metrics import RegressionMetrics
+from .metrics import ClassificationMetrics, RegressionMetrics
+from .model_selection import CrossValidation, CrossValidationResult
 from .preprocessing import MeanRangeScaler, ZScoreScaler
 
 __version__: str
 __all__ = [
     "ML",
+    "ClassificationMetrics",
+    "ClassificationResult",
+    "CrossValidation",
+    "CrossValidationResult",
+    "LogisticRegressionResult",
     "MeanRangeScaler",
     "RegressionMetrics",
     "RegressionResult",
     "RegularizationType",
     "RereLasso",
     "RereLinearRegression",
+    "RereLinearSVM",
+    "RereLogisticRegression",
     "RereRidge",
     "ZScoreScaler",
     "datasets",
     "linear",
     "metrics",
+    "model_selection",
     "preprocessing",
     "show_config",
 ]

@@ -83,3 +83,9 @@ class Estimator(BaseEstimator):
                 self._fitted_names(),
             )
         return matrix, names
+
+    def _check_batch(self, X: Data) -> tuple[Matrix, list[str] | None]:
+        """Check the X of `partial_fit`, which fixes the columns if it is the first."""
+        if not self.__sklearn_is_fitted__():
+            return check_features(X)
+        return self._check_new_features(X)[0], self._fitted_names()

@@ -1,12 +1,15 @@
 """Base classes that score with pyml's own metrics."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
 
-from sklearn.base import RegressorMixin
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
 
 from pyml._base import Estimator
 from pyml._core.arrays import Data, Floats
-from pyml.metrics import RegressionMetrics
+from pyml.metrics import ClassificationMetrics, RegressionMetrics
 
 
 class Regressor(RegressorMixin, Estimator, ABC):
@@ -19,3 +22,26 @@ class Regressor(RegressorMixin, Estimator, ABC):
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """R² of the predictions for X, averaged over the targets."""
         return RegressionMetrics.compute(y, self.predict(X), sample_weight=sample_weight).r2
+
+
+class Classifier(ClassifierMixin, Estimator, ABC):
+    """An estimator that predicts labels."""
+
+    classes_: NDArray[Any]
+
+    @abstractmethod
+    def predict(self, X: Data) -> NDArray[Any]:
+        """The predicted label of each row."""
+
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """The accuracy of the predictions for X."""
+        metrics = ClassificationMetrics.compute(y, self.predict(X), sample_weight=sample_weight)
+        return metrics.accuracy
+
+
+@dataclass(frozen=True)
+class ClassificationResult:
+    """What the `result_` of every classifier has: the sorted labels, and the training loss."""
+
+    classes: NDArray[Any]
+    loss: float

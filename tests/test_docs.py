@@ -1,10 +1,12 @@
 """The examples in the README and under docs/ run as written."""
 
+import inspect
 import re
 import runpy
 
 import pytest
 
+import pyml
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -23,3 +25,39 @@ def test_concrete_example(capsys):
     printed = capsys.readouterr().out
     assert "3.706 MPa" in printed
     assert "R2 0.6155" in printed
+
+
+def python_names(page):
+    """The code in the `pyml` column of a page's tables."""
+    column = None
+    for line in (ROOT / "docs" / page).read_text("utf-8").splitlines():
+        cells = [cell.strip() for cell in line.split("|")]
+        if "pyml" in cells:
+            column = cells.index("pyml")
+        elif line.startswith("|"):
+            yield from re.findall(r"`([^`]+)`", cells[column])
+
+
+def members(owner):
+    """What an object has, or will have once it is fitted."""
+    declared = (inspect.get_annotations(base) for base in getattr(owner, "__mro__", ()))
+    return {*dir(owner), *(name for annotations in declared for name in annotations)}
+
+
+@pytest.mark.parametrize("page", ["from-yishape.md", "from-scikit-learn.md"])
+def test_every_python_name_exists(page):
+    """A name is dotted from `pyml`; after a leading dot, it belongs to the last class named."""
+    names, last_class = list(python_names(page)), None
+    assert len(names) > 10
+    for code in names:
+        path, arguments = re.fullmatch(r"([\w.]+)(.*)", code).groups()
+        owner = last_class if path.startswith(".") else pyml
+        for part in path.strip(".").split("."):
+            assert part in members(owner), code
+            owner = getattr(owner, part, None)
+            last_class = (
+                owner if inspect.isclass(owner) and not path.startswith(".") else last_class
+            )
+        if arguments.startswith("(") and not path.endswith("set_params"):
+            parameters = inspect.signature(owner).parameters
+            assert set(re.findall(r"(\w+)=", arguments)) <= set(parameters), code

@@ -9,14 +9,24 @@ import pyml
 
 LAYERS = [
     {"_core"},
-    {"_base", "_design", "_errors", "_moments", "_optional", "_progress", "_report", "_validation"},
+    {
+        "_base",
+        "_design",
+        "_errors",
+        "_folds",
+        "_moments",
+        "_optional",
+        "_progress",
+        "_report",
+        "_validation",
+    },
     {"_supervised", "datasets", "metrics", "preprocessing"},
-    {"linear"},
+    {"linear", "model_selection"},
     set(),
     {"ML"},
 ]
 LAYER_OF = {name: level for level, names in enumerate(LAYERS) for name in names}
-SCIKIT_LEARN_MODULES = {"base", "exceptions", "model_selection", "utils"}
+SCIKIT_LEARN_MODULES = {"base", "exceptions", "model_selection", "utils", "utils.validation"}
 
 PACKAGE = Path(pyml.__file__).parent
 SOURCES = [

@@ -1,6 +1,8 @@
 """The data sets of the benchmarks. Large ones are made once and kept in asv_bench/.asv/data."""
 
 import functools
+import gzip
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -57,8 +59,7 @@ def concrete() -> Table:
     from pyml.datasets import load_concrete
 
     X, y = load_concrete(return_X_y=True)
-    order = np.random.default_rng(0).permutation(len(y))
-    return X[order].astype(np.float32), y[order].astype(np.float32)
+    return shuffled(X, y.astype(np.float32))
 
 
 @cached
@@ -75,3 +76,52 @@ def text() -> Table:
     X.data /= np.repeat(sparse.linalg.norm(X, axis=1), np.diff(X.indptr))
     coef = rng.normal(0, 10, n_words) * (rng.random(n_words) < 0.1)
     return X, X @ coef + rng.logistic(size=n_rows)
+
+
+@cached
+def tall_binary() -> Table:
+    X, y = linear_problem(500_000, 100, 30)
+    return X, (y > 0).astype(int)
+
+
+def text_binary() -> Table:
+    X, y = text()
+    return X, (y > np.median(y)).astype(int)
+
+
+def shuffled(X: Any, y: Any) -> Table:
+    order = np.random.default_rng(0).permutation(len(y))
+    return np.asarray(X, np.float32)[order], np.asarray(y)[order]
+
+
+@cached
+def letter() -> Table:
+    """P. Frey and D. Slate, 1991; UCI Machine Learning Repository, CC BY 4.0."""
+    cells = np.loadtxt(Path(__file__).with_name("letter.csv.gz"), str, delimiter=",", skiprows=1)
+    return shuffled(cells[:, :-1], np.unique(cells[:, -1], return_inverse=True)[1])
+
+
+@cached
+def fashion() -> Table:
+    """Fashion-MNIST (Xiao, Rasul and Vollgraf, 2017), from the folder FASHION_MNIST or Debian's."""
+    folder = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
+    if not folder.is_dir():
+        # asv skips a benchmark whose set-up raises this.
+        raise NotImplementedError(
+            "Install dataset-fashion-mnist, or set FASHION_MNIST to a folder."
+        )
+
+    def read(kind: str, header_bytes: int) -> np.ndarray:
+        files = [folder / f"{part}-{kind}-ubyte.gz" for part in ("train", "t10k")]
+        content = b"".join(gzip.decompress(file.read_bytes())[header_bytes:] for file in files)
+        return np.frombuffer(content, np.uint8)
+
+    return read("images-idx3", 16).reshape(-1, 784) / np.float32(255), read(
+        "labels-idx1", 8
+    ).astype(int)
+
+
+@cached
+def fashion_20k() -> Table:
+    X, y = fashion()
+    return X[:20_000], y[:20_000]

@@ -1,5 +1,7 @@
 """What asv tracks: time, peak memory and quality of pyml on every workload."""
 
+import contextlib
+
 from .races import RACES
 
 
@@ -11,7 +13,8 @@ class Workloads:
     def setup_cache(self) -> None:
         """Make the data first, so that making them never counts as a benchmark's memory."""
         for race in RACES.values():
-            race.load()
+            with contextlib.suppress(NotImplementedError):
+                race.load()
 
     def setup(self, name: str) -> None:
         self.data = RACES[name].load()

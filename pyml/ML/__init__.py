@@ -1,5 +1,5 @@
 """Factories, grouped by task as in YiShape-Math's `ML` class."""
 
-from pyml.ML import reg
+from pyml.ML import clf, reg
 
-__all__ = ["reg"]
+__all__ = ["clf", "reg"]

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
+Codes: TypeAlias = NDArray[np.int32]  # positions in a list of labels
 
 # A checked matrix: a float32 or float64 ndarray of any layout, or a canonical CSR array.
 Matrix: TypeAlias = Any

@@ -3,11 +3,11 @@
 import numpy as np
 
 from pyml._core.arrays import Floats, Matrix
-from pyml._design.base import Design, RowStep
+from pyml._design.base import Design, RowStep, StoreScores
 from pyml._design.dense import DenseDesign
 from pyml._design.sparse import SparseDesign
 
-__all__ = ["DenseDesign", "Design", "RowStep", "SparseDesign", "make_design"]
+__all__ = ["DenseDesign", "Design", "RowStep", "SparseDesign", "StoreScores", "make_design"]
 
 
 def make_design(X: Matrix, threads: int, shift: Floats | None = None) -> Design:

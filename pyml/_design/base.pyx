@@ -25,9 +25,12 @@ cdef class RowStep:
 
 
 cdef class StoreScores(RowStep):
-    """Sums to the number of scores that are not finite."""
+    """Stores the scores. Sums to the number of scores that are not finite."""
 
     cdef double[:, ::1] out
+
+    def __init__(self, out):
+        self.out = out
 
     cdef double apply(self, const Block* block) noexcept nogil:
         cdef Py_ssize_t i, k, n_bad = 0
@@ -52,15 +55,11 @@ cdef class LoadFactors(RowStep):
 cdef class Design:
     """A = matrix - shift, with products that give the same bits at any thread count."""
 
-    def product(self, coef, bias, bint skip_zeros=False):
-        """A @ coef.T + bias, and whether all of it is finite. No row depends on its batch.
-
-        With `skip_zeros`, columns of weight zero may go unread, and a NaN in them unnoticed.
-        """
-        cdef StoreScores store = StoreScores()
-        store.out = scores = np.empty((self.n_rows, len(coef)))
-        n_bad, _, _ = self.sweep(coef, bias, store, False, skip_zeros)
-        return scores, n_bad == 0
+    def product(self, coef, bias):
+        """A @ coef.T + bias."""
+        scores = np.empty((self.n_rows, len(coef)))
+        self.sweep(coef, bias, StoreScores(scores), backward=False)
+        return scores
 
     def transposed_product(self, factors):
         """factors.T @ A, for factors of shape (n_rows, n_outputs)."""
@@ -73,6 +72,7 @@ cdef class Design:
         """With F = step(A @ coef.T + bias): the step's sum, F.T @ A, and F's column sums.
 
         Each block is read from memory once. `coef` has shape (n_outputs, n_columns), or is None.
+        With `skip_zeros`, columns of weight zero may go unread, and a NaN in them unnoticed.
         """
         cdef Py_ssize_t chunk, n_outputs = bias.shape[0]
         cdef tuple shape = self.coef_shape(n_outputs)

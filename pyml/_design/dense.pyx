@@ -48,6 +48,10 @@ cdef class DenseDesign(Design):
         """The design of some rows. A slice copies nothing."""
         return DenseDesign(self.matrix[rows], self.threads, self.shift)
 
+    def take_columns(self, columns):
+        """The design of some columns, as a copy."""
+        return DenseDesign(self.dense_columns(columns).T, self.threads)
+
     def dense_columns(self, columns):
         """A[:, columns].T as a C-contiguous float64 array."""
         out = np.empty((len(columns), self.n_rows))

@@ -43,6 +43,10 @@ cdef class SparseDesign(Design):
         part.shift = self.shift
         return part
 
+    def take_columns(self, columns):
+        """The design of some columns, given in rising order."""
+        return SparseDesign(self.matrix[:, columns], self.threads)
+
     def dense_columns(self, columns):
         """A[:, columns].T as a C-contiguous float64 array."""
         return self.matrix[:, columns].T.astype(np.float64).toarray(order="C")

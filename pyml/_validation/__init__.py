@@ -1,16 +1,21 @@
 """The one place that checks what users pass: features, targets, weights and parameters."""
 
 from pyml._validation.features import check_features, check_same_columns
+from pyml._validation.labels import Labels, check_labels, encode_labels, weigh_classes
 from pyml._validation.parameters import check_choice, check_flag, check_integer, check_number
 from pyml._validation.vectors import check_targets, check_weights
 
 __all__ = [
+    "Labels",
     "check_choice",
     "check_features",
     "check_flag",
     "check_integer",
+    "check_labels",
     "check_number",
     "check_same_columns",
     "check_targets",
     "check_weights",
+    "encode_labels",
+    "weigh_classes",
 ]

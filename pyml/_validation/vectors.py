@@ -10,8 +10,6 @@ WEIGHT_LIMIT = 1e100
 
 def check_targets(y: Data, n_rows: int | None, name: str = "y") -> Floats:
     """Finite float64 targets of shape (n_rows,) or (n_rows, n_targets)."""
-    if y is None:
-        raise ValueError(f"This requires {name} to be passed, but the target {name} is None.")
     values = _finite_numbers(y, name)
     if values.ndim not in (1, 2) or values.size == 0:
         raise ValueError(
@@ -41,6 +39,14 @@ def check_weights(sample_weight: Data, n_rows: int) -> Floats | None:
     return np.ascontiguousarray(weights)
 
 
+def check_present(data: Data, name: str) -> None:
+    """Refuse None, and masked entries, which NumPy would silently unmask."""
+    if data is None:
+        raise ValueError(f"This requires {name} to be passed, but the target {name} is None.")
+    if np.ma.is_masked(data):
+        raise ValueError(f"{name} has masked entries; drop those rows.")
+
+
 def check_length(length: int, n_rows: int | None, name: str) -> None:
     """Refuse a vector that does not have one entry per row."""
     if n_rows is not None and length != n_rows:
@@ -50,8 +56,7 @@ def check_length(length: int, n_rows: int | None, name: str) -> None:
 def _finite_numbers(data: Data, name: str) -> Floats:
     if sparse.issparse(data):
         data = data.toarray()
-    if np.ma.is_masked(data):
-        raise ValueError(f"{name} has masked entries; drop those rows.")
+    check_present(data, name)
     values = np.asarray(data)
     if values.dtype.kind in "cmM":
         raise ValueError(f"Complex data not supported, nor dates: {name} has type {values.dtype}.")

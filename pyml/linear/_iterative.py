@@ -4,9 +4,17 @@ import numpy as np
 
 from pyml._core.arrays import Floats
 from pyml.linear._descent import gradient_descent
-from pyml.linear._lbfgs import lbfgs
+from pyml.linear._lbfgs import Preconditioner, lbfgs
 from pyml.linear._objective import Objective, Solution
 from pyml.linear._protocols import Optimizer
+
+
+class _Diagonal(Preconditioner):
+    def __init__(self, diagonal: Floats) -> None:
+        self.diagonal = diagonal
+
+    def __call__(self, gradient: Floats) -> Floats:
+        return gradient / self.diagonal
 
 
 def minimize(objective: Objective, start: Floats, metric: Floats | None = None) -> Solution:
@@ -23,7 +31,7 @@ def minimize(objective: Objective, start: Floats, metric: Floats | None = None) 
     with np.errstate(over="ignore", invalid="ignore"):
         if settings.solver == "gd":
             return gradient_descent(objective, start, diagonal)
-        return lbfgs(objective, start, lambda gradient: gradient / diagonal)
+        return lbfgs(objective, start, _Diagonal(diagonal))
 
 
 def _user_optimizer(

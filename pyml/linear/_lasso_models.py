@@ -9,7 +9,7 @@ from pyml._core.linalg import inner_products
 from pyml._moments import ColumnMoments
 from pyml.linear._column_lasso import SparseColumns
 from pyml.linear._gram_lasso import minimize_on_gram
-from pyml.linear._lbfgs import Point
+from pyml.linear._objective import Point
 from pyml.linear._settings import Settings
 
 GATHERED_VALUES = 2**22

@@ -3,29 +3,19 @@
 SciPy's L-BFGS-B takes no preconditioner, and stops where rounding hides the fall of the objective.
 """
 
+from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from pyml._core.arrays import Floats
 from pyml._progress import progress
-from pyml.linear._objective import ROUNDING, Objective, Solution
+from pyml.linear._objective import ROUNDING, Objective, Point, Solution
 
 MEMORY = 12
 MAX_TRIALS = 60
 SUFFICIENT_FALL, FLATTENED = 1e-4, 0.9
-
-Preconditioner = Callable[[Floats], Floats]
-
-
-class Point(NamedTuple):
-    """Parameters, the whole objective there, and the gradient of its smooth part."""
-
-    theta: Floats
-    value: float
-    gradient: Floats
 
 
 class Pair(NamedTuple):
@@ -36,22 +26,31 @@ class Pair(NamedTuple):
     curvature: float
 
 
-def evaluate(objective: Objective, theta: Floats) -> Point:
-    value, gradient = objective.smooth(theta)
-    return Point(theta, value + objective.l1_term(theta), gradient)
+class Preconditioner(ABC):
+    """A guess at the inverse Hessian."""
+
+    @abstractmethod
+    def __call__(self, gradient: Floats) -> Floats:
+        """Apply the guess."""
+
+    def prepare(self, point: Point, violation: float) -> bool:
+        """Get ready for a step from the point evaluated last; return whether the guess is exact."""
+        return False
 
 
 def lbfgs(objective: Objective, start: Floats, precondition: Preconditioner) -> Solution:
-    """Minimise from `start`. `precondition` applies a guess at the inverse Hessian."""
+    """Minimise from `start`."""
     settings = objective.settings
-    point = evaluate(objective, start)
+    point = objective.at(start)
     pairs: deque[Pair] = deque(maxlen=MEMORY)
     with progress(settings.verbose, "L-BFGS", None) as report:
         for iteration in range(settings.max_iter + 1):
             slope = objective.steepest(point.theta, point.gradient)
-            converged = bool(np.max(np.abs(slope) * objective.gradient_scale) <= settings.tol)
-            if converged or iteration == settings.max_iter:
+            violation = float(np.max(np.abs(slope) * objective.gradient_scale))
+            if violation <= settings.tol or iteration == settings.max_iter:
                 break
+            if precondition.prepare(point, violation):
+                pairs.clear()
             reached = _advance(objective, point, slope, pairs, precondition)
             if reached is None and not pairs:
                 break
@@ -63,7 +62,7 @@ def lbfgs(objective: Objective, start: Floats, precondition: Preconditioner) -> 
                 pairs.append(Pair(move, change, curvature))
             point = reached
             report(iteration + 1)
-    return Solution(point.theta, iteration, converged)
+    return Solution(point.theta, iteration, violation <= settings.tol, point=point)
 
 
 def _advance(
@@ -106,7 +105,7 @@ def _direction(slope: Floats, pairs: deque[Pair], precondition: Preconditioner) 
 
 def _exact_search(objective: Objective, point: Point, direction: Floats) -> Point | None:
     """On a quadratic one trial locates the minimum, which makes this conjugate gradients."""
-    change = evaluate(objective, point.theta + direction).gradient - point.gradient
+    change = objective.at(point.theta + direction).gradient - point.gradient
     descent, curvature = _dot(point.gradient, direction), _dot(change, direction)
     if not curvature > 0:
         return None
@@ -119,7 +118,7 @@ def _wolfe_search(objective: Objective, point: Point, direction: Floats) -> Poin
     descent = _dot(point.gradient, direction)
     low, high, step, best = 0.0, np.inf, 1.0, None
     for _ in range(MAX_TRIALS):
-        trial = evaluate(objective, point.theta + step * direction)
+        trial = objective.at(point.theta + step * direction)
         trial_descent = _dot(trial.gradient, direction)
         if not _fell(point, trial, step * descent, step * trial_descent):
             high = step
@@ -144,7 +143,7 @@ def projected_search(
         theta[theta * orthant < 0] = 0
         move = theta - point.theta
         if (descent := _dot(slope, move)) < 0:
-            trial = evaluate(objective, theta)
+            trial = objective.at(theta)
             if _fell(point, trial, descent, descent + _dot(trial.gradient - point.gradient, move)):
                 return trial
     return None

@@ -1,7 +1,6 @@
 """Chooses and runs a solver for linear regression, from a sketch or from the rows themselves."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from pyml.linear._descent_loop import Quadratic
 from pyml.linear._iterative import minimize
 from pyml.linear._lasso_models import ColumnModel, GramModel, GrowingGram
 from pyml.linear._losses import SquaredLoss
-from pyml.linear._objective import DataLoss, Frame, Objective, Solution, UserLoss
+from pyml.linear._objective import DataLoss, Frame, Objective, Solution, Start, UserLoss
 from pyml.linear._settings import Settings
 from pyml.linear._sketch import Sketch, noise_level
 from pyml.linear._wide import solve_wide
@@ -20,20 +19,6 @@ from pyml.linear._working_set import LocalModel, solve_on_working_sets
 ALWAYS_SKETCHED_COLUMNS = 1024
 MAX_SPARSE_SKETCH_COLUMNS = 2048
 MAX_DENSIFIED_VALUES = 2**22
-
-
-class Start(NamedTuple):
-    """The user's starting weights, of shapes (n_outputs, n_features) and (n_outputs,)."""
-
-    coef: Floats | None = None
-    intercept: Floats | None = None
-
-    def theta(self, frame: Frame, null_score: Floats, y_origin: Floats | float = 0.0) -> Floats:
-        """By default no weights, and `null_score` at the centre of the data."""
-        coef = np.zeros((len(null_score), len(frame.centre))) if self.coef is None else self.coef
-        if self.intercept is None:
-            return np.column_stack([coef, null_score - y_origin])
-        return frame.theta(coef, self.intercept - y_origin)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,18 @@
-from pyml._core.arrays import Floats
+from pyml._core.arrays import Codes, Floats, Indices
 from pyml._design import RowStep
 
 class SquaredLoss(RowStep):
     def __init__(self, targets: Floats, origin: Floats, weights: Floats | None) -> None: ...
+
+class ClassLoss(RowStep):
+    row_curvature: Floats
+    def __init__(self, codes: Codes, weights: Floats | None) -> None: ...
+
+class LogLoss(ClassLoss): ...
+class SquaredHinge(ClassLoss): ...
+
+class Probabilities(RowStep):
+    def __init__(self, out: Floats) -> None: ...
+
+class BestClass(RowStep):
+    def __init__(self, out: Indices) -> None: ...

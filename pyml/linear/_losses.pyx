@@ -1,7 +1,14 @@
 """Built-in losses, each as the middle step of a sweep over the design."""
 
-from pyml._core.parallel cimport data_or_null
+from libc.math cimport isfinite
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy, memset
+
+from pyml._core.parallel cimport data_or_null, round_up
+from pyml._core.simd.dispatch cimport kernels
 from pyml._design.base cimport MAX_BLOCK_ROWS, Block, RowStep
+
+import numpy as np
 
 
 cdef class SquaredLoss(RowStep):
@@ -26,3 +33,126 @@ cdef class SquaredLoss(RowStep):
                 scores[i] = error * self.weights[block.start + i] if self.weights else error
                 total += scores[i] * error
         return total / 2
+
+
+cdef class ClassLoss(RowStep):
+    """A loss of class codes. Each sweep also notes every row's share of the curvature."""
+
+    cdef const int32_t[::1] codes
+    cdef const double[::1] weight_view
+    cdef const double* weights
+    cdef double[::1] traces
+    cdef readonly object row_curvature
+
+    def __init__(self, codes, weights):
+        self.codes, self.weight_view = codes, weights
+        self.weights = data_or_null(self.weight_view)
+        self.traces = self.row_curvature = np.zeros(len(codes))
+
+    cdef inline double weight(self, Py_ssize_t row) noexcept nogil:
+        return self.weights[row] if self.weights else 1
+
+
+cdef class LogLoss(ClassLoss):
+    """loss = -log softmax(scores)[code]. A single score is the second class's, against zero."""
+
+    cdef double apply(self, const Block* block) noexcept nogil:
+        cdef double[2 * MAX_BLOCK_ROWS] pair
+        cdef double[MAX_BLOCK_ROWS] weights, own_scores, log_sums
+        cdef double* scores = class_scores(block, pair)
+        cdef double* traces = &self.traces[block.start]
+        cdef Py_ssize_t i, k, n_classes = max(block.n_outputs, 2)
+        cdef double probability, total = 0
+        for i in range(block.n_rows):
+            own_scores[i] = scores[self.codes[block.start + i] * MAX_BLOCK_ROWS + i]
+            weights[i], traces[i] = self.weight(block.start + i), 0
+        kernels.softmax(scores, MAX_BLOCK_ROWS, n_classes, block.n_rows, log_sums)
+        for k in range(n_classes - block.n_outputs, n_classes):
+            for i in range(block.n_rows):
+                probability = scores[k * MAX_BLOCK_ROWS + i]
+                scores[k * MAX_BLOCK_ROWS + i] = weights[i] * probability
+                traces[i] += weights[i] * probability * (1 - probability)
+        for i in range(block.n_rows):
+            scores[self.codes[block.start + i] * MAX_BLOCK_ROWS + i] -= weights[i]
+            total += weights[i] * (log_sums[i] - own_scores[i])
+        if block.n_outputs == 1:
+            memcpy(block.scores, pair + MAX_BLOCK_ROWS, block.n_rows * sizeof(double))
+        return total
+
+
+cdef class SquaredHinge(ClassLoss):
+    """loss = sum over outputs of max(0, 1 - sign * score)**2, each class against the rest."""
+
+    cdef double apply(self, const Block* block) noexcept nogil:
+        cdef Py_ssize_t i, k
+        cdef int32_t positive
+        cdef double sign, shortfall, weight, total = 0
+        cdef double* scores
+        cdef double* traces = &self.traces[block.start]
+        memset(traces, 0, block.n_rows * sizeof(double))
+        for k in range(block.n_outputs):
+            scores, positive = block.scores + k * MAX_BLOCK_ROWS, k + (block.n_outputs == 1)
+            for i in range(block.n_rows):
+                sign = 2 * (self.codes[block.start + i] == positive) - 1
+                shortfall = 1 - sign * scores[i]
+                # A product instead of a branch, which would be mispredicted half the time.
+                weight = self.weight(block.start + i) * <int>(shortfall > 0)
+                scores[i] = -2 * sign * weight * shortfall
+                total += weight * shortfall * shortfall
+                traces[i] += 2 * weight
+        return total
+
+
+cdef class Probabilities(RowStep):
+    """Stores each row's class probabilities. Sums to the number of scores that are not finite."""
+
+    cdef double[:, ::1] out
+
+    def __init__(self, out):
+        self.out = out
+
+    cdef double apply(self, const Block* block) noexcept nogil:
+        cdef double[2 * MAX_BLOCK_ROWS] pair
+        cdef double* scores = class_scores(block, pair)
+        cdef Py_ssize_t i, k, n_bad = 0
+        for i in range(block.n_rows):
+            n_bad += not isfinite(block.scores[i])
+        kernels.softmax(scores, MAX_BLOCK_ROWS, self.out.shape[1], block.n_rows, NULL)
+        for i in range(block.n_rows):
+            for k in range(self.out.shape[1]):
+                self.out[block.start + i, k] = scores[k * MAX_BLOCK_ROWS + i]
+        return n_bad
+
+
+cdef class BestClass(RowStep):
+    """Stores the first class with the top score. Sums to the number of non-finite scores."""
+
+    cdef Py_ssize_t[::1] out
+
+    def __init__(self, out):
+        self.out = out
+
+    cdef double apply(self, const Block* block) noexcept nogil:
+        cdef double[2 * MAX_BLOCK_ROWS] pair
+        cdef double[MAX_BLOCK_ROWS] top
+        cdef double* scores = class_scores(block, pair)
+        cdef Py_ssize_t* best = &self.out[block.start]
+        cdef Py_ssize_t i, k, n_bad = 0
+        for i in range(block.n_rows):
+            n_bad += not isfinite(block.scores[i])
+            top[i], best[i] = scores[i], 0
+        for k in range(1, max(block.n_outputs, 2)):
+            for i in range(block.n_rows):
+                best[i] += (k - best[i]) * (scores[k * MAX_BLOCK_ROWS + i] > top[i])
+                top[i] = max(top[i], scores[k * MAX_BLOCK_ROWS + i])
+        return n_bad
+
+
+cdef inline double* class_scores(const Block* block, double* pair) noexcept nogil:
+    """One row of scores per class. For two classes that is (0, score), laid out in `pair`."""
+    cdef Py_ssize_t size = round_up(block.n_rows, 8) * sizeof(double)
+    if block.n_outputs > 1:
+        return block.scores
+    memset(pair, 0, size)
+    memcpy(pair + MAX_BLOCK_ROWS, block.scores, size)
+    return pair

@@ -1,23 +1,27 @@
 """What linear estimators share: scores, starting weights, and the report of the objective."""
 
 import warnings
+from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from pyml._base import Estimator
-from pyml._core.arrays import Data, Floats
+from pyml._core.arrays import Data, Floats, Matrix
 from pyml._core.threads import thread_count
-from pyml._design import make_design
+from pyml._design import RowStep, StoreScores, make_design
 from pyml._errors import require_finite
+from pyml._validation import check_features
 from pyml.linear._history import History
-from pyml.linear._objective import Solution
+from pyml.linear._objective import Solution, Start
 from pyml.linear._settings import RegularizationType, Settings
 
 
-class LinearModel(Estimator):
+class LinearModel(Estimator, ABC):
     """An estimator whose scores are X @ coef_.T + intercept_."""
 
+    fit_intercept: bool
     coef_: Floats
     intercept_: Floats | float
     loss_: float
@@ -40,22 +44,97 @@ class LinearModel(Estimator):
             RegularizationType.ELASTIC_NET: f"elastic net, {first}, {second}",
         }[settings.regularization]
 
+    def objective(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        *,
+        coef: Data = None,
+        intercept: Data = None,
+    ) -> float:
+        """The objective on these rows, at the given weights or else the fitted ones."""
+        return self._evaluate(X, y, sample_weight, coef, intercept)[0]
+
+    def gradient(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        *,
+        coef: Data = None,
+        intercept: Data = None,
+    ) -> tuple[Floats, Floats]:
+        """The gradient of `objective` by the weights and by the intercept. L1 gives sign(w)."""
+        gradient = self._evaluate(X, y, sample_weight, coef, intercept)[1]
+        return gradient[..., :-1], gradient.T[-1]
+
+    @abstractmethod
+    def _evaluate(
+        self, X: Data, y: Data, sample_weight: Data, coef: Data, intercept: Data
+    ) -> tuple[float, Floats]:
+        """The objective and its gradient, whose last entries belong to the intercept."""
+
+    def _check_point(
+        self, X: Data, coef: Data, intercept: Data
+    ) -> tuple[Matrix, list[str] | None, Data, Data]:
+        if coef is not None:
+            return *check_features(X), coef, intercept
+        return (
+            *self._check_new_features(X),
+            self.coef_,
+            self.intercept_ if intercept is None else intercept,
+        )
+
+    def _check_start(
+        self, coef: Data, intercept: Data, shape: tuple[int, int], suffix: str
+    ) -> Start:
+        start = Start(
+            _check_parameters(f"coef{suffix}", coef, shape),
+            _check_parameters(f"intercept{suffix}", intercept, shape[:1]),
+        )
+        if start.intercept is not None and start.intercept.any() and not self.fit_intercept:
+            raise ValueError(f"intercept{suffix} is given, but fit_intercept is False.")
+        if start.intercept is not None and start.coef is None:
+            return Start(np.zeros(shape), start.intercept)
+        return start
+
     def _scores(self, X: Data) -> Floats:
         """Scores of shape (n_rows, n_outputs)."""
         matrix, names = self._check_new_features(X)
+        scores = np.empty((matrix.shape[0], self.coef_.size // self.n_features_in_))
+        self._sweep(matrix, names, StoreScores(scores))
+        return scores
+
+    def _sweep(self, matrix: Matrix, names: list[str] | None, step: RowStep) -> None:
+        """Hand the scores to a step that stores its result and counts those that are not finite."""
         coef = self.coef_.reshape(-1, self.n_features_in_)
-        bias = np.full(len(coef), self.intercept_, dtype=np.float64)
-        scores, finite = make_design(matrix, thread_count(self.n_jobs)).product(coef, bias)
-        if not finite:
+        bias = np.array(self.intercept_, np.float64, ndmin=1)
+        design = make_design(matrix, thread_count(self.n_jobs))
+        if design.sweep(coef, bias, step, backward=False, skip_zeros=False)[0]:
             require_finite(matrix, names)
             raise ValueError("X holds values so large that the prediction overflows.")
-        return scores
+
+    def _solver_report(self, solution: Solution, settings: Settings) -> dict[str, Any]:
+        return {
+            "n_iter_": solution.n_iter,
+            "converged_": solution.converged,
+            "regularization_": settings.regularization,
+            "history_": solution.history,
+            "_has_intercept_": settings.fit_intercept,
+            "_is_plain_": settings.loss is None and not settings.is_penalized,
+        }
+
+    def _require_plain(self) -> None:
+        self._require_fitted()
+        if not self._is_plain_:
+            raise ValueError("summary() needs a fit with the built-in loss and no penalty.")
 
     def _term_names(self) -> list[str]:
         return self._fitted_names() or [f"x{i}" for i in range(self.n_features_in_)]
 
 
-def check_parameters(name: str, values: Data, shape: tuple[int, ...]) -> Floats | None:
+def _check_parameters(name: str, values: Data, shape: tuple[int, ...]) -> Floats | None:
     """Weights given by the user, as an array of `shape`. One output's may drop the first axis."""
     if values is None:
         return None

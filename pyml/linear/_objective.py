@@ -7,12 +7,12 @@ at the centre of the data. Unlike the intercept at zero, that hardly interacts w
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from pyml._core.arrays import Floats
-from pyml._design import RowStep
+from pyml._design import Design, RowStep
 from pyml._moments import ColumnMoments
 from pyml.linear._history import History
 from pyml.linear._protocols import Loss
@@ -24,6 +24,14 @@ Differentiable = Callable[[Floats], tuple[float, Floats]]
 ROUNDING = 1e-12
 
 
+class Point(NamedTuple):
+    """Parameters, the whole objective there, and the gradient of its smooth part."""
+
+    theta: Floats
+    value: float
+    gradient: Floats
+
+
 @dataclass(frozen=True)
 class Solution:
     """Where a solver stopped."""
@@ -33,6 +41,7 @@ class Solution:
     converged: bool = True
     history: History | None = None
     dual_gap: float | None = None
+    point: Point | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,20 @@ class Frame:
 
     def intercept(self, theta: Floats) -> Floats:
         return theta[..., -1] - theta[..., :-1] @ self.centre
+
+
+class Start(NamedTuple):
+    """The user's starting weights, of shapes (n_outputs, n_features) and (n_outputs,)."""
+
+    coef: Floats | None = None
+    intercept: Floats | None = None
+
+    def theta(self, frame: Frame, null_score: Floats, y_origin: Floats | float = 0.0) -> Floats:
+        """By default no weights, and `null_score` at the centre of the data."""
+        coef = np.zeros((len(null_score), len(frame.centre))) if self.coef is None else self.coef
+        if self.intercept is None:
+            return np.column_stack([coef, null_score - y_origin])
+        return frame.theta(coef, self.intercept - y_origin)
 
 
 @dataclass(frozen=True)
@@ -88,6 +111,10 @@ class Objective:
         if not settings.fit_intercept:
             gradient[:, -1] = 0
         return value, gradient
+
+    def at(self, theta: Floats) -> Point:
+        value, gradient = self.smooth(theta)
+        return Point(theta, value + self.l1_term(theta), gradient)
 
     def l1_term(self, theta: Floats) -> float:
         lambda1 = self.settings.lambda1
@@ -129,9 +156,10 @@ class DataLoss:
         gradient /= self.total_weight
         return total / self.total_weight, gradient
 
-    def scores(self, theta: Floats) -> Floats:
+    def scores(self, theta: Floats, rows: Design | None = None) -> Floats:
+        """The scores of all rows, or of a part of the design."""
         coef = theta[:, :-1]
-        return self.design.product(coef, theta[:, -1] - coef @ self.lever, skip_zeros=True)[0]
+        return (rows or self.design).product(coef, theta[:, -1] - coef @ self.lever)
 
     def _sums(self, coef: Floats, bias: Floats) -> tuple[float, Floats, Floats]:
         return self.design.sweep(coef, bias, self.step)
@@ -158,7 +186,7 @@ class UserLoss(DataLoss):
         return np.sqrt(self.weights @ self.derivatives(self.scores(theta)) ** 2 / self.total_weight)
 
     def _sums(self, coef: Floats, bias: Floats) -> tuple[float, Floats, Floats]:
-        scores = self.design.product(coef, bias)[0]
+        scores = self.design.product(coef, bias)
         values = np.asarray(self.loss.value(self.y, scores), dtype=np.float64)
         if values.shape not in (scores.shape, scores.shape[:1]):
             raise ValueError(

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from pyml._core.arrays import Matrix
-from pyml.linear._least_squares import RegressionFit, Start
+from pyml.linear._least_squares import RegressionFit
+from pyml.linear._objective import Start
 
 
 def with_ones(X: Matrix) -> Matrix:

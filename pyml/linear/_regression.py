@@ -15,14 +15,13 @@ from pyml.linear._inference import least_squares_summary
 from pyml.linear._least_squares import (
     ALWAYS_SKETCHED_COLUMNS,
     RegressionFit,
-    Start,
     fit_rows,
     fit_sketch,
     prefers_sketch,
 )
 from pyml.linear._losses import SquaredLoss
-from pyml.linear._model import LinearModel, check_parameters, penalty_value, warn_unless_converged
-from pyml.linear._objective import DataLoss, Frame, Objective, UserLoss
+from pyml.linear._model import LinearModel, penalty_value, warn_unless_converged
+from pyml.linear._objective import DataLoss, Frame, Objective, Start, UserLoss
 from pyml.linear._penalized_intercept import as_intercept, as_weight, with_ones
 from pyml.linear._protocols import Loss, Optimizer, Penalty
 from pyml.linear._settings import RegularizationType, Settings
@@ -154,14 +153,11 @@ class RereLinearRegression(Regressor, LinearModel):
 
         The model keeps two square matrices as wide as X, which may have up to 10,000 columns.
         """
-        settings, previous = Settings.of(self), self.__dict__.get("_sketch_")
+        settings = Settings.of(self)
         if settings.loss is not None:
             raise ValueError("partial_fit needs the squared loss; use fit with a custom loss.")
-        if not self.__sklearn_is_fitted__():
-            matrix, names = check_features(X)
-        else:
-            matrix, names = self._check_new_features(X)[0], self._fitted_names()
-            previous = self._kept_sketch("partial_fit")
+        matrix, names = self._check_batch(X)
+        previous = self._kept_sketch("partial_fit") if self.__sklearn_is_fitted__() else None
         n_rows, n_features = matrix.shape
         if n_features > MAX_ONLINE_COLUMNS:
             raise ValueError(f"partial_fit takes up to 10,000 columns, not {n_features}; use fit.")
@@ -195,9 +191,7 @@ class RereLinearRegression(Regressor, LinearModel):
         They assume independent errors of equal variance, and exist only for unpenalised least
         squares on independent columns.
         """
-        self._require_fitted()
-        if not self._is_plain_:
-            raise ValueError("summary() needs a fit with the squared loss and no penalty.")
+        self._require_plain()
         sketch = self._kept_sketch("summary()")
         coef = self.coef_.reshape(-1, self.n_features_in_)
         intercept = np.atleast_1d(self.intercept_) if self._has_intercept_ else None
@@ -207,40 +201,11 @@ class RereLinearRegression(Regressor, LinearModel):
                 sketch, coef, intercept, target, self._term_names(), confidence, threads
             )
 
-    def objective(
-        self,
-        X: Data,
-        y: Data,
-        sample_weight: Data = None,
-        *,
-        coef: Data = None,
-        intercept: Data = None,
-    ) -> float:
-        """The objective on these rows, at the given weights or else the fitted ones."""
-        return self._evaluate(X, y, sample_weight, coef, intercept)[0]
-
-    def gradient(
-        self,
-        X: Data,
-        y: Data,
-        sample_weight: Data = None,
-        *,
-        coef: Data = None,
-        intercept: Data = None,
-    ) -> tuple[Floats, Floats | float]:
-        """The gradient of `objective` by the weights and by the intercept. L1 gives sign(w)."""
-        gradient = self._evaluate(X, y, sample_weight, coef, intercept)[1]
-        if np.ndim(y) == 1:
-            return gradient[0, :-1], float(gradient[0, -1])
-        return gradient[:, :-1], gradient[:, -1]
-
     def _evaluate(
         self, X: Data, y: Data, sample_weight: Data, coef: Data, intercept: Data
     ) -> tuple[float, Floats]:
         settings = Settings.of(self)
-        matrix, names = self._check_new_features(X) if coef is None else check_features(X)
-        if coef is None:
-            coef, intercept = self.coef_, self.intercept_ if intercept is None else intercept
+        matrix, names, coef, intercept = self._check_point(X, coef, intercept)
         n_rows, n_features = matrix.shape
         Y, weights = (
             check_targets(y, n_rows).reshape(n_rows, -1),
@@ -260,20 +225,8 @@ class RereLinearRegression(Regressor, LinearModel):
             )
             objective = Objective(mean_loss, frame, settings, zeros)
             value, gradient = objective.with_subgradient(start.theta(frame, zeros))
-        return value, gradient[:, :-1] if is_weight else gradient
-
-    def _check_start(
-        self, coef: Data, intercept: Data, shape: tuple[int, int], suffix: str
-    ) -> Start:
-        start = Start(
-            check_parameters(f"coef{suffix}", coef, shape),
-            check_parameters(f"intercept{suffix}", intercept, shape[:1]),
-        )
-        if start.intercept is not None and start.intercept.any() and not self.fit_intercept:
-            raise ValueError(f"intercept{suffix} is given, but fit_intercept is False.")
-        if start.intercept is not None and start.coef is None:
-            return Start(np.zeros(shape), start.intercept)
-        return start
+        gradient = gradient[:, :-1] if is_weight else gradient
+        return value, gradient[0] if np.ndim(y) == 1 else gradient
 
     def _intercept_is_weight(self, settings: Settings) -> bool:
         wanted = check_flag("penalize_intercept", self.penalize_intercept)
@@ -316,14 +269,9 @@ class RereLinearRegression(Regressor, LinearModel):
             intercept_=float(fit.intercept[0]) if one_target else fit.intercept,
             loss_=float(fit.mean_loss) + penalty_value(settings, solution.theta[:, :-1]),
             r2_score_=sum(scores) / len(scores),
-            n_iter_=solution.n_iter,
-            converged_=solution.converged,
-            regularization_=settings.regularization,
-            history_=history,
             dual_gap_=solution.dual_gap,
             _sketch_=sketch,
-            _has_intercept_=settings.fit_intercept,
-            _is_plain_=settings.loss is None and not settings.is_penalized,
+            **self._solver_report(replace(solution, history=history), settings),
         )
         return self
 

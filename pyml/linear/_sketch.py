@@ -115,7 +115,7 @@ def _measure(
     for start in range(0, n_rows, step):
         rows = slice(start, start + step)
         X, Y = moments.design.take_rows(rows), moments.extra.matrix[rows] - moments.extra.shift
-        residuals = X.product(combinations[:, :p], bias)[0]
+        residuals = X.product(combinations[:, :p], bias)
         residuals += np.dot(Y, combinations[:, p:].T)
         weighted = residuals if weights is None else residuals * weights[rows, None]
         cross[:, :p] += X.transposed_product(weighted)

@@ -29,7 +29,7 @@ def solve_wide(
         return _solve_by_rotation(columns, Y, ridge, noise, threads)
     dual = np.empty((Y.shape[1], n_rows))
     dual[:, order] = solve_upper(kernel, solve_upper(kernel, Y[order], transposed=True)).T
-    return np.ascontiguousarray(design.product(dual, np.zeros(len(dual)))[0].T)
+    return np.ascontiguousarray(design.product(dual, np.zeros(len(dual))).T)
 
 
 def _solve_by_rotation(

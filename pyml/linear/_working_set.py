@@ -10,8 +10,8 @@ import numpy as np
 
 from pyml._core.arrays import Floats, Indices
 from pyml._progress import progress
-from pyml.linear._lbfgs import MAX_TRIALS, Point, evaluate
-from pyml.linear._objective import ROUNDING, Objective, Solution
+from pyml.linear._lbfgs import MAX_TRIALS
+from pyml.linear._objective import ROUNDING, Objective, Point, Solution
 
 FIRST_SIZE = 250
 MAX_STALLS = 5
@@ -29,7 +29,7 @@ def solve_on_working_sets(
 ) -> Solution:
     """Minimise from `start`, until no coordinate violates optimality by more than `tol`."""
     settings = objective.settings
-    point, least, stalls = evaluate(objective, start), np.inf, 0
+    point, least, stalls = objective.at(start), np.inf, 0
     with progress(settings.verbose, "working sets", None) as report:
         for iteration in range(settings.max_iter + 1):
             violations = objective.violations(point.theta, point.gradient).max(axis=0)
@@ -47,7 +47,7 @@ def solve_on_working_sets(
             least, stalls = min(least, worst), 0 if progressed else stalls + 1
             report(iteration + 1)
     gap = _duality_gap(objective, point) if objective.is_quadratic else None
-    return Solution(point.theta, iteration, worst <= settings.tol, dual_gap=gap)
+    return Solution(point.theta, iteration, worst <= settings.tol, dual_gap=gap, point=point)
 
 
 def _choose(theta: Floats, violations: Floats, first_size: int) -> tuple[Indices, bool]:
@@ -64,8 +64,8 @@ def _choose(theta: Floats, violations: Floats, first_size: int) -> tuple[Indices
 
 def _backtrack(objective: Objective, point: Point, target: Floats) -> Point:
     for _ in range(MAX_TRIALS):
-        trial = evaluate(objective, target)
-        if objective.is_quadratic or trial.value <= point.value * (1 + ROUNDING):
+        trial = objective.at(target)
+        if objective.is_quadratic or trial.value <= point.value + ROUNDING * abs(point.value):
             return trial
         target = (target + point.theta) / 2
     return point

@@ -1,5 +1,6 @@
 """Measures of how well a model does."""
 
+from pyml.metrics._classification import ClassificationMetrics
 from pyml.metrics._regression import RegressionMetrics
 
-__all__ = ["RegressionMetrics"]
+__all__ = ["ClassificationMetrics", "RegressionMetrics"]

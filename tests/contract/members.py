@@ -45,6 +45,9 @@ MEMBERS = [
     Member(pyml.RereLinearRegression(0.01, 0.1, solver="gd", tol=1e-11), scale_free=False),
     Member(pyml.RereLasso(), scale_free=False),
     Member(pyml.RereRidge(), scale_free=False),
+    Member(pyml.RereLogisticRegression()),
+    Member(pyml.RereLogisticRegression(0.01, 0.01, tol=1e-10), scale_free=False),
+    Member(pyml.RereLinearSVM(), scale_free=False),
     Member(pyml.MeanRangeScaler()),
     Member(pyml.ZScoreScaler()),
 ]

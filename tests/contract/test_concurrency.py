@@ -82,6 +82,7 @@ def endless(n_rows, n_columns):
         (pyml.RereLinearRegression(), (1_000_000, 800)),
         (pyml.RereLinearRegression(solver="gd", tol=None, max_iter=10**9), (100, 5)),
         (pyml.RereLasso(), (100_000, 100_000)),
+        (pyml.RereLogisticRegression(), (3_000_000, 1000)),
         (pyml.ZScoreScaler(), (1_000_000, 20_000)),
     ],
     ids=str,

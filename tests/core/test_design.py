@@ -36,7 +36,7 @@ def test_products(case, rng):
     for n_outputs in (1, 7):
         coef, bias = rng.normal(size=(n_outputs, A.shape[1])), rng.normal(size=n_outputs)
         factors = rng.normal(size=(len(A), n_outputs))
-        assert_allclose(design.product(coef, bias)[0], A @ coef.T + bias, atol=1e-11)
+        assert_allclose(design.product(coef, bias), A @ coef.T + bias, atol=1e-11)
         assert_allclose(design.transposed_product(factors), factors.T @ A, atol=1e-11)
 
 

@@ -3,8 +3,9 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
-from pyml import RereLinearRegression, RereRidge
-from pyml.datasets import load_concrete
+from pyml import RereLinearRegression, RereLogisticRegression, RereRidge
+from pyml.datasets import load_concrete, load_iris
+from tests.linear.test_classifiers import problem
 
 
 @pytest.mark.parametrize("fit_intercept", [True, False])
@@ -47,3 +48,27 @@ def test_refusals(rng):
         RereLinearRegression().fit(X, y, np.full(30, 1 / 30)).summary()
     with pytest.raises(ValueError, match="Column 2 of X is constant or a combination"):
         RereLinearRegression().fit(X[:, [0, 1, 0]], y).summary()
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_logistic_against_statsmodels(n_classes, fit_intercept, rng):
+    X, y, counts = problem(rng, 500, 5, n_classes)
+    X += 3
+    model = RereLogisticRegression(fit_intercept=fit_intercept, tol=1e-10).fit(X, y, counts)
+    A = (sm.add_constant(X) if fit_intercept else X).repeat(counts, axis=0)
+    peer = sm.MNLogit(y.repeat(counts), A).fit(disp=0)
+    for summary in model.summary(), model.summary(X=X, y=y, sample_weight=counts):
+        expected = [table.T.ravel() for table in (peer.params, peer.bse, peer.pvalues)]
+        assert_allclose([summary.coef, summary.std_error, summary.p_value], expected, rtol=1e-5)
+        assert summary.facts["AIC"] == pytest.approx(peer.aic)
+
+
+def test_logistic_refusals(rng):
+    with pytest.raises(ValueError, match=r"separat"):
+        RereLogisticRegression().fit(*load_iris(return_X_y=True)).summary()
+    X, y, _ = problem(rng, 100, 5, 2)
+    with pytest.raises(ValueError, match="Column 5 of X is constant"):
+        RereLogisticRegression().fit(X[:, [0, 1, 2, 3, 4, 0]], y).summary()
+    with pytest.raises(ValueError, match=r"summary\(X=X, y=y\)"):
+        RereLogisticRegression().partial_fit(X, y).summary()

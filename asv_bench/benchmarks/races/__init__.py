@@ -1,5 +1,5 @@
 """Every workload, defined once for both asv and `make compare`."""
 
-from . import regression
+from . import classification, regression
 
-RACES = {race.name: race for module in (regression,) for race in module.RACES}
+RACES = {race.name: race for module in (regression, classification) for race in module.RACES}

@@ -16,5 +16,6 @@ cdef extern from "table.h":
         void add_column_sums(const double*, Py_ssize_t, Py_ssize_t, Py_ssize_t, const double*,
                              double*, Py_ssize_t) noexcept nogil
         void add_scaled(double, const double*, double*, Py_ssize_t) noexcept nogil
+        void softmax(double*, Py_ssize_t, Py_ssize_t, Py_ssize_t, double*) noexcept nogil
 
 cdef const Kernels* kernels

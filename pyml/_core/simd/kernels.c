@@ -2,6 +2,7 @@
 #include "columns.h"
 #include "pack.h"
 #include "products.h"
+#include "softmax.h"
 #include "table.h"
 
 const Kernels KERNEL_TABLE = {
@@ -11,4 +12,5 @@ const Kernels KERNEL_TABLE = {
     .add_gram = add_gram,
     .add_column_sums = add_column_sums,
     .add_scaled = add_scaled,
+    .softmax = softmax,
 };

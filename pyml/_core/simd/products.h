@@ -119,11 +119,12 @@ static void add_dots(const double *block, ptrdiff_t stride, ptrdiff_t n_rows, pt
                      double *out, ptrdiff_t out_stride) {
     ptrdiff_t k = 0;
 #define OUTPUTS(count)                                                                        \
-    for (; k + count <= n_outputs; k += count)                                                \
+    for (; k + count <= n_outputs && (count != 3 || n_outputs - k != 4); k += count)          \
         for (ptrdiff_t i = 0; i < n_rows; i += DOT_ROWS)                                      \
             dot_tile(count, block + i * stride, stride, n_columns, coef + k * coef_stride,    \
                      coef_stride, out + k * out_stride + i, out_stride)
     OUTPUTS(TILE_VECTORS);
+    OUTPUTS(2);
     OUTPUTS(1);
 #undef OUTPUTS
 }

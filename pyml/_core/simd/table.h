@@ -43,6 +43,11 @@ typedef struct {
 
     /* target += factor * source. */
     void (*add_scaled)(double factor, const double *source, double *target, ptrdiff_t count);
+
+    /* Turns scores[k, i] into probabilities over k. log_sums[i], unless NULL, gets the log of the
+     * sum of exp(scores[:, i]). Works on whole vectors, so up to seven entries past n_rows. */
+    void (*softmax)(double *scores, ptrdiff_t stride, ptrdiff_t n_classes, ptrdiff_t n_rows,
+                    double *log_sums);
 } Kernels;
 
 #endif

@@ -1,0 +1,22 @@
+"""Factories and tools for classification."""
+
+from typing import Any
+
+from pyml.linear import RereLinearSVM, RereLogisticRegression
+from pyml.metrics import ClassificationMetrics
+from pyml.model_selection import CrossValidation
+
+classification_metrics = ClassificationMetrics.of_model
+k_fold_cross_validation = CrossValidation.k_fold_cross_validation
+
+
+def logistic_regression(
+    l1: float = 0.0, l2: float = 0.0, **parameters: Any
+) -> RereLogisticRegression:
+    """Logistic regression with these L1 and L2 strengths."""
+    return RereLogisticRegression(l1, l2, **parameters)
+
+
+def svm(**parameters: Any) -> RereLinearSVM:
+    """A linear support vector machine."""
+    return RereLinearSVM(**parameters)

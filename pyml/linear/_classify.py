@@ -1,0 +1,74 @@
+"""Chooses and runs a solver for a linear classifier."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pyml._core.arrays import Floats
+from pyml.linear._class_problem import ClassProblem
+from pyml.linear._iterative import minimize
+from pyml.linear._lbfgs import lbfgs
+from pyml.linear._newton_models import HessianModel, WeightedColumnModel
+from pyml.linear._objective import Solution
+from pyml.linear._preconditioners import HessianPreconditioner
+from pyml.linear._working_set import LocalModel, solve_on_working_sets
+
+MAX_HESSIAN_SIZE = 2500
+WARM_UP_SHARE = 16
+WARM_UP_TOL = 1e-3
+
+
+def solve(problem: ClassProblem, start: Floats | None) -> Solution:
+    """Minimise the problem's objective. With no `start`, pyml finds a good one."""
+    objective = problem.objective
+    settings = objective.settings
+    plain_parts = settings.loss is None and settings.penalty is None
+    preconditioned = plain_parts and settings.solver == "lbfgs" and not settings.lambda1
+    if start is None:
+        start = np.zeros((len(objective.unit), len(objective.diagonal)))
+        start[:, -1] = problem.null_score()
+        if settings.is_standard or preconditioned:
+            start = _warm_start(problem, start)
+    if not (settings.is_standard or preconditioned):
+        return minimize(objective, start)
+    with np.errstate(over="ignore", invalid="ignore"):  # a trial step may overflow, and is refused
+        if not settings.lambda1:
+            return lbfgs(objective, start, HessianPreconditioner(problem))
+        model = _local_model(problem)
+        return (
+            minimize(objective, start)
+            if model is None
+            else solve_on_working_sets(objective, model, start)
+        )
+
+
+def _local_model(problem: ClassProblem) -> LocalModel | None:
+    objective = problem.objective
+    n_outputs, width = len(objective.unit), len(objective.diagonal)
+    if isinstance(problem.rows.X, np.ndarray):
+        return (
+            HessianModel(problem)
+            if n_outputs == 1 or n_outputs * width <= MAX_HESSIAN_SIZE
+            else None
+        )
+    if n_outputs * width <= MAX_HESSIAN_SIZE // 4:
+        return HessianModel(problem)
+    return None if problem.is_softmax else WeightedColumnModel(problem)
+
+
+def _warm_start(problem: ClassProblem, null: Floats) -> Floats:
+    """On many rows, take the first, expensive steps on a sample of them."""
+    rows, objective = problem.rows, problem.objective
+    size = len(rows.codes) // WARM_UP_SHARE
+    if size < max(30 * null.size, 3000) or objective.settings.tol < 0:
+        return null
+    # A little ridge keeps the weights finite where only the sample is separable.
+    ridge = float(np.median(objective.diagonal[:-1])) / size
+    settings = replace(
+        objective.settings,
+        lambda2=objective.settings.lambda2 + ridge,
+        tol=WARM_UP_TOL,
+        max_iter=30,
+        verbose=False,
+    )
+    return solve(problem.sample(size, settings), None).theta

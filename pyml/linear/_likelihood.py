@@ -1,0 +1,119 @@
+"""Inference for unpenalised logistic regression: separation, and the observed information."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from pyml._core.arrays import Floats
+from pyml._core.linalg import pivoted_cholesky
+from pyml._errors import ColumnError
+from pyml.linear._class_problem import ClassProblem
+from pyml.linear._hessian import hessian
+from pyml.linear._inference import residual_degrees_of_freedom
+from pyml.linear._losses import BestClass
+from pyml.linear._objective import Frame
+from pyml.linear._summary import Summary
+from pyml.linear._triangle import solve_upper
+
+MAX_TERMS = 10_000
+MAX_KEPT_TERMS, ALWAYS_KEPT_TERMS, KEPT_COST = 1024, 256, 4e9
+SLICE_ROWS = 2**16
+
+
+def is_separable(problem: ClassProblem, theta: Floats, mean_loss: float) -> bool:
+    """Whether theta puts every row that counts in its class, which proves separation."""
+    if mean_loss > np.log(2):
+        return False
+    design, rows = problem.moments.design, problem.rows
+    coef, bias = theta[:, :-1], theta[:, -1] - theta[:, :-1] @ problem.mean_loss.lever
+    for start in range(0, design.n_rows, SLICE_ROWS // 16):  # the first slice usually settles it
+        part = slice(start, start + SLICE_ROWS // 16)
+        best = np.empty(len(rows.codes[part]), np.intp)
+        design.take_rows(part).sweep(coef, bias, BestClass(best), backward=False)
+        wrong = best != rows.codes[part]
+        if (wrong if rows.weights is None else rows.weights[part][wrong]).any():
+            return False
+    return True
+
+
+def is_cheap(problem: ClassProblem) -> bool:
+    """Whether the exact Hessian adds little to a fit."""
+    n_terms = (problem.n_classes - 1) * len(problem.objective.diagonal)
+    affordable = len(problem.rows.codes) * n_terms**2 <= KEPT_COST
+    return n_terms <= ALWAYS_KEPT_TERMS or (n_terms <= MAX_KEPT_TERMS and affordable)
+
+
+@dataclass(frozen=True)
+class Information:
+    """The mean loss and its derivatives by the terms of each class but the first."""
+
+    frame: Frame
+    terms: Floats
+    has_intercept: bool
+    total_weight: float
+    mean_loss: float
+    gradient: Floats
+    hessian: Floats
+
+    @classmethod
+    def of(cls, problem: ClassProblem, theta: Floats) -> Self:
+        chosen = np.ones(theta.shape, bool)
+        chosen[:, -1] = has_intercept = problem.objective.settings.fit_intercept
+        chosen[0] &= not problem.is_softmax
+        if chosen.sum() > MAX_TERMS:
+            raise ValueError(f"summary() takes up to {MAX_TERMS:,} terms, not {chosen.sum():,}.")
+        step = max(4 * SLICE_ROWS // len(theta), 4096)
+        matrix: Any = 0
+        for start in range(0, len(problem.rows.codes), step):
+            matrix += hessian(problem, problem.curvature(theta, slice(start, start + step)), chosen)
+        value, gradient = problem.mean_loss(theta)
+        terms = theta[1:] - theta[0] if problem.is_softmax else theta
+        total = problem.moments.total_weight
+        return cls(
+            problem.objective.frame, terms, has_intercept, total, value, gradient[chosen], matrix
+        )
+
+    def summary(
+        self, names: list[str], classes: list[Any], confidence: float, threads: int
+    ) -> Summary:
+        residual_degrees_of_freedom(self.total_weight, len(names) + self.has_intercept)
+        estimates = self.terms[:, :-1]
+        n_sets, width = len(estimates), len(names) + self.has_intercept
+        root = self._inverse_root(len(names), width, threads).reshape(n_sets, width, -1)
+        if self.has_intercept:
+            names = ["intercept", *names]
+            estimates = np.column_stack([self.frame.intercept(self.terms), estimates])
+            at_zero = root[:, -1] - self.frame.centre @ root[:, :-1]
+            root = np.concatenate([at_zero[:, None], root[:, :-1]], axis=1)
+        if n_sets > 1:
+            names = [f"{label}: {name}" for label in classes[1:] for name in names]
+        std_error = np.sqrt((root**2).sum(axis=2).ravel() / self.total_weight)
+        log_likelihood = -self.mean_loss * self.total_weight
+        facts = {
+            "rows": self.total_weight,
+            "log likelihood": log_likelihood,
+            "AIC": 2 * (len(names) - log_likelihood),
+        }
+        return Summary.of(names, estimates.ravel(), std_error, confidence, None, facts)
+
+    def _inverse_root(self, n_features: int, width: int, threads: int) -> Floats:
+        """R with R R' = the inverse Hessian."""
+        size = len(self.hessian)
+        scale = np.sqrt(np.where(self.hessian.diagonal() > 0, self.hessian.diagonal(), 1))
+        factor = self.hessian / scale / scale[:, None]
+        rank, order, _ = pivoted_cholesky(factor, size, 1e-12, threads)
+        if rank < size:
+            problem = "is constant, a combination of other columns, or separates classes; drop it"
+            raise ColumnError(min(int(order[rank]) % width, n_features - 1), problem)
+        root = np.empty((size, size))
+        root[order] = solve_upper(factor, np.eye(size))
+        root /= scale[:, None]
+        # Along a separating direction, Newton's step stays large however small the gradient gets.
+        step = (root @ (self.gradient @ root)).reshape(-1, width)[:, :n_features]
+        if np.max(np.abs(step) * np.sqrt(self.frame.spread)) > 0.01:
+            raise ValueError(
+                "The weights are not at a finite optimum, so they have no standard errors: either "
+                "there is separation of some class, or the fit did not converge."
+            )
+        return root

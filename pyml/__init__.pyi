@@ -1,4 +1,4 @@
-from . import ML, datasets, linear, metrics, model_selection, preprocessing
+from . import ML, datasets, linear, metrics, model_selection, preprocessing, tree
 from ._core.config import show_config
 from ._supervised import ClassificationResult
 from .linear import (
@@ -14,6 +14,7 @@ from .linear import (
 from .metrics import ClassificationMetrics, RegressionMetrics
 from .model_selection import CrossValidation, CrossValidationResult
 from .preprocessing import MeanRangeScaler, ZScoreScaler
+from .tree import RereXGboost, RereXGboostRegressor, XGBoostLossFunction, XGBoostResult, XGTree
 
 __version__: str
 __all__ = [
@@ -32,6 +33,11 @@ __all__ = [
     "RereLinearSVM",
     "RereLogisticRegression",
     "RereRidge",
+    "RereXGboost",
+    "RereXGboostRegressor",
+    "XGBoostLossFunction",
+    "XGBoostResult",
+    "XGTree",
     "ZScoreScaler",
     "datasets",
     "linear",
@@ -39,4 +45,5 @@ __all__ = [
     "model_selection",
     "preprocessing",
     "show_config",
+    "tree",
 ]

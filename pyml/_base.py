@@ -74,15 +74,16 @@ class Estimator(BaseEstimator):
         """Check X against the columns seen in `fit`."""
         self._require_fitted()
         matrix, names = check_features(X)
-        if names is not None or matrix.shape[1] != self.n_features_in_:
-            check_same_columns(
-                type(self).__name__,
-                matrix.shape[1],
-                names,
-                self.n_features_in_,
-                self._fitted_names(),
-            )
+        self._check_columns(matrix.shape[1], names)
         return matrix, names
+
+    def _check_columns(self, n_columns: int, names: list[str] | None) -> None:
+        if names is not None or n_columns != self.n_features_in_:
+            owner = type(self).__name__
+            check_same_columns(owner, n_columns, names, self.n_features_in_, self._fitted_names())
+
+    def _column_labels(self) -> list[str]:
+        return self._fitted_names() or [f"x{i}" for i in range(self.n_features_in_)]
 
     def _check_batch(self, X: Data) -> tuple[Matrix, list[str] | None]:
         """Check the X of `partial_fit`, which fixes the columns if it is the first."""

@@ -9,11 +9,10 @@ import numpy as np
 from narwhals.stable.v2.dependencies import is_into_dataframe, is_into_series
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import has_fit_parameter
 
 from pyml._core.arrays import Codes, Data, Floats, Indices
-from pyml._validation import check_integer
+from pyml._validation import check_integer, check_random_state
 
 Fold = tuple[Indices, Indices]
 

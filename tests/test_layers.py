@@ -21,7 +21,7 @@ LAYERS = [
         "_validation",
     },
     {"_supervised", "datasets", "metrics", "preprocessing"},
-    {"linear", "model_selection"},
+    {"linear", "model_selection", "tree"},
     set(),
     {"ML"},
 ]

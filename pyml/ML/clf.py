@@ -5,6 +5,7 @@ from typing import Any
 from pyml.linear import RereLinearSVM, RereLogisticRegression
 from pyml.metrics import ClassificationMetrics
 from pyml.model_selection import CrossValidation
+from pyml.tree import RereXGboost
 
 classification_metrics = ClassificationMetrics.of_model
 k_fold_cross_validation = CrossValidation.k_fold_cross_validation
@@ -20,3 +21,8 @@ def logistic_regression(
 def svm(**parameters: Any) -> RereLinearSVM:
     """A linear support vector machine."""
     return RereLinearSVM(**parameters)
+
+
+def xgboost(**parameters: Any) -> RereXGboost:
+    """Gradient-boosted trees."""
+    return RereXGboost(**parameters)

@@ -2,8 +2,14 @@
 
 from pyml._validation.features import check_features, check_same_columns
 from pyml._validation.labels import Labels, check_labels, encode_labels, weigh_classes
-from pyml._validation.parameters import check_choice, check_flag, check_integer, check_number
-from pyml._validation.vectors import check_targets, check_weights
+from pyml._validation.parameters import (
+    check_choice,
+    check_flag,
+    check_integer,
+    check_number,
+    check_random_state,
+)
+from pyml._validation.vectors import check_one_target, check_targets, check_weights
 
 __all__ = [
     "Labels",
@@ -13,6 +19,8 @@ __all__ = [
     "check_integer",
     "check_labels",
     "check_number",
+    "check_one_target",
+    "check_random_state",
     "check_same_columns",
     "check_targets",
     "check_weights",

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.exceptions import DataConversionWarning
 
 from pyml._core.arrays import Codes, Data, Floats
 from pyml._validation.factorize import factorize
 from pyml._validation.parameters import check_number
-from pyml._validation.vectors import check_length, check_present
+from pyml._validation.vectors import as_vector, check_length, check_present
 
 MAX_CLASSES = 10_000
 
@@ -106,12 +105,7 @@ def _as_vector(y: Data, name: str) -> NDArray[Any]:
         # NumPy would spell a NaN or a number among the strings as one more string.
         as_given = np.asarray(y, dtype=object)
         values = values if set(map(type, as_given.flat)) <= {str, np.str_} else as_given
-    if values.ndim == 2 and values.shape[1] == 1:
-        message = "A column-vector y was passed when a 1d array was expected."
-        warnings.warn(message, DataConversionWarning, stacklevel=5)
-        values = values[:, 0]
-    if values.ndim != 1 or not len(values):
-        raise ValueError(f"{name} should be a 1d array with rows, not of shape {values.shape}.")
+    values = as_vector(values, name)
     if values.dtype.kind not in "biufUSOT":
         raise ValueError(f"Unknown label type: {name} has type {values.dtype}.")
     return values

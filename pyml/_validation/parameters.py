@@ -38,3 +38,12 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     if isinstance(value, str) and value.lower() in choices:
         return value.lower()
     raise ValueError(f"{name} must be one of {[str(item) for item in choices]}, not {value!r}.")
+
+
+def check_random_state(value: Any) -> np.random.Generator:
+    """A generator from a seed or another generator. None gives fresh entropy."""
+    if isinstance(value, np.random.RandomState):
+        return np.random.default_rng(value.randint(2**31, size=4))
+    if value is None or isinstance(value, np.random.Generator):
+        return np.random.default_rng(value)
+    return np.random.default_rng(check_integer("random_state", value, 0, 2**64 - 1))

@@ -1,7 +1,12 @@
 """Checks of the values that come one per row: targets and weights."""
 
+import warnings
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.exceptions import DataConversionWarning
 
 from pyml._core.arrays import Data, Floats
 
@@ -16,6 +21,22 @@ def check_targets(y: Data, n_rows: int | None, name: str = "y") -> Floats:
             f"{name} must be a non-empty vector or matrix, not of shape {values.shape}."
         )
     check_length(len(values), n_rows, name)
+    return values
+
+
+def check_one_target(y: Data, n_rows: int) -> Floats:
+    """Finite float64 targets of shape (n_rows,)."""
+    return as_vector(check_targets(y, n_rows), "y")
+
+
+def as_vector(values: NDArray[Any], name: str) -> NDArray[Any]:
+    """A single column is accepted, with the warning that scikit-learn gives."""
+    if values.ndim == 2 and values.shape[1] == 1:
+        message = "A column-vector y was passed when a 1d array was expected."
+        warnings.warn(message, DataConversionWarning, stacklevel=4)
+        values = values[:, 0]
+    if values.ndim != 1 or not len(values):
+        raise ValueError(f"{name} should be a 1d array with rows, not of shape {values.shape}.")
     return values
 
 

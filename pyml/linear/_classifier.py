@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Data, Floats
+from pyml._design.classes import BestClass
 from pyml._moments import column_moments
 from pyml._supervised import Classifier
 from pyml._validation import (
@@ -21,7 +22,7 @@ from pyml._validation import (
 from pyml.linear._class_problem import ClassProblem, Rows
 from pyml.linear._classify import solve
 from pyml.linear._iterative import minimize
-from pyml.linear._losses import BestClass, ClassLoss
+from pyml.linear._losses import ClassLoss
 from pyml.linear._model import LinearModel, penalty_value, warn_unless_converged
 from pyml.linear._objective import Frame, Objective, Solution
 from pyml.linear._online import Memory

@@ -7,11 +7,11 @@ import numpy as np
 
 from pyml._core.arrays import Floats
 from pyml._core.linalg import pivoted_cholesky
+from pyml._design.classes import BestClass
 from pyml._errors import ColumnError
 from pyml.linear._class_problem import ClassProblem
 from pyml.linear._hessian import hessian
 from pyml.linear._inference import residual_degrees_of_freedom
-from pyml.linear._losses import BestClass
 from pyml.linear._objective import Frame
 from pyml.linear._summary import Summary
 from pyml.linear._triangle import solve_upper

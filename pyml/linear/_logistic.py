@@ -7,11 +7,12 @@ import numpy as np
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats
+from pyml._design.classes import Probabilities
 from pyml._supervised import ClassificationResult
 from pyml.linear._class_problem import ClassProblem
 from pyml.linear._classifier import LinearClassifier
 from pyml.linear._likelihood import Information, is_cheap, is_separable
-from pyml.linear._losses import LogLoss, Probabilities
+from pyml.linear._losses import LogLoss
 from pyml.linear._protocols import Loss, Optimizer, Penalty
 from pyml.linear._settings import RegularizationType, Settings
 from pyml.linear._summary import Summary
@@ -130,7 +131,7 @@ class RereLogisticRegression(LinearClassifier):
             elif information is None:
                 raise ValueError("This fit kept no Hessian; pass its rows as summary(X=X, y=y).")
             return information.summary(
-                self._term_names(), self.classes_.tolist(), confidence, threads
+                self._column_labels(), self.classes_.tolist(), confidence, threads
             )
 
     def _inspect(self, problem: ClassProblem, theta: Floats, mean_loss: float) -> dict[str, Any]:

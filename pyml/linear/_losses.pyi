@@ -1,4 +1,4 @@
-from pyml._core.arrays import Codes, Floats, Indices
+from pyml._core.arrays import Codes, Floats
 from pyml._design import RowStep
 
 class SquaredLoss(RowStep):
@@ -10,9 +10,3 @@ class ClassLoss(RowStep):
 
 class LogLoss(ClassLoss): ...
 class SquaredHinge(ClassLoss): ...
-
-class Probabilities(RowStep):
-    def __init__(self, out: Floats) -> None: ...
-
-class BestClass(RowStep):
-    def __init__(self, out: Indices) -> None: ...

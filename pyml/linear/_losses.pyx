@@ -1,12 +1,12 @@
 """Built-in losses, each as the middle step of a sweep over the design."""
 
-from libc.math cimport isfinite
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from pyml._core.parallel cimport data_or_null, round_up
+from pyml._core.parallel cimport data_or_null
 from pyml._core.simd.dispatch cimport kernels
 from pyml._design.base cimport MAX_BLOCK_ROWS, Block, RowStep
+from pyml._design.classes cimport class_scores
 
 import numpy as np
 
@@ -101,58 +101,3 @@ cdef class SquaredHinge(ClassLoss):
                 total += weight * shortfall * shortfall
                 traces[i] += 2 * weight
         return total
-
-
-cdef class Probabilities(RowStep):
-    """Stores each row's class probabilities. Sums to the number of scores that are not finite."""
-
-    cdef double[:, ::1] out
-
-    def __init__(self, out):
-        self.out = out
-
-    cdef double apply(self, const Block* block) noexcept nogil:
-        cdef double[2 * MAX_BLOCK_ROWS] pair
-        cdef double* scores = class_scores(block, pair)
-        cdef Py_ssize_t i, k, n_bad = 0
-        for i in range(block.n_rows):
-            n_bad += not isfinite(block.scores[i])
-        kernels.softmax(scores, MAX_BLOCK_ROWS, self.out.shape[1], block.n_rows, NULL)
-        for i in range(block.n_rows):
-            for k in range(self.out.shape[1]):
-                self.out[block.start + i, k] = scores[k * MAX_BLOCK_ROWS + i]
-        return n_bad
-
-
-cdef class BestClass(RowStep):
-    """Stores the first class with the top score. Sums to the number of non-finite scores."""
-
-    cdef Py_ssize_t[::1] out
-
-    def __init__(self, out):
-        self.out = out
-
-    cdef double apply(self, const Block* block) noexcept nogil:
-        cdef double[2 * MAX_BLOCK_ROWS] pair
-        cdef double[MAX_BLOCK_ROWS] top
-        cdef double* scores = class_scores(block, pair)
-        cdef Py_ssize_t* best = &self.out[block.start]
-        cdef Py_ssize_t i, k, n_bad = 0
-        for i in range(block.n_rows):
-            n_bad += not isfinite(block.scores[i])
-            top[i], best[i] = scores[i], 0
-        for k in range(1, max(block.n_outputs, 2)):
-            for i in range(block.n_rows):
-                best[i] += (k - best[i]) * (scores[k * MAX_BLOCK_ROWS + i] > top[i])
-                top[i] = max(top[i], scores[k * MAX_BLOCK_ROWS + i])
-        return n_bad
-
-
-cdef inline double* class_scores(const Block* block, double* pair) noexcept nogil:
-    """One row of scores per class. For two classes that is (0, score), laid out in `pair`."""
-    cdef Py_ssize_t size = round_up(block.n_rows, 8) * sizeof(double)
-    if block.n_outputs > 1:
-        return block.scores
-    memset(pair, 0, size)
-    memcpy(pair + MAX_BLOCK_ROWS, block.scores, size)
-    return pair

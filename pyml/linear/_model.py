@@ -130,9 +130,6 @@ class LinearModel(Estimator, ABC):
         if not self._is_plain_:
             raise ValueError("summary() needs a fit with the built-in loss and no penalty.")
 
-    def _term_names(self) -> list[str]:
-        return self._fitted_names() or [f"x{i}" for i in range(self.n_features_in_)]
-
 
 def _check_parameters(name: str, values: Data, shape: tuple[int, ...]) -> Floats | None:
     """Weights given by the user, as an array of `shape`. One output's may drop the first axis."""

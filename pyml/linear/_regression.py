@@ -198,7 +198,7 @@ class RereLinearRegression(Regressor, LinearModel):
         target = check_integer("target", target, 0, len(coef) - 1)
         with self._computing(self._fitted_names()) as threads:
             return least_squares_summary(
-                sketch, coef, intercept, target, self._term_names(), confidence, threads
+                sketch, coef, intercept, target, self._column_labels(), confidence, threads
             )
 
     def _evaluate(

@@ -48,6 +48,8 @@ MEMBERS = [
     Member(pyml.RereLogisticRegression()),
     Member(pyml.RereLogisticRegression(0.01, 0.01, tol=1e-10), scale_free=False),
     Member(pyml.RereLinearSVM(), scale_free=False),
+    Member(pyml.RereXGboost(20), takes_nan=True),
+    Member(pyml.RereXGboostRegressor(20), takes_nan=True),
     Member(pyml.MeanRangeScaler()),
     Member(pyml.ZScoreScaler()),
 ]

@@ -1,5 +1,7 @@
 """Every workload, defined once for both asv and `make compare`."""
 
-from . import classification, regression
+from . import boosting, classification, regression
 
-RACES = {race.name: race for module in (regression, classification) for race in module.RACES}
+RACES = {
+    race.name: race for module in (regression, classification, boosting) for race in module.RACES
+}

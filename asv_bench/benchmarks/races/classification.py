@@ -73,7 +73,7 @@ def our_validation(X: Any, y: Any) -> Callable[[], float]:
 def peer_validation(X: Any, y: Any) -> Callable[[], float]:
     from sklearn.model_selection import cross_val_score
 
-    model = make(SCIKIT_LEARN, C=1 / (RIDGE * 0.8 * len(y)), solver="newton-cholesky")
+    model = make(SCIKIT_LEARN, C=1 / (RIDGE * 0.8 * len(y)))
     return lambda: cross_val_score(model, X, y).mean()
 
 
@@ -86,7 +86,7 @@ NEWTON_CG = {
     ),
 }
 CHOLESKY = {"scikit-learn newton-cholesky": logistic_peer(solver="newton-cholesky")}
-INTELEX = {"intelex": logistic_peer("sklearnex.preview.linear_model.LogisticRegression")}
+INTELEX = {"intelex": logistic_peer("sklearnex.linear_model.LogisticRegression")}
 
 RACES = [
     Race(
@@ -102,7 +102,7 @@ RACES = [
         "Logistic, letter",
         data.letter,
         LOGISTIC,
-        NEWTON_CG | CHOLESKY | INTELEX,
+        NEWTON_CG | INTELEX,
         logistic_objective,
         1e-3,
         4,
@@ -155,7 +155,7 @@ RACES = [
         "Logistic probabilities, letter",
         data.letter,
         predicting(LOGISTIC, "predict_proba"),
-        {name: predicting(fit, "predict_proba") for name, fit in CHOLESKY.items()},
+        {name: predicting(fit, "predict_proba") for name, fit in NEWTON_CG.items()},
         lambda probabilities, X, y: float(-np.log(probabilities[np.arange(len(y)), y]).mean()),
         1e-3,
         2,
@@ -170,10 +170,10 @@ RACES = [
         2,
     ),
     Race(
-        "Cross-validation, letter",
-        data.letter,
+        "Cross-validation, tall binary",
+        data.tall_binary,
         our_validation,
-        {"scikit-learn newton-cholesky": peer_validation},
+        {"scikit-learn": peer_validation},
         lambda accuracy, *_: 1 - accuracy,
         0.02,
         2,

@@ -1,9 +1,16 @@
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
+
+
 # table.h documents these kernels.
 cdef extern from "table.h":
     ctypedef struct Window:
         const char* data
         Py_ssize_t n_rows, n_columns, row_stride, column_stride
         bint is_float32
+
+    ctypedef struct ByteNode:
+        int32_t column, set
+        uint32_t first_leaf, right_leaf, bias, threshold
 
     ctypedef struct Kernels:
         void pack(const Window*, const double*, const double*, double*, Py_ssize_t) noexcept nogil
@@ -17,5 +24,16 @@ cdef extern from "table.h":
                              double*, Py_ssize_t) noexcept nogil
         void add_scaled(double, const double*, double*, Py_ssize_t) noexcept nogil
         void softmax(double*, Py_ssize_t, Py_ssize_t, Py_ssize_t, double*) noexcept nogil
+        void logistic_gradients(const double*, const double*, Py_ssize_t, float*, float*,
+                                float*) noexcept nogil
+        void sum_gradients(const float*, const float*, const float*, const float*, Py_ssize_t,
+                           double*) noexcept nogil
+        void make_cells(const float*, const float*, const float*, Py_ssize_t, const double*,
+                        int64_t*) noexcept nogil
+        Py_ssize_t best_cut(const int64_t*, Py_ssize_t, int64_t, double, double) noexcept nogil
+        void find_bins(const double*, Py_ssize_t, const double*, Py_ssize_t,
+                       uint16_t*) noexcept nogil
+        void route(const ByteNode*, Py_ssize_t, const uint8_t*, const uint8_t*,
+                   uint8_t*) noexcept nogil
 
 cdef const Kernels* kernels

@@ -1,9 +1,11 @@
 /* Compiled once per instruction set. The build names the resulting table with KERNEL_TABLE. */
+#include "boosting.h"
 #include "columns.h"
 #include "pack.h"
 #include "products.h"
 #include "softmax.h"
 #include "table.h"
+#include "trees.h"
 
 const Kernels KERNEL_TABLE = {
     .pack = pack,
@@ -13,4 +15,10 @@ const Kernels KERNEL_TABLE = {
     .add_column_sums = add_column_sums,
     .add_scaled = add_scaled,
     .softmax = softmax,
+    .logistic_gradients = logistic_gradients,
+    .sum_gradients = sum_gradients,
+    .make_cells = make_cells,
+    .best_cut = best_cut,
+    .find_bins = find_bins,
+    .route = route,
 };

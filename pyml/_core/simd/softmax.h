@@ -3,8 +3,6 @@
 
 #define LN2_HIGH 0x1.62e42fee00000p-1
 #define LN2_LOW 0x1.a39ef35793c76p-33
-/* Adding this rounds a double to an integer, which then sits in the low bits of the sum. */
-#define ROUNDER 0x1.8p52
 
 /* exp(x) for x <= 0. Below -600 it is 0, which keeps slow denormals out of later products. */
 INLINE f64v f64_exp_negative(f64v x) {

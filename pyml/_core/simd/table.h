@@ -6,6 +6,9 @@
 #define PYML_TABLE_H
 
 #include <stddef.h>
+#include <stdint.h>
+
+#define ROUTE_ROWS 128
 
 /* A window on a float32 or float64 matrix of any layout. Strides count bytes. */
 typedef struct {
@@ -13,6 +16,14 @@ typedef struct {
     ptrdiff_t n_rows, n_columns, row_stride, column_stride;
     int is_float32;
 } Window;
+
+/* A split of a tree whose leaves are numbered from left to right. A row that has come to first_leaf
+ * moves to right_leaf if its bin is in the 256-bit set, or with set < 0, if the signed byte
+ * bin + bias exceeds threshold. Each of the four words holds its byte four times. */
+typedef struct {
+    int32_t column, set;
+    uint32_t first_leaf, right_leaf, bias, threshold;
+} ByteNode;
 
 typedef struct {
     /* block[i, j] = (source[i, j] - shift[j]) * row_scale[i]; row_scale may be NULL. */
@@ -48,6 +59,36 @@ typedef struct {
      * sum of exp(scores[:, i]). Works on whole vectors, so up to seven entries past n_rows. */
     void (*softmax)(double *scores, ptrdiff_t stride, ptrdiff_t n_classes, ptrdiff_t n_rows,
                     double *log_sums);
+
+    /* The kernels from here on may read and write their arrays up to a multiple of sixteen. */
+
+    /* The log loss of targets that are 0 or 1, and its two derivatives by the score. */
+    void (*logistic_gradients)(const double *scores, const double *targets, ptrdiff_t n_rows,
+                               float *gradients, float *hessians, float *losses);
+
+    /* Adds the weighted sums of |gradient|, hessian, gradient^2 and loss to sums[0] to sums[3]. */
+    void (*sum_gradients)(const float *gradients, const float *hessians, const float *losses,
+                          const float *weights, ptrdiff_t n_rows, double *sums);
+
+    /* Packs round(round(gradient * scales[0]) * weight * scales[2]) with its like for the hessian
+     * and scales[1]. Rounding before weighting makes a weight of 2 the same as a repeated row. */
+    void (*make_cells)(const float *gradients, const float *hessians, const float *weights,
+                       ptrdiff_t n_rows, const double *scales, int64_t *cells);
+
+    /* The first position with the top sum of G^2 / (H + ridge) over its two sides, or -1 if none
+     * leaves least_hessian on each. left_sums is padded with `total`. */
+    ptrdiff_t (*best_cut)(const int64_t *left_sums, ptrdiff_t count, int64_t total, double ridge,
+                          double least_hessian);
+
+    /* 0 for NaN, else 1 + the number of edges below the value. The edges rise, and are padded with
+     * infinity to `size`, a power of two that exceeds their number. */
+    void (*find_bins)(const double *values, ptrdiff_t n_values, const double *edges,
+                      ptrdiff_t size, uint16_t *bins);
+
+    /* The leaf of each of ROUTE_ROWS rows, given their bins column by column and a tree's splits,
+     * parents first. */
+    void (*route)(const ByteNode *nodes, ptrdiff_t n_nodes, const uint8_t *sets,
+                  const uint8_t *bins, uint8_t *leaves);
 } Kernels;
 
 #endif

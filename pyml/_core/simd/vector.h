@@ -21,6 +21,10 @@
 
 #define CACHE_LINE 64
 #define F64_LANES (VECTOR_BYTES / 8)
+#define F32_LANES (VECTOR_BYTES / 4)
+
+/* Adding this rounds a double to an integer, which then sits in the low bits of the sum. */
+#define ROUNDER 0x1.8p52
 
 /* Tiles take their shape as arguments; inlining makes it constant, so they live in registers. */
 #define INLINE static inline __attribute__((always_inline))
@@ -29,6 +33,11 @@
 typedef double f64v __attribute__((vector_size(VECTOR_BYTES)));
 typedef int64_t i64v __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint64_t u64v __attribute__((vector_size(VECTOR_BYTES)));
+typedef float f32v __attribute__((vector_size(VECTOR_BYTES)));
+typedef int32_t i32v __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint32_t u32v __attribute__((vector_size(VECTOR_BYTES)));
+typedef int8_t i8v __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint8_t u8v __attribute__((vector_size(VECTOR_BYTES)));
 typedef float f32half __attribute__((vector_size(VECTOR_BYTES / 2)));
 
 INLINE ptrdiff_t lesser(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
@@ -100,6 +109,53 @@ INLINE double f64_sum(f64v value) {
     pair total = parts.pairs[0];
     UNROLLED for (int i = 1; i < F64_LANES / 2; i++) total += parts.pairs[i];
     return total[0] + total[1];
+}
+
+INLINE f32v f32_load(const float *source) {
+    f32v value;
+    memcpy(&value, source, sizeof value);
+    return value;
+}
+
+INLINE void f32_store(float *target, f32v value) { memcpy(target, &value, sizeof value); }
+
+INLINE f32v f32_select(i32v mask, f32v yes, f32v no) {
+    return (f32v)(((i32v)yes & mask) | ((i32v)no & ~mask));
+}
+
+INLINE f32v f32_max(f32v a, f32v b) { return f32_select(a > b, a, b); }
+
+INLINE f32v f32_abs(f32v value) { return (f32v)((i32v)value & 0x7fffffff); }
+
+INLINE i32v i32_lane_numbers(void) {
+    i32v numbers = {0};
+    UNROLLED for (int lane = 0; lane < F32_LANES; lane++) numbers[lane] = lane;
+    return numbers;
+}
+
+/* Four bytes, repeated. Unlike repeating one byte, this is a plain load. */
+INLINE i8v i8_repeat(uint32_t bytes) { return (i8v)((u32v){0} + bytes); }
+
+INLINE i8v i8_select(i8v mask, i8v yes, i8v no) {
+#if VECTOR_BYTES == 32
+    return (i8v)_mm256_blendv_epi8((__m256i)no, (__m256i)yes, (__m256i)mask);
+#else
+    return (yes & mask) | (no & ~mask);
+#endif
+}
+
+/* table[index] for a table of sixteen bytes. */
+INLINE i8v i8_look_up(const uint8_t *table, i8v index) {
+#if defined(__AVX512BW__)
+    const __m512i repeated = _mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i *)table));
+    return (i8v)_mm512_shuffle_epi8(repeated, (__m512i)index);
+#elif defined(__AVX2__)
+    const __m256i repeated = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)table));
+    return (i8v)_mm256_shuffle_epi8(repeated, (__m256i)index);
+#else
+    UNROLLED for (int lane = 0; lane < VECTOR_BYTES; lane++) index[lane] = table[index[lane]];
+    return index;
+#endif
 }
 
 #endif

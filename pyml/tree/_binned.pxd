@@ -1,0 +1,24 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t
+
+cdef enum:
+    MAX_TILE_WIDTH = 14  # the histograms of a tile stay in the first-level cache
+
+
+@cython.final
+cdef class BinnedTable:
+    cdef readonly object bins
+    cdef readonly Py_ssize_t n_rows, n_features, n_cells, n_tiles
+    cdef readonly bint is_sparse
+    cdef readonly const Py_ssize_t[::1] counts, offsets
+    cdef const uint8_t[::1] is_categorical
+
+    cdef const uint8_t[:, ::1] by_feature
+    cdef const uint8_t[::1] tiles
+    cdef const Py_ssize_t[::1] tile_starts
+
+    cdef const int64_t[::1] row_starts
+    cdef const int32_t[::1] row_cells
+    cdef const Py_ssize_t[::1] zero_bins
+
+    cdef Py_ssize_t sparse_bin(self, Py_ssize_t row, Py_ssize_t feature) noexcept nogil

@@ -1,0 +1,12 @@
+from pyml._core.arrays import Indices
+from pyml.tree._bins import Bins
+from pyml.tree._table import Table
+
+class BinnedTable:
+    bins: Bins
+    n_rows: int
+    n_features: int
+    n_cells: int
+    def __init__(
+        self, bins: Bins, parts: list[tuple[Table, Indices | None]], threads: int
+    ) -> None: ...

@@ -1,0 +1,87 @@
+"""The training rows of a booster as bins, laid out for both histograms and partitions."""
+
+cimport cython
+from cython.parallel cimport prange
+
+from pyml._core.parallel cimport count_chunks
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from pyml.tree._binner import Binner
+from pyml.tree._table import Table
+
+
+@cython.final
+cdef class BinnedTable:
+    """The rows of several (table, rows) parts, one after another.
+
+    A histogram gives each feature the cells from offsets[feature] on. Dense data are held twice at
+    one byte a value: feature by feature, and row by row within tiles of adjacent features. Sparse
+    data list the cell of each stored value.
+    """
+
+    def __init__(self, bins, parts, int threads):
+        self.bins, self.counts, self.n_features = bins, bins.counts, len(bins.columns)
+        self.is_categorical = bins.is_categorical.view(np.uint8)
+        self.offsets = offsets = np.append(0, np.cumsum(bins.counts))
+        self.n_cells, self.is_sparse = offsets[self.n_features], parts[0][0].is_sparse
+        sizes = [table.n_rows if rows is None else len(rows) for table, rows in parts]
+        self.n_rows = sum(sizes)
+        if max(self.n_rows, self.n_cells) >= 2**31:
+            raise ValueError("Boosting takes fewer than 2**31 rows, and as few bins in all.")
+        binner = Binner(bins, parts[0][0].n_columns)
+        if self.is_sparse:
+            self.n_tiles, self.tile_starts = 1, np.array([0, self.n_features], np.intp)
+            self.zero_bins = np.array([1 + np.searchsorted(e, 0) for e in bins.edges], np.intp)
+            lengths, cells = zip(
+                *[stored_cells(binner, offsets, table, rows) for table, rows in parts])
+            self.row_starts = np.append(0, np.cumsum(np.concatenate(lengths)))
+            self.row_cells = np.concatenate([*cells, [0]]).astype(np.int32)
+            return
+        self.by_feature = by_feature = np.empty((self.n_features, self.n_rows), np.uint8)
+        for (table, rows), size, stop in zip(parts, sizes, np.cumsum(sizes)):
+            binner.fill(table, rows, by_feature[:, stop - size:stop], threads)
+        self.n_tiles = (self.n_features + MAX_TILE_WIDTH - 1) // MAX_TILE_WIDTH
+        self.tile_starts = np.arange(self.n_tiles + 1) * self.n_features // self.n_tiles
+        self.tiles = make_tiles(self.by_feature, self.tile_starts, threads)
+
+    cdef Py_ssize_t sparse_bin(self, Py_ssize_t row, Py_ssize_t feature) noexcept nogil:
+        cdef Py_ssize_t half, entry = self.row_starts[row], stop = self.row_starts[row + 1]
+        cdef Py_ssize_t count = stop - entry, first_cell = self.offsets[feature]
+        while count > 1:
+            half = count // 2
+            entry += half * (self.row_cells[entry + half - 1] < first_cell)
+            count -= half
+        if count and first_cell <= self.row_cells[entry] < self.offsets[feature + 1]:
+            return self.row_cells[entry] - first_cell
+        return self.zero_bins[feature]
+
+
+cdef tuple stored_cells(binner, offsets, table, rows):
+    """The number of cells in each row, and the cells."""
+    matrix = table.data
+    if not table.is_sparse:
+        matrix = csr_array(np.column_stack(matrix) if isinstance(matrix, list) else matrix)
+    matrix = matrix if rows is None else matrix[rows]
+    features, bins = binner.bin_entries(Table(matrix))
+    used = features >= 0
+    return np.diff(np.append(0, np.cumsum(used))[matrix.indptr]), (offsets[features] + bins)[used]
+
+
+cdef object make_tiles(const uint8_t[:, ::1] by_feature, const Py_ssize_t[::1] tile_starts,
+                       int threads):
+    """Tile t begins at tile_starts[t] * n_rows. The end is padded for whole-word reads."""
+    cdef Py_ssize_t start, tile, first, width, j, i, n_rows = by_feature.shape[1]
+    cdef uint8_t[::1] tiles = np.empty(by_feature.shape[0] * n_rows + 16, np.uint8)
+    cdef uint8_t* out
+    cdef const uint8_t* source
+    threads = min(threads, count_chunks(tiles.shape[0], 2 * threads))
+    for start in prange(0, n_rows, 512, nogil=True, num_threads=threads, schedule="static"):
+        for tile in range(tile_starts.shape[0] - 1):
+            first, width = tile_starts[tile], tile_starts[tile + 1] - tile_starts[tile]
+            for j in range(width):
+                out, source = &tiles[first * n_rows + j], &by_feature[first + j, 0]
+                for i in range(start, min(start + 512, n_rows)):
+                    out[i * width] = source[i]
+    return tiles

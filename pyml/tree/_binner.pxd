@@ -1,0 +1,23 @@
+cimport cython
+from libc.stdint cimport uint8_t, uint16_t
+
+from pyml.tree._table cimport Selection, Table
+
+cdef enum:
+    BIN_ROWS = 128
+
+ctypedef fused bin_t:
+    uint8_t
+    uint16_t
+
+
+@cython.final
+cdef class Binner:
+    cdef const Py_ssize_t[::1] columns, slots, starts
+    cdef const double[::1] edges
+    cdef Py_ssize_t n_features, scratch_size
+
+    cdef Selection selection(self) noexcept nogil
+    cdef void bin_block(self, Table table, const Py_ssize_t* rows, Py_ssize_t start,
+                        Py_ssize_t n_rows, double* scratch, bin_t* out,
+                        Py_ssize_t stride) noexcept nogil

@@ -1,0 +1,92 @@
+"""Turns values into bins, for training and for prediction."""
+
+cimport cython
+from cython.parallel cimport prange, threadid
+from libc.stdint cimport int32_t, int64_t
+
+from pyml._core.parallel cimport Interrupt, count_chunks
+from pyml._core.simd.dispatch cimport kernels
+from pyml.tree._table cimport value_at
+
+import numpy as np
+
+
+@cython.final
+cdef class Binner:
+    """The compiled form of `Bins`, for tables of `n_columns` columns."""
+
+    def __init__(self, bins, Py_ssize_t n_columns):
+        self.columns, self.n_features = bins.columns, len(bins.columns)
+        self.edges, self.starts = bins.search_table
+        slots = np.full(n_columns, -1, np.intp)
+        slots[bins.columns] = np.arange(self.n_features)
+        self.slots, self.scratch_size = slots, self.n_features * BIN_ROWS
+
+    def fill(self, Table table, const Py_ssize_t[::1] rows, out, int threads):
+        """Write the bins of `rows`, or of all rows, to the columns of out[feature, row]."""
+        if out.itemsize == 1:
+            fill_bins[uint8_t](self, table, rows, out, threads)
+        else:
+            fill_bins[uint16_t](self, table, rows, out, threads)
+
+    def bin_entries(self, Table table):
+        """The feature, or -1, and the bin of every stored entry of a sparse table."""
+        cdef Py_ssize_t entry, feature, n_entries = table.starts[table.n_rows]
+        cdef int32_t[::1] features = np.empty(n_entries, np.int32)
+        cdef int64_t[::1] bins = np.zeros(n_entries, np.int64)
+        with nogil:
+            for entry in range(n_entries):
+                features[entry] = feature = self.slots[table.indices[entry]]
+                if feature >= 0:
+                    bins[entry] = bin_of(value_at(table.columns[0], entry),
+                                         &self.edges[self.starts[feature]],
+                                         self.starts[feature + 1] - self.starts[feature])
+        return np.asarray(features), np.asarray(bins)
+
+    cdef Selection selection(self) noexcept nogil:
+        return Selection(columns=&self.columns[0], count=self.n_features, slots=&self.slots[0])
+
+    cdef void bin_block(self, Table table, const Py_ssize_t* rows, Py_ssize_t start,
+                        Py_ssize_t n_rows, double* scratch, bin_t* out,
+                        Py_ssize_t stride) noexcept nogil:
+        """out[feature * stride + i] = the bin of row start + i, for up to BIN_ROWS rows."""
+        cdef uint16_t[BIN_ROWS] found
+        cdef Py_ssize_t feature, i
+        cdef Selection one = self.selection()
+        if table.is_sparse:
+            table.read(one, rows, start, n_rows, scratch, BIN_ROWS)
+        one.count = 1
+        for feature in range(self.n_features):
+            if not table.is_sparse:
+                one.columns = &self.columns[feature]
+                table.read(one, rows, start, n_rows, scratch, BIN_ROWS)
+            kernels.find_bins(scratch + feature * BIN_ROWS * table.is_sparse, n_rows,
+                              &self.edges[self.starts[feature]],
+                              self.starts[feature + 1] - self.starts[feature], found)
+            for i in range(n_rows):
+                out[feature * stride + i] = <bin_t>found[i]
+
+
+cdef inline Py_ssize_t bin_of(double value, const double* edges, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t below = 0
+    while size > 1:
+        size //= 2
+        below += size * (value > edges[below + size - 1])
+    return below + (value == value)
+
+
+cdef int fill_bins(Binner binner, Table table, const Py_ssize_t[::1] rows, bin_t[:, :] out,
+                   int threads) except -1:
+    cdef Py_ssize_t start, n_rows = out.shape[1], stride = out.strides[0] // sizeof(bin_t)
+    cdef const Py_ssize_t* row_data = NULL
+    if rows is not None:
+        row_data = &rows[0]
+    threads = min(threads, count_chunks(8.0 * n_rows * binner.n_features, 2 * threads))
+    cdef double[:, ::1] scratch = np.zeros(
+        (threads, binner.scratch_size if table.is_sparse else BIN_ROWS))
+    cdef Interrupt interrupt = Interrupt()
+    for start in prange(0, n_rows, BIN_ROWS, nogil=True, num_threads=threads, schedule="static"):
+        if not interrupt.requested():
+            binner.bin_block(table, row_data, start, min(BIN_ROWS, n_rows - start),
+                             &scratch[threadid(), 0], &out[0, start], stride)
+    return interrupt.reraise()

@@ -1,0 +1,230 @@
+"""What the boosted classifier and regressor share: parameters, validation rows, and the fit."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml._base import with_parameters
+from pyml._core.arrays import Data, Floats, Indices
+from pyml._validation import check_integer, check_number, check_random_state, check_weights
+from pyml._validation.tables import RawTable
+from pyml.tree._assemble import assemble
+from pyml.tree._binned import BinnedTable
+from pyml.tree._bins import Bins
+from pyml.tree._boosting import BoostSettings, boost
+from pyml.tree._gradients import Kind
+from pyml.tree._losses import Loss, RowLosses, XGBoostLossFunction, custom_loss
+from pyml.tree._model import TrainingTable, TreeModel
+from pyml.tree._table import Table
+from pyml.tree._views import XGTree
+
+MAX_BINS, MAX_DEPTH = 255, 64
+
+
+class Part(NamedTuple):
+    """Some rows of a table (None is all), with their targets and their positive weights."""
+
+    table: Table
+    rows: Indices | None
+    targets: Floats
+    weights: Floats | None
+
+    @classmethod
+    def of(cls, table: Table, targets: Floats, weights: Floats | None) -> "Part":
+        whole = cls(table, None, targets, weights)
+        return whole if weights is None or weights.all() else whole.take(np.flatnonzero(weights))
+
+    def take(self, kept: Indices) -> "Part":
+        rows = kept if self.rows is None else self.rows[kept]
+        return Part(
+            self.table,
+            rows,
+            self.targets[kept],
+            None if self.weights is None else self.weights[kept],
+        )
+
+
+@with_parameters
+class Booster(TreeModel, ABC):
+    """Second-order gradient boosting on histograms. `RereXGboost` documents the parameters."""
+
+    n_estimators: int = 100
+    _: KW_ONLY
+    learning_rate: float = 0.1
+    max_depth: int = 6
+    reg_alpha: float = 0.0
+    reg_lambda: float = 1.0
+    gamma: float = 0.0
+    min_child_weight: float = 1e-3
+    max_bins: int = MAX_BINS
+    subsample: float = 1.0
+    colsample_bytree: float = 1.0
+    loss: str | XGBoostLossFunction = "auto"
+    early_stopping_rounds: int | None = None
+    validation_fraction: float = 0.1
+    monotone_constraints: Any = None
+    categorical_features: Any = None
+    random_state: int | np.random.RandomState | None = 0
+    n_jobs: int | None = None
+    verbose: bool = False
+
+    n_estimators_: int = field(init=False)
+    train_loss_history_: Floats = field(init=False)
+    validation_loss_history_: Floats = field(init=False)
+    initial_predictions_: Floats = field(init=False)
+
+    @property
+    def trees_(self) -> list[XGTree]:
+        """Round by round, and within a round class by class."""
+        self._require_fitted()
+        trees, names = self._compiled_.trees, self._column_labels()
+        return [XGTree(trees, i, names, self.categories_) for i in range(len(trees.outputs))]
+
+    @abstractmethod
+    def _built_in_loss(self, name: Any, train: Part) -> Loss:
+        """The loss of that name, or for "auto" the default one."""
+
+    def _boost(
+        self,
+        raw: RawTable,
+        targets: Floats,
+        weights: Floats | None,
+        eval_set: Data,
+        read_targets: Callable[[Data, int], Floats],
+        **fitted: Any,
+    ) -> None:
+        rng = check_random_state(self.random_state)
+        data = self._training_table(raw, weights)
+        settings, max_bins = (
+            self._settings(data),
+            check_integer("max_bins", self.max_bins, 2, MAX_BINS),
+        )
+        parts = [Part.of(data.table, targets, weights)]
+        if eval_set is not None:
+            parts.append(self._read_eval_set(eval_set, data, read_targets))
+        elif settings.patience:
+            parts = self._hold_out(parts[0], "classes_" in fitted, rng)
+        train = parts[0]
+        loss = self._loss_for(train, settings)
+        with self._computing(data.names) as threads:
+            bins = Bins.learn(
+                train.table, train.rows, train.weights, data.n_levels, max_bins, MAX_BINS, threads
+            )
+            table = BinnedTable(bins, [(part.table, part.rows) for part in parts], threads)
+            losses = [RowLosses(loss, part.targets, part.weights, threads) for part in parts]
+            _warn_of_light_weights(losses[0], settings)
+            boosted = boost(
+                table, losses[0], losses[1] if len(parts) > 1 else None, settings, rng, threads
+            )
+        base = loss.base * loss.unit + loss.origin
+        trees, gains = assemble(boosted.trees, bins, data.n_levels, raw.shape[1], base)
+        self._set_trees(
+            data,
+            trees,
+            gains,
+            n_estimators_=len(boosted.trees) // len(base),
+            train_loss_history_=np.array(boosted.train_losses),
+            validation_loss_history_=np.array(boosted.validation_losses),
+            initial_predictions_=base,
+            _is_log_scale_=loss.kind == Kind.POISSON,
+            **fitted,
+        )
+
+    def _settings(self, data: TrainingTable) -> BoostSettings:
+        patience = self.early_stopping_rounds
+        return BoostSettings(
+            check_integer("n_estimators", self.n_estimators),
+            check_number("learning_rate", self.learning_rate, above=True),
+            check_integer("max_depth", self.max_depth, 1, MAX_DEPTH),
+            check_number("reg_lambda", self.reg_lambda),
+            check_number("reg_alpha", self.reg_alpha),
+            check_number("gamma", self.gamma),
+            check_number("min_child_weight", self.min_child_weight),
+            check_number("subsample", self.subsample, 0, 1, above=True),
+            check_number("colsample_bytree", self.colsample_bytree, 0, 1, above=True),
+            None if patience is None else check_integer("early_stopping_rounds", patience),
+            _directions(self.monotone_constraints, data),
+            bool(self.verbose),
+        )
+
+    def _loss_for(self, train: Part, settings: BoostSettings) -> Loss:
+        if isinstance(self.loss, XGBoostLossFunction):
+            loss = custom_loss(
+                self.loss, self._built_in_loss("auto", train), train.targets, train.weights
+            )
+        else:
+            loss = self._built_in_loss(self.loss, train)
+        if settings.directions.any() and (loss.kind == Kind.QUANTILE or len(loss.base) > 1):
+            raise ValueError(
+                "monotone_constraints cannot hold with the quantile loss, or with more than two classes."
+            )
+        return loss
+
+    def _read_eval_set(
+        self, eval_set: Data, data: TrainingTable, read_targets: Callable[[Data, int], Floats]
+    ) -> Part:
+        if isinstance(eval_set, list) and len(eval_set) == 1:
+            eval_set = eval_set[0]
+        if not isinstance(eval_set, tuple) or len(eval_set) not in (2, 3):
+            raise ValueError("eval_set must be one tuple: (X, y) or (X, y, sample_weight).")
+        X, y, weights = (*eval_set, None)[:3]
+        table = self._like_training(X, data)
+        return Part.of(table, read_targets(y, table.n_rows), check_weights(weights, table.n_rows))
+
+    def _hold_out(self, whole: Part, stratified: bool, rng: np.random.Generator) -> list[Part]:
+        """Each class keeps its first row for training."""
+        share = check_number("validation_fraction", self.validation_fraction, 0, 0.9, above=True)
+        order = rng.permutation(len(whole.targets))
+        strata = (
+            whole.targets[order].astype(np.int16) if stratified else np.zeros(len(order), np.int16)
+        )
+        by_stratum = np.argsort(strata, kind="stable")
+        spare = order[by_stratum][1:][np.diff(strata[by_stratum]) == 0]
+        if not len(spare):
+            raise ValueError(
+                f"{len(order)} sample rows are too few to hold any out for early stopping."
+            )
+        n_held = min(max(1, round(share * len(order))), len(spare))
+        held = np.zeros(len(order), bool)
+        held[spare[(2 * np.arange(n_held) + 1) * len(spare) // (2 * n_held)]] = True
+        return [whole.take(np.flatnonzero(~held)), whole.take(np.flatnonzero(held))]
+
+
+def _directions(constraints: Any, data: TrainingTable) -> NDArray[np.int8]:
+    directions = np.zeros(data.table.n_columns, np.int8)
+    if constraints is None:
+        return directions
+    if not isinstance(constraints, Mapping):
+        if np.shape(constraints) != directions.shape:
+            raise ValueError(
+                f"monotone_constraints must be a dict, or have {len(directions)} entries."
+            )
+        constraints = dict(enumerate(constraints))
+    for key, direction in constraints.items():
+        column = data.names.index(key) if data.names and key in data.names else key
+        if column not in range(len(directions)) or direction not in (-1, 0, 1):
+            raise ValueError(
+                f"monotone_constraints needs a column and -1, 0 or 1, not {key!r}: {direction!r}."
+            )
+        if direction and column in data.categories:
+            raise ValueError(
+                f"monotone_constraints names column {key!r}, whose categories have no order."
+            )
+        directions[column] = direction
+    return directions
+
+
+def _warn_of_light_weights(rows: RowLosses, settings: BoostSettings) -> None:
+    floor = max(settings.ridge, settings.min_child_weight)
+    if rows.total_weight < min(10 * floor, len(rows.targets) / 2):
+        warnings.warn(
+            f"The weights sum to {rows.total_weight:.3g}, and count as that many rows, so "
+            f"reg_lambda={settings.ridge:g} and min_child_weight={settings.min_child_weight:g} will "
+            "keep the trees from learning much. Scale the weights to a mean of 1.",
+            stacklevel=4,
+        )

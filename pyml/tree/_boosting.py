@@ -1,0 +1,179 @@
+"""The rounds of gradient boosting, on rows that are binned already."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml._core.arrays import Floats
+from pyml._progress import progress
+from pyml.tree._binned import BinnedTable
+from pyml.tree._gradients import Kind
+from pyml.tree._grower import Grower
+from pyml.tree._losses import RowLosses
+from pyml.tree._quantiles import group_quantiles
+
+# A sum of all rows' cells must fit 32 bits, though rounding may double it.
+CELL_RANGE = 2.0**30
+FINEST_ROUNDING = 2.0**15  # total weight up to which cells are rounded before they are weighted
+WORK_PER_THREAD = 2**16
+
+
+@dataclass(frozen=True)
+class BoostSettings:
+    """Checked parameters. `directions` holds each column's monotone constraint."""
+
+    n_rounds: int
+    learning_rate: float
+    max_depth: int
+    ridge: float
+    lasso: float
+    gamma: float
+    min_child_weight: float
+    row_share: float
+    column_share: float
+    patience: int | None
+    directions: NDArray[np.int8]
+    verbose: bool
+
+
+class GrownTree(NamedTuple):
+    """What `Grower.grow` returns, with values, weights and gains in the user's units."""
+
+    records: NDArray[Any]
+    sides: list[NDArray[np.uint8]]
+
+
+class Boosted(NamedTuple):
+    """The trees, round by round, and the mean losses after each round."""
+
+    trees: list[GrownTree]
+    train_losses: list[float]
+    validation_losses: list[float]
+
+
+def boost(
+    table: BinnedTable,
+    train: RowLosses,
+    validation: RowLosses | None,
+    settings: BoostSettings,
+    rng: np.random.Generator,
+    threads: int,
+) -> Boosted:
+    """The table holds the training rows, then the validation rows. Early stopping cuts at the best."""
+    n_train, n_outputs = len(train.targets), len(train.loss.base)
+    scores = np.repeat(train.loss.base[:, None], table.n_rows, axis=1)
+    threads = min(
+        threads,
+        1 + n_outputs * (n_train * table.n_features + 32 * table.n_cells) // WORK_PER_THREAD,
+    )
+    # With many classes each thread grows whole trees; otherwise all work on one.
+    n_teams = threads if n_outputs >= 2 * threads or n_outputs == threads else 1
+    teams = [_Team(table, train, settings, threads // n_teams) for _ in range(n_teams)]
+    result, best_round = Boosted([], [], []), 0
+    sums = train.update(scores[:, :n_train])[1]
+
+    def grow_share(team: int) -> list[GrownTree]:
+        return [
+            teams[team].add_tree(k, sums[k], scores[k], *draws[k])
+            for k in range(team, n_outputs, n_teams)
+        ]
+
+    with (
+        ThreadPoolExecutor(n_teams) as pool,
+        progress(settings.verbose, "boosting", settings.n_rounds) as report,
+    ):
+        for done in range(1, settings.n_rounds + 1):
+            draws = [_draw(table, settings, rng) for _ in range(n_outputs)]
+            others = [pool.submit(grow_share, team) for team in range(1, n_teams)]
+            shares = [grow_share(0), *(future.result() for future in others)]
+            result.trees.extend(shares[k % n_teams][k // n_teams] for k in range(n_outputs))
+            mean_loss, sums = train.update(scores[:, :n_train])
+            result.train_losses.append(mean_loss)
+            report(done)
+            if validation is None:
+                continue
+            result.validation_losses.append(validation.update(scores[:, n_train:])[0])
+            if done == 1 or result.validation_losses[-1] < result.validation_losses[best_round - 1]:
+                best_round = done
+            if settings.patience and done - best_round >= settings.patience:
+                break
+    if settings.patience:
+        del result.trees[best_round * n_outputs :]
+    return result
+
+
+def _draw(
+    table: BinnedTable, settings: BoostSettings, rng: np.random.Generator
+) -> tuple[NDArray[np.uint8], int]:
+    """The features that a tree may use, and the seed of its row sample."""
+    allowed = np.ones(table.n_features, np.uint8)
+    if settings.column_share < 1:
+        columns, feature_column = np.unique(table.bins.columns, return_inverse=True)
+        n_kept = max(1, int(settings.column_share * len(columns)))
+        allowed[:] = (rng.permutation(len(columns)) < n_kept)[feature_column]
+    return allowed, int(rng.integers(2**63)) if settings.row_share < 1 else 0
+
+
+class _Team:
+    """Some threads with the workspace for one tree."""
+
+    def __init__(self, table: BinnedTable, rows: RowLosses, settings: BoostSettings, threads: int):
+        self.rows, self.settings, self.threads = rows, settings, threads
+        n_train = len(rows.targets)
+        self.cells = np.zeros(n_train + 16, np.int64)
+        self.count_unit, counts = 1.0, None
+        if rows.weights is not None:
+            self.count_unit = rows.weight_unit * 2.0**-24
+            counts = np.ceil(rows.weights / self.count_unit).astype(np.int64)
+        directions = settings.directions[table.bins.columns]
+        self.grower = Grower(
+            table, n_train, counts, directions, settings.max_depth, settings.row_share, threads
+        )
+
+    def add_tree(
+        self, output: int, sums: Floats, scores: Floats, allowed: NDArray[np.uint8], seed: int
+    ) -> GrownTree:
+        """Grow a tree on one output's derivatives, and add it to that output's scores."""
+        rows, settings, loss = self.rows, self.settings, self.rows.loss
+        gradient_sum, hessian_sum, square_sum = (rows.weight_unit * sums).tolist()
+        gradient_scale, hessian_scale = _scale_for(gradient_sum), _scale_for(hessian_sum)
+        finer = math.ldexp(1, max(0, math.frexp(rows.total_weight / FINEST_ROUNDING)[1]))
+        scales = np.array([gradient_scale * finer, hessian_scale * finer, rows.weight_unit / finer])
+        rows.gradients.to_cells(output, scales, self.cells, self.threads)
+
+        gain_scale = gradient_scale / hessian_scale * gradient_scale
+        rules = {
+            "ridge": min(settings.ridge * hessian_scale, 1e100),
+            "lasso": settings.lasso * loss.unit / loss.loss_unit * gradient_scale,
+            "least_hessian": max(settings.min_child_weight * hessian_scale, 1),
+            "least_gain": 2 * settings.gamma / loss.loss_unit * gain_scale,
+            "noise": square_sum / max(hessian_sum, 1e-300) * gain_scale * min(rows.weight_unit, 1),
+        }
+        records, sides = self.grower.grow(self.cells, rules, allowed, seed)
+        if loss.kind == Kind.QUANTILE:
+            steps = settings.learning_rate * self._leaf_quantiles(len(records), scores)
+        else:
+            steps = settings.learning_rate * hessian_scale / gradient_scale * records["value"]
+        np.minimum(np.maximum(steps, -loss.max_step, out=steps), loss.max_step, out=steps)
+        self.grower.add_to_scores(steps, scores)
+        records["value"] = steps * loss.unit
+        records["weight"] *= self.count_unit
+        records["gain"] /= gain_scale
+        return GrownTree(records, sides)
+
+    def _leaf_quantiles(self, n_nodes: int, scores: Floats) -> Floats:
+        """The quantile loss has no curvature to size a step by, but its best step is known."""
+        rows, leaves = self.rows, np.zeros(len(scores))
+        self.grower.add_to_scores(np.arange(n_nodes, dtype=np.float64), leaves)
+        n_train = len(rows.targets)
+        groups, residuals = leaves[:n_train].astype(np.intp), rows.targets - scores[:n_train]
+        return group_quantiles(groups, n_nodes, residuals, rows.weights, rows.loss.parameter)
+
+
+def _scale_for(total: float) -> float:
+    """The power of two that brings a sum just under CELL_RANGE."""
+    return math.ldexp(CELL_RANGE, -math.frexp(total)[1])

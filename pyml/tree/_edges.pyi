@@ -1,0 +1,3 @@
+from pyml._core.arrays import Floats, Matrix
+
+def find_edges(values: Matrix, weights: Floats | None, max_edges: int) -> Floats: ...

@@ -1,0 +1,165 @@
+"""What a booster minimises: the built-in losses, and the base class for a user's own."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyml._core.arrays import Floats
+from pyml.tree._gradients import Gradients, Kind
+from pyml.tree._quantiles import group_quantiles
+
+# The most that one tree may move a score on a log scale. Newton's step has no limit of its own where
+# a class or a count is rare.
+MAX_CLASS_STEP, MAX_POISSON_STEP = 4.0, 1.0
+HUBER_WIDTH = 2.0  # median absolute deviations, which is 1.35 standard deviations of normal data
+
+
+class XGBoostLossFunction(ABC):
+    """Subclass this for a loss of your own.
+
+    Both arguments have shape (n_rows, n_outputs). `predictions` are raw scores. For a classifier,
+    `targets` is 1 where the row is in the output's class, else 0. pyml applies the sample weights.
+    """
+
+    @abstractmethod
+    def compute_loss(self, predictions: Floats, targets: Floats) -> Floats | float:
+        """The loss of each entry or of each row. A single number is taken as the mean loss."""
+
+    @abstractmethod
+    def compute_gradient(self, predictions: Floats, targets: Floats) -> Floats:
+        """The first derivative by each prediction."""
+
+    @abstractmethod
+    def compute_hessian(self, predictions: Floats, targets: Floats) -> Floats:
+        """The second derivative by each prediction, or a positive stand-in for it."""
+
+    def initial_prediction(self, targets: Floats, weights: Floats | None) -> Floats | None:
+        """The score of each output before the first tree. None is the mean, or the log odds."""
+        return None
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A loss with its starting scores. Boosting works on (score - origin) / unit."""
+
+    kind: Kind
+    base: Floats
+    parameter: float = 0.0
+    origin: float = 0.0
+    unit: float = 1.0
+    max_step: float = math.inf
+    custom: XGBoostLossFunction | None = None
+
+    @property
+    def loss_unit(self) -> float:
+        return self.unit if self.kind == Kind.QUANTILE else self.unit**2
+
+
+def class_loss(codes: Floats, n_classes: int, weights: Floats | None) -> Loss:
+    logs = np.log(np.bincount(codes.astype(np.intp), weights, n_classes))
+    if n_classes == 2:
+        return Loss(Kind.LOGISTIC, logs[1:] - logs[0], max_step=MAX_CLASS_STEP)
+    return Loss(Kind.SOFTMAX, logs - logs.mean(), max_step=MAX_CLASS_STEP)
+
+
+def regression_loss(
+    name: str, y: Floats, weights: Floats | None, quantile: float, delta: float | None
+) -> Loss:
+    """Targets are centred and scaled in float64, so that derivatives fit float32."""
+    if name == "poisson":
+        mean = float(np.average(y, weights=weights))
+        if y.min() < 0 or mean == 0:
+            raise ValueError("The Poisson loss needs a y that is never negative and not all zero.")
+        return Loss(Kind.POISSON, np.log([mean]), max_step=MAX_POISSON_STEP)
+    if name == "squared_error":
+        origin = float(y[0] + np.average(y - y[0], weights=weights))
+    else:
+        origin = _quantile(y, weights, quantile if name == "quantile" else 0.5)
+    deviations = np.abs(y - origin)
+    unit = math.ldexp(1, math.frexp(deviations.max())[1])
+    if not 1e-140 < unit < 1e140:
+        raise ValueError("y has values too large or too small to square (outside 1e-140 to 1e140).")
+    if name == "huber":
+        spread = _quantile(deviations, weights, 0.5) or np.average(deviations, weights=weights) or 1
+        return Loss(Kind.HUBER, np.zeros(1), (delta or HUBER_WIDTH * spread) / unit, origin, unit)
+    kind = Kind.QUANTILE if name == "quantile" else Kind.SQUARED
+    return Loss(kind, np.zeros(1), quantile, origin, unit)
+
+
+def custom_loss(
+    custom: XGBoostLossFunction, default: Loss, targets: Floats, weights: Floats | None
+) -> Loss:
+    """A user's loss in place of `default`, which supplies the starting scores unless it has some."""
+    n_outputs = len(default.base)
+    given = custom.initial_prediction(_target_matrix(targets, n_outputs), weights)
+    base = default.base + default.origin if given is None else np.full(n_outputs, given, np.float64)
+    return Loss(Kind.GIVEN, base, max_step=default.max_step, custom=custom)
+
+
+class RowLosses:
+    """A loss on some rows. After `update`, `gradients` holds the derivatives."""
+
+    def __init__(self, loss: Loss, targets: Floats, weights: Floats | None, threads: int) -> None:
+        self.loss, self.weights = loss, weights
+        is_shifted = loss.origin != 0 or loss.unit != 1
+        self.targets = (
+            (targets - loss.origin) / loss.unit if is_shifted else np.ascontiguousarray(targets)
+        )
+        self.total_weight = float(len(targets) if weights is None else weights.sum())
+        # float32 holds the weights relative to a power of two near their mean.
+        self.weight_unit = math.ldexp(1, math.frexp(self.total_weight / len(targets))[1] - 1)
+        relative = None if weights is None else weights / self.weight_unit
+        self.gradients = Gradients(
+            loss.kind, loss.parameter, self.targets, relative, len(loss.base), threads
+        )
+        self.matrix = None if loss.custom is None else _target_matrix(targets, len(loss.base))
+
+    def update(self, scores: Floats) -> tuple[float, Floats]:
+        """The mean loss, and per output the sums of |gradient|, hessian and gradient^2."""
+        custom_mean = (
+            None if self.loss.custom is None else self._call(self.loss.custom, scores.T.copy())
+        )
+        sums = self.gradients.update(scores)
+        mean = sums[0, 3] * self.weight_unit / self.total_weight * self.loss.loss_unit
+        if not math.isfinite(sums.sum()):
+            raise ValueError(
+                "The loss or its derivatives are not finite; try a lower learning_rate."
+            )
+        return float(mean if custom_mean is None else custom_mean), sums[:, :3]
+
+    def _call(self, custom: XGBoostLossFunction, predictions: Floats) -> float:
+        assert self.matrix is not None
+        predictions.flags.writeable = False
+        for name, out in (
+            ("gradient", self.gradients.gradients),
+            ("hessian", self.gradients.hessians),
+        ):
+            values = np.asarray(getattr(custom, f"compute_{name}")(predictions, self.matrix))
+            if values.shape != predictions.shape:
+                raise ValueError(
+                    f"compute_{name} must return shape {predictions.shape}, not {values.shape}."
+                )
+            out[:, : len(values)] = values.T
+        if self.gradients.hessians.min() < 0:
+            raise ValueError(
+                "compute_hessian returned a negative value; return a positive stand-in."
+            )
+        losses = np.asarray(custom.compute_loss(predictions, self.matrix), np.float64)
+        return float(losses if losses.ndim == 0 else np.average(losses, 0, self.weights).sum())
+
+
+def _target_matrix(targets: Floats, n_outputs: int) -> Floats:
+    matrix = (
+        targets[:, None].copy()
+        if n_outputs == 1
+        else 1.0 * (targets[:, None] == np.arange(n_outputs))
+    )
+    matrix.flags.writeable = False
+    return matrix
+
+
+def _quantile(values: Floats, weights: Floats | None, share: float) -> float:
+    groups = np.zeros(len(values), np.intp)
+    return float(group_quantiles(groups, 1, np.ascontiguousarray(values), weights, share)[0])

@@ -1,0 +1,46 @@
+"""The compiled view of `Trees`, and sums over their subtrees."""
+
+cimport cython
+
+import numpy as np
+
+
+@cython.final
+cdef class Nodes:
+    """`columns` lists the columns that some split uses, and `slots` maps them back."""
+
+    def __init__(self, trees):
+        self.nodes, self.starts, self.outputs = trees.nodes, trees.starts, trees.outputs
+        self.level_sets = np.append(trees.level_sets, np.uint8(0))
+        self.mixed_classes, self.mixed_shares = trees.mixed_classes, trees.mixed_shares
+        self.base, self.divisor = trees.base, trees.divisor
+        self.n_trees, self.n_outputs = len(trees.outputs), len(trees.base)
+        cdef uint8_t[::1] used = np.zeros(trees.n_columns, np.uint8)
+        cdef Py_ssize_t i
+        used[0] = True  # so that there is always something to read
+        for i in range(self.nodes.shape[0]):
+            if self.nodes[i].rule >= 0:
+                used[self.nodes[i].rule >> 2] = True
+        self.columns = np.flatnonzero(used)
+        self.slots = np.where(used, np.cumsum(used, dtype=np.intp) - 1, -1)
+
+
+def subtree_sums(const Node[::1] nodes, Py_ssize_t first, double[::1] values):
+    """Give each split the sum of its leaves' values, in place. nodes[0] has the number `first`."""
+    cdef Py_ssize_t i, left
+    for i in range(nodes.shape[0] - 1, -1, -1):
+        if nodes[i].rule >= 0:
+            left = nodes[i].link - first
+            values[i] = values[left] + values[left + 1]
+    return np.asarray(values)
+
+
+def first_leaves(const Node[::1] nodes, const double[::1] n_leaves):
+    """With each tree's leaves numbered from the left, the first one under every node."""
+    cdef Py_ssize_t[::1] first = np.zeros(nodes.shape[0], np.intp)
+    cdef Py_ssize_t i
+    for i in range(nodes.shape[0]):
+        if nodes[i].rule >= 0:
+            first[nodes[i].link] = first[i]
+            first[nodes[i].link + 1] = first[i] + <Py_ssize_t>n_leaves[nodes[i].link]
+    return np.asarray(first)

@@ -1,0 +1,112 @@
+"""Keeps track of which rows are in which node."""
+
+cimport cython
+from libc.string cimport memset
+
+from pyml._core.random cimport random_share
+
+import numpy as np
+
+cdef enum:
+    PADDING = 16  # histograms look this far past the end of a list
+
+
+@cython.final
+cdef class Partition:
+    """Rows are cut into shards, one to a thread, and each shard has three lists.
+
+    List s holds the training rows that the tree learns from. List n_shards + s holds those left out
+    by sampling, and list 2 * n_shards + s the validation rows; both only follow the splits. Each
+    level of the tree is written to the buffer that its grandparents used.
+    """
+
+    def __init__(self, BinnedTable table, Py_ssize_t n_train, int n_shards, Py_ssize_t max_nodes):
+        self.table, self.n_shards, self.n_lists = table, n_shards, 3 * n_shards
+        steps = np.arange(n_shards + 1)
+        self.bounds = np.append(steps * n_train // n_shards,
+                                n_train + steps[1:] * (table.n_rows - n_train) // n_shards)
+        self.buffers = buffers = np.zeros((3, table.n_rows + PADDING), np.int32)
+        buffers[0, :table.n_rows] = np.arange(table.n_rows, dtype=np.int32)
+        self.segments = np.empty((self.n_lists, max_nodes + 8, 2), np.int32)
+
+    cdef void start_tree(self, int shard, double share, uint64_t seed) noexcept nogil:
+        """Put the shard's rows in the root, keeping each with probability `share`."""
+        cdef Py_ssize_t row, start = self.bounds[shard], stop = self.bounds[shard + 1]
+        cdef Py_ssize_t kept = stop, last = stop - 1
+        cdef bint is_kept
+        cdef int32_t* out = &self.buffers[0, 0]
+        if share < 1:
+            kept = start
+            for row in range(start, stop):
+                is_kept = random_share(seed, row) < share
+                out[kept] = out[last] = row
+                kept += is_kept
+                last -= not is_kept
+        self.segments[shard, 0, 0], self.segments[shard, 0, 1] = start, kept
+        shard += self.n_shards
+        self.segments[shard, 0, 0], self.segments[shard, 0, 1] = kept, stop
+        self.segments[shard + self.n_shards, 0, 0] = self.bounds[shard]
+        self.segments[shard + self.n_shards, 0, 1] = self.bounds[shard + 1]
+
+    cdef const int32_t* rows(self, int row_list, int node, int depth) noexcept nogil:
+        return &self.buffers[buffer_for(depth), self.segments[row_list, node, 0]]
+
+    cdef Py_ssize_t size(self, int row_list, int node) noexcept nogil:
+        return self.segments[row_list, node, 1] - self.segments[row_list, node, 0]
+
+    cdef void divide(self, int row_list, int node, int depth, int left_child,
+                     const Split* split) noexcept nogil:
+        """Left rows fill the node's segment from the front and right rows from the back."""
+        cdef uint8_t[256] goes_right
+        cdef Py_ssize_t i, start = self.segments[row_list, node, 0], size = self.size(row_list, node)
+        cdef const int32_t* rows = self.rows(row_list, node, depth)
+        cdef int32_t* out = &self.buffers[buffer_for(depth + 1), start]
+        cdef Py_ssize_t right, n_left = 0, last = size - 1
+        if size:
+            find_sides(split, self.table.is_categorical[split.feature],
+                       self.table.counts[split.feature], goes_right)
+        if self.table.is_sparse:
+            for i in range(size):
+                right = goes_right[self.table.sparse_bin(rows[i], split.feature)]
+                out[n_left] = out[last] = rows[i]
+                n_left += 1 - right
+                last -= right
+        else:
+            n_left = divide_dense(rows, size, &self.table.by_feature[split.feature, 0], goes_right,
+                                  out)
+        self.segments[row_list, left_child, 0] = start
+        self.segments[row_list, left_child, 1] = start + n_left
+        self.segments[row_list, left_child + 1, 0] = start + n_left
+        self.segments[row_list, left_child + 1, 1] = start + size
+
+
+cdef inline int buffer_for(int depth) noexcept nogil:
+    return 1 + depth % 2 if depth else 0
+
+
+cdef inline Py_ssize_t divide_dense(const int32_t* rows, Py_ssize_t size, const uint8_t* bins,
+                                    const uint8_t* goes_right, int32_t* out) noexcept nogil:
+    """Each row is written to both ends and only one end moves, so there is no branch to miss."""
+    cdef Py_ssize_t i, last = size - 1, right
+    cdef int32_t row
+    cdef int32_t* front = out - last
+    for i in range(size):
+        row = rows[i]
+        right = goes_right[bins[row]]
+        front[i + last] = out[last] = row
+        last -= right
+    return last + 1
+
+
+cdef void find_sides(const Split* split, bint categorical, int n_bins,
+                     uint8_t* goes_right) noexcept nogil:
+    cdef int level
+    if categorical:
+        for level in range(n_bins):
+            goes_right[level] = (split.right_set[level >> 3] >> (level & 7) & 1
+                                 if split.seen_set[level >> 3] >> (level & 7) & 1
+                                 else split.missing_right)
+    else:
+        memset(goes_right, 0, split.bin + 1)
+        memset(goes_right + split.bin + 1, 1, n_bins - split.bin - 1)
+    goes_right[0] = split.missing_right

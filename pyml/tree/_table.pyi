@@ -1,0 +1,10 @@
+from pyml._core.arrays import Indices, Matrix
+
+class Table:
+    data: Matrix
+    n_rows: int
+    n_columns: int
+    is_sparse: bool
+    is_float32: bool
+    def __init__(self, data: Matrix) -> None: ...
+    def gather(self, columns: Indices, rows: Indices | None) -> Matrix: ...

@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
+from cython.parallel cimport prange
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
 import numpy as np
@@ -46,6 +47,30 @@ def has_bounds_checks():
     except IndexError:
         return True
     return False
+
+
+def map_in_threads(function, items, int threads):
+    """For Python tasks that spend their time without the GIL. The first error ends the rest.
+
+    They run on OpenMP's threads, since a second pool would compete with those as they spin.
+    """
+    cdef list results = [None] * len(items), errors = []
+    cdef Py_ssize_t index, count = len(items)
+    for index in prange(count, nogil=True, num_threads=max(1, min(threads, count)),
+                        schedule="dynamic"):
+        with gil:
+            run_task(function, items, index, results, errors)
+    if errors:
+        raise errors[0]
+    return results
+
+
+cdef void run_task(function, items, Py_ssize_t index, list results, list errors) noexcept:
+    try:
+        if not errors:
+            results[index] = function(items[index])
+    except BaseException as error:
+        errors.append(error)
 
 
 cdef Py_ssize_t count_chunks(double work, double limit) noexcept nogil:

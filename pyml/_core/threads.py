@@ -2,14 +2,13 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from numbers import Integral
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib import cpu_count
 from threadpoolctl import OpenBLASController, ThreadpoolController
@@ -18,7 +17,6 @@ from pyml._core.parallel import openmp_thread_limit, openmp_version
 
 MAX_THREADS = 1024
 _PF_FORKNOEXEC = 0x40
-_Result = TypeVar("_Result")
 
 
 def _forked_before_import() -> bool:
@@ -126,13 +124,3 @@ def _after_fork() -> None:
 
 
 os.register_at_fork(after_in_child=_after_fork)
-
-
-def map_in_threads(
-    function: Callable[[Any], _Result], items: Sequence[Any], threads: int
-) -> list[_Result]:
-    """For tasks that spend their time in NumPy or a kernel, without the GIL."""
-    if threads == 1 or len(items) < 2:
-        return [function(item) for item in items]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(function, items))  # an interrupt cancels the tasks not yet begun

@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 cdef enum:
-    MAX_TILE_WIDTH = 14  # the histograms of a tile stay in the first-level cache
+    MAX_TILE_WIDTH = 32
 
 
 @cython.final
@@ -20,5 +20,7 @@ cdef class BinnedTable:
     cdef const int64_t[::1] row_starts
     cdef const int32_t[::1] row_cells
     cdef const Py_ssize_t[::1] zero_bins
+
+    cdef object keys
 
     cdef Py_ssize_t sparse_bin(self, Py_ssize_t row, Py_ssize_t feature) noexcept nogil

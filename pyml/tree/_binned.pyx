@@ -2,14 +2,18 @@
 
 cimport cython
 from cython.parallel cimport prange
+from libc.stdint cimport uint32_t
 
 from pyml._core.parallel cimport count_chunks
+from pyml._core.random cimport random_bits
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from pyml.tree._binner import Binner
 from pyml.tree._table import Table
+
+cdef Py_ssize_t NARROW_TILE_WIDTH = 16, MANY_ROWS = 1 << 17
 
 
 @cython.final
@@ -42,9 +46,37 @@ cdef class BinnedTable:
         self.by_feature = by_feature = np.empty((self.n_features, self.n_rows), np.uint8)
         for (table, rows), size, stop in zip(parts, sizes, np.cumsum(sizes)):
             binner.fill(table, rows, by_feature[:, stop - size:stop], threads)
-        self.n_tiles = (self.n_features + MAX_TILE_WIDTH - 1) // MAX_TILE_WIDTH
+        # A narrow tile's histograms stay in the first-level cache. Where the rows are too many for
+        # any cache, fetching each of them fewer times matters more.
+        width = MAX_TILE_WIDTH if self.n_rows > MANY_ROWS else NARROW_TILE_WIDTH
+        self.n_tiles = (self.n_features + width - 1) // width
         self.tile_starts = np.arange(self.n_tiles + 1) * self.n_features // self.n_tiles
         self.tiles = make_tiles(self.by_feature, self.tile_starts, threads)
+
+    def row_keys(self):
+        """A hash of each row's bins. Sampling by it treats a weight of 2 as two equal rows do."""
+        cdef Py_ssize_t row, feature, entry
+        cdef uint32_t[::1] keys, of_cell
+        cdef uint32_t all_zero = 0, of_zero
+        if self.keys is not None:
+            return self.keys
+        keys, of_cell = np.zeros(self.n_rows, np.uint32), np.empty(self.n_cells, np.uint32)
+        with nogil:
+            for feature in range(self.n_features):
+                of_zero = 0
+                if self.is_sparse:
+                    of_zero = random_bits(0, self.offsets[feature] + self.zero_bins[feature])
+                all_zero += of_zero
+                for entry in range(self.offsets[feature], self.offsets[feature + 1]):
+                    of_cell[entry] = <uint32_t>random_bits(0, entry) - of_zero
+                for row in range(0 if self.is_sparse else self.n_rows):
+                    keys[row] += of_cell[self.offsets[feature] + self.by_feature[feature, row]]
+            for row in range(self.n_rows if self.is_sparse else 0):
+                keys[row] = all_zero
+                for entry in range(self.row_starts[row], self.row_starts[row + 1]):
+                    keys[row] += of_cell[self.row_cells[entry]]
+        self.keys = keys
+        return keys
 
     cdef Py_ssize_t sparse_bin(self, Py_ssize_t row, Py_ssize_t feature) noexcept nogil:
         cdef Py_ssize_t half, entry = self.row_starts[row], stop = self.row_starts[row + 1]
@@ -71,9 +103,9 @@ cdef tuple stored_cells(binner, offsets, table, rows):
 
 cdef object make_tiles(const uint8_t[:, ::1] by_feature, const Py_ssize_t[::1] tile_starts,
                        int threads):
-    """Tile t begins at tile_starts[t] * n_rows. The end is padded for whole-word reads."""
+    """Tile t begins at tile_starts[t] * n_rows."""
     cdef Py_ssize_t start, tile, first, width, j, i, n_rows = by_feature.shape[1]
-    cdef uint8_t[::1] tiles = np.empty(by_feature.shape[0] * n_rows + 16, np.uint8)
+    cdef uint8_t[::1] tiles = np.empty(by_feature.shape[0] * n_rows, np.uint8)
     cdef uint8_t* out
     cdef const uint8_t* source
     threads = min(threads, count_chunks(tiles.shape[0], 2 * threads))

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats, Indices, Matrix
-from pyml._core.threads import map_in_threads
+from pyml._core.parallel import map_in_threads
 from pyml.tree._edges import find_edges
 from pyml.tree._table import Table
 

@@ -62,7 +62,7 @@ class Booster(TreeModel, ABC):
     gamma: float = 0.0
     min_child_weight: float = 1e-3
     max_bins: int = MAX_BINS
-    subsample: float = 1.0
+    subsample: float | str = "auto"
     colsample_bytree: float = 1.0
     loss: str | XGBoostLossFunction = "auto"
     early_stopping_rounds: int | None = None
@@ -145,7 +145,7 @@ class Booster(TreeModel, ABC):
             check_number("reg_alpha", self.reg_alpha),
             check_number("gamma", self.gamma),
             check_number("min_child_weight", self.min_child_weight),
-            check_number("subsample", self.subsample, 0, 1, above=True),
+            None if self.subsample == "auto" else check_number("subsample", self.subsample, 0, 1, above=True),
             check_number("colsample_bytree", self.colsample_bytree, 0, 1, above=True),
             None if patience is None else check_integer("early_stopping_rounds", patience),
             _directions(self.monotone_constraints, data),

@@ -1,7 +1,6 @@
 """The rounds of gradient boosting, on rows that are binned already."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats
+from pyml._core.parallel import map_in_threads
 from pyml._progress import progress
 from pyml.tree._binned import BinnedTable
 from pyml.tree._gradients import Kind
 from pyml.tree._grower import Grower
+from pyml.tree._leaves import add_leaf_values
 from pyml.tree._losses import RowLosses
 from pyml.tree._quantiles import group_quantiles
 
@@ -20,6 +21,9 @@ from pyml.tree._quantiles import group_quantiles
 CELL_RANGE = 2.0**30
 FINEST_ROUNDING = 2.0**15  # total weight up to which cells are rounded before they are weighted
 WORK_PER_THREAD = 2**16
+ROWS_PER_LEAF, WORTHWHILE_SHARE, LEAST_SHARE = 2048, 0.6, 0.35
+# One class's splits rest on few rows, and varying those rows makes the trees generalise better.
+SOFTMAX_SHARE = 0.7
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class BoostSettings:
     lasso: float
     gamma: float
     min_child_weight: float
-    row_share: float
+    row_share: float | None  # None lets each tree choose
     column_share: float
     patience: int | None
     directions: NDArray[np.int8]
@@ -68,7 +72,7 @@ def boost(
     scores = np.repeat(train.loss.base[:, None], table.n_rows, axis=1)
     threads = min(
         threads,
-        1 + n_outputs * (n_train * table.n_features + 32 * table.n_cells) // WORK_PER_THREAD,
+        1 + n_outputs * (n_train * table.n_features + 16 * table.n_cells) // WORK_PER_THREAD,
     )
     # With many classes each thread grows whole trees; otherwise all work on one.
     n_teams = threads if n_outputs >= 2 * threads or n_outputs == threads else 1
@@ -76,21 +80,17 @@ def boost(
     result, best_round = Boosted([], [], []), 0
     sums = train.update(scores[:, :n_train])[1]
 
-    def grow_share(team: int) -> list[GrownTree]:
-        return [
-            teams[team].add_tree(k, sums[k], scores[k], *draws[k])
-            for k in range(team, n_outputs, n_teams)
-        ]
+    def add_tree(output: int) -> GrownTree:
+        team = teams.pop()
+        tree = team.add_tree(output, sums[output], scores[output], *draws[output])
+        teams.append(team)
+        return tree
 
-    with (
-        ThreadPoolExecutor(n_teams) as pool,
-        progress(settings.verbose, "boosting", settings.n_rounds) as report,
-    ):
+    with progress(settings.verbose, "boosting", settings.n_rounds) as report:
         for done in range(1, settings.n_rounds + 1):
             draws = [_draw(table, settings, rng) for _ in range(n_outputs)]
-            others = [pool.submit(grow_share, team) for team in range(1, n_teams)]
-            shares = [grow_share(0), *(future.result() for future in others)]
-            result.trees.extend(shares[k % n_teams][k // n_teams] for k in range(n_outputs))
+            outputs = range(n_outputs)
+            result.trees.extend(map_in_threads(add_tree, outputs, n_teams) if n_teams > 1 else map(add_tree, outputs))
             mean_loss, sums = train.update(scores[:, :n_train])
             result.train_losses.append(mean_loss)
             report(done)
@@ -115,7 +115,7 @@ def _draw(
         columns, feature_column = np.unique(table.bins.columns, return_inverse=True)
         n_kept = max(1, int(settings.column_share * len(columns)))
         allowed[:] = (rng.permutation(len(columns)) < n_kept)[feature_column]
-    return allowed, int(rng.integers(2**63)) if settings.row_share < 1 else 0
+    return allowed, rng.bit_generator.random_raw()
 
 
 class _Team:
@@ -125,13 +125,14 @@ class _Team:
         self.rows, self.settings, self.threads = rows, settings, threads
         n_train = len(rows.targets)
         self.cells = np.zeros(n_train + 16, np.int64)
-        self.count_unit, counts = 1.0, None
+        self.count_unit, counts, self.n_even_rows = 1.0, None, float(n_train)
         if rows.weights is not None:
+            self.n_even_rows = rows.total_weight**2 / float(rows.weights @ rows.weights)
             self.count_unit = rows.weight_unit * 2.0**-24
             counts = np.ceil(rows.weights / self.count_unit).astype(np.int64)
         directions = settings.directions[table.bins.columns]
         self.grower = Grower(
-            table, n_train, counts, directions, settings.max_depth, settings.row_share, threads
+            table, n_train, counts, directions, settings.max_depth, threads
         )
 
     def add_tree(
@@ -153,23 +154,34 @@ class _Team:
             "least_gain": 2 * settings.gamma / loss.loss_unit * gain_scale,
             "noise": square_sum / max(hessian_sum, 1e-300) * gain_scale * min(rows.weight_unit, 1),
         }
-        records, sides = self.grower.grow(self.cells, rules, allowed, seed)
+        share = settings.row_share or self._enough_rows(gradient_sum, square_sum)
+        records, sides = self.grower.grow(self.cells, rules, allowed, share, seed)
         if loss.kind == Kind.QUANTILE:
             steps = settings.learning_rate * self._leaf_quantiles(len(records), scores)
         else:
             steps = settings.learning_rate * hessian_scale / gradient_scale * records["value"]
         np.minimum(np.maximum(steps, -loss.max_step, out=steps), loss.max_step, out=steps)
-        self.grower.add_to_scores(steps, scores)
+        add_leaf_values(self.grower.leaves, steps, scores, self.threads)
         records["value"] = steps * loss.unit
         records["weight"] *= self.count_unit
         records["gain"] /= gain_scale
         return GrownTree(records, sides)
 
+    def _enough_rows(self, gradient_sum: float, square_sum: float) -> float:
+        """The share of the rows that can choose this tree's splits as well as all of them would.
+
+        Rows count by their gradients, so a rare class or a few outliers are never thinned out.
+        """
+        rows = self.rows
+        evenness = gradient_sum**2 / (square_sum * rows.total_weight) if square_sum else 0
+        needed = ROWS_PER_LEAF * 2.0**self.settings.max_depth / max(evenness * self.n_even_rows, 1)
+        if needed < WORTHWHILE_SHARE:
+            return max(needed, LEAST_SHARE)
+        return SOFTMAX_SHARE if rows.loss.kind == Kind.SOFTMAX else 1.0
+
     def _leaf_quantiles(self, n_nodes: int, scores: Floats) -> Floats:
         """The quantile loss has no curvature to size a step by, but its best step is known."""
-        rows, leaves = self.rows, np.zeros(len(scores))
-        self.grower.add_to_scores(np.arange(n_nodes, dtype=np.float64), leaves)
-        n_train = len(rows.targets)
+        rows, leaves, n_train = self.rows, self.grower.leaves, len(self.rows.targets)
         groups, residuals = leaves[:n_train].astype(np.intp), rows.targets - scores[:n_train]
         return group_quantiles(groups, n_nodes, residuals, rows.weights, rows.loss.parameter)
 

@@ -3,10 +3,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml._core.arrays import Floats
 from pyml.tree._binned import BinnedTable
 
 class Grower:
+    leaves: NDArray[Any]
     def __init__(
         self,
         table: BinnedTable,
@@ -14,7 +14,6 @@ class Grower:
         weights: NDArray[np.int64] | None,
         directions: NDArray[np.int8],
         max_depth: int,
-        row_share: float,
         threads: int,
     ) -> None: ...
     def grow(
@@ -22,6 +21,5 @@ class Grower:
         cells: NDArray[np.int64],
         rules: dict[str, float],
         allowed: NDArray[np.uint8],
-        seed: int,
+        row_share: float, seed: int,
     ) -> tuple[NDArray[Any], list[NDArray[np.uint8]]]: ...
-    def add_to_scores(self, values: Floats, scores: Floats) -> None: ...

@@ -8,10 +8,13 @@ from libc.stdint cimport int32_t, int64_t, int8_t, uint8_t, uint64_t
 from pyml._core.parallel cimport Interrupt
 from pyml.tree._binned cimport BinnedTable
 from pyml.tree._histogram cimport TILE_CELLS, add_rows, add_zeros, begin_tile, finish_tile
+from pyml.tree._leaves cimport node_t
 from pyml.tree._partition cimport Partition, find_sides
 from pyml.tree._split cimport Parent, Rules, Split, leaf_value, search_categorical, search_numeric
 
 import numpy as np
+
+from pyml.tree._leaves import leaf_sums
 
 cdef double HISTOGRAM_CELLS = 1 << 19  # held at once; beyond it, nodes go a few at a time
 cdef Py_ssize_t GROUP_CELLS = 2048  # searched by one task
@@ -42,12 +45,12 @@ cdef struct Record:
 cdef class Grower:
     """The workspace for one tree at a time. All its sums are integers, so threads change no bit."""
 
+    cdef readonly object leaves  # each row's leaf in the last tree
     cdef BinnedTable table
     cdef Partition partition
-    cdef int threads, max_depth, batch_size, n_partials, n_nodes, n_free
-    cdef double row_share
+    cdef int threads, max_depth, batch_size, n_partials, n_parts, n_nodes, n_free
     cdef const int8_t[::1] directions
-    cdef const int64_t[::1] weights
+    cdef const int64_t[::1] weights, cells
     cdef const Py_ssize_t[::1] group_starts
     cdef int64_t[:, ::1] histograms, scratch
     cdef int64_t[:, :, ::1] partials
@@ -56,15 +59,14 @@ cdef class Grower:
     cdef Node* nodes
     cdef Pair* pairs
     cdef Split* candidates
-    cdef const int64_t* cells
     cdef const uint8_t* allowed
     cdef Rules rules
 
     def __init__(self, BinnedTable table, Py_ssize_t n_train, weights, directions, int max_depth,
-                 double row_share, int threads):
+                 int threads):
         """`weights` are integers or None; `directions` is -1, 0 or 1 for each feature."""
         self.table, self.weights, self.directions = table, weights, directions
-        self.max_depth, self.row_share, self.threads = max_depth, row_share, threads
+        self.max_depth, self.threads = max_depth, threads
         widest_level = int(min(ldexp(1, min(max_depth - 1, 40)), n_train))
         affordable = int(HISTOGRAM_CELLS / table.n_cells)
         fits = widest_level <= affordable
@@ -80,6 +82,7 @@ cdef class Grower:
         self.free_slots, self.waiting = np.empty((2, n_slots), np.intc)
         groups = np.asarray(table.offsets[:table.n_features]) // GROUP_CELLS
         self.group_starts = np.append(np.unique(groups, return_index=True)[1], table.n_features)
+        self.leaves = np.empty(table.n_rows, np.uint8 if max_depth < 8 else np.int32)
         self.memory = []
         self.nodes = <Node*>self.allocate(4 * widest_level * sizeof(Node))
         self.pairs = <Pair*>self.allocate(self.batch_size * sizeof(Pair))
@@ -92,17 +95,20 @@ cdef class Grower:
         return &words[0]
 
     def grow(self, const int64_t[::1] cells, Rules rules, const uint8_t[::1] allowed,
-             uint64_t seed):
+             double row_share, uint64_t seed):
         """Grow a tree on the allowed features. Returns its records and its categorical splits.
 
+        A share of the rows chooses the splits, and all of them give the leaf values.
         Values and gains are in the units of the cells. A categorical split's `bin` is its row in
         the second result, which marks the bins that go right.
         """
         cdef Interrupt interrupt = Interrupt()
         cdef int n_waiting, n_batch, n_pairs
-        self.cells, self.rules, self.allowed = &cells[0], rules, &allowed[0]
+        self.cells, self.rules, self.allowed = cells, rules, &allowed[0]
+        if row_share < 1:
+            self.partition.keys = self.table.row_keys()
         with nogil:
-            n_pairs, n_waiting = self.plant_root(seed), 0
+            n_pairs, n_waiting = self.plant_root(row_share, seed), 0
             while not interrupt.requested():
                 if n_pairs:
                     self.fill(n_pairs)
@@ -115,37 +121,20 @@ cdef class Grower:
                 self.divide(&self.waiting[n_waiting], n_batch)
                 n_pairs = self.pair_children(&self.waiting[n_waiting], n_batch)
         interrupt.reraise()
+        self.note_leaves(row_share < 1)
         return self.harvest()
 
-    def add_to_scores(self, const double[:] values, double[::1] scores):
-        """Add values[leaf] to the score of every row, training or not, in the last tree's leaf."""
-        cdef int shard, part, node
-        cdef Py_ssize_t i, size
-        cdef double value
-        cdef const int32_t* rows
-        for shard in prange(self.threads, nogil=True, num_threads=self.threads, schedule="static"):
-            for node in range(self.n_nodes):
-                for part in range(0 if self.nodes[node].left_child else 3):
-                    rows = self.partition.rows(part * self.threads + shard, node,
-                                               self.nodes[node].depth)
-                    size = self.partition.size(part * self.threads + shard, node)
-                    value = values[node]
-                    for i in range(size):
-                        scores[rows[i]] += value
-
-    cdef int plant_root(self, uint64_t seed) noexcept nogil:
+    cdef int plant_root(self, double row_share, uint64_t seed) noexcept nogil:
         cdef int shard
-        cdef Py_ssize_t i, size
         cdef int64_t total = 0
-        cdef const int32_t* rows
+        self.nodes[0].depth = 0
         for shard in prange(self.threads, num_threads=self.threads, schedule="static"):
-            self.partition.start_tree(shard, self.row_share, seed)
-            rows, size = self.partition.rows(shard, 0, 0), self.partition.size(shard, 0)
-            for i in range(size):
-                total += self.cells[rows[i]]
+            self.partition.start_tree(shard, row_share, seed)
+            total += self.sum_over(&self.cells[0], shard, 0)
         self.n_free = self.free_slots.shape[0] - 1
         for shard in range(self.n_free):
             self.free_slots[shard] = self.n_free - shard
+        self.n_parts = 1 if self.count(0) == self.table.n_rows else 3
         self.n_nodes = 0
         self.add_node(Parent(total=total, lower=-INFINITY, upper=INFINITY), 0)
         self.nodes[0].slot, self.nodes[0].weight = 0, self.weigh(0)
@@ -165,17 +154,37 @@ cdef class Grower:
         return total
 
     cdef int64_t weigh(self, int node) noexcept nogil:
-        cdef Py_ssize_t i
-        cdef int shard
+        cdef int row_list
         cdef int64_t total = 0
-        cdef const int32_t* rows
-        if self.weights is None:
-            return self.count(node)
-        for shard in range(self.threads):
-            rows = self.partition.rows(shard, node, self.nodes[node].depth)
-            for i in range(self.partition.size(shard, node)):
-                total += self.weights[rows[i]]
+        for row_list in range(self.threads):
+            total += (self.partition.size(row_list, node) if self.weights is None
+                      else self.sum_over(&self.weights[0], row_list, node))
         return total
+
+    cdef int64_t sum_over(self, const int64_t* values, int row_list, int node) noexcept nogil:
+        cdef const int32_t* rows = self.partition.rows(row_list, node, self.nodes[node].depth)
+        cdef Py_ssize_t i
+        cdef int64_t total = 0
+        for i in range(self.partition.size(row_list, node)):
+            total += values[rows[i]]
+        return total
+
+    cdef int note_leaves(self, bint sampled) except -1:
+        """Fill in `leaves`, and after sampling give each leaf the sums of all its rows."""
+        cdef Py_ssize_t node, n_train = self.partition.bounds[self.threads]
+        cdef int64_t[:, ::1] sums
+        if self.leaves.itemsize == 1:
+            mark_leaves[uint8_t](self, self.leaves)
+        else:
+            mark_leaves[int32_t](self, self.leaves)
+        if sampled:
+            sums = leaf_sums(self.leaves[:n_train], self.cells, self.weights, self.n_nodes,
+                             self.threads)
+            for node in range(self.n_nodes):
+                if not self.nodes[node].left_child:
+                    self.nodes[node].sums.total = sums[node, 0]
+                    self.nodes[node].weight = sums[node, 1]
+        return 0
 
     cdef void fill(self, int n_pairs) noexcept nogil:
         cdef int task
@@ -194,7 +203,7 @@ cdef class Grower:
             begin_tile(self.table, histogram)
             for shard in range(partial, partial + n_shards):
                 add_rows(self.table, tile, self.partition.rows(shard, node, self.nodes[node].depth),
-                         self.partition.size(shard, node), self.cells, scratch, histogram)
+                         self.partition.size(shard, node), &self.cells[0], scratch, histogram)
             finish_tile(self.table, tile, scratch, histogram)
 
     cdef void search(self, int n_pairs) noexcept nogil:
@@ -291,12 +300,12 @@ cdef class Grower:
             if not node.split.saw_missing:
                 node.split.missing_right = 2 * self.nodes[node.left_child + 1].weight > node.weight
         # The rows that only follow come second, since they may hold gaps that the others did not.
-        self.divide_lists(batch, n_batch, 1, 3)
+        if self.n_parts > 1:
+            self.divide_lists(batch, n_batch, 1, self.n_parts)
 
     cdef void divide_lists(self, const int* batch, int n_batch, int first, int stop) noexcept nogil:
         cdef int shard, part, i
-        cdef int team = 1 if first and self.count(0) == self.table.n_rows else self.threads
-        for shard in prange(self.threads, num_threads=team, schedule="static"):
+        for shard in prange(self.threads, num_threads=self.threads, schedule="static"):
             for part in range(first, stop):
                 for i in range(n_batch):
                     self.partition.divide(part * self.threads + shard, batch[i],
@@ -354,3 +363,16 @@ cdef class Grower:
                 records[i].bin = len(sides)
                 sides.append(goes_right.base)
         return records_array, sides
+
+
+cdef void mark_leaves(Grower grower, node_t[::1] leaves) noexcept:
+    cdef int shard, part, node, row_list
+    cdef Py_ssize_t i
+    cdef const int32_t* rows
+    for shard in prange(grower.threads, nogil=True, num_threads=grower.threads, schedule="static"):
+        for node in range(grower.n_nodes):
+            for part in range(0 if grower.nodes[node].left_child else grower.n_parts):
+                row_list = part * grower.threads + shard
+                rows = grower.partition.rows(row_list, node, grower.nodes[node].depth)
+                for i in range(grower.partition.size(row_list, node)):
+                    leaves[rows[i]] = node

@@ -45,38 +45,45 @@ cdef void add_rows(BinnedTable table, Py_ssize_t tile, const int32_t* rows, Py_s
         return
     cdef Py_ssize_t width = table.tile_starts[tile + 1] - table.tile_starts[tile]
     cdef const uint8_t* bins = &table.tiles[table.tile_starts[tile] * table.n_rows]
-    # Each width gets its own unrolled loop.
-    if width == 14:
-        add_dense_rows(14, bins, rows, n_rows, cells, scratch)
-    elif width == 13:
-        add_dense_rows(13, bins, rows, n_rows, cells, scratch)
-    elif width == 12:
-        add_dense_rows(12, bins, rows, n_rows, cells, scratch)
-    elif width == 11:
-        add_dense_rows(11, bins, rows, n_rows, cells, scratch)
-    elif width == 10:
-        add_dense_rows(10, bins, rows, n_rows, cells, scratch)
-    elif width == 9:
-        add_dense_rows(9, bins, rows, n_rows, cells, scratch)
-    elif width == 8:
-        add_dense_rows(8, bins, rows, n_rows, cells, scratch)
+    # Each remainder gets its own unrolled loop.
+    if width % 8 == 0:
+        add_dense_rows(width // 8, 0, bins, rows, n_rows, cells, scratch)
+    elif width % 8 == 1:
+        add_dense_rows(width // 8, 1, bins, rows, n_rows, cells, scratch)
+    elif width % 8 == 2:
+        add_dense_rows(width // 8, 2, bins, rows, n_rows, cells, scratch)
+    elif width % 8 == 3:
+        add_dense_rows(width // 8, 3, bins, rows, n_rows, cells, scratch)
+    elif width % 8 == 4:
+        add_dense_rows(width // 8, 4, bins, rows, n_rows, cells, scratch)
+    elif width % 8 == 5:
+        add_dense_rows(width // 8, 5, bins, rows, n_rows, cells, scratch)
+    elif width % 8 == 6:
+        add_dense_rows(width // 8, 6, bins, rows, n_rows, cells, scratch)
     else:
-        add_dense_rows(width, bins, rows, n_rows, cells, scratch)
+        add_dense_rows(width // 8, 7, bins, rows, n_rows, cells, scratch)
 
 
-cdef inline void add_dense_rows(Py_ssize_t width, const uint8_t* bins, const int32_t* rows,
-                                Py_ssize_t n_rows, const int64_t* cells,
+cdef inline void add_dense_rows(Py_ssize_t n_eights, Py_ssize_t remainder, const uint8_t* bins,
+                                const int32_t* rows, Py_ssize_t n_rows, const int64_t* cells,
                                 int64_t* scratch) noexcept nogil:
-    cdef Py_ssize_t i, j, row, ahead
+    cdef Py_ssize_t i, j, row, ahead, width = 8 * n_eights + remainder
     cdef int64_t cell
+    cdef int64_t* out
     cdef const uint8_t* own
     for i in range(n_rows):
         row, ahead = rows[i], rows[i + LOOK_AHEAD]
         __builtin_prefetch(bins + ahead * width)
+        if n_eights > 1:
+            __builtin_prefetch(bins + ahead * width + width - 1)
         __builtin_prefetch(cells + ahead)
-        cell, own = cells[row], bins + row * width
-        for j in range(width):
-            (scratch + j * TILE_STRIDE)[own[j]] += cell
+        cell, own, out = cells[row], bins + row * width, scratch
+        for _ in range(n_eights):
+            for j in range(8):
+                (out + j * TILE_STRIDE)[own[j]] += cell
+            own, out = own + 8, out + 8 * TILE_STRIDE
+        for j in range(remainder):
+            (out + j * TILE_STRIDE)[own[j]] += cell
 
 
 cdef void add_sparse_rows(BinnedTable table, const int32_t* rows, Py_ssize_t n_rows,

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 
 from pyml.tree._binned cimport BinnedTable
 from pyml.tree._split cimport Split
@@ -12,6 +12,7 @@ cdef class Partition:
     cdef int32_t[:, ::1] buffers
     cdef int32_t[:, :, ::1] segments
     cdef const Py_ssize_t[::1] bounds
+    cdef const uint32_t[::1] keys
 
     cdef void start_tree(self, int shard, double share, uint64_t seed) noexcept nogil
     cdef const int32_t* rows(self, int row_list, int node, int depth) noexcept nogil

@@ -3,12 +3,17 @@
 cimport cython
 from libc.string cimport memset
 
-from pyml._core.random cimport random_share
+from pyml._core.random cimport random_bits
+from pyml._core.simd.dispatch cimport kernels
 
 import numpy as np
 
 cdef enum:
     PADDING = 16  # histograms look this far past the end of a list
+
+cdef const uint8_t[::1] ORDERS = np.argsort(
+    np.where(np.arange(256)[:, None] >> np.arange(8) & 1, 16 - np.arange(8), np.arange(8))
+).astype(np.uint8).ravel()
 
 
 @cython.final
@@ -21,6 +26,7 @@ cdef class Partition:
     """
 
     def __init__(self, BinnedTable table, Py_ssize_t n_train, int n_shards, Py_ssize_t max_nodes):
+        self.keys = None
         self.table, self.n_shards, self.n_lists = table, n_shards, 3 * n_shards
         steps = np.arange(n_shards + 1)
         self.bounds = np.append(steps * n_train // n_shards,
@@ -30,18 +36,20 @@ cdef class Partition:
         self.segments = np.empty((self.n_lists, max_nodes + 8, 2), np.int32)
 
     cdef void start_tree(self, int shard, double share, uint64_t seed) noexcept nogil:
-        """Put the shard's rows in the root, keeping each with probability `share`."""
+        """Put the shard's rows in the root. With `keys`, each is kept with chance `share`."""
         cdef Py_ssize_t row, start = self.bounds[shard], stop = self.bounds[shard + 1]
-        cdef Py_ssize_t kept = stop, last = stop - 1
-        cdef bint is_kept
+        cdef Py_ssize_t kept = stop, last = stop - 1, is_kept
+        cdef uint64_t factor = random_bits(seed, 0), offset = random_bits(seed, 1)
+        cdef uint64_t limit = <uint64_t>(share * 4294967296.0)
         cdef int32_t* out = &self.buffers[0, 0]
-        if share < 1:
-            kept = start
+        cdef const uint32_t* keys
+        if self.keys is not None:
+            kept, keys = start, &self.keys[0]
             for row in range(start, stop):
-                is_kept = random_share(seed, row) < share
+                is_kept = (keys[row] * factor + offset) >> 32 < limit
                 out[kept] = out[last] = row
                 kept += is_kept
-                last -= not is_kept
+                last -= 1 - is_kept
         self.segments[shard, 0, 0], self.segments[shard, 0, 1] = start, kept
         shard += self.n_shards
         self.segments[shard, 0, 0], self.segments[shard, 0, 1] = kept, stop
@@ -58,7 +66,8 @@ cdef class Partition:
                      const Split* split) noexcept nogil:
         """Left rows fill the node's segment from the front and right rows from the back."""
         cdef uint8_t[256] goes_right
-        cdef Py_ssize_t i, start = self.segments[row_list, node, 0], size = self.size(row_list, node)
+        cdef Py_ssize_t i, start = self.segments[row_list, node, 0]
+        cdef Py_ssize_t size = self.size(row_list, node)
         cdef const int32_t* rows = self.rows(row_list, node, depth)
         cdef int32_t* out = &self.buffers[buffer_for(depth + 1), start]
         cdef Py_ssize_t right, n_left = 0, last = size - 1
@@ -72,8 +81,8 @@ cdef class Partition:
                 n_left += 1 - right
                 last -= right
         else:
-            n_left = divide_dense(rows, size, &self.table.by_feature[split.feature, 0], goes_right,
-                                  out)
+            n_left = kernels.divide_rows(rows, size, &self.table.by_feature[split.feature, 0],
+                                         goes_right, &ORDERS[0], out)
         self.segments[row_list, left_child, 0] = start
         self.segments[row_list, left_child, 1] = start + n_left
         self.segments[row_list, left_child + 1, 0] = start + n_left
@@ -82,20 +91,6 @@ cdef class Partition:
 
 cdef inline int buffer_for(int depth) noexcept nogil:
     return 1 + depth % 2 if depth else 0
-
-
-cdef inline Py_ssize_t divide_dense(const int32_t* rows, Py_ssize_t size, const uint8_t* bins,
-                                    const uint8_t* goes_right, int32_t* out) noexcept nogil:
-    """Each row is written to both ends and only one end moves, so there is no branch to miss."""
-    cdef Py_ssize_t i, last = size - 1, right
-    cdef int32_t row
-    cdef int32_t* front = out - last
-    for i in range(size):
-        row = rows[i]
-        right = goes_right[bins[row]]
-        front[i + last] = out[last] = row
-        last -= right
-    return last + 1
 
 
 cdef void find_sides(const Split* split, bint categorical, int n_bins,

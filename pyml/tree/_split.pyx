@@ -17,15 +17,16 @@ import numpy as np
 cdef double ROUNDING = 1e-12
 
 
-def best_split(const int64_t[::1] histogram, bint categorical, int direction, Rules rules):
+def best_split(cells, bint categorical, int direction, Rules rules):
     """The best split of one feature's histogram, as a dict; its gain is 0 if there is none."""
-    cdef Parent parent = Parent(total=np.sum(histogram), lower=-INFINITY, upper=INFINITY)
+    cdef const int64_t[::1] histogram = np.pad(cells, (0, 8))
+    cdef Parent parent = Parent(total=np.sum(cells), lower=-INFINITY, upper=INFINITY)
     cdef Split best
     memset(&best, 0, sizeof(Split))
     if categorical:
-        search_categorical(&histogram[0], histogram.shape[0], 0, &parent, &rules, &best)
+        search_categorical(&histogram[0], len(cells), 0, &parent, &rules, &best)
     else:
-        search_numeric(&histogram[0], histogram.shape[0], 0, direction, &parent, &rules, &best)
+        search_numeric(&histogram[0], len(cells), 0, direction, &parent, &rules, &best)
     right_set = np.unpackbits(np.frombuffer((<char*>best.right_set)[:32], np.uint8),
                               bitorder="little")
     return {"gain": best.gain, "bin": best.bin, "missing_right": best.missing_right,
@@ -82,28 +83,30 @@ cdef int best_position(const int64_t* left_sums, int count, int direction, const
     return best
 
 
-cdef inline void accumulate(const int64_t* cells, int count, int64_t start, int64_t total,
-                            int64_t* left_sums) noexcept nogil:
+cdef inline void pad(int64_t* left_sums, int64_t total) noexcept nogil:
     cdef int i
-    for i in range(count):
-        start += cells[i]
-        left_sums[i] = start
     for i in range(8):
-        left_sums[count + i] = total
+        left_sums[i] = total
 
 
 cdef void search_numeric(const int64_t* histogram, int n_bins, int feature, int direction,
                          const Parent* parent, const Rules* rules, Split* best) noexcept nogil:
     """Try every threshold with the missing values on the right, then on the left."""
     cdef int64_t[264] left_sums
-    cdef int side, position
+    cdef uint8_t[256] bins
+    cdef int i, side, position
+    cdef int count = kernels.running_sums(histogram + 1, n_bins - 1, left_sums, bins)
     cdef bint saw_missing = histogram[0] != 0
     for side in range(1 + saw_missing):
-        accumulate(histogram + 1, n_bins - 1, side * histogram[0], parent.total, left_sums)
-        position = best_position(left_sums, n_bins - 1, direction, parent, rules)
+        for i in range(count * side):
+            left_sums[i] += histogram[0]
+        pad(left_sums + count, parent.total)
+        position = best_position(left_sums, count, direction, parent, rules)
         if position >= 0 and improves(children_score(left_sums[position], direction, parent, rules),
                                       0, left_sums[position], feature, parent, rules, best):
-            best.bin, best.missing_right, best.saw_missing = position + 1, side == 0, saw_missing
+            # A split between all values and the gaps must also hold for values not seen here.
+            best.bin = bins[position] + 1 if position < count - 1 else n_bins - 1
+            best.missing_right, best.saw_missing = side == 0, saw_missing
 
 
 cdef void search_categorical(const int64_t* histogram, int n_bins, int feature,
@@ -113,7 +116,7 @@ cdef void search_categorical(const int64_t* histogram, int n_bins, int feature,
     Sorting alone finds a gain of about `noise` for each level, so that much is taken off. Levels
     that no row here has will follow the missing values.
     """
-    cdef int64_t[264] cells, left_sums
+    cdef int64_t[264] left_sums
     cdef double[256] keys
     cdef uint8_t[256] order
     cdef int level, i, position, count = 0
@@ -128,8 +131,8 @@ cdef void search_categorical(const int64_t* histogram, int n_bins, int feature,
             keys[i], order[i] = key, level
             count += 1
     for i in range(count):
-        cells[i] = histogram[order[i]]
-    accumulate(cells, count, 0, parent.total, left_sums)
+        left_sums[i] = histogram[order[i]] + (left_sums[i - 1] if i else 0)
+    pad(left_sums + count, parent.total)
     position = best_position(left_sums, count, 0, parent, rules)
     if position < 0 or not improves(children_score(left_sums[position], 0, parent, rules),
                                     rules.noise * max(count - 2, 0), left_sums[position], feature,

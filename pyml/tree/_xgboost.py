@@ -70,8 +70,12 @@ class RereXGboost(Classifier, Booster):
         The least sum of second derivatives in a leaf.
     max_bins : int, default 255
         Bins per numeric column, from 2 to 255.
-    subsample, colsample_bytree : float, default 1
-        The share of the rows and of the columns that each tree draws.
+    subsample : float or "auto", default "auto"
+        The share of the rows that choose each tree's splits. All rows give the leaf values. "auto"
+        is 0.7 with more than two classes and otherwise 1, but falls as far as 0.3 where there are
+        thousands of informative rows for every leaf.
+    colsample_bytree : float, default 1
+        The share of the columns that each tree may use.
     loss : "auto" or XGBoostLossFunction, default "auto"
         "auto" is logistic for two classes and softmax for more.
     early_stopping_rounds : int, optional

@@ -65,6 +65,27 @@ static void make_cells(const float *gradients, const float *hessians, const floa
     }
 }
 
+static ptrdiff_t running_sums(const int64_t *cells, ptrdiff_t n_cells, int64_t *sums,
+                              uint8_t *positions) {
+    ptrdiff_t count = 0;
+    int64_t total = 0;
+    for (ptrdiff_t start = 0; start < n_cells; start += 64) {
+        const ptrdiff_t size = lesser(64, n_cells - start);
+        uint64_t occupied = 0;
+        for (ptrdiff_t i = 0; i < size; i += F64_LANES) {
+            i64v values;
+            memcpy(&values, cells + start + i, sizeof values);
+            occupied |= (uint64_t)i64_mask_bits(values != 0) << i;
+        }
+        for (occupied &= ~(uint64_t)0 >> (64 - size); occupied; occupied &= occupied - 1) {
+            const ptrdiff_t position = start + __builtin_ctzll(occupied);
+            sums[count] = total += cells[position];
+            positions[count++] = (uint8_t)position;
+        }
+    }
+    return count;
+}
+
 INLINE f64v unpack_low(u64v cells) {
     return (f64v)((cells & 0xffffffff) | (u64v)f64_splat(ROUNDER)) - ROUNDER;
 }

@@ -1,6 +1,7 @@
 /* Compiled once per instruction set. The build names the resulting table with KERNEL_TABLE. */
 #include "boosting.h"
 #include "columns.h"
+#include "divide.h"
 #include "pack.h"
 #include "products.h"
 #include "softmax.h"
@@ -18,7 +19,9 @@ const Kernels KERNEL_TABLE = {
     .logistic_gradients = logistic_gradients,
     .sum_gradients = sum_gradients,
     .make_cells = make_cells,
+    .running_sums = running_sums,
     .best_cut = best_cut,
+    .divide_rows = divide_rows,
     .find_bins = find_bins,
     .route = route,
 };

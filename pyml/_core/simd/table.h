@@ -75,10 +75,19 @@ typedef struct {
     void (*make_cells)(const float *gradients, const float *hessians, const float *weights,
                        ptrdiff_t n_rows, const double *scales, int64_t *cells);
 
+    /* The cumulative sums of the cells that are not zero, their positions, and their number. */
+    ptrdiff_t (*running_sums)(const int64_t *cells, ptrdiff_t n_cells, int64_t *sums,
+                              uint8_t *positions);
+
     /* The first position with the top sum of G^2 / (H + ridge) over its two sides, or -1 if none
      * leaves least_hessian on each. left_sums is padded with `total`. */
     ptrdiff_t (*best_cut)(const int64_t *left_sums, ptrdiff_t count, int64_t total, double ridge,
                           double least_hessian);
+
+    /* Lists the left rows from the front of `out` and the right rows from its back, and counts the
+     * left ones. orders[8 * sides] lists the clear bits of `sides`, then the set ones in reverse. */
+    ptrdiff_t (*divide_rows)(const int32_t *rows, ptrdiff_t n_rows, const uint8_t *bins,
+                             const uint8_t *goes_right, const uint8_t *orders, int32_t *out);
 
     /* 0 for NaN, else 1 + the number of edges below the value. The edges rise, and are padded with
      * infinity to `size`, a power of two that exceeds their number. */

@@ -111,6 +111,17 @@ INLINE double f64_sum(f64v value) {
     return total[0] + total[1];
 }
 
+/* Bit i is set where lane i of the mask is. */
+INLINE unsigned i64_mask_bits(i64v mask) {
+#if defined(__AVX512DQ__)
+    return _mm512_movepi64_mask((__m512i)mask);
+#elif defined(__AVX2__)
+    return _mm256_movemask_pd((__m256d)mask);
+#else
+    return (mask[0] & 1) | (mask[1] & 2);
+#endif
+}
+
 INLINE f32v f32_load(const float *source) {
     f32v value;
     memcpy(&value, source, sizeof value);
@@ -142,6 +153,20 @@ INLINE i8v i8_select(i8v mask, i8v yes, i8v no) {
 #else
     return (yes & mask) | (no & ~mask);
 #endif
+}
+
+/* Writes eight values to front[0:8] and to back[0:8], in the order that `positions` gives. */
+INLINE void i32_permute_eight(const int32_t *values, const uint8_t *positions, int32_t *front,
+                              int32_t *back) {
+#if defined(__AVX2__)
+    const __m256i order = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)positions));
+    const __m256i moved = _mm256_permutevar8x32_epi32(_mm256_loadu_si256((const __m256i *)values), order);
+#else
+    int32_t moved[8];
+    UNROLLED for (int lane = 0; lane < 8; lane++) moved[lane] = values[positions[lane]];
+#endif
+    memcpy(front, &moved, sizeof moved);
+    memcpy(back, &moved, sizeof moved);
 }
 
 /* table[index] for a table of sixteen bytes. */

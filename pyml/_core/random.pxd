@@ -1,4 +1,4 @@
-# Random numbers from counters: a draw depends on what it is for, never on which thread asks or when.
+# Random numbers from counters: a draw depends on what it is for, never on who asks or when.
 
 from libc.stdint cimport uint64_t
 
@@ -9,8 +9,3 @@ cdef inline uint64_t random_bits(uint64_t seed, uint64_t counter) noexcept nogil
     state = (state ^ (state >> 30)) * <uint64_t>0xBF58476D1CE4E5B9ULL
     state = (state ^ (state >> 27)) * <uint64_t>0x94D049BB133111EBULL
     return state ^ (state >> 31)
-
-
-cdef inline double random_share(uint64_t seed, uint64_t counter) noexcept nogil:
-    """Uniform on [0, 1)."""
-    return <long long>(random_bits(seed, counter) >> 11) * (1.0 / 9007199254740992.0)

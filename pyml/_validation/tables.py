@@ -1,4 +1,4 @@
-"""Reads tables with text, categories, dates and gaps, for the models that take them as they come."""
+"""Reads tables with text, categories, dates and gaps, for the models that take them raw."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -50,7 +50,7 @@ class RawTable:
         return categories
 
     def encode(self, categories: Categories) -> Matrix:
-        """A matrix or a list of float columns, with codes for categories and NaN for unseen ones."""
+        """A matrix or a list of float columns. Categories become codes, or NaN if unseen."""
         if not categories and not isinstance(self.data, list):
             return self.data
         columns = []
@@ -97,9 +97,10 @@ class RawTable:
         numbers = [_as_number(level) for level in column.levels]
         if None in numbers:
             code = numbers.index(None)
+            row = np.argmax(column.codes == code)
             raise ColumnError(
                 j,
-                f"is numeric, but row {np.argmax(column.codes == code)} holds {column.levels[code]!r}; "
+                f"is numeric, but row {row} holds {column.levels[code]!r}; "
                 "correct the cell, or list the column in categorical_features",
                 self.names,
             )

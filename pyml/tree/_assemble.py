@@ -12,7 +12,9 @@ def assemble(
     grown: list[GrownTree], bins: Bins, n_levels: dict[int, int], n_columns: int, base: Floats
 ) -> tuple[Trees, Floats]:
     """The trees, and each column's total gain."""
-    records = np.frombuffer(b"".join([tree.records.tobytes() for tree in grown]), grown[0].records.dtype)
+    records = np.frombuffer(
+        b"".join([tree.records.tobytes() for tree in grown]), grown[0].records.dtype
+    )
     sizes = [len(tree.records) for tree in grown]
     starts = np.cumsum([0, *sizes])
     is_split, features = records["child"] > 0, records["feature"]

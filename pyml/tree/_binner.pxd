@@ -15,8 +15,11 @@ ctypedef fused bin_t:
 cdef class Binner:
     cdef const Py_ssize_t[::1] columns, slots, starts
     cdef const double[::1] edges
+    cdef const float[::1] guides
     cdef Py_ssize_t n_features, scratch_size
 
+    cdef void find_bins(self, Py_ssize_t feature, const double* values, Py_ssize_t n_values,
+                        uint16_t* bins) noexcept nogil
     cdef Selection selection(self) noexcept nogil
     cdef void bin_block(self, Table table, const Py_ssize_t* rows, Py_ssize_t start,
                         Py_ssize_t n_rows, double* scratch, bin_t* out,

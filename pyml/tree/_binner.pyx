@@ -2,9 +2,9 @@
 
 cimport cython
 from cython.parallel cimport prange, threadid
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t
 
-from pyml._core.parallel cimport Interrupt, count_chunks
+from pyml._core.parallel cimport Interrupt, count_chunks, round_up
 from pyml._core.simd.dispatch cimport kernels
 from pyml.tree._table cimport value_at
 
@@ -18,6 +18,7 @@ cdef class Binner:
     def __init__(self, bins, Py_ssize_t n_columns):
         self.columns, self.n_features = bins.columns, len(bins.columns)
         self.edges, self.starts = bins.search_table
+        self.guides = make_guides(self.edges, self.starts)
         slots = np.full(n_columns, -1, np.intp)
         slots[bins.columns] = np.arange(self.n_features)
         self.slots, self.scratch_size = slots, self.n_features * BIN_ROWS
@@ -33,15 +34,21 @@ cdef class Binner:
         """The feature, or -1, and the bin of every stored entry of a sparse table."""
         cdef Py_ssize_t entry, feature, n_entries = table.starts[table.n_rows]
         cdef int32_t[::1] features = np.empty(n_entries, np.int32)
-        cdef int64_t[::1] bins = np.zeros(n_entries, np.int64)
+        cdef uint16_t[::1] bins = np.zeros(n_entries, np.uint16)
+        cdef double value
         with nogil:
             for entry in range(n_entries):
                 features[entry] = feature = self.slots[table.indices[entry]]
                 if feature >= 0:
-                    bins[entry] = bin_of(value_at(table.columns[0], entry),
-                                         &self.edges[self.starts[feature]],
-                                         self.starts[feature + 1] - self.starts[feature])
+                    value = value_at(table.columns[0], entry)
+                    self.find_bins(feature, &value, 1, &bins[entry])
         return np.asarray(features), np.asarray(bins)
+
+    cdef void find_bins(self, Py_ssize_t feature, const double* values, Py_ssize_t n_values,
+                        uint16_t* bins) noexcept nogil:
+        cdef Py_ssize_t start = self.starts[feature]
+        kernels.find_bins(values, n_values, &self.edges[start], &self.guides[2 * start],
+                          self.starts[feature + 1] - start, bins)
 
     cdef Selection selection(self) noexcept nogil:
         return Selection(columns=&self.columns[0], count=self.n_features, slots=&self.slots[0])
@@ -60,19 +67,24 @@ cdef class Binner:
             if not table.is_sparse:
                 one.columns = &self.columns[feature]
                 table.read(one, rows, start, n_rows, scratch, BIN_ROWS)
-            kernels.find_bins(scratch + feature * BIN_ROWS * table.is_sparse, n_rows,
-                              &self.edges[self.starts[feature]],
-                              self.starts[feature + 1] - self.starts[feature], found)
+            self.find_bins(feature, scratch + feature * BIN_ROWS * table.is_sparse, n_rows, found)
             for i in range(n_rows):
                 out[feature * stride + i] = <bin_t>found[i]
 
 
-cdef inline Py_ssize_t bin_of(double value, const double* edges, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t below = 0
-    while size > 1:
-        size //= 2
-        below += size * (value > edges[below + size - 1])
-    return below + (value == value)
+cdef object make_guides(const double[::1] edges, const Py_ssize_t[::1] starts):
+    """The guide of `find_bins` for each feature, at twice the offset of its edges."""
+    cdef float[::1] guides = np.full(2 * edges.shape[0], np.inf, np.float32)
+    cdef Py_ssize_t feature, i, level, size
+    for feature in range(starts.shape[0] - 1):
+        level, size = 2 * starts[feature], starts[feature + 1] - starts[feature]
+        for i in range(size):
+            guides[level + i] = <float>edges[starts[feature] + i]
+        while size > 16:
+            for i in range(size // 16):
+                guides[level + size + i] = guides[level + 16 * i + 15]
+            level, size = level + size, round_up(size // 16, 16)
+    return guides
 
 
 cdef int fill_bins(Binner binner, Table table, const Py_ssize_t[::1] rows, bin_t[:, :] out,

@@ -1,7 +1,7 @@
 """Decides the bins of every column.
 
-Bin 0 holds missing values. A numeric value falls in bin 1 + the number of edges below it. A category
-with code c is binned as the number c, among edges that set each level apart.
+Bin 0 holds missing values. A numeric value falls in bin 1 + the number of edges below it. A
+category with code c is binned as the number c, among edges that set each level apart.
 """
 
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class Bins:
         max_levels: int,
         threads: int,
     ) -> Self:
-        """From all of `rows`, whose `weights` are positive. `n_levels` is per categorical column."""
+        """From all of `rows`, with positive `weights`. `n_levels` is per categorical column."""
         if table.is_sparse:
             by_column = _sparse_edges(
                 table.data if rows is None else table.data[rows], weights, max_bins
@@ -59,8 +59,10 @@ class Bins:
             by_column = [pair for group in found for pair in group]
         for column, count in n_levels.items():
             for first in range(0, count, max_levels - 2):
-                cuts = np.arange(max(first, 1), min(first + max_levels - 1, count)) - 0.5
-                by_column.append((column, cuts))
+                cuts = np.arange(
+                    max(first, 1), min(first + max_levels - 1, count), dtype=np.float64
+                )
+                by_column.append((column, cuts - 0.5))
         by_column = sorted(by_column, key=lambda pair: pair[0]) or [(0, np.empty(0))]
         columns = np.array([column for column, _ in by_column], np.intp)
         return cls(columns, [edges for _, edges in by_column], np.isin(columns, list(n_levels)))
@@ -72,8 +74,8 @@ class Bins:
 
     @cached_property
     def search_table(self) -> tuple[Floats, Indices]:
-        """All edges, each feature's padded with infinity to a power of two, and where each starts."""
-        starts = np.cumsum([0] + [1 << len(edges).bit_length() for edges in self.edges])
+        """All edges, padded as `find_bins` needs, and where each feature's start."""
+        starts = np.cumsum([0] + [len(edges) // 16 * 16 + 16 for edges in self.edges])
         padded = np.full(starts[-1], np.inf)
         for start, edges in zip(starts, self.edges, strict=False):
             padded[start : start + len(edges)] = edges

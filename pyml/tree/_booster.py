@@ -145,7 +145,9 @@ class Booster(TreeModel, ABC):
             check_number("reg_alpha", self.reg_alpha),
             check_number("gamma", self.gamma),
             check_number("min_child_weight", self.min_child_weight),
-            None if self.subsample == "auto" else check_number("subsample", self.subsample, 0, 1, above=True),
+            None
+            if self.subsample == "auto"
+            else check_number("subsample", self.subsample, 0, 1, above=True),
             check_number("colsample_bytree", self.colsample_bytree, 0, 1, above=True),
             None if patience is None else check_integer("early_stopping_rounds", patience),
             _directions(self.monotone_constraints, data),
@@ -161,7 +163,7 @@ class Booster(TreeModel, ABC):
             loss = self._built_in_loss(self.loss, train)
         if settings.directions.any() and (loss.kind == Kind.QUANTILE or len(loss.base) > 1):
             raise ValueError(
-                "monotone_constraints cannot hold with the quantile loss, or with more than two classes."
+                "monotone_constraints cannot hold with the quantile loss or over two classes."
             )
         return loss
 
@@ -209,12 +211,10 @@ def _directions(constraints: Any, data: TrainingTable) -> NDArray[np.int8]:
         column = data.names.index(key) if data.names and key in data.names else key
         if column not in range(len(directions)) or direction not in (-1, 0, 1):
             raise ValueError(
-                f"monotone_constraints needs a column and -1, 0 or 1, not {key!r}: {direction!r}."
+                f"monotone_constraints maps columns to -1, 0 or 1, not {key!r}: {direction!r}."
             )
         if direction and column in data.categories:
-            raise ValueError(
-                f"monotone_constraints names column {key!r}, whose categories have no order."
-            )
+            raise ValueError(f"monotone_constraints names {key!r}, whose categories have no order.")
         directions[column] = direction
     return directions
 

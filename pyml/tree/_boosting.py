@@ -17,10 +17,11 @@ from pyml.tree._leaves import add_leaf_values
 from pyml.tree._losses import RowLosses
 from pyml.tree._quantiles import group_quantiles
 
-# A sum of all rows' cells must fit 32 bits, though rounding may double it.
+# A sum of all rows' cells must fit 32 bits, with room for the rounding of each.
 CELL_RANGE = 2.0**30
 FINEST_ROUNDING = 2.0**15  # total weight up to which cells are rounded before they are weighted
 WORK_PER_THREAD = 2**16
+MAX_TEAM_CELLS = 2**15
 ROWS_PER_LEAF, WORTHWHILE_SHARE, LEAST_SHARE = 2048, 0.6, 0.35
 # One class's splits rest on few rows, and varying those rows makes the trees generalise better.
 SOFTMAX_SHARE = 0.7
@@ -67,15 +68,16 @@ def boost(
     rng: np.random.Generator,
     threads: int,
 ) -> Boosted:
-    """The table holds the training rows, then the validation rows. Early stopping cuts at the best."""
+    """The table holds the training rows, then the validation rows."""
     n_train, n_outputs = len(train.targets), len(train.loss.base)
     scores = np.repeat(train.loss.base[:, None], table.n_rows, axis=1)
     threads = min(
         threads,
         1 + n_outputs * (n_train * table.n_features + 16 * table.n_cells) // WORK_PER_THREAD,
     )
-    # With many classes each thread grows whole trees; otherwise all work on one.
-    n_teams = threads if n_outputs >= 2 * threads or n_outputs == threads else 1
+    # With many classes and small histograms each thread grows whole trees; else all work on one.
+    has_many_classes = n_outputs >= 2 * threads or n_outputs == threads
+    n_teams = threads if has_many_classes and table.n_cells <= MAX_TEAM_CELLS else 1
     teams = [_Team(table, train, settings, threads // n_teams) for _ in range(n_teams)]
     result, best_round = Boosted([], [], []), 0
     sums = train.update(scores[:, :n_train])[1]
@@ -90,7 +92,11 @@ def boost(
         for done in range(1, settings.n_rounds + 1):
             draws = [_draw(table, settings, rng) for _ in range(n_outputs)]
             outputs = range(n_outputs)
-            result.trees.extend(map_in_threads(add_tree, outputs, n_teams) if n_teams > 1 else map(add_tree, outputs))
+            result.trees.extend(
+                map_in_threads(add_tree, outputs, n_teams)
+                if n_teams > 1
+                else map(add_tree, outputs)
+            )
             mean_loss, sums = train.update(scores[:, :n_train])
             result.train_losses.append(mean_loss)
             report(done)
@@ -131,9 +137,7 @@ class _Team:
             self.count_unit = rows.weight_unit * 2.0**-24
             counts = np.ceil(rows.weights / self.count_unit).astype(np.int64)
         directions = settings.directions[table.bins.columns]
-        self.grower = Grower(
-            table, n_train, counts, directions, settings.max_depth, threads
-        )
+        self.grower = Grower(table, n_train, counts, directions, settings.max_depth, threads)
 
     def add_tree(
         self, output: int, sums: Floats, scores: Floats, allowed: NDArray[np.uint8], seed: int

@@ -39,7 +39,7 @@ def plan_bytes(trees: Trees, n_levels: dict[int, int]) -> BytePlan | None:
     members = np.split(np.argsort(slots), np.cumsum(np.bincount(slots))[:-1])
     for column, own in zip(columns.tolist(), members, strict=False):
         if column in n_levels:
-            edges.append(np.arange(1, n_levels[column]) - 0.5)
+            edges.append(np.arange(0.5, n_levels[column] - 1, dtype=np.float64))
         else:
             distinct, cuts[own] = np.unique(values[own], return_inverse=True)
             edges.append(distinct[distinct < np.inf])
@@ -48,7 +48,7 @@ def plan_bytes(trees: Trees, n_levels: dict[int, int]) -> BytePlan | None:
 
     first = first_leaves(nodes, subtree_sums(nodes, 0, is_leaf.astype(np.float64)))
     missing_right, is_set = rules & MISSING_RIGHT, rules & CATEGORICAL > 0
-    # Bin 0 is missing. A bias of 127 wraps it round to the top of the signed bytes; 128 leaves it last.
+    # Bin 0 is missing. A bias of 127 makes it the greatest signed byte, and 128 the least.
     fields = (
         first[at],
         first[nodes["link"][at] + 1],

@@ -68,7 +68,8 @@ cdef class Gradients:
         cdef Py_ssize_t start
         for start in prange(0, self.n_rows, CHUNK, nogil=True, num_threads=threads,
                             schedule="static"):
-            kernels.make_cells(&self.gradient_view[output, start], &self.hessian_view[output, start],
+            kernels.make_cells(&self.gradient_view[output, start],
+                               &self.hessian_view[output, start],
                                self.weights + start if self.weights else NULL,
                                min(CHUNK, self.n_rows - start), &scales[0], &cells[start])
 

@@ -21,5 +21,6 @@ class Grower:
         cells: NDArray[np.int64],
         rules: dict[str, float],
         allowed: NDArray[np.uint8],
-        row_share: float, seed: int,
+        row_share: float,
+        seed: int,
     ) -> tuple[NDArray[Any], list[NDArray[np.uint8]]]: ...

@@ -10,8 +10,8 @@ from pyml._core.arrays import Floats
 from pyml.tree._gradients import Gradients, Kind
 from pyml.tree._quantiles import group_quantiles
 
-# The most that one tree may move a score on a log scale. Newton's step has no limit of its own where
-# a class or a count is rare.
+# The most that one tree may move a score on a log scale. Newton's step has no limit of its own
+# where a class or a count is rare.
 MAX_CLASS_STEP, MAX_POISSON_STEP = 4.0, 1.0
 HUBER_WIDTH = 2.0  # median absolute deviations, which is 1.35 standard deviations of normal data
 
@@ -91,7 +91,7 @@ def regression_loss(
 def custom_loss(
     custom: XGBoostLossFunction, default: Loss, targets: Floats, weights: Floats | None
 ) -> Loss:
-    """A user's loss in place of `default`, which supplies the starting scores unless it has some."""
+    """A user's loss in place of `default`, whose starting scores it takes if it has none."""
     n_outputs = len(default.base)
     given = custom.initial_prediction(_target_matrix(targets, n_outputs), weights)
     base = default.base + default.origin if given is None else np.full(n_outputs, given, np.float64)

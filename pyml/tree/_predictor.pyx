@@ -43,7 +43,8 @@ cdef class Predictor:
     def sweep(self, Table table, RowStep step, int threads):
         """Hand the scores of every block of rows to `step`."""
         cdef bint routed = self.binner is not None and table.n_rows >= FEWEST_ROUTED_ROWS
-        cdef Py_ssize_t start, n_outputs = self.trees.n_outputs, n_read = self.trees.columns.shape[0]
+        cdef Py_ssize_t start, n_outputs = self.trees.n_outputs
+        cdef Py_ssize_t n_read = self.trees.columns.shape[0]
         threads = min(threads, count_chunks(4.0 * table.n_rows * self.trees.n_trees, 2 * threads))
         # A walk takes as many rows as the cache holds, so that each tree is fetched seldom.
         cdef Py_ssize_t size = BIN_ROWS if routed else round_up(
@@ -92,8 +93,6 @@ cdef class Predictor:
         cdef uint8_t* bins = <uint8_t*>(scratch + self.binner.scratch_size)
         cdef Py_ssize_t i, j, tree, output, count, done = 0
         cdef double* out
-        for i in range(self.binner.scratch_size if n_rows < BIN_ROWS else 0):
-            scratch[i] = 0
         self.binner.bin_block(table, NULL, start, n_rows, scratch, bins, BIN_ROWS)
         while done < self.trees.n_trees:
             output, count = self.trees.outputs[self.by_output[done]], 0

@@ -11,7 +11,7 @@ cdef struct Item:
 
 def group_quantiles(const Py_ssize_t[::1] groups, Py_ssize_t n_groups, const double[::1] values,
                     const double[::1] weights, double share):
-    """Per group, the least value with `share` of the weight at or below it; 0 for an empty group."""
+    """Per group, the least value with `share` of the weight at or below it; 0 if it is empty."""
     cdef Py_ssize_t i, group
     cdef Py_ssize_t[::1] ends = np.append(0, np.cumsum(np.bincount(groups, minlength=n_groups)))
     cdef double[:, ::1] storage = np.empty((groups.shape[0], 2))

@@ -58,7 +58,8 @@ cdef class Table:
             for slot in range(selection.count):
                 column = self.columns[selection.columns[slot]]
                 for i in range(n_rows):
-                    out[slot * stride + i] = value_at(column, rows[start + i] if rows else start + i)
+                    row = rows[start + i] if rows else start + i
+                    out[slot * stride + i] = value_at(column, row)
             return
         for slot in range(selection.count):
             for i in range(n_rows):

@@ -99,7 +99,8 @@ class TreeView:
         threshold, rule, _ = self._nodes[node].tolist()
         levels = self.left_categories(node)
         test = f"<= {threshold:.15g}" if levels is None else f"in {levels}"
-        return f"{self._names[rule >> COLUMN_SHIFT]} {test}{'' if rule & MISSING_RIGHT else ' or missing'}?"
+        gaps = "" if rule & MISSING_RIGHT else " or missing"
+        return f"{self._names[rule >> COLUMN_SHIFT]} {test}{gaps}?"
 
     def _leaf_text(self, value: Any) -> str:
         return f"{value:.6g}"

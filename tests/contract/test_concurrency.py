@@ -83,6 +83,7 @@ def endless(n_rows, n_columns):
         (pyml.RereLinearRegression(solver="gd", tol=None, max_iter=10**9), (100, 5)),
         (pyml.RereLasso(), (100_000, 100_000)),
         (pyml.RereLogisticRegression(), (3_000_000, 1000)),
+        (pyml.RereXGboost(10**6), (20_000, 20)),
         (pyml.ZScoreScaler(), (1_000_000, 20_000)),
     ],
     ids=str,

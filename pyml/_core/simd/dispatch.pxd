@@ -34,7 +34,7 @@ cdef extern from "table.h":
         Py_ssize_t best_cut(const int64_t*, Py_ssize_t, int64_t, double, double) noexcept nogil
         Py_ssize_t divide_rows(const int32_t*, Py_ssize_t, const uint8_t*, const uint8_t*,
                                const uint8_t*, int32_t*) noexcept nogil
-        void find_bins(const double*, Py_ssize_t, const double*, Py_ssize_t,
+        void find_bins(const double*, Py_ssize_t, const double*, const float*, Py_ssize_t,
                        uint16_t*) noexcept nogil
         void route(const ByteNode*, Py_ssize_t, const uint8_t*, const uint8_t*,
                    uint8_t*) noexcept nogil

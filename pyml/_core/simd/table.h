@@ -89,10 +89,11 @@ typedef struct {
     ptrdiff_t (*divide_rows)(const int32_t *rows, ptrdiff_t n_rows, const uint8_t *bins,
                              const uint8_t *goes_right, const uint8_t *orders, int32_t *out);
 
-    /* 0 for NaN, else 1 + the number of edges below the value. The edges rise, and are padded with
-     * infinity to `size`, a power of two that exceeds their number. */
+    /* For up to ROUTE_ROWS values: 0 for NaN, else 1 + the number of edges below the value. The
+     * edges rise, and are padded with infinity to `size`, a multiple of 16 above their number.
+     * `guide` holds them as float32, then every 16th of those padded likewise, and so on. */
     void (*find_bins)(const double *values, ptrdiff_t n_values, const double *edges,
-                      ptrdiff_t size, uint16_t *bins);
+                      const float *guide, ptrdiff_t size, uint16_t *bins);
 
     /* The leaf of each of ROUTE_ROWS rows, given their bins column by column and a tree's splits,
      * parents first. */

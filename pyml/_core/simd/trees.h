@@ -2,18 +2,43 @@
 #include "table.h"
 #include "vector.h"
 
-#define SEARCHES 8
 #define ROUTE_VECTORS (ROUTE_ROWS / VECTOR_BYTES)
 
+/* How many of sixteen rising numbers are below the value. */
+INLINE unsigned count_below(const float *numbers, float value) {
+    unsigned below = 0;
+    UNROLLED for (int i = 0; i < 16; i += F32_LANES)
+        below |= i32_mask_bits(f32_load(numbers + i) < value) << i;
+    return __builtin_ctz(~below);
+}
+
+/* Sets each position to the number of rounded edges below the rounded value. */
+static void search_guide(const float *values, ptrdiff_t n_values, const float *guide,
+                         ptrdiff_t size, uint16_t *positions) {
+    if (size == 16) {
+        for (ptrdiff_t i = 0; i < n_values; i++) positions[i] = count_below(guide, values[i]);
+        return;
+    }
+    search_guide(values, n_values, guide + size, (size / 16 + 15) / 16 * 16, positions);
+    for (ptrdiff_t i = 0; i < n_values; i++)
+        positions[i] = 16 * positions[i] + count_below(guide + 16 * positions[i], values[i]);
+}
+
 static void find_bins(const double *values, ptrdiff_t n_values, const double *edges,
-                      ptrdiff_t size, uint16_t *bins) {
-    for (ptrdiff_t i = 0; i < n_values; i += SEARCHES) {
-        ptrdiff_t below[SEARCHES] = {0};
-        for (ptrdiff_t step = size / 2; step; step /= 2)
-            UNROLLED for (int j = 0; j < SEARCHES; j++)
-                below[j] += step & -(ptrdiff_t)(values[i + j] > edges[below[j] + step - 1]);
-        UNROLLED for (int j = 0; j < SEARCHES; j++)
-            bins[i + j] = (uint16_t)(below[j] + (values[i + j] == values[i + j]));
+                      const float *guide, ptrdiff_t size, uint16_t *bins) {
+    float rounded[ROUTE_ROWS];
+    rounded[0] = 0; /* spares a false warning for n_values = 0 */
+    for (ptrdiff_t i = 0; i < n_values; i++) rounded[i] = (float)values[i];
+    search_guide(rounded, n_values, guide, size, bins);
+    for (ptrdiff_t i = 0; i < n_values; i++) {
+        ptrdiff_t below = bins[i];
+        /* Rounding can only have hidden edges that lie just below the value. */
+        while (__builtin_expect(values[i] > edges[below], 0)) {
+            ptrdiff_t step = 1;
+            while (below + 2 * step < size && values[i] > edges[below + 2 * step]) step *= 2;
+            below += step;
+        }
+        bins[i] = (uint16_t)(below + (values[i] == values[i]));
     }
 }
 
@@ -24,25 +49,28 @@ INLINE i8v in_set(const uint8_t *set, i8v bins) {
     return (bits & i8_look_up(bit_values, bins & 7)) != 0;
 }
 
-static void route(const ByteNode *nodes, ptrdiff_t n_nodes, const uint8_t *sets,
+INLINE void apply_split(int is_set, const ByteNode *node, const uint8_t *sets, const uint8_t *bins,
+                        i8v *current) {
+    const uint8_t *column = bins + (ptrdiff_t)node->column * ROUTE_ROWS;
+    const i8v first = i8_repeat(node->first_leaf), right = i8_repeat(node->right_leaf);
+    const i8v bias = i8_repeat(node->bias), threshold = i8_repeat(node->threshold);
+    UNROLLED for (int v = 0; v < ROUTE_VECTORS; v++) {
+        i8v values;
+        memcpy(&values, column + v * VECTOR_BYTES, sizeof values);
+        const i8v passes = is_set ? in_set(sets + 32 * (ptrdiff_t)node->set, values)
+                                  : (i8v)((u8v)values + (u8v)bias) > threshold;
+        current[v] = i8_select((current[v] == first) & passes, right, current[v]);
+    }
+}
+
+static void route(const ByteNode *node, ptrdiff_t n_nodes, const uint8_t *sets,
                   const uint8_t *bins, uint8_t *leaves) {
     i8v current[ROUTE_VECTORS] = {{0}};
-    for (const ByteNode *node = nodes; node < nodes + n_nodes; node++) {
-        const uint8_t *column = bins + (ptrdiff_t)node->column * ROUTE_ROWS;
-        const i8v first = i8_repeat(node->first_leaf), right = i8_repeat(node->right_leaf);
-        const i8v bias = i8_repeat(node->bias), threshold = i8_repeat(node->threshold);
-#define SEND_RIGHT(test)                                                                      \
-    UNROLLED for (int v = 0; v < ROUTE_VECTORS; v++) {                                        \
-        i8v values;                                                                           \
-        memcpy(&values, column + v * VECTOR_BYTES, sizeof values);                            \
-        current[v] = i8_select((current[v] == first) & (test), right, current[v]);            \
-    }
-        if (node->set < 0) {
-            SEND_RIGHT((i8v)((u8v)values + (u8v)bias) > threshold)
-        } else {
-            SEND_RIGHT(in_set(sets + 32 * (ptrdiff_t)node->set, values))
-        }
-#undef SEND_RIGHT
+    const ByteNode *end = node + n_nodes;
+    /* Two loops, since with one the compiler merges their common parts and runs out of registers. */
+    while (node < end) {
+        for (; node < end && node->set < 0; node++) apply_split(0, node, sets, bins, current);
+        for (; node < end && node->set >= 0; node++) apply_split(1, node, sets, bins, current);
     }
     UNROLLED for (int v = 0; v < ROUTE_VECTORS; v++)
         memcpy(leaves + v * VECTOR_BYTES, &current[v], VECTOR_BYTES);

@@ -122,6 +122,18 @@ INLINE unsigned i64_mask_bits(i64v mask) {
 #endif
 }
 
+INLINE unsigned i32_mask_bits(i32v mask) {
+#if defined(__AVX512DQ__)
+    return _mm512_movepi32_mask((__m512i)mask);
+#elif defined(__AVX2__)
+    return _mm256_movemask_ps((__m256)mask);
+#elif defined(__x86_64__)
+    return _mm_movemask_ps((__m128)mask);
+#else
+    return (mask[0] & 1) | (mask[1] & 2) | (mask[2] & 4) | (mask[3] & 8);
+#endif
+}
+
 INLINE f32v f32_load(const float *source) {
     f32v value;
     memcpy(&value, source, sizeof value);

@@ -1,0 +1,122 @@
+"""Every tree model on extreme values, text, categories and gaps."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+pytestmark = pytest.mark.kernel
+
+STEP = np.repeat([0.0, 1.0], 50)
+
+
+@pytest.mark.parametrize(
+    ("x", "y"),
+    [
+        (1_700_000_000 + np.arange(100) // 2, STEP),
+        (1_700_000_000.0 + np.arange(100) // 2, STEP),
+        (1e-10 * np.arange(100), STEP),
+        (np.where(STEP, np.nextafter(1, 2), 1), STEP),
+        (np.where(STEP, 1.7e308, 1e308), STEP),
+        (np.where(STEP, np.inf, -np.inf), STEP),
+        (np.where(STEP, np.nan, 3), STEP),
+        (np.arange(100), 1e-9 * STEP),
+        (np.arange(100), 1e-100 * STEP),
+        (np.arange(100), 1e9 + STEP),
+    ],
+)
+def test_extreme_values(regressor, x, y):
+    assert regressor().fit(x[:, None], y).score(x[:, None], y) > 0.99
+
+
+def test_a_rare_tail_keeps_its_own_bin(regressor, rng):
+    x = np.append(rng.random(4990), np.full(10, 1000))
+    assert_allclose(
+        regressor().fit(x[:, None], x).predict([[0.9999], [1000]]), [1, 1000], rtol=0.02
+    )
+
+
+@pytest.mark.filterwarnings("ignore:The weights sum to 1")
+def test_uneven_weights(regressor):
+    X, heavy = np.arange(100)[:, None], np.append(1e6, np.ones(99))
+    assert regressor().fit(X, STEP, heavy).score(X, STEP) > 0.9
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame])
+def test_categories_are_matched_by_value(regressor, make):
+    colours = ["red"] * 50 + ["green"] * 30 + ["blue"] * 20
+    model = regressor().fit(make({"colour": colours}), np.repeat([1, 5, 9], [50, 30, 20]))
+    new = pd.DataFrame(
+        {"colour": pd.Categorical(["blue", "red", "green"], ["green", "x", "red", "blue"])}
+    )
+    assert_allclose(model.predict(new), [9, 1, 5], atol=0.05)
+    assert_array_equal(pickle.loads(pickle.dumps(model)).predict(new), model.predict(new))
+
+
+def test_unseen_values_follow_the_gaps_or_the_heavier_child(regressor):
+    y = np.repeat([0, 10], [20, 80])
+    for column, unseen in (
+        (["a"] * 20 + ["b"] * 80, "c"),
+        (np.arange(100.0), np.nan),
+        (-np.arange(100.0), np.nan),
+    ):
+        model = regressor().fit(pd.DataFrame({"x": column}), y)
+        assert_allclose(model.predict(pd.DataFrame({"x": [unseen, None]})), 10, atol=0.2)
+    model = regressor().fit(pd.DataFrame({"x": ["a", None] * 10 + ["b"] * 80}), y)
+    assert_allclose(model.predict(pd.DataFrame({"x": ["c", None, " "]})), 0, atol=0.2)
+
+
+def test_a_stray_cell_in_numbers_is_an_error(regressor):
+    frame = pd.DataFrame({"price": [*map(str, range(99)), "#DIV/0!"]})
+    with pytest.raises(ValueError, match=r"Column 'price' .* row 99 holds '#DIV/0!'"):
+        regressor().fit(frame, STEP)
+    assert len(regressor(categorical_features=["price"]).fit(frame, STEP).categories_[0]) == 100
+    assert len(regressor().fit(frame.astype("category"), STEP).categories_[0]) == 100
+    model = regressor().fit(frame[:99], STEP[:99])
+    assert model.categories_ == {}
+    with pytest.raises(ValueError, match="#DIV/0!"):
+        model.predict(frame)
+
+
+def test_dates_flags_and_nullable_columns(regressor):
+    days = pd.date_range("2020", periods=100)
+    for column in (
+        days,
+        days - days[0],
+        pd.array([True, None] * 25 + [False] * 50),
+        pd.array([1, None] * 25 + [2] * 50),
+    ):
+        frame = pd.DataFrame({"x": column})
+        assert regressor().fit(frame, STEP).score(pl.from_pandas(frame), STEP) > 0.98
+
+
+def test_more_levels_than_a_byte_holds(regressor, rng):
+    codes, effects = rng.integers(0, 700, (20_000, 1)), rng.integers(0, 2, 700)
+    model = regressor(categorical_features=[0]).fit(codes, effects[codes[:, 0]])
+    assert model.score(np.arange(700)[:, None], effects) > 0.95
+
+
+def test_sparse_equals_dense_with_gaps_and_weights(classifier, rng):
+    X = rng.normal(size=(3000, 30)) * (rng.random((3000, 30)) < 0.2)
+    y, weights = (X[:, :3] + rng.normal(0, 0.3, (3000, 3))).argmax(axis=1), rng.integers(0, 3, 3000)
+    X[::11, 0], X[:, 5] = np.nan, 0
+    dense, stored = (
+        classifier(10).fit(form(X), y, weights) for form in (np.asarray, sparse.csr_array)
+    )
+    for rows in slice(None), slice(5):
+        assert_array_equal(
+            stored.predict_proba(sparse.csr_array(X[rows])), dense.predict_proba(X[rows])
+        )
+
+
+def test_batches_agree_on_categories_and_gaps(classifier, rng):
+    frame = pd.DataFrame({"a": rng.integers(0, 200, 5000).astype(str), "b": rng.normal(size=5000)})
+    y = (frame["a"].astype(int) % 3 + (frame["b"] > 0)).to_numpy()
+    frame = frame.mask(rng.random(frame.shape) < 0.1)
+    model = classifier(10, categorical_features="a").fit(frame, y)
+    in_tens = [model.predict_proba(frame[start : start + 10]) for start in range(0, 300, 10)]
+    assert_array_equal(np.vstack(in_tens), model.predict_proba(frame)[:300])

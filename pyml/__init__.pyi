@@ -1,6 +1,7 @@
-from . import ML, datasets, linear, metrics, model_selection, preprocessing, tree
+from . import ML, datasets, ensemble, linear, metrics, model_selection, preprocessing, tree
 from ._core.config import show_config
 from ._supervised import ClassificationResult
+from .ensemble import EnsembleClassifier, EnsembleResult, EnsembleStrategy
 from .linear import (
     LogisticRegressionResult,
     RegressionResult,
@@ -13,8 +14,19 @@ from .linear import (
 )
 from .metrics import ClassificationMetrics, RegressionMetrics
 from .model_selection import CrossValidation, CrossValidationResult
-from .preprocessing import MeanRangeScaler, ZScoreScaler
-from .tree import RereXGboost, RereXGboostRegressor, XGBoostLossFunction, XGBoostResult, XGTree
+from .preprocessing import MeanRangeScaler, TableEncoder, ZScoreScaler
+from .tree import (
+    RandomForestResult,
+    RereRandomForest,
+    RereRandomForestRegressor,
+    RereXGboost,
+    RereXGboostRegressor,
+    RFTree,
+    SplitCriterion,
+    XGBoostLossFunction,
+    XGBoostResult,
+    XGTree,
+)
 
 __version__: str
 __all__ = [
@@ -23,8 +35,13 @@ __all__ = [
     "ClassificationResult",
     "CrossValidation",
     "CrossValidationResult",
+    "EnsembleClassifier",
+    "EnsembleResult",
+    "EnsembleStrategy",
     "LogisticRegressionResult",
     "MeanRangeScaler",
+    "RFTree",
+    "RandomForestResult",
     "RegressionMetrics",
     "RegressionResult",
     "RegularizationType",
@@ -32,14 +49,19 @@ __all__ = [
     "RereLinearRegression",
     "RereLinearSVM",
     "RereLogisticRegression",
+    "RereRandomForest",
+    "RereRandomForestRegressor",
     "RereRidge",
     "RereXGboost",
     "RereXGboostRegressor",
+    "SplitCriterion",
+    "TableEncoder",
     "XGBoostLossFunction",
     "XGBoostResult",
     "XGTree",
     "ZScoreScaler",
     "datasets",
+    "ensemble",
     "linear",
     "metrics",
     "model_selection",

@@ -28,5 +28,5 @@ def require_finite(X: Matrix, names: Sequence[str] | None = None) -> None:
         rows, columns = np.searchsorted(X.indptr, entries, "right") - 1, X.indices[entries]
     if len(rows):
         kind = "NaN" if np.isnan(X[rows[0], columns[0]]) else "infinity"
-        problem = f"contains {kind}, first in row {rows[0]}; fill or drop such cells"
+        problem = f"contains {kind}, first in row {rows[0]}; a TableEncoder can fill gaps"
         raise ColumnError(int(columns[0]), problem, names)

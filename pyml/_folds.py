@@ -49,10 +49,16 @@ def make_folds(
     return _deal(check_integer("The fold count", cv, 2), counted, codes, seed)
 
 
-def fit_copy(model: Any, X: Any, y: Any, weights: Floats | None, rows: Indices) -> Any:
-    """A clone of the model, fitted on some rows."""
-    options = {} if weights is None else dict.fromkeys(_weight_names(model), weights[rows])
-    return clone(model).fit(take_rows(X, rows), take_rows(y, rows), **options)
+def fit_copy(model: Any, X: Any, y: Any, weights: Floats | None, rows: Indices | None) -> Any:
+    """A clone of the model, fitted on some rows or on all."""
+    if rows is not None:
+        X, y, weights = (
+            take_rows(X, rows),
+            take_rows(y, rows),
+            None if weights is None else weights[rows],
+        )
+    options = {} if weights is None else dict.fromkeys(_weight_names(model), weights)
+    return clone(model).fit(X, y, **options)
 
 
 def _deal(n_folds: int, rows: Indices, codes: Codes | None, seed: Any) -> list[Fold]:

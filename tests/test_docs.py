@@ -25,6 +25,13 @@ def test_concrete_example(capsys):
     printed = capsys.readouterr().out
     assert "3.706 MPa" in printed
     assert "R2 0.6155" in printed
+    scores = [float(line.split()[1]) for line in printed.splitlines()[-3:]]
+    assert scores == pytest.approx([0.60, 0.91, 0.93], abs=0.015)
+
+
+def test_credit_example(capsys):
+    runpy.run_path(ROOT / "docs/examples/credit.py")
+    assert re.search(r"stacked +log loss 0\.4", capsys.readouterr().out)
 
 
 def python_names(page):

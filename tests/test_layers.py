@@ -22,11 +22,18 @@ LAYERS = [
     },
     {"_supervised", "datasets", "metrics", "preprocessing"},
     {"linear", "model_selection", "tree"},
-    set(),
+    {"ensemble"},
     {"ML"},
 ]
 LAYER_OF = {name: level for level, names in enumerate(LAYERS) for name in names}
-SCIKIT_LEARN_MODULES = {"base", "exceptions", "model_selection", "utils", "utils.validation"}
+SCIKIT_LEARN_MODULES = {
+    "base",
+    "exceptions",
+    "model_selection",
+    "pipeline",
+    "utils",
+    "utils.validation",
+}
 
 PACKAGE = Path(pyml.__file__).parent
 SOURCES = [

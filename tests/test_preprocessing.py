@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
-from pyml import MeanRangeScaler, ZScoreScaler
+from pyml import MeanRangeScaler, TableEncoder, ZScoreScaler
 from pyml.datasets import load_concrete, load_iris
 
 
@@ -28,3 +30,22 @@ def test_frames_keep_their_names():
     scaled = ZScoreScaler().set_output(transform="pandas").fit_transform(X)
     assert list(scaled.columns) == load_iris().feature_names
     assert y.value_counts().to_dict() == {"setosa": 50, "versicolor": 50, "virginica": 50}
+
+
+def test_table_encoder():
+    frame = pd.DataFrame({"kind": ["a", "b", "a", None, "c"], "size": [1, np.nan, 3, 1, 3]})
+    encoder = TableEncoder(max_categories=2).set_output(transform="pandas").fit(frame)
+    encoded = encoder.transform(pd.DataFrame({"kind": ["b", "c", "new"], "size": [7, 1, None]}))
+    assert encoded.to_dict("list") == {
+        "kind=a": [0, 0, 0],
+        "kind=b": [1, 0, 0],
+        "size": [7, 1, 2],
+        "size missing": [0, 0, 1],
+    }
+
+
+def test_table_encoder_keeps_sparse_data_sparse():
+    X = np.array([[0, np.nan, 2], [4, 0, 0], [0, 6, 0]])
+    encoded = TableEncoder(rescale=True).fit_transform(sparse.csr_array(X))
+    assert_allclose(encoded.toarray(), TableEncoder(rescale=True).fit_transform(X))
+    assert_allclose(encoded.toarray()[:, 1:3], [[1, 1], [0, 0], [2, 0]])

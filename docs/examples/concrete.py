@@ -32,3 +32,12 @@ print("\n3. Errors on a random quarter of the rows, held out\n")
 X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
 model = RereLinearRegression().fit(X_train, y_train)
 print(RegressionMetrics.compute(y_test, model.predict(X_test)))
+
+print("\n4. What trees add: R2 in 5-fold cross-validation\n")
+for name, regressor in {
+    "linear": RereLinearRegression(),
+    "forest": pyml.RereRandomForestRegressor(),
+    "boosting": pyml.RereXGboostRegressor(),
+}.items():
+    result = pyml.CrossValidation.k_fold_cross_validation(regressor, X, y, 5)
+    print(f"{name:9}{result.mean_score:.2f}")

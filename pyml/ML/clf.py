@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from pyml.ensemble import EnsembleClassifier
 from pyml.linear import RereLinearSVM, RereLogisticRegression
 from pyml.metrics import ClassificationMetrics
 from pyml.model_selection import CrossValidation
-from pyml.tree import RereXGboost
+from pyml.tree import RereRandomForest, RereXGboost
 
 classification_metrics = ClassificationMetrics.of_model
 k_fold_cross_validation = CrossValidation.k_fold_cross_validation
@@ -26,3 +27,13 @@ def svm(**parameters: Any) -> RereLinearSVM:
 def xgboost(**parameters: Any) -> RereXGboost:
     """Gradient-boosted trees."""
     return RereXGboost(**parameters)
+
+
+def random_forest(**parameters: Any) -> RereRandomForest:
+    """A random forest."""
+    return RereRandomForest(**parameters)
+
+
+def ensemble(strategy: str = "weighted_voting", **parameters: Any) -> EnsembleClassifier:
+    """By default a forest, logistic regression and boosting, with their probabilities averaged."""
+    return EnsembleClassifier(strategy, **parameters)

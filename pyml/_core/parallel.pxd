@@ -14,6 +14,7 @@ cdef class Interrupt:
 
 cdef Py_ssize_t count_chunks(double work, double limit) noexcept nogil
 cdef object aligned_zeros(tuple shape)
+cdef void* allocate(list owner, Py_ssize_t n_bytes) except NULL
 
 
 cdef inline Py_ssize_t chunk_start(Py_ssize_t size, Py_ssize_t chunk,

@@ -95,6 +95,13 @@ cdef object aligned_zeros(tuple shape):
     return spare[skip:skip + size].reshape(shape)
 
 
+cdef void* allocate(list owner, Py_ssize_t n_bytes) except NULL:
+    """Zeroed memory that lives as long as the list does, with two cache lines to spare."""
+    cdef double[::1] words = aligned_zeros((n_bytes // 8 + 16,))
+    owner.append(words)
+    return &words[0]
+
+
 cdef inline double now() noexcept nogil:
     cdef timespec time
     clock_gettime(CLOCK_MONOTONIC, &time)

@@ -9,3 +9,8 @@ cdef inline uint64_t random_bits(uint64_t seed, uint64_t counter) noexcept nogil
     state = (state ^ (state >> 30)) * <uint64_t>0xBF58476D1CE4E5B9ULL
     state = (state ^ (state >> 27)) * <uint64_t>0x94D049BB133111EBULL
     return state ^ (state >> 31)
+
+
+cdef inline Py_ssize_t random_below(uint64_t seed, uint64_t counter, uint64_t limit) noexcept nogil:
+    """A whole number under a limit of at most 2**32."""
+    return (random_bits(seed, counter) >> 32) * limit >> 32

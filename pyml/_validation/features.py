@@ -71,7 +71,7 @@ def _numeric_frame(X: Data) -> tuple[Matrix, list[str] | None]:
             if not (dtype.is_numeric() or dtype == nw.Boolean):
                 raise ValueError(
                     f"Column {name!r} of X has type {dtype}, but this model needs numbers; "
-                    "encode or drop it."
+                    "put a TableEncoder before it."
                 )
     if values.dtype.kind not in "fiub":
         values = frame.select(nw.all().cast(nw.Float64)).to_numpy()

@@ -128,6 +128,16 @@ def read_table(X: Data) -> RawTable:
     return RawTable(matrix, matrix.shape, names)
 
 
+def table_columns(X: Any) -> tuple[int, list[str] | None]:
+    """The number and the names of the columns of a frame or an array, without reading its cells."""
+    if is_into_dataframe(X):
+        columns = nw.from_native(X, eager_only=True).columns
+        return len(columns), column_names(columns)
+    if X.ndim != 2 or 0 in X.shape:
+        check_features(X)  # raises the usual error
+    return X.shape[1], None
+
+
 def _frame_column(series: Any) -> NDArray[Any] | Levelled:
     dtype = series.dtype
     if dtype == nw.Date or dtype == nw.Datetime:

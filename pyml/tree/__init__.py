@@ -1,7 +1,24 @@
 """Tree models. They share the table reader, the binner, the node format and the predictor."""
 
+from pyml.tree._forest import (
+    RandomForestResult,
+    RereRandomForest,
+    RereRandomForestRegressor,
+    SplitCriterion,
+)
 from pyml.tree._losses import XGBoostLossFunction
-from pyml.tree._views import XGTree
+from pyml.tree._views import RFTree, XGTree
 from pyml.tree._xgboost import RereXGboost, RereXGboostRegressor, XGBoostResult
 
-__all__ = ["RereXGboost", "RereXGboostRegressor", "XGBoostLossFunction", "XGBoostResult", "XGTree"]
+__all__ = [
+    "RFTree",
+    "RandomForestResult",
+    "RereRandomForest",
+    "RereRandomForestRegressor",
+    "RereXGboost",
+    "RereXGboostRegressor",
+    "SplitCriterion",
+    "XGBoostLossFunction",
+    "XGBoostResult",
+    "XGTree",
+]

@@ -32,18 +32,8 @@ def assemble(
     is_cut = is_split & ~is_set
     nodes["value"][is_cut] = edges[edge_starts[features[is_cut]] + records["bin"][is_cut] - 1]
 
-    level_bins = {
-        feature: 1
-        + np.searchsorted(bins.edges[feature], np.arange(n_levels[bins.columns[feature]]))
-        for feature in np.unique(features[is_set]).tolist()
-    }
-    all_sides = (sides for tree in grown for sides in tree.sides)
-    sets = [
-        np.packbits(sides[level_bins[feature]], bitorder="little")
-        for sides, feature in zip(all_sides, features[is_set].tolist(), strict=True)
-    ]
-    nodes["value"][is_set] = np.cumsum([0, *map(len, sets)])[:-1]
-    level_sets = np.concatenate([np.empty(0, np.uint8), *sets])
+    sides = np.array([sides for tree in grown for sides in tree.sides], np.uint8).reshape(-1, 256)
+    nodes["value"][is_set], level_sets = bins.level_sets(features[is_set], sides, n_levels)
     outputs = np.arange(len(grown)) % len(base)
     gains = np.bincount(columns, records["gain"], n_columns).astype(np.float64)
     return Trees(nodes, starts, outputs, level_sets, n_columns, base), gains

@@ -37,7 +37,7 @@ cdef class BinnedTable:
         binner = Binner(bins, parts[0][0].n_columns)
         if self.is_sparse:
             self.n_tiles, self.tile_starts = 1, np.array([0, self.n_features], np.intp)
-            self.zero_bins = np.array([1 + np.searchsorted(e, 0) for e in bins.edges], np.intp)
+            self.zero_bins = bins.zero_bins
             lengths, cells = zip(
                 *[stored_cells(binner, offsets, table, rows) for table, rows in parts])
             self.row_starts = np.append(0, np.cumsum(np.concatenate(lengths)))

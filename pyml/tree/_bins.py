@@ -72,6 +72,25 @@ class Bins:
         """The bins of each feature, that for missing values included."""
         return np.array([len(edges) + 2 for edges in self.edges], np.intp)
 
+    def level_sets(
+        self, features: Indices, sides: NDArray[np.uint8], n_levels: dict[int, int]
+    ) -> tuple[Indices, NDArray[np.uint8]]:
+        """For splits that send sides[split, bin] right: the starts of their sets, and the sets."""
+        starts, parts, size = np.empty(len(features), np.intp), [np.empty(0, np.uint8)], 0
+        for feature in np.unique(features).tolist():
+            own, levels = features == feature, np.arange(n_levels[self.columns[feature]])
+            by_level = sides[own][:, 1 + np.searchsorted(self.edges[feature], levels)]
+            sets = np.packbits(by_level, axis=1, bitorder="little")
+            starts[own] = size + sets.shape[1] * np.arange(len(sets))
+            parts.append(sets.ravel())
+            size += sets.size
+        return starts, np.concatenate(parts)
+
+    @cached_property
+    def zero_bins(self) -> Indices:
+        """The bin of zero in each feature."""
+        return np.array([1 + np.searchsorted(edges, 0) for edges in self.edges], np.intp)
+
     @cached_property
     def search_table(self) -> tuple[Floats, Indices]:
         """All edges, padded as `find_bins` needs, and where each feature's start."""

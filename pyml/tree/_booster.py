@@ -4,13 +4,13 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyml._base import with_parameters
-from pyml._core.arrays import Data, Floats, Indices
+from pyml._core.arrays import Data, Floats
 from pyml._validation import check_integer, check_number, check_random_state, check_weights
 from pyml._validation.tables import RawTable
 from pyml.tree._assemble import assemble
@@ -19,34 +19,10 @@ from pyml.tree._bins import Bins
 from pyml.tree._boosting import BoostSettings, boost
 from pyml.tree._gradients import Kind
 from pyml.tree._losses import Loss, RowLosses, XGBoostLossFunction, custom_loss
-from pyml.tree._model import TrainingTable, TreeModel
-from pyml.tree._table import Table
+from pyml.tree._model import Part, TrainingTable, TreeModel
 from pyml.tree._views import XGTree
 
 MAX_BINS, MAX_DEPTH = 255, 64
-
-
-class Part(NamedTuple):
-    """Some rows of a table (None is all), with their targets and their positive weights."""
-
-    table: Table
-    rows: Indices | None
-    targets: Floats
-    weights: Floats | None
-
-    @classmethod
-    def of(cls, table: Table, targets: Floats, weights: Floats | None) -> "Part":
-        whole = cls(table, None, targets, weights)
-        return whole if weights is None or weights.all() else whole.take(np.flatnonzero(weights))
-
-    def take(self, kept: Indices) -> "Part":
-        rows = kept if self.rows is None else self.rows[kept]
-        return Part(
-            self.table,
-            rows,
-            self.targets[kept],
-            None if self.weights is None else self.weights[kept],
-        )
 
 
 @with_parameters
@@ -211,7 +187,7 @@ def _directions(constraints: Any, data: TrainingTable) -> NDArray[np.int8]:
         column = data.names.index(key) if data.names and key in data.names else key
         if column not in range(len(directions)) or direction not in (-1, 0, 1):
             raise ValueError(
-                f"monotone_constraints maps columns to -1, 0 or 1, not {key!r}: {direction!r}."
+                f"monotone_constraints needs column: -1, 0 or 1, not {key!r}: {direction!r}."
             )
         if direction and column in data.categories:
             raise ValueError(f"monotone_constraints names {key!r}, whose categories have no order.")

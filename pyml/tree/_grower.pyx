@@ -5,7 +5,7 @@ from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY, ldexp
 from libc.stdint cimport int32_t, int64_t, int8_t, uint8_t, uint64_t
 
-from pyml._core.parallel cimport Interrupt
+from pyml._core.parallel cimport Interrupt, allocate
 from pyml.tree._binned cimport BinnedTable
 from pyml.tree._histogram cimport TILE_CELLS, add_rows, add_zeros, begin_tile, finish_tile
 from pyml.tree._leaves cimport node_t
@@ -84,15 +84,10 @@ cdef class Grower:
         self.group_starts = np.append(np.unique(groups, return_index=True)[1], table.n_features)
         self.leaves = np.empty(table.n_rows, np.uint8 if max_depth < 8 else np.int32)
         self.memory = []
-        self.nodes = <Node*>self.allocate(4 * widest_level * sizeof(Node))
-        self.pairs = <Pair*>self.allocate(self.batch_size * sizeof(Pair))
-        self.candidates = <Split*>self.allocate(
-            2 * self.batch_size * len(self.group_starts) * sizeof(Split))
-
-    cdef void* allocate(self, Py_ssize_t n_bytes) except NULL:
-        cdef int64_t[::1] words = np.empty(n_bytes // 8 + 1, np.int64)
-        self.memory.append(words)
-        return &words[0]
+        self.nodes = <Node*>allocate(self.memory, 4 * widest_level * sizeof(Node))
+        self.pairs = <Pair*>allocate(self.memory, self.batch_size * sizeof(Pair))
+        self.candidates = <Split*>allocate(
+            self.memory, 2 * self.batch_size * len(self.group_starts) * sizeof(Split))
 
     def grow(self, const int64_t[::1] cells, Rules rules, const uint8_t[::1] allowed,
              double row_share, uint64_t seed):
@@ -358,8 +353,8 @@ cdef class Grower:
             records[i].feature, records[i].bin = node.split.feature, node.split.bin
             records[i].missing_right, records[i].gain = node.split.missing_right, node.split.gain
             if self.table.is_categorical[node.split.feature]:
-                goes_right = np.zeros(self.table.counts[node.split.feature], np.uint8)
-                find_sides(&node.split, True, goes_right.shape[0], &goes_right[0])
+                goes_right = np.zeros(256, np.uint8)
+                find_sides(&node.split, True, self.table.counts[node.split.feature], &goes_right[0])
                 records[i].bin = len(sides)
                 sides.append(goes_right.base)
         return records_array, sides

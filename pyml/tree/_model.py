@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.utils import Tags
 
 from pyml._base import Estimator
@@ -12,6 +13,7 @@ from pyml._core.arrays import Data, Floats, Indices
 from pyml._core.threads import thread_count
 from pyml._design import RowStep, StoreScores
 from pyml._design.classes import BestClass
+from pyml._supervised import Classifier
 from pyml._validation import check_same_columns
 from pyml._validation.tables import Categories, RawTable, read_table
 from pyml.tree._byte_plan import plan_bytes
@@ -51,6 +53,32 @@ class TrainingTable:
     @property
     def n_levels(self) -> dict[int, int]:
         return {column: len(levels) for column, levels in self.categories.items()}
+
+
+class Part(NamedTuple):
+    """Some rows of a table (None is all), with their targets and their positive weights."""
+
+    table: Table
+    rows: Indices | None
+    targets: Floats
+    weights: Floats | None
+
+    @classmethod
+    def of(cls, table: Table, targets: Floats, weights: Floats | None) -> "Part":
+        whole = cls(table, None, targets, weights)
+        if weights is None:
+            return whole
+        part = whole if weights.all() else whole.take(np.flatnonzero(weights))
+        return part._replace(weights=None) if np.all(part.weights == 1) else part
+
+    def take(self, kept: Indices) -> "Part":
+        rows = kept if self.rows is None else self.rows[kept]
+        return Part(
+            self.table,
+            rows,
+            self.targets[kept],
+            None if self.weights is None else self.weights[kept],
+        )
 
 
 class TreeModel(Estimator):
@@ -116,8 +144,13 @@ class TreeModel(Estimator):
         self._sweep(table, StoreScores(scores))
         return scores
 
-    def _best_outputs(self, X: Data) -> Indices:
+
+class TreeClassifier(Classifier, TreeModel):
+    """A tree model with an output for each class, or one for the second of two."""
+
+    def predict(self, X: Data) -> NDArray[Any]:
+        """The likeliest label."""
         table = self._new_table(X)
         best = np.empty(table.n_rows, np.intp)
         self._sweep(table, BestClass(best))
-        return best
+        return self.classes_.take(best)

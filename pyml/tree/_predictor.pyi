@@ -1,8 +1,9 @@
+from pyml._core.arrays import Matrix
 from pyml._design import RowStep
 from pyml.tree._byte_plan import BytePlan
 from pyml.tree._table import Table
 from pyml.tree._trees import Trees
 
 class Predictor:
-    def __init__(self, trees: Trees, plan: BytePlan | None) -> None: ...
+    def __init__(self, trees: Trees, plan: BytePlan | None, skipped: Matrix = None) -> None: ...
     def sweep(self, table: Table, step: RowStep, threads: int) -> None: ...

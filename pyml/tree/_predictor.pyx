@@ -26,14 +26,19 @@ cdef class Predictor:
 
     cdef Nodes trees
     cdef bint has_categories
+    cdef Py_ssize_t any_leaf
     cdef Binner binner
     cdef const uint32_t[:, ::1] splits
     cdef const Py_ssize_t[::1] split_starts, leaf_starts, by_output
     cdef const uint8_t[::1] sets
     cdef const double[::1] leaf_values
+    cdef const uint8_t[:, ::1] skipped
 
-    def __init__(self, trees, plan):
+    def __init__(self, trees, plan, skipped=None):
+        """Where bit `row` of skipped[tree] is set, that tree leaves that row out. Walks only."""
+        self.skipped = skipped
         self.trees, self.has_categories = Nodes(trees), len(trees.level_sets) > 0
+        self.any_leaf = trees.starts[1] - 1
         if plan is not None:
             self.binner = Binner(plan.bins, trees.n_columns)
             self.splits, self.split_starts, self.sets = plan.splits, plan.split_starts, plan.sets
@@ -119,24 +124,33 @@ cdef class Predictor:
                    double* values) noexcept nogil:
         cdef int32_t[WALKS] leaves
         cdef Py_ssize_t i, tree, output, n_trees, first = 0, n_outputs = self.trees.n_outputs
-        cdef const int32_t* own
+        cdef int32_t* own
         table.read(Selection(columns=&self.trees.columns[0], count=self.trees.columns.shape[0],
                              slots=&self.trees.slots[0]), NULL, start, n_rows, values, n_rows)
         while first < self.trees.n_trees:
             n_trees = min(max(WALKS // 16 // n_rows, 1), self.trees.n_trees - first)
-            find_leaves(self.trees, first, n_trees, values, n_rows, self.has_categories, leaves)
+            for tree in range(n_trees):
+                own = &leaves[tree * n_rows]
+                for i in range(n_rows):
+                    own[i] = self.trees.starts[first + tree]
+                for i in range(0 if self.skipped is None else n_rows):
+                    own[i] |= -(self.skipped[first + tree, (start + i) >> 3] >> (start + i & 7) & 1)
+            find_leaves(self.trees, n_trees, values, n_rows, self.has_categories, leaves)
             for tree in range(n_trees):
                 output, own = self.trees.outputs[first + tree], &leaves[tree * n_rows]
                 for i in range(n_rows):
-                    add_leaf(self.trees, output, self.trees.nodes[own[i]].value, 1,
+                    # A skipped row adds some leaf zero times, which spares a branch.
+                    add_leaf(self.trees, output,
+                             self.trees.nodes[own[i] if own[i] >= 0 else self.any_leaf].value,
+                             own[i] >= 0,
                              scores + (i & -MAX_BLOCK_ROWS) * n_outputs + (i & MAX_BLOCK_ROWS - 1),
                              MAX_BLOCK_ROWS)
             first += n_trees
 
 
-cdef void find_leaves(Nodes trees, Py_ssize_t first, Py_ssize_t n_trees, const double* values,
-                      Py_ssize_t n_rows, bint has_categories, int32_t* at) noexcept nogil:
-    """at[tree * n_rows + row] becomes that row's leaf.
+cdef void find_leaves(Nodes trees, Py_ssize_t n_trees, const double* values, Py_ssize_t n_rows,
+                      bint has_categories, int32_t* at) noexcept nogil:
+    """Move each at[tree * n_rows + row] from the root to that row's leaf, unless it is -1.
 
     All unfinished walks advance one level at a time. They do not wait for each other's loads, and
     finished ones drop out of the list without a branch.
@@ -150,9 +164,9 @@ cdef void find_leaves(Nodes trees, Py_ssize_t first, Py_ssize_t n_trees, const d
     cdef double value
     for tree in range(n_trees):
         for i in range(n_rows):
-            at[tree * n_rows + i] = trees.starts[first + tree]
-            active[n_active] = (tree * n_rows + i) | i << 16
-            n_active += nodes[trees.starts[first + tree]].rule >= 0
+            walk = tree * n_rows + i
+            active[n_active] = walk | i << 16
+            n_active += (at[walk] >= 0) & (nodes[max(at[walk], 0)].rule >= 0)
     while n_active:
         n_left = 0
         for i in range(n_active):

@@ -21,9 +21,13 @@ cdef class Table:
     cdef Column* columns
     cdef const int64_t[::1] starts
     cdef const int32_t[::1] indices
+    cdef Py_ssize_t replaced
+    cdef const double[::1] replacement
 
     cdef void read(self, Selection selection, const Py_ssize_t* rows, Py_ssize_t start,
                    Py_ssize_t n_rows, double* out, Py_ssize_t stride) noexcept nogil
+    cdef void read_sparse(self, Selection selection, const Py_ssize_t* rows, Py_ssize_t start,
+                          Py_ssize_t n_rows, double* out, Py_ssize_t stride) noexcept nogil
 
 
 cdef inline double value_at(Column column, Py_ssize_t row) noexcept nogil:

@@ -11,7 +11,7 @@ cdef class Table:
 
     def __cinit__(self, data):
         cdef Py_ssize_t j, column_stride
-        self.data = data
+        self.data, self.replaced = data, -1
         self.is_sparse = not isinstance(data, (list, np.ndarray))
         self.n_rows, self.n_columns = (
             (len(data[0]), len(data)) if isinstance(data, list) else data.shape
@@ -39,6 +39,16 @@ cdef class Table:
     def __dealloc__(self):
         PyMem_Free(self.columns)
 
+    def shuffled(self, Py_ssize_t column, order):
+        """The table with one column's rows in another order, for a predictor to walk."""
+        cdef Table table = Table(self.data)
+        if self.is_sparse:
+            values = self.data[:, [column]].toarray()[order, 0]
+        else:
+            values = self.gather(np.array([column], np.intp), order)[0]
+        table.replaced, table.replacement = column, values.astype(np.float64)
+        return table
+
     def gather(self, const Py_ssize_t[::1] columns, const Py_ssize_t[::1] rows):
         """Some dense columns, one to a row, in float32 if that loses nothing. No `rows` is all."""
         out = np.empty((len(columns), self.n_rows if rows is None else len(rows)),
@@ -52,15 +62,21 @@ cdef class Table:
     cdef void read(self, Selection selection, const Py_ssize_t* rows, Py_ssize_t start,
                    Py_ssize_t n_rows, double* out, Py_ssize_t stride) noexcept nogil:
         """out[slot * stride + i] = the cell in row start + i, or in rows[start + i] if given."""
-        cdef Py_ssize_t i, slot, row, entry
+        cdef Py_ssize_t i, slot
         cdef Column column
-        if not self.is_sparse:
-            for slot in range(selection.count):
-                column = self.columns[selection.columns[slot]]
-                for i in range(n_rows):
-                    row = rows[start + i] if rows else start + i
-                    out[slot * stride + i] = value_at(column, row)
-            return
+        if self.is_sparse:
+            self.read_sparse(selection, rows, start, n_rows, out, stride)
+        for slot in range(0 if self.is_sparse else selection.count):
+            column = self.columns[selection.columns[slot]]
+            for i in range(n_rows):
+                out[slot * stride + i] = value_at(column, rows[start + i] if rows else start + i)
+        if self.replaced >= 0 and selection.slots[self.replaced] >= 0:
+            for i in range(n_rows):
+                out[selection.slots[self.replaced] * stride + i] = self.replacement[start + i]
+
+    cdef void read_sparse(self, Selection selection, const Py_ssize_t* rows, Py_ssize_t start,
+                          Py_ssize_t n_rows, double* out, Py_ssize_t stride) noexcept nogil:
+        cdef Py_ssize_t i, slot, row, entry
         for slot in range(selection.count):
             for i in range(n_rows):
                 out[slot * stride + i] = 0

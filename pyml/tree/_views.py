@@ -106,6 +106,37 @@ class TreeView:
         return f"{value:.6g}"
 
 
+class RFTree(TreeView):
+    """A tree of a forest. A classifier's `value` has a column of shares for each class."""
+
+    def __init__(
+        self, trees: Trees, index: int, names: list[str], categories: Categories, classes: Any
+    ) -> None:
+        super().__init__(trees, index, names, categories)
+        self._classes = classes
+
+    @property
+    def value(self) -> Floats:
+        """What a leaf predicts; NaN at a split."""
+        stored, trees = super().value, self._trees
+        if self._classes is None:
+            return stored
+        shares = np.where(
+            self.is_leaf[:, None], stored[:, None] == np.arange(len(self._classes)), np.nan
+        )
+        for node in np.flatnonzero(stored < 0):
+            entry = int(-1 - stored[node])
+            while trees.mixed_classes[entry] >= 0:
+                shares[node, trees.mixed_classes[entry]] = trees.mixed_shares[entry]
+                entry += 1
+        return shares
+
+    def _leaf_text(self, value: Any) -> str:
+        if self._classes is None:
+            return super()._leaf_text(value)
+        return ", ".join(f"{self._classes[k]} {value[k]:.0%}" for k in np.flatnonzero(value))
+
+
 class XGTree(TreeView):
     """A boosted tree. Its leaf values include the learning rate."""
 

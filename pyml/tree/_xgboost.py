@@ -4,12 +4,11 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats
 from pyml._design.classes import Probabilities
-from pyml._supervised import ClassificationResult, Classifier, Regressor
+from pyml._supervised import ClassificationResult, Regressor
 from pyml._validation import (
     check_choice,
     check_labels,
@@ -19,8 +18,9 @@ from pyml._validation import (
     encode_labels,
 )
 from pyml._validation.tables import read_table
-from pyml.tree._booster import Booster, Part
+from pyml.tree._booster import Booster
 from pyml.tree._losses import Loss, class_loss, regression_loss
+from pyml.tree._model import Part, TreeClassifier
 from pyml.tree._views import XGTree
 
 
@@ -52,7 +52,7 @@ class XGBoostResult(ClassificationResult):
 
 
 @with_parameters
-class RereXGboost(Classifier, Booster):
+class RereXGboost(TreeClassifier, Booster):
     """Gradient-boosted trees for two classes or more (Chen and Guestrin, 2016).
 
     Each tree minimises a second-order model of the summed log loss, plus ``gamma`` per leaf and
@@ -143,11 +143,6 @@ class RereXGboost(Classifier, Booster):
         probabilities = np.empty((table.n_rows, len(self.classes_)))
         self._sweep(table, Probabilities(probabilities))
         return probabilities
-
-    def predict(self, X: Data) -> NDArray[Any]:
-        """The likeliest label."""
-        best = self._best_outputs(X)
-        return self.classes_.take(best)
 
     @property
     def result_(self) -> XGBoostResult:

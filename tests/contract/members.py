@@ -12,6 +12,7 @@ import pyml
 class Member:
     prototype: object
     scale_free: bool = True  # rescaling the columns leaves the output as it was
+    shift_free: bool = True
     takes_nan: bool = False
     samples_rows: bool = False
     tolerance: float = 1e-6
@@ -50,6 +51,10 @@ MEMBERS = [
     Member(pyml.RereLinearSVM(), scale_free=False),
     Member(pyml.RereXGboost(20), takes_nan=True),
     Member(pyml.RereXGboostRegressor(20), takes_nan=True),
+    Member(pyml.RereRandomForest(20), takes_nan=True, samples_rows=True),
+    Member(pyml.RereRandomForestRegressor(20), takes_nan=True, samples_rows=True),
+    Member(pyml.EnsembleClassifier("stacking", cv=2), takes_nan=True, samples_rows=True),
+    Member(pyml.TableEncoder(rescale=True), shift_free=False, takes_nan=True),
     Member(pyml.MeanRangeScaler()),
     Member(pyml.ZScoreScaler()),
 ]

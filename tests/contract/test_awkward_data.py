@@ -16,6 +16,8 @@ NAMES = list("abcde")
 
 @pytest.mark.parametrize(("dtype", "shift"), [(np.float64, 1e8), (np.float32, 1e4)])
 def test_shifted_features(member, dtype, shift):
+    if not member.shift_free:
+        pytest.skip("the output keeps the origin of the input")
     X, y = member.data()
     shifted = (X + shift).astype(dtype)
     assert_allclose(member.output(shifted, y), member.output(shifted - dtype(shift), y), atol=1e-5)

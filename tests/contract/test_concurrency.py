@@ -84,6 +84,7 @@ def endless(n_rows, n_columns):
         (pyml.RereLasso(), (100_000, 100_000)),
         (pyml.RereLogisticRegression(), (3_000_000, 1000)),
         (pyml.RereXGboost(10**6), (20_000, 20)),
+        (pyml.RereRandomForest(10**4), (20_000, 20)),
         (pyml.ZScoreScaler(), (1_000_000, 20_000)),
     ],
     ids=str,

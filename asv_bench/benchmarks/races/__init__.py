@@ -1,7 +1,9 @@
 """Every workload, defined once for both asv and `make compare`."""
 
-from . import boosting, classification, regression
+from . import boosting, classification, forests, regression
 
 RACES = {
-    race.name: race for module in (regression, classification, boosting) for race in module.RACES
+    race.name: race
+    for module in (regression, classification, boosting, forests)
+    for race in module.RACES
 }

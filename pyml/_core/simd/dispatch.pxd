@@ -3,6 +3,8 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
 # table.h documents these kernels.
 cdef extern from "table.h":
+    enum: CANDIDATE_STRIDE
+
     ctypedef struct Window:
         const char* data
         Py_ssize_t n_rows, n_columns, row_stride, column_stride
@@ -11,6 +13,11 @@ cdef extern from "table.h":
     ctypedef struct ByteNode:
         int32_t column, set
         uint32_t first_leaf, right_leaf, bias, threshold
+
+    ctypedef struct Channel:
+        const int32_t* amounts
+        int32_t start, stop, total
+        float mean
 
     ctypedef struct Kernels:
         void pack(const Window*, const double*, const double*, double*, Py_ssize_t) noexcept nogil
@@ -38,5 +45,10 @@ cdef extern from "table.h":
                        uint16_t*) noexcept nogil
         void route(const ByteNode*, Py_ssize_t, const uint8_t*, const uint8_t*,
                    uint8_t*) noexcept nogil
+        void sums_up_to(const int32_t*, Py_ssize_t, const Channel*, Py_ssize_t,
+                        int32_t*) noexcept nogil
+        void cumulate(int32_t*, Py_ssize_t, Py_ssize_t, int32_t*) noexcept nogil
+        Py_ssize_t best_contrast(const int32_t*, const Channel*, Py_ssize_t, Py_ssize_t, Py_ssize_t,
+                                 int32_t, int32_t, float*) noexcept nogil
 
 cdef const Kernels* kernels

@@ -2,6 +2,7 @@
 #include "boosting.h"
 #include "columns.h"
 #include "divide.h"
+#include "forest.h"
 #include "pack.h"
 #include "products.h"
 #include "softmax.h"
@@ -24,4 +25,7 @@ const Kernels KERNEL_TABLE = {
     .divide_rows = divide_rows,
     .find_bins = find_bins,
     .route = route,
+    .sums_up_to = sums_up_to,
+    .cumulate = cumulate,
+    .best_contrast = best_contrast,
 };

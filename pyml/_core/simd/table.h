@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #define ROUTE_ROWS 128
+#define CANDIDATE_STRIDE 272
 
 /* A window on a float32 or float64 matrix of any layout. Strides count bytes. */
 typedef struct {
@@ -24,6 +25,14 @@ typedef struct {
     int32_t column, set;
     uint32_t first_leaf, right_leaf, bias, threshold;
 } ByteNode;
+
+/* Rows start to stop of a forest's node add amounts[row] to a channel. `mean` is the channel's total
+ * over the node's weight. */
+typedef struct {
+    const int32_t *amounts;
+    int32_t start, stop, total;
+    float mean;
+} Channel;
 
 typedef struct {
     /* block[i, j] = (source[i, j] - shift[j]) * row_scale[i]; row_scale may be NULL. */
@@ -99,6 +108,20 @@ typedef struct {
      * parents first. */
     void (*route)(const ByteNode *nodes, ptrdiff_t n_nodes, const uint8_t *sets,
                   const uint8_t *bins, uint8_t *leaves);
+
+    /* Candidate j sends left the rows whose value is at most values[j]. For up to 32 rows. */
+    void (*sums_up_to)(const int32_t *values, ptrdiff_t n_rows, const Channel *channels,
+                       ptrdiff_t n_channels, int32_t *left);
+
+    /* Candidate j sends left bins 0 to j of each channel's histogram, which is zeroed. */
+    void (*cumulate)(int32_t *histograms, ptrdiff_t n_channels, ptrdiff_t n_bins, int32_t *left);
+
+    /* The first candidate with the top sum over channels of (left - left weight * mean)^2, divided
+     * by the weights of both sides; -1 if none leaves least_weight on each. Of two channels only
+     * the second is summed. The first n_weight_channels add up to the weight. */
+    ptrdiff_t (*best_contrast)(const int32_t *left, const Channel *channels, ptrdiff_t n_channels,
+                               ptrdiff_t n_weight_channels, ptrdiff_t n_candidates, int32_t weight,
+                               int32_t least_weight, float *contrast);
 } Kernels;
 
 #endif

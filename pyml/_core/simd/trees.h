@@ -14,9 +14,14 @@ INLINE unsigned count_below(const float *numbers, float value) {
 
 /* Sets each position to the number of rounded edges below the rounded value. */
 static void search_guide(const float *values, ptrdiff_t n_values, const float *guide,
-                         ptrdiff_t size, uint16_t *positions) {
+                         ptrdiff_t size, int32_t *positions) {
     if (size == 16) {
-        for (ptrdiff_t i = 0; i < n_values; i++) positions[i] = count_below(guide, values[i]);
+        /* All values meet the same numbers here, so the values go across the lanes. */
+        for (ptrdiff_t i = 0; i < n_values; i += F32_LANES) {
+            i32v count = {0};
+            UNROLLED for (int j = 0; j < 15; j++) count -= f32_load(values + i) > guide[j];
+            i32_store(positions + i, count);
+        }
         return;
     }
     search_guide(values, n_values, guide + size, (size / 16 + 15) / 16 * 16, positions);
@@ -27,11 +32,12 @@ static void search_guide(const float *values, ptrdiff_t n_values, const float *g
 static void find_bins(const double *values, ptrdiff_t n_values, const double *edges,
                       const float *guide, ptrdiff_t size, uint16_t *bins) {
     float rounded[ROUTE_ROWS];
-    rounded[0] = 0; /* spares a false warning for n_values = 0 */
+    int32_t positions[ROUTE_ROWS];
+    memset(rounded + (n_values - 1) / F32_LANES * F32_LANES, 0, VECTOR_BYTES);
     for (ptrdiff_t i = 0; i < n_values; i++) rounded[i] = (float)values[i];
-    search_guide(rounded, n_values, guide, size, bins);
+    search_guide(rounded, n_values, guide, size, positions);
     for (ptrdiff_t i = 0; i < n_values; i++) {
-        ptrdiff_t below = bins[i];
+        ptrdiff_t below = positions[i];
         /* Rounding can only have hidden edges that lie just below the value. */
         while (__builtin_expect(values[i] > edges[below], 0)) {
             ptrdiff_t step = 1;

@@ -156,6 +156,31 @@ INLINE i32v i32_lane_numbers(void) {
     return numbers;
 }
 
+INLINE i32v i32_load(const int32_t *source) {
+    i32v value;
+    memcpy(&value, source, sizeof value);
+    return value;
+}
+
+INLINE void i32_store(int32_t *target, i32v value) { memcpy(target, &value, sizeof value); }
+
+/* Lane i becomes the sum of lanes 0 to i. */
+INLINE i32v i32_running_sum(i32v value) {
+    const i32v lanes = i32_lane_numbers();
+    UNROLLED for (int shift = 1; shift < F32_LANES; shift *= 2) {
+        i32v earlier = {0};
+#if defined(__AVX512F__)
+        earlier = (i32v)_mm512_permutexvar_epi32((__m512i)(lanes - shift), (__m512i)value);
+#elif defined(__AVX2__)
+        earlier = (i32v)_mm256_permutevar8x32_epi32((__m256i)value, (__m256i)(lanes - shift));
+#else
+        UNROLLED for (int lane = shift; lane < F32_LANES; lane++) earlier[lane] = value[lane - shift];
+#endif
+        value += earlier & (lanes >= shift);
+    }
+    return value;
+}
+
 /* Four bytes, repeated. Unlike repeating one byte, this is a plain load. */
 INLINE i8v i8_repeat(uint32_t bytes) { return (i8v)((u32v){0} + bytes); }
 

@@ -1,0 +1,180 @@
+"""Random forests for classification and regression."""
+
+from dataclasses import KW_ONLY, dataclass, field
+from enum import StrEnum
+from typing import Any, Self
+
+import numpy as np
+
+from pyml._base import with_parameters
+from pyml._core.arrays import Data, Floats
+from pyml._supervised import ClassificationResult, Regressor
+from pyml._validation import check_choice, check_labels, check_one_target, check_weights
+from pyml.tree._forest_base import Forest
+from pyml.tree._model import TreeClassifier
+from pyml.tree._views import RFTree
+
+
+class SplitCriterion(StrEnum):
+    """The impurity that a classifier's splits lower. Entropy is in bits."""
+
+    GINI = "gini"
+    ENTROPY = "entropy"
+
+
+@dataclass(frozen=True)
+class RandomForestResult(ClassificationResult):
+    """`loss` is 1 - `oob_score`, and both are NaN without one. A regressor has no classes."""
+
+    trees: list[RFTree]
+    feature_importance: Floats
+    oob_score: float
+    class_weights: dict[Any, float]
+
+    @classmethod
+    def of(cls, model: Forest) -> Self:
+        trees, score = model.trees_, getattr(model, "oob_score_", np.nan)
+        classes, class_weights = (
+            getattr(model, "classes_", np.empty(0)),
+            getattr(model, "class_weights_", {}),
+        )
+        return cls(classes, 1 - score, trees, model.feature_importances_, score, class_weights)
+
+
+@with_parameters
+class RereRandomForest(TreeClassifier, Forest):
+    """A random forest classifier (Breiman, 2001). X may hold text, categories, dates and gaps.
+
+    Parameters
+    ----------
+    n_estimators : int, default 100
+    max_depth : int, optional
+    criterion : {"gini", "entropy"} or SplitCriterion, default "gini"
+    max_features : "sqrt", "log2", int, float or None, default "sqrt"
+        The features tried at a split: a count, a share, or None for all. -1 means "sqrt".
+    min_samples_leaf : int, default 1
+        Counted in draws, or without the bootstrap in weight.
+    bootstrap : bool, default True
+        Weights set the chance of drawing a row, and their sum the number of draws, though never
+        fewer than there are rows.
+    oob_score : bool, default True
+        Predict and score each training row with the trees that did not draw it.
+    voting : {"soft", "hard"}, default "soft"
+        Average the leaves' class shares, or give each tree one vote.
+    class_weight : dict or "balanced", optional
+    categorical_features : names, positions or a mask, optional
+        Columns to take as categories, besides those with text or a categorical type.
+    random_state : int or None, default 0
+    n_jobs : int, optional
+    verbose : bool, default False
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    oob_score_ : float
+    oob_decision_function_ : ndarray of shape (n_rows, n_classes)
+        NaN for rows that every tree drew; those are left out of `oob_score_`.
+    impurity_decrease_ : ndarray of shape (n_features,)
+        The mean over trees of the sum over a column's splits of node share times fall in impurity.
+    feature_importances_ : ndarray of shape (n_features,)
+        The same, scaled to sum to 1.
+    class_weights_, categories_ : dict
+
+    Examples
+    --------
+    >>> from pyml.datasets import load_iris
+    >>> RereRandomForest().fit(*load_iris(return_X_y=True)).oob_score_ > 0.93
+    True
+    """
+
+    _: KW_ONLY
+    criterion: SplitCriterion | str = "gini"
+    voting: str = "soft"
+    class_weight: dict[Any, float] | str | None = None
+
+    oob_decision_function_: Floats = field(init=False)
+    class_weights_: dict[Any, float] = field(init=False)
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Weights are counts."""
+        criterion = check_choice("criterion", self.criterion, list(SplitCriterion))
+        voting = check_choice("voting", self.voting, ("soft", "hard"))
+        self._grow(X, y, sample_weight, criterion == SplitCriterion.ENTROPY, voting == "hard")
+        return self
+
+    def predict_proba(self, X: Data) -> Floats:
+        """The mean class shares of the leaves, or under hard voting the shares of the votes."""
+        return self._scores(X)
+
+    @property
+    def result_(self) -> RandomForestResult:
+        """The outcome of the fit, as one record."""
+        return RandomForestResult.of(self)
+
+    def _read_targets(
+        self, y: Data, n_rows: int, sample_weight: Data
+    ) -> tuple[Floats, Floats | None, dict[str, Any]]:
+        given = check_weights(sample_weight, n_rows)
+        (classes, codes), weights = check_labels(y, n_rows, given, self.class_weight)
+        factors = np.ones(len(classes))
+        if weights is not None and self.class_weight is not None:
+            factors = np.bincount(codes, weights) / np.bincount(
+                codes, (weights > 0) * (1 if given is None else given)
+            )
+        fitted = {
+            "classes_": classes,
+            "class_weights_": dict(zip(classes.tolist(), factors.tolist(), strict=True)),
+        }
+        return codes.astype(np.float64), weights, fitted
+
+    def _name_outputs(self, outputs: Floats) -> dict[str, Floats]:
+        return {"oob_decision_function_": outputs}
+
+
+@with_parameters
+class RereRandomForestRegressor(Regressor, Forest):
+    """A random forest for a numeric target, whose splits lower the variance.
+
+    The parameters are those of `RereRandomForest` that do not concern classes, and every feature is
+    tried by default. `oob_prediction_` holds the out-of-bag predictions and `oob_score_` their R².
+
+    Examples
+    --------
+    >>> from pyml.datasets import load_concrete
+    >>> RereRandomForestRegressor().fit(*load_concrete(return_X_y=True)).oob_score_ > 0.91
+    True
+    """
+
+    _: KW_ONLY
+    max_features: str | float | None = 1.0
+    criterion: str = "squared_error"
+
+    oob_prediction_: Floats = field(init=False)
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Weights are counts."""
+        check_choice("criterion", self.criterion, ("squared_error",))
+        self._grow(X, y, sample_weight, is_entropy=False, hard_votes=False)
+        return self
+
+    def predict(self, X: Data) -> Floats:
+        """The mean of the trees' predictions."""
+        return self._scores(X)[:, 0]
+
+    @property
+    def result_(self) -> RandomForestResult:
+        """The outcome of the fit, as one record."""
+        return RandomForestResult.of(self)
+
+    def _read_targets(
+        self, y: Data, n_rows: int, sample_weight: Data
+    ) -> tuple[Floats, Floats | None, dict[str, Any]]:
+        targets = check_one_target(y, n_rows)
+        if not (spread := np.ptp(targets)) < 1e140 or 0 < spread < 1e-140:
+            raise ValueError(
+                "y has values too large or too small to square (outside 1e-140 to 1e140)."
+            )
+        return targets, check_weights(sample_weight, n_rows), {}
+
+    def _name_outputs(self, outputs: Floats) -> dict[str, Floats]:
+        return {"oob_prediction_": outputs[:, 0]}

@@ -1,0 +1,170 @@
+"""Finds the cut of one feature that lowers a node's Gini impurity, entropy or variance most.
+
+In a small node every row's value is a candidate. A larger one counts its rows into a histogram over
+the range that the node spans, so the cuts grow finer with depth and end exact.
+"""
+
+cimport cython
+from libc.math cimport fabs, log
+
+from pyml._core.parallel cimport allocate
+from pyml._core.simd.dispatch cimport CANDIDATE_STRIDE, kernels
+
+cdef enum:
+    SMALL_NODE = 32
+    FEWEST_BINS = 32
+    MOST_BINS = 256
+
+cdef double TARGET_RANGE = 1 << 30
+cdef double LOG2_E = 1.4426950408889634
+
+
+@cython.final
+cdef class Impurity:
+    """Weights are integers that sum to under 2**31. A classifier's samples are sorted by class."""
+
+    def __init__(self, Py_ssize_t n_rows, Py_ssize_t n_classes, bint is_entropy,
+                 int32_t least_weight):
+        """`n_classes` is 0 for regression."""
+        self.is_regression, self.is_entropy = not n_classes, is_entropy
+        self.least_weight, self.memory, n_classes = least_weight, [], max(n_classes, 2)
+        self.channels = <Channel*>allocate(self.memory, n_classes * sizeof(Channel))
+        self.amounts = <int32_t*>allocate(self.memory, 2 * n_rows * 4)
+        self.histograms = <int32_t*>allocate(self.memory, n_classes * CANDIDATE_STRIDE * 4)
+        self.left = <int32_t*>allocate(self.memory, n_classes * CANDIDATE_STRIDE * 4)
+
+    cdef bint open_node(self, const Sample* samples, Py_ssize_t count) noexcept nogil:
+        """Sum the samples into channels, and return whether their targets differ."""
+        cdef Py_ssize_t c
+        self.count = count
+        if not (self.open_numbers(samples) if self.is_regression else self.open_classes(samples)):
+            return False
+        for c in range(self.n_channels):
+            self.channels[c].mean = <float>self.channels[c].total / self.weight
+        return True
+
+    cdef bint open_classes(self, const Sample* samples) noexcept nogil:
+        cdef Py_ssize_t i, last = 0, count = self.count
+        cdef int32_t running = 0
+        cdef double previous = samples[0].target
+        cdef Channel* channels = self.channels
+        for i in range(count):
+            last += samples[i].target != previous
+            previous, self.amounts[i] = samples[i].target, samples[i].weight
+            running += samples[i].weight
+            channels[last].stop, channels[last].total = i + 1, running
+        for i in range(last, 0, -1):
+            channels[i].amounts, channels[i].start = self.amounts, channels[i - 1].stop
+            channels[i].total -= channels[i - 1].total
+        channels[0].amounts, channels[0].start = self.amounts, 0
+        self.weight, self.n_channels = running, last + 1
+        self.gain_unit = 2 if last == 1 else 1  # the kernel sums only one of two classes
+        return last > 0
+
+    cdef bint open_numbers(self, const Sample* samples) noexcept nogil:
+        """Targets are centred and scaled in each node, so fixed point keeps their digits."""
+        cdef Py_ssize_t i, count = self.count
+        cdef int32_t weight = 0, total = 0
+        cdef double first = samples[0].target, offset = 0, spread = 0
+        cdef int32_t* targets = self.amounts + count
+        for i in range(count):
+            self.amounts[i] = samples[i].weight
+            weight += samples[i].weight
+            offset += samples[i].weight * (samples[i].target - first)
+        offset /= weight
+        self.weight, self.mean, self.n_channels = weight, first + offset, 2
+        for i in range(count):
+            spread += samples[i].weight * fabs(samples[i].target - first - offset)
+        if not spread > 1e-280:
+            return False
+        cdef double scale = TARGET_RANGE / spread
+        for i in range(count):
+            targets[i] = <int32_t>(samples[i].weight * (samples[i].target - first - offset) * scale)
+            total += targets[i]
+        self.channels[0] = Channel(amounts=self.amounts, start=0, stop=count, total=weight, mean=1)
+        self.channels[1] = Channel(amounts=targets, start=0, stop=count, total=total, mean=0)
+        self.gain_unit = 1 / (scale * scale)
+        return True
+
+    cdef Cut best_cut(self, const int32_t* values, Span span) noexcept nogil:
+        cdef Py_ssize_t c, i, best, n_candidates = self.count
+        cdef Py_ssize_t most_bins = min(max(4 * self.count // self.n_channels, FEWEST_BINS),
+                                        MOST_BINS)
+        cdef int shift = 0
+        cdef int32_t* histogram
+        cdef Channel channel
+        cdef float contrast
+        cdef Cut cut
+        cdef bint by_row = self.count <= SMALL_NODE
+        if by_row:
+            kernels.sums_up_to(values, self.count, self.channels, self.n_channels, self.left)
+        else:
+            while (span.high - span.low) >> shift >= most_bins:
+                shift += 1
+            for c in range(self.n_channels):
+                channel, histogram = self.channels[c], self.histograms + c * CANDIDATE_STRIDE
+                for i in range(channel.start, channel.stop):
+                    histogram[(values[i] - span.low) >> shift] += channel.amounts[i]
+            n_candidates = ((span.high - span.low) >> shift) + 1
+            kernels.cumulate(self.histograms, self.n_channels, n_candidates, self.left)
+        if self.is_entropy:
+            best = self.best_entropy(n_candidates, &cut.gain)
+        else:
+            best = kernels.best_contrast(self.left, self.channels, self.n_channels,
+                                         1 if self.is_regression else self.n_channels, n_candidates,
+                                         self.weight, self.least_weight, &contrast)
+            cut.gain = contrast * self.gain_unit * self.weight
+        if best < 0:
+            return Cut(gain=-1, limit=0)
+        cut.limit = values[best] if by_row else span.low + ((best + 1) << shift) - 1
+        return cut
+
+    cdef Py_ssize_t best_entropy(self, Py_ssize_t n_candidates, double* gain) noexcept nogil:
+        """With f(x) = x log x, weight times entropy is f(weight) - the sum of f(class weight)."""
+        cdef Py_ssize_t j, c, best = -1
+        cdef int32_t count, own, previous = 0
+        cdef double score, top = 0, parent = -times_log(self.weight)
+        for c in range(self.n_channels):
+            parent += times_log(self.channels[c].total)
+        for j in range(n_candidates):
+            count = 0
+            for c in range(self.n_channels):
+                count += self.left[c * CANDIDATE_STRIDE + j]
+            if count == previous or min(count, self.weight - count) < self.least_weight:
+                continue
+            previous, score = count, -times_log(count) - times_log(self.weight - count)
+            for c in range(self.n_channels):
+                own = self.left[c * CANDIDATE_STRIDE + j]
+                score += times_log(own) + times_log(self.channels[c].total - own)
+            if best < 0 or score > top:
+                best, top = j, score
+        gain[0] = max(top - parent, 0) * LOG2_E
+        return best
+
+    cdef double chance_gain(self) noexcept nogil:
+        """The gain that one degree of freedom has on average where there is nothing to find."""
+        cdef Py_ssize_t i
+        cdef double share, impurity = 0, per_row = <double>self.weight / self.count
+        if self.is_entropy:
+            return per_row * LOG2_E / 2
+        if self.is_regression:
+            for i in range(self.count):
+                impurity += (<double>self.channels[1].amounts[i]) ** 2 / self.amounts[i]
+            return per_row * impurity * self.gain_unit / self.weight
+        for i in range(self.n_channels):
+            share = self.channels[i].mean
+            impurity = max(impurity, 2 * share * (1 - share))
+        return per_row * impurity
+
+
+cdef enum:
+    TABLED = 1024
+
+cdef double[TABLED] TIMES_LOG
+cdef int index
+for index in range(1, TABLED):
+    TIMES_LOG[index] = index * log(index)
+
+
+cdef inline double times_log(int32_t count) noexcept nogil:
+    return TIMES_LOG[count] if count < TABLED else count * log(count)

@@ -107,7 +107,7 @@ def _as_vector(y: Data, name: str) -> NDArray[Any]:
         values = values if set(map(type, as_given.flat)) <= {str, np.str_} else as_given
     values = as_vector(values, name)
     if values.dtype.kind not in "biufUSOT":
-        raise ValueError(f"Unknown label type: {name} has type {values.dtype}.")
+        raise ValueError(f"Complex data not supported, nor dates: {name} has type {values.dtype}.")
     return values
 
 

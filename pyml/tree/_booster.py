@@ -186,9 +186,7 @@ def _directions(constraints: Any, data: TrainingTable) -> NDArray[np.int8]:
     for key, direction in constraints.items():
         column = data.names.index(key) if data.names and key in data.names else key
         if column not in range(len(directions)) or direction not in (-1, 0, 1):
-            raise ValueError(
-                f"monotone_constraints needs column: -1, 0 or 1, not {key!r}: {direction!r}."
-            )
+            raise ValueError(f"monotone_constraints takes -1, 0 or 1, not {key!r}: {direction!r}.")
         if direction and column in data.categories:
             raise ValueError(f"monotone_constraints names {key!r}, whose categories have no order.")
         directions[column] = direction

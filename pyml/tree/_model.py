@@ -134,8 +134,8 @@ class TreeModel(Estimator):
         )
         return Table(raw.encode(data.categories))
 
-    def _sweep(self, table: Table, step: RowStep) -> None:
-        self._compiled_.predictor.sweep(table, step, thread_count(self.n_jobs))
+    def _sweep(self, table: Table, step: RowStep, winner_only: bool = False) -> None:
+        self._compiled_.predictor.sweep(table, step, thread_count(self.n_jobs), winner_only)
 
     def _scores(self, X: Data) -> Floats:
         """Raw outputs of shape (n_rows, n_outputs)."""
@@ -152,5 +152,5 @@ class TreeClassifier(Classifier, TreeModel):
         """The likeliest label."""
         table = self._new_table(X)
         best = np.empty(table.n_rows, np.intp)
-        self._sweep(table, BestClass(best))
+        self._sweep(table, BestClass(best), winner_only=True)
         return self.classes_.take(best)

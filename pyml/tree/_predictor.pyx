@@ -2,7 +2,8 @@
 
 cimport cython
 from cython.parallel cimport prange, threadid
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
+from libc.string cimport memset
 
 from pyml._core.parallel cimport Interrupt, count_chunks, round_up
 from pyml._core.simd.dispatch cimport ByteNode, kernels
@@ -14,10 +15,19 @@ from pyml.tree._table cimport Selection, Table
 import numpy as np
 
 cdef enum:
-    WALKS = 4096  # of a row through a tree, taken side by side
-    WALKED_VALUES = 1 << 15
+    WALKS = 256  # of a row through a tree, taken side by side
+    WALKED_VALUES = 1 << 19
     FEWEST_ROUTED_ROWS = 24
     TREES_AT_ONCE = 4
+
+
+cdef extern from * nogil:
+    void __builtin_prefetch(const void*)
+
+
+cdef struct Walk:
+    int32_t node
+    uint16_t row, number
 
 
 @cython.final
@@ -26,7 +36,6 @@ cdef class Predictor:
 
     cdef Nodes trees
     cdef bint has_categories
-    cdef Py_ssize_t any_leaf
     cdef Binner binner
     cdef const uint32_t[:, ::1] splits
     cdef const Py_ssize_t[::1] split_starts, leaf_starts, by_output
@@ -38,36 +47,40 @@ cdef class Predictor:
         """Where bit `row` of skipped[tree] is set, that tree leaves that row out. Walks only."""
         self.skipped = skipped
         self.trees, self.has_categories = Nodes(trees), len(trees.level_sets) > 0
-        self.any_leaf = trees.starts[1] - 1
         if plan is not None:
             self.binner = Binner(plan.bins, trees.n_columns)
             self.splits, self.split_starts, self.sets = plan.splits, plan.split_starts, plan.sets
             self.leaf_values, self.leaf_starts = plan.leaf_values, plan.leaf_starts
             self.by_output = np.argsort(trees.outputs, kind="stable")
 
-    def sweep(self, Table table, RowStep step, int threads):
-        """Hand the scores of every block of rows to `step`."""
+    def sweep(self, Table table, RowStep step, int threads, bint winner_only=False):
+        """Hand the scores of every block of rows to `step`.
+
+        With `winner_only`, a forest leaves a row once the remaining trees cannot change its class.
+        """
+        winner_only = winner_only and self.trees.outputs[0] < 0
         cdef bint routed = self.binner is not None and table.n_rows >= FEWEST_ROUTED_ROWS
         cdef Py_ssize_t start, n_outputs = self.trees.n_outputs
         cdef Py_ssize_t n_read = self.trees.columns.shape[0]
         threads = min(threads, count_chunks(4.0 * table.n_rows * self.trees.n_trees, 2 * threads))
         # A walk takes as many rows as the cache holds, so that each tree is fetched seldom.
         cdef Py_ssize_t size = BIN_ROWS if routed else round_up(
-            max(1, min(WALKS, WALKED_VALUES // max(n_read, n_outputs),
-                       table.n_rows // (4 * threads))), MAX_BLOCK_ROWS)
-        cdef Py_ssize_t stride = BIN_ROWS if routed else min(size, table.n_rows)
+            max(1, min(WALKED_VALUES // (n_read + n_outputs), table.n_rows // (2 * threads) + 1)),
+            WALKS if table.n_rows > MAX_BLOCK_ROWS else MAX_BLOCK_ROWS)
+        cdef Py_ssize_t stride = size if routed or table.n_rows > WALKS else table.n_rows
+        cdef Py_ssize_t n_bytes = BIN_ROWS * n_read if routed else size
         cdef double[:, ::1] scratch = np.empty(
-            (threads, size * n_outputs + stride * n_read + BIN_ROWS * n_read // 8 * routed + 8))
+            (threads, size * n_outputs + stride * n_read + n_bytes // 8 + 8))
         cdef Interrupt interrupt = Interrupt()
         for start in prange(0, table.n_rows, size, nogil=True, num_threads=threads,
-                            schedule="guided"):
+                            schedule="dynamic"):
             if not interrupt.requested():
-                self.score_rows(table, start, min(size, table.n_rows - start), routed, step,
-                                &scratch[threadid(), 0])
+                self.score_rows(table, start, min(size, table.n_rows - start), routed,
+                                winner_only, step, &scratch[threadid(), 0])
         interrupt.reraise()
 
     cdef void score_rows(self, Table table, Py_ssize_t start, Py_ssize_t n_rows, bint routed,
-                         RowStep step, double* scores) noexcept nogil:
+                         bint winner_only, RowStep step, double* scores) noexcept nogil:
         """Scores are laid out in blocks of MAX_BLOCK_ROWS rows, output by output within each."""
         cdef Py_ssize_t i, k, first = 0, n_outputs = self.trees.n_outputs
         cdef double* rest = scores + round_up(n_rows, MAX_BLOCK_ROWS) * n_outputs
@@ -80,7 +93,7 @@ cdef class Predictor:
         if routed:
             self.route(table, start, n_rows, scores, rest)
         else:
-            self.walk(table, start, n_rows, scores, rest)
+            self.walk(table, start, n_rows, winner_only, scores, rest)
         while first < n_rows:
             block = Block(start=start + first, n_rows=min(MAX_BLOCK_ROWS, n_rows - first),
                           n_outputs=n_outputs, scores=scores + first * n_outputs, scratch=NULL)
@@ -120,64 +133,92 @@ cdef class Predictor:
                 for i in range(n_rows):
                     out[i] += values[j][leaves[j][i]]
 
-    cdef void walk(self, Table table, Py_ssize_t start, Py_ssize_t n_rows, double* scores,
-                   double* values) noexcept nogil:
-        cdef int32_t[WALKS] leaves
-        cdef Py_ssize_t i, tree, output, n_trees, first = 0, n_outputs = self.trees.n_outputs
-        cdef int32_t* own
-        table.read(Selection(columns=&self.trees.columns[0], count=self.trees.columns.shape[0],
-                             slots=&self.trees.slots[0]), NULL, start, n_rows, values, n_rows)
+    cdef void walk(self, Table table, Py_ssize_t start, Py_ssize_t n_rows, bint winner_only,
+                   double* scores, double* values) noexcept nogil:
+        """Each tree meets all the rows, WALKS at a time, before the next is fetched."""
+        cdef Py_ssize_t part, row, n_trees, first = 0, n_read = self.trees.columns.shape[0]
+        cdef Py_ssize_t n_parts = (n_rows + WALKS - 1) // WALKS, stride = min(n_rows, WALKS)
+        for part in range(n_parts):
+            row = part * WALKS
+            table.read(Selection(&self.trees.columns[0], n_read, &self.trees.slots[0]), NULL,
+                       start + row, min(WALKS, n_rows - row), values + row * n_read, stride)
+        cdef uint8_t* settled = <uint8_t*>(values + n_parts * stride * n_read)
+        memset(settled, 0, n_rows)
         while first < self.trees.n_trees:
-            n_trees = min(max(WALKS // 16 // n_rows, 1), self.trees.n_trees - first)
-            for tree in range(n_trees):
-                own = &leaves[tree * n_rows]
-                for i in range(n_rows):
-                    own[i] = self.trees.starts[first + tree]
-                for i in range(0 if self.skipped is None else n_rows):
-                    own[i] |= -(self.skipped[first + tree, (start + i) >> 3] >> (start + i & 7) & 1)
-            find_leaves(self.trees, n_trees, values, n_rows, self.has_categories, leaves)
-            for tree in range(n_trees):
-                output, own = self.trees.outputs[first + tree], &leaves[tree * n_rows]
-                for i in range(n_rows):
-                    # A skipped row adds some leaf zero times, which spares a branch.
-                    add_leaf(self.trees, output,
-                             self.trees.nodes[own[i] if own[i] >= 0 else self.any_leaf].value,
-                             own[i] >= 0,
-                             scores + (i & -MAX_BLOCK_ROWS) * n_outputs + (i & MAX_BLOCK_ROWS - 1),
-                             MAX_BLOCK_ROWS)
+            if winner_only and 2 * first > self.trees.n_trees and first % 4 == 0:
+                settle(scores, n_rows, self.trees.n_outputs, self.trees.n_trees - first, settled)
+            n_trees = min(WALKS // stride, self.trees.n_trees - first)
+            for part in range(n_parts):
+                row = part * WALKS
+                self.add_trees(first, n_trees, start + row, min(WALKS, n_rows - row),
+                               values + row * n_read, stride, settled + row,
+                               scores + row * self.trees.n_outputs)
             first += n_trees
 
+    cdef void add_trees(self, Py_ssize_t first, Py_ssize_t n_trees, Py_ssize_t start,
+                        Py_ssize_t n_rows, const double* values, Py_ssize_t stride,
+                        const uint8_t* settled, double* scores) noexcept nogil:
+        cdef Walk[WALKS] walks
+        cdef int32_t[WALKS] leaves
+        cdef Py_ssize_t i, tree, row, n_walks = 0, n_outputs = self.trees.n_outputs
+        cdef int32_t[WALKS] rows, outputs
+        cdef bint skips = self.skipped is not None
+        for tree in range(first, first + n_trees):
+            for row in range(n_rows):
+                walks[n_walks] = Walk(node=self.trees.starts[tree], row=row, number=n_walks)
+                rows[n_walks], outputs[n_walks] = row, self.trees.outputs[tree]
+                n_walks += 1 - (self.skipped[tree, (start + row) >> 3] >> (start + row & 7) & 1
+                                if skips else settled[row])
+        find_leaves(self.trees, walks, n_walks, values, stride, self.has_categories, leaves)
+        for i in range(n_walks):
+            row = rows[i]
+            add_leaf(self.trees, outputs[i], self.trees.nodes[leaves[i]].value, 1,
+                     scores + (row & -MAX_BLOCK_ROWS) * n_outputs + (row & MAX_BLOCK_ROWS - 1),
+                     MAX_BLOCK_ROWS)
 
-cdef void find_leaves(Nodes trees, Py_ssize_t n_trees, const double* values, Py_ssize_t n_rows,
-                      bint has_categories, int32_t* at) noexcept nogil:
-    """Move each at[tree * n_rows + row] from the root to that row's leaf, unless it is -1.
 
-    All unfinished walks advance one level at a time. They do not wait for each other's loads, and
-    finished ones drop out of the list without a branch.
+cdef void settle(const double* scores, Py_ssize_t n_rows, Py_ssize_t n_outputs,
+                 Py_ssize_t n_remaining, uint8_t* settled) noexcept nogil:
+    """Mark the rows whose top class leads by more than the remaining trees can give."""
+    cdef Py_ssize_t row, k
+    cdef double top, second
+    cdef const double* own
+    for row in range(n_rows):
+        own = scores + (row & -MAX_BLOCK_ROWS) * n_outputs + (row & MAX_BLOCK_ROWS - 1)
+        top = second = 0
+        for k in range(0 if settled[row] else n_outputs):
+            second = max(second, min(top, own[k * MAX_BLOCK_ROWS]))
+            top = max(top, own[k * MAX_BLOCK_ROWS])
+        settled[row] |= top - second > n_remaining + 0.001
+
+
+cdef void find_leaves(Nodes trees, Walk* walks, Py_ssize_t n_walks, const double* values,
+                      Py_ssize_t stride, bint has_categories, int32_t* leaves) noexcept nogil:
+    """Advance all walks one level at a time, until each is at its leaf.
+
+    A walk's next node is fetched while the others take their turn, and finished walks drop out of
+    the list without a branch.
     """
-    cdef uint32_t[WALKS] active  # the walk's number, and in the upper half its row
     cdef const Node* nodes = &trees.nodes[0]
     cdef const Py_ssize_t* slots = &trees.slots[0]
     cdef const Node* node
-    cdef Py_ssize_t i, tree, walk, child, n_left, n_active = 0
-    cdef uint32_t entry
+    cdef Py_ssize_t i, n_left, is_split
+    cdef int32_t child
+    cdef Walk walk
     cdef double value
-    for tree in range(n_trees):
-        for i in range(n_rows):
-            walk = tree * n_rows + i
-            active[n_active] = walk | i << 16
-            n_active += (at[walk] >= 0) & (nodes[max(at[walk], 0)].rule >= 0)
-    while n_active:
+    while n_walks:
         n_left = 0
-        for i in range(n_active):
-            entry = active[i]
-            walk = entry & 0xffff
-            node = nodes + at[walk]
-            value = values[slots[node.rule >> 2] * n_rows + (entry >> 16)]
-            if (has_categories and node.rule & 2) or value != value:
-                child = node.link + goes_right(node, value, &trees.level_sets[0])
+        for i in range(n_walks):
+            walk = walks[i]
+            node, leaves[walk.number] = nodes + walk.node, walk.node
+            is_split = node.rule >= 0
+            value = values[slots[node.rule >> 2 & -is_split] * stride + walk.row]
+            if (has_categories and node.rule & -is_split & 2) or value != value:
+                child = node.link + goes_right(node, value, &trees.level_sets[0]) if is_split else 0
             else:
-                child = node.link + (value > node.value)
-            at[walk], active[n_left] = child, entry
-            n_left += nodes[child].rule >= 0
-        n_active = n_left
+                child = <uint32_t>node.link + (value > node.value)
+            walk.node = child & -is_split
+            __builtin_prefetch(nodes + walk.node)
+            walks[n_left] = walk
+            n_left += is_split
+        n_walks = n_left

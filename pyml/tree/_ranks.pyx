@@ -8,13 +8,13 @@ from scipy.sparse import csr_array
 from pyml.tree._binner import Binner
 from pyml.tree._table import Table
 
-cdef Py_ssize_t ROW_MAJOR_FEATURES = 32  # a whole row then fits one cache line
+cdef Py_ssize_t CACHED_BYTES = 1 << 18
 cdef double DENSE_SHARE = 0.1, SMALL_TABLE = 1 << 22
 
 
 @cython.final
 cdef class RankedTable:
-    """Sparse data stay sparse, by column, where a dense table would be far larger."""
+    """Held both by feature and by row; or sparse, where a dense table would be far larger."""
 
     def __init__(self, bins, table, rows, int threads):
         self.bins, self.n_features = bins, len(bins.columns)
@@ -33,22 +33,26 @@ cdef class RankedTable:
             return
         by_feature = np.empty((self.n_features, self.n_rows), np.uint16)
         binner.fill(table, rows, by_feature, threads)
-        self.dense = by_feature.copy("F") if self.n_features <= ROW_MAJOR_FEATURES else by_feature
+        self.by_feature, self.by_row = by_feature, by_feature.T.copy()
 
     cdef Span gather(self, Py_ssize_t feature, const Sample* samples, Py_ssize_t count,
                      int32_t* values, int32_t* scratch) noexcept nogil:
         """Write the samples' bins to `values`. `scratch` has a zero for each row, and keeps it."""
         cdef Py_ssize_t i, stride
         cdef int32_t value, low = 1 << 16, high = 0
-        cdef const char* column
+        cdef const uint16_t* column
         if self.is_sparse:
             self.gather_sparse(feature, samples, count, values, scratch)
             for i in range(count):
                 low, high = min(low, values[i]), max(high, values[i])
             return Span(low=low, high=high)
-        column, stride = <const char*>&self.dense[feature, 0], self.dense.strides[1]
+        # Once a node's whole rows fit the cache, its subtree never leaves it. Until then, a column
+        # at a time fetches less.
+        column, stride = &self.by_row[0, feature], self.n_features
+        if count * max(2 * stride, 64) > CACHED_BYTES:
+            column, stride = &self.by_feature[feature, 0], 1
         for i in range(count):
-            values[i] = value = (<const uint16_t*>(column + samples[i].row * stride))[0]
+            values[i] = value = column[samples[i].row * stride]
             low, high = min(low, value), max(high, value)
         return Span(low=low, high=high)
 

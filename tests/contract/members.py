@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone, is_classifier
 
 import pyml
@@ -37,7 +38,8 @@ class Member:
 def respond(model, X):
     """The most detailed numeric output that a fitted model has."""
     methods = ("predict_proba", "decision_function", "transform", "predict")
-    return getattr(model, next(name for name in methods if hasattr(model, name)))(X)
+    output = getattr(model, next(name for name in methods if hasattr(model, name)))(X)
+    return output.toarray() if sparse.issparse(output) else output
 
 
 MEMBERS = [

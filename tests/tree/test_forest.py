@@ -152,3 +152,10 @@ def test_a_quarter_of_scikit_learns_memory(n_classes, rng):
 def test_bad_parameters_are_named(parameters):
     with pytest.raises(ValueError, match=next(iter(parameters))):
         RereRandomForest(**parameters).fit(*load_iris(return_X_y=True))
+
+
+@pytest.mark.kernel
+def test_labels_are_those_of_the_probabilities(rng):
+    X = rng.normal(size=(3000, 3))
+    model = RereRandomForest(40, max_depth=8).fit(X, (X + rng.normal(size=X.shape)).argmax(axis=1))
+    assert_array_equal(model.predict(X), model.predict_proba(X).argmax(axis=1))

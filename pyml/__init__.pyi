@@ -1,6 +1,7 @@
-from . import ML, datasets, ensemble, linear, metrics, model_selection, preprocessing, tree
+from . import ML, cluster, datasets, ensemble, linear, metrics, model_selection, preprocessing, tree
 from ._core.config import show_config
 from ._supervised import ClassificationResult
+from .cluster import GaussianMixtureModel, GMMClustering, KMeansPlusPlus
 from .ensemble import EnsembleClassifier, EnsembleResult, EnsembleStrategy
 from .linear import (
     LogisticRegressionResult,
@@ -12,7 +13,7 @@ from .linear import (
     RereLogisticRegression,
     RereRidge,
 )
-from .metrics import ClassificationMetrics, RegressionMetrics
+from .metrics import ClassificationMetrics, ClusteringMetrics, RegressionMetrics
 from .model_selection import CrossValidation, CrossValidationResult
 from .preprocessing import MeanRangeScaler, TableEncoder, ZScoreScaler
 from .tree import (
@@ -33,11 +34,15 @@ __all__ = [
     "ML",
     "ClassificationMetrics",
     "ClassificationResult",
+    "ClusteringMetrics",
     "CrossValidation",
     "CrossValidationResult",
     "EnsembleClassifier",
     "EnsembleResult",
     "EnsembleStrategy",
+    "GMMClustering",
+    "GaussianMixtureModel",
+    "KMeansPlusPlus",
     "LogisticRegressionResult",
     "MeanRangeScaler",
     "RFTree",
@@ -60,6 +65,7 @@ __all__ = [
     "XGBoostResult",
     "XGTree",
     "ZScoreScaler",
+    "cluster",
     "datasets",
     "ensemble",
     "linear",

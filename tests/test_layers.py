@@ -12,6 +12,8 @@ LAYERS = [
     {
         "_base",
         "_design",
+        "_distances",
+        "_sampling",
         "_errors",
         "_folds",
         "_moments",
@@ -21,7 +23,7 @@ LAYERS = [
         "_validation",
     },
     {"_supervised", "datasets", "metrics", "preprocessing"},
-    {"linear", "model_selection", "tree"},
+    {"cluster", "linear", "model_selection", "tree"},
     {"ensemble"},
     {"ML"},
 ]

@@ -138,6 +138,24 @@ def nonlinear() -> Table:
     ).astype(int)
 
 
+@cached
+def blobs() -> Table:
+    """64 unit Gaussians whose centres have a deviation of 2."""
+    rng = np.random.default_rng(0)
+    labels = rng.integers(0, 64, 1_000_000)
+    return (rng.normal(0, 2, (64, 8))[labels] + rng.standard_normal((len(labels), 8))).astype(
+        np.float32
+    ), labels
+
+
+@cached
+def fashion_50() -> Table:
+    """The first 50 principal components."""
+    X, y = fashion()
+    X = X - X.mean(axis=0)
+    return np.ascontiguousarray(X @ np.linalg.eigh(X.T @ X)[1][:, :-51:-1]), y
+
+
 def coded(frame: Any) -> Any:
     """Text columns as integer codes."""
     text_columns = frame.select_dtypes(exclude="number")

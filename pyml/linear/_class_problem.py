@@ -10,9 +10,10 @@ from scipy.special import expit, softmax
 from pyml._core.arrays import Codes, Floats, Indices, Matrix
 from pyml._design import Design
 from pyml._moments import ColumnMoments, column_moments
+from pyml._sampling import sample_rows
 from pyml.linear._losses import ClassLoss, LogLoss, SquaredHinge
 from pyml.linear._objective import DataLoss, Frame, Objective, UserLoss
-from pyml.linear._sampling import rarity, sample_rows
+from pyml.linear._rarity import rarity
 from pyml.linear._settings import Settings
 
 

@@ -8,9 +8,9 @@ from scipy.linalg import eigh
 from pyml._core.arrays import Floats
 from pyml._core.linalg import pivoted_cholesky
 from pyml._design import Design
+from pyml._sampling import sample_rows
 from pyml.linear._class_problem import ClassProblem, Curvature
 from pyml.linear._hessian import hessian, hessian_diagonal, weighted_gram
-from pyml.linear._sampling import sample_rows
 from pyml.linear._triangle import solve_upper
 
 

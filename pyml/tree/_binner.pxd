@@ -15,7 +15,7 @@ ctypedef fused bin_t:
 cdef class Binner:
     cdef const Py_ssize_t[::1] columns, slots, starts
     cdef const double[::1] edges
-    cdef const float[::1] guides
+    cdef const float[::1] guides, float_guides
     cdef Py_ssize_t n_features, scratch_size
 
     cdef void find_bins(self, Py_ssize_t feature, const double* values, Py_ssize_t n_values,

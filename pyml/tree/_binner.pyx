@@ -2,11 +2,12 @@
 
 cimport cython
 from cython.parallel cimport prange, threadid
+from libc.math cimport INFINITY, nextafterf
 from libc.stdint cimport int32_t
 
 from pyml._core.parallel cimport Interrupt, count_chunks, round_up
 from pyml._core.simd.dispatch cimport kernels
-from pyml.tree._table cimport value_at
+from pyml.tree._table cimport Column, value_at
 
 import numpy as np
 
@@ -18,7 +19,8 @@ cdef class Binner:
     def __init__(self, bins, Py_ssize_t n_columns):
         self.columns, self.n_features = bins.columns, len(bins.columns)
         self.edges, self.starts = bins.search_table
-        self.guides = make_guides(self.edges, self.starts)
+        self.guides = make_guides(self.edges, self.starts, False)
+        self.float_guides = make_guides(self.edges, self.starts, True)
         slots = np.full(n_columns, -1, np.intp)
         slots[bins.columns] = np.arange(self.n_features)
         self.slots, self.scratch_size = slots, self.n_features * BIN_ROWS
@@ -58,21 +60,31 @@ cdef class Binner:
                         Py_ssize_t stride) noexcept nogil:
         """out[feature * stride + i] = the bin of row start + i, for up to BIN_ROWS rows."""
         cdef uint16_t[BIN_ROWS] found
-        cdef Py_ssize_t feature, i
+        cdef float[BIN_ROWS] floats
+        cdef Py_ssize_t feature, i, first
         cdef Selection one = self.selection()
+        cdef Column column
         if table.is_sparse:
             table.read(one, rows, start, n_rows, scratch, BIN_ROWS)
         one.count = 1
         for feature in range(self.n_features):
-            if not table.is_sparse:
+            if table.is_sparse:
+                self.find_bins(feature, scratch + feature * BIN_ROWS, n_rows, found)
+            elif table.columns[self.columns[feature]].is_float32 and not rows:
+                column, first = table.columns[self.columns[feature]], self.starts[feature]
+                for i in range(n_rows):
+                    floats[i] = (<const float*>(column.data + (start + i) * column.stride))[0]
+                kernels.find_float_bins(floats, n_rows, &self.float_guides[2 * first],
+                                        self.starts[feature + 1] - first, found)
+            else:
                 one.columns = &self.columns[feature]
                 table.read(one, rows, start, n_rows, scratch, BIN_ROWS)
-            self.find_bins(feature, scratch + feature * BIN_ROWS * table.is_sparse, n_rows, found)
+                self.find_bins(feature, scratch, n_rows, found)
             for i in range(n_rows):
                 out[feature * stride + i] = <bin_t>found[i]
 
 
-cdef object make_guides(const double[::1] edges, const Py_ssize_t[::1] starts):
+cdef object make_guides(const double[::1] edges, const Py_ssize_t[::1] starts, bint down):
     """The guide of `find_bins` for each feature, at twice the offset of its edges."""
     cdef float[::1] guides = np.full(2 * edges.shape[0], np.inf, np.float32)
     cdef Py_ssize_t feature, i, level, size
@@ -80,6 +92,8 @@ cdef object make_guides(const double[::1] edges, const Py_ssize_t[::1] starts):
         level, size = 2 * starts[feature], starts[feature + 1] - starts[feature]
         for i in range(size):
             guides[level + i] = <float>edges[starts[feature] + i]
+            if down and guides[level + i] > edges[starts[feature] + i]:
+                guides[level + i] = nextafterf(guides[level + i], -INFINITY)
         while size > 16:
             for i in range(size // 16):
                 guides[level + size + i] = guides[level + 16 * i + 15]

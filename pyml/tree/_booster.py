@@ -188,7 +188,7 @@ def _directions(constraints: Any, data: TrainingTable) -> NDArray[np.int8]:
         if column not in range(len(directions)) or direction not in (-1, 0, 1):
             raise ValueError(f"monotone_constraints takes -1, 0 or 1, not {key!r}: {direction!r}.")
         if direction and column in data.categories:
-            raise ValueError(f"monotone_constraints names {key!r}, whose categories have no order.")
+            raise ValueError(f"monotone_constraints names {key!r}, whose levels have no order.")
         directions[column] = direction
     return directions
 
@@ -198,7 +198,7 @@ def _warn_of_light_weights(rows: RowLosses, settings: BoostSettings) -> None:
     if rows.total_weight < min(10 * floor, len(rows.targets) / 2):
         warnings.warn(
             f"The weights sum to {rows.total_weight:.3g}, and count as that many rows, so "
-            f"reg_lambda={settings.ridge:g} and min_child_weight={settings.min_child_weight:g} will "
-            "keep the trees from learning much. Scale the weights to a mean of 1.",
+            f"reg_lambda={settings.ridge:g} and min_child_weight={settings.min_child_weight:g} "
+            "will keep the trees from learning much. Scale the weights to a mean of 1.",
             stacklevel=4,
         )

@@ -48,16 +48,17 @@ def plan_bytes(trees: Trees, n_levels: dict[int, int]) -> BytePlan | None:
 
     first = first_leaves(nodes, subtree_sums(nodes, 0, is_leaf.astype(np.float64)))
     missing_right, is_set = rules & MISSING_RIGHT, rules & CATEGORICAL > 0
-    # Bin 0 is missing. A bias of 127 makes it the greatest signed byte, and 128 the least.
-    fields = (
-        first[at],
-        first[nodes["link"][at] + 1],
-        128 - missing_right,
-        (cuts + 129 - missing_right) % 256,
-    )
+    # The kernel sees each column twice, as bin + 128 and as bin + 127. That makes bin 0, for
+    # missing values, the least signed byte in the first and the greatest in the second.
+    copies = np.where(is_set, 0, missing_right)
+    fields = first[at], first[nodes["link"][at] + 1], (cuts + 129 - missing_right) % 256
     set_numbers = np.where(is_set, np.cumsum(is_set) - 1, -1)
     splits = np.column_stack(
-        [slots, set_numbers, *(field.astype(np.int64) * 0x01010101 for field in fields)]
+        [
+            2 * slots + copies,
+            set_numbers,
+            *(field.astype(np.int64) * 0x01010101 for field in fields),
+        ]
     )
     sets = np.zeros((int(is_set.sum()) + 1, 256), np.uint8)
     for bits, node, rule in zip(sets, at[is_set], rules[is_set].tolist(), strict=False):
@@ -71,7 +72,7 @@ def plan_bytes(trees: Trees, n_levels: dict[int, int]) -> BytePlan | None:
         "value"
     ][is_leaf]
     bins = Bins(columns.astype(np.intp), edges, np.isin(columns, list(n_levels)))
-    packed_sets = np.packbits(sets, bitorder="little")
+    packed_sets = np.packbits(np.roll(sets, 128, axis=1), bitorder="little")
     return BytePlan(
         bins, splits.astype(np.uint32), split_starts, packed_sets, leaf_values, leaf_starts
     )

@@ -68,7 +68,7 @@ cdef class Predictor:
             max(1, min(WALKED_VALUES // (n_read + n_outputs), table.n_rows // (2 * threads) + 1)),
             WALKS if table.n_rows > MAX_BLOCK_ROWS else MAX_BLOCK_ROWS)
         cdef Py_ssize_t stride = size if routed or table.n_rows > WALKS else table.n_rows
-        cdef Py_ssize_t n_bytes = BIN_ROWS * n_read if routed else size
+        cdef Py_ssize_t n_bytes = 2 * BIN_ROWS * n_read if routed else size
         cdef double[:, ::1] scratch = np.empty(
             (threads, size * n_outputs + stride * n_read + n_bytes // 8 + 8))
         cdef Interrupt interrupt = Interrupt()
@@ -111,7 +111,12 @@ cdef class Predictor:
         cdef uint8_t* bins = <uint8_t*>(scratch + self.binner.scratch_size)
         cdef Py_ssize_t i, j, tree, output, count, done = 0
         cdef double* out
-        self.binner.bin_block(table, NULL, start, n_rows, scratch, bins, BIN_ROWS)
+        cdef uint8_t* column
+        self.binner.bin_block(table, NULL, start, n_rows, scratch, bins, 2 * BIN_ROWS)
+        for j in range(self.binner.n_features):  # the two copies that `plan_bytes` describes
+            column = bins + 2 * j * BIN_ROWS
+            for i in range(BIN_ROWS):
+                column[i], column[BIN_ROWS + i] = column[i] + 128, column[i] + 127
         while done < self.trees.n_trees:
             output, count = self.trees.outputs[self.by_output[done]], 0
             while (count < TREES_AT_ONCE and done < self.trees.n_trees

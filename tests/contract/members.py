@@ -57,6 +57,9 @@ MEMBERS = [
     Member(pyml.RereRandomForestRegressor(20), takes_nan=True, samples_rows=True),
     Member(pyml.EnsembleClassifier("stacking", cv=2), takes_nan=True, samples_rows=True),
     Member(pyml.TableEncoder(rescale=True), shift_free=False, takes_nan=True),
+    Member(pyml.KMeansPlusPlus(3), scale_free=False, samples_rows=True),
+    Member(pyml.GaussianMixtureModel(2), scale_free=False, samples_rows=True),
+    Member(pyml.GMMClustering(3, covariance_type="diag"), scale_free=False, samples_rows=True),
     Member(pyml.MeanRangeScaler()),
     Member(pyml.ZScoreScaler()),
 ]

@@ -25,7 +25,7 @@ def test_shifted_features(member, dtype, shift):
 
 def test_rescaled_features(member):
     if not member.scale_free:
-        pytest.skip("the penalty is in the user's units")
+        pytest.skip("its penalty or distance is in the user's units")
     X, y = member.data()
     rescaled = X * [1e-9, 1e-3, 1, 1e4, 1e12]
     assert_allclose(member.output(rescaled, y), member.output(X, y), atol=member.tolerance)
@@ -83,6 +83,8 @@ def test_non_finite_features_name_the_column(member, value, kind):
     bad = X.copy()
     bad[100, 3] = value
     for form, label in (np.asarray, "3"), (sparse.csr_array, "3"), (frame, "'d'"):
+        if form is sparse.csr_array and not get_tags(member.prototype).input_tags.sparse:
+            continue
         message = f"Column {label} of X contains {kind}, first in row 100"
         with pytest.raises(ValueError, match=message):
             member.output(form(bad), y)
@@ -160,6 +162,10 @@ def test_input_forms(member, form):
     X, y = member.data()
     X = np.round(2 * X)
     given, untouched = FORMS[form](X), FORMS[form](X)
+    if sparse.issparse(given) and not get_tags(member.prototype).input_tags.sparse:
+        with pytest.raises(ValueError, match="does not take sparse"):
+            member.output(given, y)
+        return
     assert_allclose(member.output(given, read_only(y)), member.output(X, y), atol=member.tolerance)
     if sparse.issparse(given):
         assert_array_equal([given.data, given.indices], [untouched.data, untouched.indices])

@@ -85,6 +85,8 @@ def endless(n_rows, n_columns):
         (pyml.RereLogisticRegression(), (3_000_000, 1000)),
         (pyml.RereXGboost(10**6), (20_000, 20)),
         (pyml.RereRandomForest(10**4), (20_000, 20)),
+        (pyml.KMeansPlusPlus(1000), (500_000, 100)),
+        (pyml.GaussianMixtureModel(5, tol=0, max_iter=10**6), (5000, 20)),
         (pyml.ZScoreScaler(), (1_000_000, 20_000)),
     ],
     ids=str,

@@ -48,6 +48,10 @@ def test_binner(max_bins, order, rng):
     out = np.empty((4, len(X)), np.uint8 if max_bins < 256 else np.uint16)
     Binner(bins, 4).fill(Table(X), None, out, 2)
     assert_array_equal(out, naive_bins(bins, X))
+    with np.errstate(over="ignore"):  # float32 values right beside the float64 edges
+        rounded = np.column_stack([np.resize(edges, len(X)) for edges in bins.edges]).astype("f4")
+    Binner(bins, 4).fill(Table(rounded), None, out, 2)
+    assert_array_equal(out, naive_bins(bins, rounded))
 
 
 @pytest.mark.parametrize("n_columns", [*range(1, 9), 16, 37])

@@ -1,9 +1,9 @@
 """Every workload, defined once for both asv and `make compare`."""
 
-from . import boosting, classification, forests, regression
+from . import boosting, classification, clustering, forests, regression
 
 RACES = {
     race.name: race
-    for module in (regression, classification, boosting, forests)
+    for module in (regression, classification, boosting, forests, clustering)
     for race in module.RACES
 }

@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 # table.h documents these kernels.
 cdef extern from "table.h":
     enum: CANDIDATE_STRIDE
+    enum: PANEL_ROWS
 
     ctypedef struct Window:
         const char* data
@@ -12,7 +13,7 @@ cdef extern from "table.h":
 
     ctypedef struct ByteNode:
         int32_t column, set
-        uint32_t first_leaf, right_leaf, bias, threshold
+        uint32_t first_leaf, right_leaf, threshold
 
     ctypedef struct Channel:
         const int32_t* amounts
@@ -43,6 +44,8 @@ cdef extern from "table.h":
                                const uint8_t*, int32_t*) noexcept nogil
         void find_bins(const double*, Py_ssize_t, const double*, const float*, Py_ssize_t,
                        uint16_t*) noexcept nogil
+        void find_float_bins(const float*, Py_ssize_t, const float*, Py_ssize_t,
+                             uint16_t*) noexcept nogil
         void route(const ByteNode*, Py_ssize_t, const uint8_t*, const uint8_t*,
                    uint8_t*) noexcept nogil
         void sums_up_to(const int32_t*, Py_ssize_t, const Channel*, Py_ssize_t,
@@ -50,5 +53,13 @@ cdef extern from "table.h":
         void cumulate(int32_t*, Py_ssize_t, Py_ssize_t, int32_t*) noexcept nogil
         Py_ssize_t best_contrast(const int32_t*, const Channel*, Py_ssize_t, Py_ssize_t, Py_ssize_t,
                                  int32_t, int32_t, float*) noexcept nogil
+        void panel_norms(const float*, Py_ssize_t, float*) noexcept nogil
+        void panel_distances(const float*, const float*, Py_ssize_t, const float*, const float*,
+                             Py_ssize_t, float*) noexcept nogil
+        void nearest_two(const float*, Py_ssize_t, int32_t*, float*, float*) noexcept nogil
+        void add_roots(const float*, Py_ssize_t, const float*, const float*, double*) noexcept nogil
+        double squared_distance(const double*, const double*, Py_ssize_t) noexcept nogil
+        void whitened_norms(const double*, Py_ssize_t, const double*, const double*, int, double*,
+                            double*) noexcept nogil
 
 cdef const Kernels* kernels

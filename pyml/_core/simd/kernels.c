@@ -1,8 +1,10 @@
 /* Compiled once per instruction set. The build names the resulting table with KERNEL_TABLE. */
 #include "boosting.h"
 #include "columns.h"
+#include "distances.h"
 #include "divide.h"
 #include "forest.h"
+#include "gaussian.h"
 #include "pack.h"
 #include "products.h"
 #include "softmax.h"
@@ -24,8 +26,15 @@ const Kernels KERNEL_TABLE = {
     .best_cut = best_cut,
     .divide_rows = divide_rows,
     .find_bins = find_bins,
+    .find_float_bins = find_float_bins,
     .route = route,
     .sums_up_to = sums_up_to,
     .cumulate = cumulate,
     .best_contrast = best_contrast,
+    .panel_norms = panel_norms,
+    .panel_distances = panel_distances,
+    .nearest_two = nearest_two,
+    .add_roots = add_roots,
+    .squared_distance = squared_distance,
+    .whitened_norms = whitened_norms,
 };

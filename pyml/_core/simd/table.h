@@ -8,6 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define PANEL_ROWS 32
 #define ROUTE_ROWS 128
 #define CANDIDATE_STRIDE 272
 
@@ -19,11 +20,11 @@ typedef struct {
 } Window;
 
 /* A split of a tree whose leaves are numbered from left to right. A row that has come to first_leaf
- * moves to right_leaf if its bin is in the 256-bit set, or with set < 0, if the signed byte
- * bin + bias exceeds threshold. Each of the four words holds its byte four times. */
+ * moves to right_leaf if its byte is in the 256-bit set, or with set < 0, if as a signed number it
+ * exceeds threshold. Each of the three words holds its byte four times. */
 typedef struct {
     int32_t column, set;
-    uint32_t first_leaf, right_leaf, bias, threshold;
+    uint32_t first_leaf, right_leaf, threshold;
 } ByteNode;
 
 /* Rows start to stop of a forest's node add amounts[row] to a channel. `mean` is the channel's total
@@ -104,6 +105,10 @@ typedef struct {
     void (*find_bins)(const double *values, ptrdiff_t n_values, const double *edges,
                       const float *guide, ptrdiff_t size, uint16_t *bins);
 
+    /* The same for float32 values, given a guide whose edges were rounded down. */
+    void (*find_float_bins)(const float *values, ptrdiff_t n_values, const float *guide,
+                            ptrdiff_t size, uint16_t *bins);
+
     /* The leaf of each of ROUTE_ROWS rows, given their bins column by column and a tree's splits,
      * parents first. */
     void (*route)(const ByteNode *nodes, ptrdiff_t n_nodes, const uint8_t *sets,
@@ -122,6 +127,31 @@ typedef struct {
     ptrdiff_t (*best_contrast)(const int32_t *left, const Channel *channels, ptrdiff_t n_channels,
                                ptrdiff_t n_weight_channels, ptrdiff_t n_candidates, int32_t weight,
                                int32_t least_weight, float *contrast);
+
+    /* A "panel" holds PANEL_ROWS rows column by column: panel[j * PANEL_ROWS + i]. */
+
+    /* The squared norm of each row. */
+    void (*panel_norms)(const float *panel, ptrdiff_t n_columns, float *row_norms);
+
+    /* out[k * PANEL_ROWS + i] = |row i|^2 + norms[k] - 2 dot(row i, centres[k]). */
+    void (*panel_distances)(const float *panel, const float *row_norms, ptrdiff_t n_columns,
+                            const float *centres, const float *norms, ptrdiff_t n_centres,
+                            float *out);
+
+    /* For each row of such distances: the first least one's centre, and the two least. */
+    void (*nearest_two)(const float *distances, ptrdiff_t n_centres, int32_t *nearest,
+                        float *least, float *second);
+
+    /* sums[i] += the weighted roots of row i's distances. Those up to noise[i] count as zero. */
+    void (*add_roots)(const float *distances, ptrdiff_t n_centres, const float *weights,
+                      const float *noise, double *sums);
+
+    double (*squared_distance)(const double *a, const double *b, ptrdiff_t count);
+
+    /* out[i] = |factor (row i - mean)|^2. The factor is a diagonal, or a row-major lower triangle
+     * with zero rows up to a multiple of four. `scratch` is as large as the panel. */
+    void (*whitened_norms)(const double *panel, ptrdiff_t n_columns, const double *mean,
+                           const double *factor, int is_diagonal, double *scratch, double *out);
 } Kernels;
 
 #endif

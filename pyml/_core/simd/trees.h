@@ -29,6 +29,13 @@ static void search_guide(const float *values, ptrdiff_t n_values, const float *g
         positions[i] = 16 * positions[i] + count_below(guide + 16 * positions[i], values[i]);
 }
 
+static void find_float_bins(const float *values, ptrdiff_t n_values, const float *guide,
+                            ptrdiff_t size, uint16_t *bins) {
+    int32_t positions[ROUTE_ROWS];
+    search_guide(values, n_values, guide, size, positions);
+    for (ptrdiff_t i = 0; i < n_values; i++) bins[i] = positions[i] + (values[i] == values[i]);
+}
+
 static void find_bins(const double *values, ptrdiff_t n_values, const double *edges,
                       const float *guide, ptrdiff_t size, uint16_t *bins) {
     float rounded[ROUTE_ROWS];
@@ -59,12 +66,12 @@ INLINE void apply_split(int is_set, const ByteNode *node, const uint8_t *sets, c
                         i8v *current) {
     const uint8_t *column = bins + (ptrdiff_t)node->column * ROUTE_ROWS;
     const i8v first = i8_repeat(node->first_leaf), right = i8_repeat(node->right_leaf);
-    const i8v bias = i8_repeat(node->bias), threshold = i8_repeat(node->threshold);
+    const i8v threshold = i8_repeat(node->threshold);
     UNROLLED for (int v = 0; v < ROUTE_VECTORS; v++) {
         i8v values;
         memcpy(&values, column + v * VECTOR_BYTES, sizeof values);
-        const i8v passes = is_set ? in_set(sets + 32 * (ptrdiff_t)node->set, values)
-                                  : (i8v)((u8v)values + (u8v)bias) > threshold;
+        const i8v passes =
+            is_set ? in_set(sets + 32 * (ptrdiff_t)node->set, values) : values > threshold;
         current[v] = i8_select((current[v] == first) & passes, right, current[v]);
     }
 }

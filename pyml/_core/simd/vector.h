@@ -37,7 +37,6 @@ typedef float f32v __attribute__((vector_size(VECTOR_BYTES)));
 typedef int32_t i32v __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint32_t u32v __attribute__((vector_size(VECTOR_BYTES)));
 typedef int8_t i8v __attribute__((vector_size(VECTOR_BYTES)));
-typedef uint8_t u8v __attribute__((vector_size(VECTOR_BYTES)));
 typedef float f32half __attribute__((vector_size(VECTOR_BYTES / 2)));
 
 INLINE ptrdiff_t lesser(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
@@ -146,7 +145,36 @@ INLINE f32v f32_select(i32v mask, f32v yes, f32v no) {
     return (f32v)(((i32v)yes & mask) | ((i32v)no & ~mask));
 }
 
-INLINE f32v f32_max(f32v a, f32v b) { return f32_select(a > b, a, b); }
+INLINE f32v f32_min(f32v a, f32v b) {
+#if defined(__AVX512F__)
+    return _mm512_min_ps(a, b);
+#elif defined(__AVX2__)
+    return _mm256_min_ps(a, b);
+#else
+    return f32_select(a < b, a, b);
+#endif
+}
+
+INLINE f32v f32_max(f32v a, f32v b) {
+#if defined(__AVX512F__)
+    return _mm512_max_ps(a, b);
+#elif defined(__AVX2__)
+    return _mm256_max_ps(a, b);
+#else
+    return f32_select(a > b, a, b);
+#endif
+}
+
+INLINE f32v f32_root(f32v value) {
+#if defined(__AVX512F__)
+    return _mm512_sqrt_ps(value);
+#elif defined(__AVX2__)
+    return _mm256_sqrt_ps(value);
+#else
+    UNROLLED for (int lane = 0; lane < F32_LANES; lane++) value[lane] = __builtin_sqrtf(value[lane]);
+    return value;
+#endif
+}
 
 INLINE f32v f32_abs(f32v value) { return (f32v)((i32v)value & 0x7fffffff); }
 

@@ -1,0 +1,92 @@
+/* Distances from a panel of PANEL_ROWS rows, stored column by column, so each row has a lane. */
+#include "table.h"
+#include "vector.h"
+
+#define PANEL_VECTORS (PANEL_ROWS / F32_LANES)
+
+INLINE void distance_tile(int n_centres, const float *panel, const float *row_norms,
+                          ptrdiff_t n_columns, const float *centres, const float *norms,
+                          float *out) {
+    f32v dots[6][2];
+    UNROLLED for (int k = 0; k < n_centres; k++) dots[k][0] = dots[k][1] = (f32v){0};
+    for (ptrdiff_t j = 0; j < n_columns; j++, panel += PANEL_ROWS) {
+        const f32v first = f32_load(panel), second = f32_load(panel + F32_LANES);
+        UNROLLED for (int k = 0; k < n_centres; k++) {
+            dots[k][0] += first * centres[k * n_columns + j];
+            dots[k][1] += second * centres[k * n_columns + j];
+        }
+    }
+    UNROLLED for (int k = 0; k < n_centres; k++)
+        UNROLLED for (int v = 0; v < 2; v++)
+            f32_store(out + k * PANEL_ROWS + v * F32_LANES,
+                      f32_load(row_norms + v * F32_LANES) + norms[k] - 2 * dots[k][v]);
+}
+
+static void panel_distances(const float *panel, const float *row_norms, ptrdiff_t n_columns,
+                            const float *centres, const float *norms, ptrdiff_t n_centres,
+                            float *out) {
+    ptrdiff_t k = 0;
+#define TILES(count)                                                                          \
+    for (; k + count <= n_centres; k += count)                                                \
+        for (int i = 0; i < PANEL_ROWS; i += 2 * F32_LANES)                                   \
+            distance_tile(count, panel + i, row_norms + i, n_columns, centres + k * n_columns, \
+                          norms + k, out + k * PANEL_ROWS + i)
+    TILES(6);
+    TILES(4);
+    TILES(3);
+    TILES(1);
+#undef TILES
+}
+
+static void panel_norms(const float *panel, ptrdiff_t n_columns, float *row_norms) {
+    f32v sums[PANEL_VECTORS] = {{0}};
+    for (ptrdiff_t j = 0; j < n_columns; j++, panel += PANEL_ROWS)
+        UNROLLED for (int v = 0; v < PANEL_VECTORS; v++)
+            sums[v] += f32_load(panel + v * F32_LANES) * f32_load(panel + v * F32_LANES);
+    memcpy(row_norms, sums, sizeof sums);
+}
+
+static void nearest_two(const float *distances, ptrdiff_t n_centres, int32_t *nearest,
+                        float *least, float *second) {
+    for (int i = 0; i < PANEL_ROWS; i += 2 * F32_LANES) {
+        f32v low[2], next[2];
+        i32v position[2] = {{0}};
+        UNROLLED for (int v = 0; v < 2; v++) low[v] = next[v] = (f32v){0} + __builtin_inff();
+        for (int32_t k = 0; k < n_centres; k++)
+            UNROLLED for (int v = 0; v < 2; v++) {
+                const f32v distance = f32_load(distances + k * PANEL_ROWS + i + v * F32_LANES);
+                position[v] ^= (position[v] ^ k) & (distance < low[v]);
+                next[v] = f32_min(f32_max(distance, low[v]), next[v]);
+                low[v] = f32_min(distance, low[v]);
+            }
+        memcpy(nearest + i, position, sizeof position);
+        memcpy(least + i, low, sizeof low);
+        memcpy(second + i, next, sizeof next);
+    }
+}
+
+static void add_roots(const float *distances, ptrdiff_t n_centres, const float *weights,
+                      const float *noise, double *sums) {
+    f32v totals[PANEL_VECTORS] = {{0}};
+    for (ptrdiff_t k = 0; k < n_centres; k++, distances += PANEL_ROWS)
+        UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) {
+            const f32v square = f32_load(distances + v * F32_LANES);
+            const i32v is_real = square > f32_load(noise + v * F32_LANES);
+            totals[v] += weights[k] * f32_root((f32v)((i32v)square & is_real));
+        }
+    UNROLLED for (int i = 0; i < PANEL_ROWS; i++) sums[i] += totals[i / F32_LANES][i % F32_LANES];
+}
+
+static double squared_distance(const double *a, const double *b, ptrdiff_t count) {
+    f64v even = {0}, odd = {0};
+    ptrdiff_t j = 0;
+    for (; j + 2 * F64_LANES <= count; j += 2 * F64_LANES) {
+        const f64v first = f64_load(a + j) - f64_load(b + j);
+        const f64v second = f64_load(a + j + F64_LANES) - f64_load(b + j + F64_LANES);
+        even = f64_multiply_add(first, first, even);
+        odd = f64_multiply_add(second, second, odd);
+    }
+    double total = f64_sum(even + odd);
+    for (; j < count; j++) total += (a[j] - b[j]) * (a[j] - b[j]);
+    return total;
+}

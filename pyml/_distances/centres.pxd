@@ -1,0 +1,47 @@
+cimport cython
+from libc.stdint cimport int32_t
+
+from pyml._core.simd.dispatch cimport PANEL_ROWS
+from pyml._distances.points cimport Points
+
+
+# Up to PANEL_ROWS points on their way through the distance tile, with one thread's buffers.
+cdef struct Panel:
+    Py_ssize_t count
+    Py_ssize_t[PANEL_ROWS] rows
+    float[PANEL_ROWS] norms
+    float* values
+    float* distances
+    double* scratch
+
+
+# The nearest centre of each, a bound above its distance, and a bound below that of any other.
+cdef struct Nearest:
+    int32_t[PANEL_ROWS] centre
+    double[PANEL_ROWS] upper, lower
+
+
+@cython.final
+cdef class Centres:
+    cdef readonly object array, shift
+    cdef readonly double scale
+    cdef readonly Py_ssize_t count
+    cdef Py_ssize_t n_columns
+    cdef bint is_wide
+    cdef double slack
+    cdef const double[:, ::1] exact, by_column
+    cdef const double[::1] shift_view, exact_norms
+    cdef float[:, ::1] rounded
+    cdef float[::1] norms
+
+    cdef Panel* new_panels(self, list owner, int count) except NULL
+    cdef void pack(self, Points points, Panel* panel) noexcept nogil
+    cdef void measure(self, Points points, Panel* panel, Py_ssize_t first,
+                      Py_ssize_t count) noexcept nogil
+    cdef void find_nearest(self, Points points, Panel* panel, Nearest* found) noexcept nogil
+    cdef void prepare(self, Points points, Py_ssize_t row, double* scratch) noexcept nogil
+    cdef double distance(self, Points points, Py_ssize_t row, const double* prepared,
+                         Py_ssize_t centre) noexcept nogil
+
+
+cdef int threads_for(Points points, Py_ssize_t n_centres, int threads) noexcept

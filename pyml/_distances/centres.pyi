@@ -1,0 +1,9 @@
+from pyml._core.arrays import Codes, Floats
+from pyml._distances.points import Points
+
+class Centres:
+    array: Floats
+    count: int
+    def __init__(self, array: Floats, is_wide: bool, like: Centres | None = None) -> None: ...
+    def nearest(self, points: Points, threads: int) -> Codes: ...
+    def distances(self, points: Points, labels: Codes | None, threads: int) -> Floats: ...

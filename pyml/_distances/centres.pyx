@@ -1,0 +1,189 @@
+"""Squared distances from points to a set of centres.
+
+The tile computes |x|^2 + |c|^2 - 2 x.c in float32, after a shift and a scale that bring the centres
+near zero and one. Its error is at most slack * (|x|^2 + distance). Where that could change which
+centre is nearest, the candidates are measured again by subtraction in float64.
+"""
+
+cimport cython
+from cython.parallel cimport prange, threadid
+from libc.math cimport INFINITY, frexp, ldexp, sqrt
+
+from pyml._core.parallel cimport Interrupt, allocate, count_chunks
+from pyml._core.simd.dispatch cimport kernels
+
+import numpy as np
+
+cdef double FLOAT32_EPSILON = 6e-8, FLOAT32_TINY = 1e-30
+cdef Py_ssize_t MEDIAN_OF = 15
+
+
+@cython.final
+cdef class Centres:
+    """For points that are all `wide`, or none. `like` lends its shift and scale."""
+
+    def __init__(self, array, bint is_wide, Centres like=None):
+        cdef Py_ssize_t k, j
+        cdef int exponent
+        self.exact = self.array = np.ascontiguousarray(array, np.float64)
+        self.count, self.n_columns = array.shape
+        self.is_wide, self.slack = is_wide, FLOAT32_EPSILON * (24 + 8 * sqrt(self.n_columns))
+        if like is None:
+            # Medians, so that one far centre does not cost the others their digits.
+            some = np.sort(self.array[::1 + self.count // MEDIAN_OF], axis=0)
+            self.shift = some[len(some) // 2] * (not is_wide)
+            frexp(np.sort(np.abs(self.array - self.shift).max(axis=1))[self.count // 2], &exponent)
+            self.scale = ldexp(1, -max(exponent, -480))
+        else:
+            self.shift, self.scale = like.shift, like.scale
+        self.shift_view = self.shift
+        if is_wide:
+            self.by_column = self.array.T.copy()
+            self.exact_norms = np.einsum("ij,ij->i", self.array, self.array)
+            return
+        self.rounded = np.empty((self.count, self.n_columns), np.float32)
+        self.norms = np.empty(self.count, np.float32)
+        cdef double norm
+        for k in range(self.count):
+            norm = 0
+            for j in range(self.n_columns):
+                self.rounded[k, j] = <float>((self.exact[k, j] - self.shift_view[j]) * self.scale)
+                norm += <double>self.rounded[k, j] * self.rounded[k, j]
+            self.norms[k] = <float>norm
+
+    def nearest(self, Points points, int threads):
+        """Each point's nearest centre, the first of equals; -1 for a point that is not finite."""
+        cdef int32_t[::1] labels = np.empty(points.n_rows, np.int32)
+        cdef Py_ssize_t start, i
+        cdef list memory = []
+        threads = threads_for(points, self.count, threads)
+        cdef Panel* panels = self.new_panels(memory, threads)
+        cdef Panel* panel
+        cdef Nearest* found = <Nearest*>allocate(memory, threads * sizeof(Nearest))
+        cdef Interrupt interrupt = Interrupt()
+        for start in prange(0, points.n_rows, PANEL_ROWS, nogil=True, num_threads=threads,
+                            schedule="static"):
+            if start % 1024 == 0 and interrupt.requested() or interrupt.stopped:
+                continue
+            panel = panels + threadid()
+            panel.count = min(PANEL_ROWS, points.n_rows - start)
+            for i in range(panel.count):
+                panel.rows[i] = start + i
+            self.find_nearest(points, panel, found + threadid())
+            for i in range(panel.count):
+                labels[start + i] = found[threadid()].centre[i]
+        interrupt.reraise()
+        return labels.base
+
+    def distances(self, Points points, const int32_t[::1] labels, int threads):
+        """Exact squared distances: to each point's own centre, or without labels to all."""
+        cdef bint to_all = labels is None
+        cdef double[:, ::1] out = np.empty((points.n_rows, self.count if to_all else 1))
+        cdef Py_ssize_t row, k
+        threads = threads_for(points, 8 * out.shape[1], threads)
+        cdef double[:, ::1] scratch = np.empty((threads, self.n_columns + 16))
+        cdef Interrupt interrupt = Interrupt()
+        for row in prange(points.n_rows, nogil=True, num_threads=threads, schedule="static"):
+            if row % 256 == 0 and interrupt.requested() or interrupt.stopped:
+                continue
+            self.prepare(points, row, &scratch[threadid(), 0])
+            for k in range(out.shape[1]):
+                out[row, k] = self.distance(points, row, &scratch[threadid(), 0],
+                                            k if to_all else labels[row])
+        interrupt.reraise()
+        return out.base if to_all else out.base[:, 0]
+
+    cdef Panel* new_panels(self, list owner, int count) except NULL:
+        cdef Panel* panels = <Panel*>allocate(owner, count * sizeof(Panel))
+        cdef int i
+        for i in range(count):
+            panels[i].values = <float*>allocate(
+                owner, 4 * PANEL_ROWS * self.n_columns * (not self.is_wide))
+            panels[i].distances = <float*>allocate(owner, 4 * PANEL_ROWS * self.count)
+            panels[i].scratch = <double*>allocate(owner, 8 * max(self.n_columns, self.count))
+        return panels
+
+    cdef void pack(self, Points points, Panel* panel) noexcept nogil:
+        cdef Py_ssize_t i, j, n_columns = self.n_columns
+        cdef const double* shift = &self.shift_view[0]
+        cdef double* row = panel.scratch
+        cdef float* out
+        cdef double scale = self.scale
+        if self.is_wide:
+            return
+        for i in range(panel.count):
+            points.load(panel.rows[i], row)
+            out = panel.values + i
+            for j in range(n_columns):
+                out[j * PANEL_ROWS] = <float>((row[j] - shift[j]) * scale)
+        kernels.panel_norms(panel.values, n_columns, panel.norms)
+
+    cdef void measure(self, Points points, Panel* panel, Py_ssize_t first,
+                      Py_ssize_t count) noexcept nogil:
+        """Scaled distances from a packed panel to some centres."""
+        cdef Py_ssize_t i, k, entry, source
+        cdef double value, norm, square = self.scale * self.scale
+        if not self.is_wide:
+            kernels.panel_distances(panel.values, panel.norms, self.n_columns,
+                                    &self.rounded[first, 0], &self.norms[first], count,
+                                    panel.distances)
+            return
+        for i in range(panel.count):
+            source, norm = points.source(panel.rows[i]), 0
+            for k in range(count):
+                panel.scratch[k] = self.exact_norms[first + k]
+            for entry in range(points.starts[source], points.starts[source + 1]):
+                value = points.factor(source) * points.values[entry]
+                norm += value * value
+                kernels.add_scaled(-2 * value, &self.by_column[points.indices[entry], first],
+                                   panel.scratch, count)
+            panel.norms[i] = <float>(1e-8 * norm * square)  # float64 has that much less error
+            for k in range(count):
+                panel.distances[k * PANEL_ROWS + i] = <float>((norm + panel.scratch[k]) * square)
+
+    cdef void find_nearest(self, Points points, Panel* panel, Nearest* found) noexcept nogil:
+        """Pack, measure and decide."""
+        cdef float[PANEL_ROWS] least, second
+        cdef Py_ssize_t i, k
+        cdef double high, low, exact, unit = 1 / self.scale
+        self.pack(points, panel)
+        self.measure(points, panel, 0, self.count)
+        kernels.nearest_two(panel.distances, self.count, found.centre, least, second)
+        for i in range(panel.count):
+            high = least[i] + self.slack * (panel.norms[i] + least[i]) + FLOAT32_TINY
+            low = second[i] * (1 - self.slack) - self.slack * panel.norms[i] - FLOAT32_TINY
+            if high < low < INFINITY:
+                found.upper[i], found.lower[i] = sqrt(high) * unit, sqrt(low) * unit
+                continue
+            self.prepare(points, panel.rows[i], panel.scratch)
+            found.centre[i], found.upper[i], found.lower[i] = -1, INFINITY, 0
+            high += self.slack * (panel.norms[i] + 2 * high) + FLOAT32_TINY
+            for k in range(self.count):
+                if high < panel.distances[k * PANEL_ROWS + i] < INFINITY:
+                    continue
+                exact = self.distance(points, panel.rows[i], panel.scratch, k)
+                if exact < found.upper[i]:
+                    found.centre[i], found.upper[i] = k, exact
+            found.upper[i] = sqrt(found.upper[i])
+
+    cdef void prepare(self, Points points, Py_ssize_t row, double* scratch) noexcept nogil:
+        if not self.is_wide:
+            points.load(row, scratch)
+
+    cdef double distance(self, Points points, Py_ssize_t row, const double* prepared,
+                         Py_ssize_t centre) noexcept nogil:
+        if not self.is_wide:
+            return kernels.squared_distance(prepared, &self.exact[centre, 0], self.n_columns)
+        cdef Py_ssize_t entry, source = points.source(row)
+        cdef double own, stored = 0, covered = 0
+        for entry in range(points.starts[source], points.starts[source + 1]):
+            own = self.exact[centre, points.indices[entry]]
+            stored += (points.factor(source) * points.values[entry] - own) ** 2
+            covered += own * own
+        own = self.exact_norms[centre] - covered
+        return stored + (own if own > 1e-14 * covered else 0)
+
+
+cdef int threads_for(Points points, Py_ssize_t n_centres, int threads) noexcept:
+    cdef double work = points.n_rows * (16.0 + points.n_columns) * (1 + n_centres / 8.0)
+    return min(threads, count_chunks(work, 2 * threads))

@@ -1,0 +1,72 @@
+"""What the clustering estimators share."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.base import ClusterMixin
+
+from pyml._base import Estimator
+from pyml._core.arrays import Codes, Data, Floats, Matrix
+from pyml._distances import Points
+from pyml._moments import ColumnMoments, column_moments
+from pyml._validation import check_features, check_weights
+from pyml.metrics import ClusteringMetrics
+
+
+class TrainingRows(NamedTuple):
+    """Checked input to `fit`."""
+
+    matrix: Matrix
+    names: list[str] | None
+    weights: Floats | None
+
+    @classmethod
+    def of(cls, X: Data, sample_weight: Data) -> "TrainingRows":
+        matrix, names = check_features(X)
+        return cls(matrix, names, check_weights(sample_weight, matrix.shape[0]))
+
+    def counted(
+        self, normalized: bool, threads: int
+    ) -> tuple[Points, Floats | None, ColumnMoments]:
+        """The rows of positive weight, their weights, and the moments, which show them finite."""
+        moments = column_moments(self.matrix, self.weights, threads)
+        if self.weights is None or self.weights.all():
+            return Points(self.matrix, None, normalized), self.weights, moments
+        rows = np.flatnonzero(self.weights)
+        return Points(self.matrix, rows, normalized), self.weights[rows], moments
+
+
+def check_centres(name: str, centres: Data, shape: tuple[int, int]) -> Floats:
+    """Starting centres given by the user."""
+    array = np.array(centres, np.float64)
+    if array.shape != shape or not np.isfinite(array).all():
+        raise ValueError(f"{name} must hold finite numbers in shape {shape}, not {array.shape}.")
+    return array
+
+
+class Clusterer(ClusterMixin, Estimator, ABC):
+    """An estimator that puts each row in one of `n_clusters` clusters."""
+
+    cluster_centers_: Floats
+    labels_: Codes
+    inertia_: float
+    n_iter_: int
+    converged_: bool
+
+    @abstractmethod
+    def predict(self, X: Data) -> Codes:
+        """The cluster of each row."""
+
+    def evaluate_quality(
+        self, X: Data, *, sample_weight: Data = None, sample_size: int | None = None
+    ) -> ClusteringMetrics:
+        """The metrics of the clusters that the model gives these rows."""
+        options = {
+            "sample_weight": sample_weight,
+            "sample_size": sample_size,
+            "n_jobs": self.n_jobs,
+        }
+        return ClusteringMetrics.compute(
+            X, self.predict(X), metric=getattr(self, "metric", "euclidean"), **options
+        )

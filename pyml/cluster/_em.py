@@ -1,0 +1,160 @@
+"""Expectation-maximisation for Gaussian mixtures."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lapack
+
+from pyml._core.arrays import Codes, Floats
+from pyml._distances import Points
+from pyml.cluster._expectation import Components
+
+COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """`covariances` has a matrix for each component, or for "diag" and "spherical" a diagonal."""
+
+    kind: str
+    weights: Floats
+    means: Floats
+    covariances: Floats
+
+    @cached_property
+    def roots(self) -> Floats:
+        """Cholesky factors, or standard deviations."""
+        if self.covariances.ndim == 2:
+            return np.sqrt(self.covariances)
+        return np.asarray(np.linalg.cholesky(self.covariances), np.float64)
+
+    @cached_property
+    def components(self) -> Components:
+        roots = self.roots
+        if roots.ndim == 2:
+            factors, diagonals = 1 / roots, roots
+        else:
+            factors = np.array([lapack.dtrtri(root, lower=1)[0] for root in roots])
+            diagonals = roots.diagonal(axis1=1, axis2=2)
+        offsets = np.log(self.weights) - np.log(diagonals * np.sqrt(2 * np.pi)).sum(axis=1)
+        return Components(self.means, factors, offsets)
+
+    @property
+    def n_parameters(self) -> int:
+        k, d = self.means.shape
+        spread = {
+            "full": k * d * (d + 1) // 2,
+            "tied": d * (d + 1) // 2,
+            "diag": k * d,
+            "spherical": k,
+        }
+        return int(k - 1 + k * d + spread[self.kind])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Mixture, (self.kind, self.weights, self.means, self.covariances)
+
+
+@dataclass(frozen=True)
+class MixtureFit:
+    """`likelihood` is the mean log density before the last update."""
+
+    mixture: Mixture
+    likelihood: float
+    n_iter: int
+    converged: bool
+    collapsed: NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class EmSettings:
+    kind: str
+    relative_floor: float
+    max_iter: int
+    tol: float
+
+
+def fit_mixture(
+    points: Points,
+    weights: Floats,
+    centres: Floats,
+    labels: Codes,
+    settings: EmSettings,
+    threads: int,
+    report: Callable[[int], None],
+) -> MixtureFit:
+    """Start from a hard partition, and stop when the mean log density moves by under `tol`."""
+    k, d = centres.shape
+    kind = settings.kind
+    unit = np.ones((k, d)) if kind in ("diag", "spherical") else np.zeros((k, d, d))
+    moments = Components(centres, unit, np.zeros(k)).moments(points, weights, labels, threads)[1:]
+    masses, means, scatter = _maximize(centres, *moments)
+    floor = settings.relative_floor * _reference_variance(masses, means, scatter)
+    floor = np.full(d, floor.mean()) if kind == "spherical" else floor
+    mixture, previous = _regularize(kind, masses, means, scatter, floor), -np.inf
+    for n_iter in range(1, settings.max_iter + 1):
+        total, *sums = mixture.components.moments(points, weights, None, threads)
+        masses, means, scatter = _maximize(mixture.means, *sums)
+        mixture, likelihood = (
+            _regularize(kind, masses, means, scatter, floor),
+            total / weights.sum(),
+        )
+        report(n_iter)
+        if converged := bool(abs(likelihood - previous) < settings.tol):
+            break
+        previous = likelihood
+    return MixtureFit(mixture, likelihood, n_iter, converged, _collapsed(mixture, floor))
+
+
+def _maximize(
+    around: Floats, masses: Floats, sums: Floats, products: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Shares, means and covariances. A component with no rows stays where it is."""
+    masses = np.maximum(masses, 1e-100 * masses.sum())
+    steps = sums / masses[:, None]
+    if products.ndim == 2:
+        scatter = np.maximum(products / masses[:, None] - steps**2, 0)
+    else:
+        scatter = products / masses[:, None, None] - steps[:, :, None] * steps[:, None, :]
+    return masses / masses.sum(), around + steps, scatter
+
+
+def _reference_variance(shares: Floats, means: Floats, scatter: Floats) -> Floats:
+    """Each column's variance within the clusters; failing that, between them; failing that, any."""
+    variance = shares @ (scatter if scatter.ndim == 2 else scatter.diagonal(axis1=1, axis2=2))
+    gaps = means - means[shares.argmax()]
+    between = shares @ (gaps - shares @ gaps) ** 2
+    variance = np.where(variance > 1e-24 * between, variance, between)
+    return np.where(variance > 0, variance, variance.mean() or 1.0)
+
+
+def _regularize(
+    kind: str, shares: Floats, means: Floats, scatter: Floats, floor: Floats
+) -> Mixture:
+    if kind == "tied":
+        scatter = np.broadcast_to(np.tensordot(shares, scatter, 1), scatter.shape)
+    elif kind == "spherical":
+        scatter = np.broadcast_to(scatter.mean(axis=1, keepdims=True), scatter.shape)
+    if scatter.ndim == 2:
+        return Mixture(kind, shares, means, scatter + floor)
+    # A component far wider than the floor needs a share of its own variance to stay definite.
+    lift = np.maximum(floor, 1e-12 * scatter.diagonal(axis1=1, axis2=2))
+    return Mixture(kind, shares, means, scatter + lift[:, :, None] * np.eye(len(floor)))
+
+
+def _collapsed(mixture: Mixture, floor: Floats) -> NDArray[np.bool_]:
+    """Components that rest on the floor in more directions than the data as a whole do."""
+    scale, shares = 1 / np.sqrt(floor), mixture.weights
+    gaps = (mixture.means - mixture.means[shares.argmax()]) * scale
+    gaps -= shares @ gaps
+    if mixture.covariances.ndim == 2:
+        own = mixture.covariances / floor
+        whole = shares @ (own + gaps**2)
+    else:
+        scaled = mixture.covariances * scale * scale[:, None]
+        own = np.asarray(np.linalg.eigvalsh(scaled), np.float64)
+        whole = np.linalg.eigvalsh(np.tensordot(shares, scaled, 1) + gaps.T * shares @ gaps)
+    return np.asarray(np.count_nonzero(own < 2, axis=1) > np.count_nonzero(whole < 2))

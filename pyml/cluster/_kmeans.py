@@ -1,0 +1,205 @@
+"""k-means with greedy k-means++ seeding."""
+
+import warnings
+from dataclasses import KW_ONLY, field
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+
+from pyml._base import with_parameters
+from pyml._core.arrays import Codes, Data, Floats, Matrix
+from pyml._core.threads import thread_count
+from pyml._distances import Centres, Points
+from pyml._errors import require_finite
+from pyml._progress import progress
+from pyml._validation import (
+    check_choice,
+    check_integer,
+    check_number,
+    check_random_state,
+    check_weights,
+)
+from pyml.cluster._clusterer import Clusterer, TrainingRows, check_centres
+from pyml.cluster._lloyd import Partition, default_tol, find_start, lloyd, on_sphere, online_step
+
+MAX_CENTRE_VALUES = 2**28
+
+
+@with_parameters
+class KMeansPlusPlus(TransformerMixin, Clusterer):
+    """k-means: centres that minimise the weighted sum of squared distances to the nearest one.
+
+    Lloyd's iterations are exact; bounds only skip rows whose label cannot change. An iteration
+    costs at most ``n_rows * n_clusters * n_features`` multiplications.
+
+    Parameters
+    ----------
+    n_clusters : int, default 8
+    init : "k-means++" or array of shape (n_clusters, n_features)
+    n_init : int, default 1
+        Starts to try; the least inertia wins.
+    max_iter : int, default 300
+    tol : float, optional
+        Stop once moving the centres lowers the inertia by less than this share. The default is 0,
+        which runs until no label changes, or 1e-4 when pyml seeds over 10,000 rows.
+    metric : {"euclidean", "cosine"}, default "euclidean"
+        Under "cosine", rows and centres have unit length and the inertia sums 1 - cosine.
+    random_state : int or None, default 0
+    n_jobs : int, optional
+    verbose : bool, default False
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+    labels_ : ndarray of shape (n_rows,)
+    inertia_ : float
+    n_iter_ : int
+    converged_ : bool
+
+    Examples
+    --------
+    >>> KMeansPlusPlus(2).fit([[0], [1], [10], [11]]).inertia_
+    1.0
+    """
+
+    n_clusters: int = 8
+    _: KW_ONLY
+    init: Any = "k-means++"
+    n_init: int = 1
+    max_iter: int = 300
+    tol: float | None = None
+    metric: str = "euclidean"
+    random_state: int | np.random.RandomState | None = 0
+    n_jobs: int | None = None
+    verbose: bool = False
+
+    _masses_: Floats = field(init=False)
+    _is_cosine_: bool = field(init=False)
+
+    def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
+        """Weights are counts."""
+        rows, rng = TrainingRows.of(X, sample_weight), check_random_state(self.random_state)
+        is_cosine = check_choice("metric", self.metric, ("euclidean", "cosine")) == "cosine"
+        n_features = rows.matrix.shape[1]
+        k = check_integer("n_clusters", self.n_clusters, 1, MAX_CENTRE_VALUES // n_features)
+        max_iter, n_init = (
+            check_integer("max_iter", self.max_iter),
+            check_integer("n_init", self.n_init),
+        )
+        tol = None if self.tol is None else check_number("tol", self.tol)
+        if isinstance(self.init, str):
+            check_choice("init (unless an array)", self.init, ("k-means++",))
+        with (
+            self._computing(rows.names) as threads,
+            progress(self.verbose, "k-means", None) as report,
+        ):
+            points, weights, _ = rows.counted(is_cosine, threads)
+            if isinstance(self.init, str):
+                starts = (find_start(points, weights, k, rng, threads) for _ in range(n_init))
+                tol = default_tol(points) if tol is None else tol
+            else:
+                given = check_centres("init", self.init, (k, n_features))
+                starts = (on_sphere(start, start) if is_cosine else start for start in [given])
+            runs = (
+                lloyd(points, weights, start, max_iter, tol or 0, threads, report)
+                for start in starts
+            )
+            best = min(runs, key=lambda run: run.inertia)
+        masses = np.bincount(best.labels, weights, k).astype(np.float64)
+        if not best.converged:
+            warnings.warn(
+                f"k-means did not converge in {max_iter} iterations.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        elif not masses.all():
+            message = f"There are only {np.count_nonzero(masses)} distinct rows for {k} clusters."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self._store(best, masses, rows, is_cosine)
+
+    def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
+        """Fit the first batch. After that, move each centre to the mean of all rows it has won.
+
+        `labels_` and `inertia_` describe the last batch.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y, sample_weight)
+        matrix, names = self._check_batch(X)
+        rows = TrainingRows(matrix, names, check_weights(sample_weight, matrix.shape[0]))
+        with self._computing(names) as threads:
+            points, weights, _ = rows.counted(self._is_cosine_, threads)
+            step = online_step(points, weights, self.cluster_centers_, self._masses_, threads)
+        return self._store(*step, rows, self._is_cosine_)
+
+    def predict(self, X: Data) -> Codes:
+        """The nearest centre of each row, the first of equals."""
+        matrix, names = self._check_new_features(X)
+        return _nearest(
+            matrix, names, self.cluster_centers_, self._is_cosine_, thread_count(self.n_jobs)
+        )
+
+    def transform(self, X: Data) -> Floats:
+        """The distance from each row to each centre: Euclidean, or 1 - cosine."""
+        squares = self._squared_distances(X, None)
+        return squares / 2 if self._is_cosine_ else np.sqrt(squares, out=squares)
+
+    def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
+        """Minus the inertia of these rows."""
+        squares = self._squared_distances(X, self.predict(X))
+        weights = check_weights(sample_weight, len(squares))
+        return -float(np.sum(squares if weights is None else squares * weights)) / (
+            1 + self._is_cosine_
+        )
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """The names of the columns of `transform`."""
+        self._require_fitted()
+        return np.array([f"cluster{k}" for k in range(len(self.cluster_centers_))], dtype=object)
+
+    def _squared_distances(self, X: Data, labels: Codes | None) -> Floats:
+        matrix, names = self._check_new_features(X)
+        points = Points(matrix, None, self._is_cosine_)
+        centres = Centres(self.cluster_centers_, points.is_wide)
+        squares = centres.distances(points, labels, thread_count(self.n_jobs))
+        if not np.isfinite(squares.sum()):
+            _refuse(matrix, names)
+        return squares
+
+    def _store(
+        self, result: Partition, masses: Floats, rows: TrainingRows, is_cosine: bool
+    ) -> Self:
+        labels = result.labels
+        if len(labels) < rows.matrix.shape[0]:  # rows of weight zero get their label too
+            labels = _nearest(
+                rows.matrix, rows.names, result.centres, is_cosine, thread_count(self.n_jobs)
+            )
+        self._set_fitted(
+            rows.matrix.shape[1],
+            rows.names,
+            cluster_centers_=result.centres,
+            labels_=labels,
+            inertia_=result.inertia / (1 + is_cosine),
+            n_iter_=result.n_iter,
+            converged_=result.converged,
+            _masses_=masses,
+            _is_cosine_=is_cosine,
+        )
+        return self
+
+
+def _nearest(
+    matrix: Matrix, names: list[str] | None, centres: Floats, is_cosine: bool, threads: int
+) -> Codes:
+    points = Points(matrix, None, is_cosine)
+    labels = Centres(centres, points.is_wide).nearest(points, threads)
+    if labels.min() < 0:
+        _refuse(matrix, names)
+    return labels
+
+
+def _refuse(matrix: Matrix, names: list[str] | None) -> None:
+    require_finite(matrix, names)
+    raise ValueError("X holds values so large that their distances overflow.")

@@ -1,0 +1,172 @@
+"""Scores of a clustering that need no true labels."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from pyml._core.arrays import Data, Floats, Indices
+from pyml._core.threads import own_threads
+from pyml._distances import Centres, Points
+from pyml._errors import ColumnError
+from pyml._moments import column_moments
+from pyml._report import format_table
+from pyml._validation import (
+    check_choice,
+    check_features,
+    check_integer,
+    check_random_state,
+    check_weights,
+    encode_labels,
+)
+from pyml.metrics._silhouette import Clusters, silhouettes
+
+
+@dataclass(frozen=True)
+class ClusteringMetrics:
+    """Euclidean measures around the clusters' means. With one cluster, those that compare are NaN.
+
+    Attributes
+    ----------
+    inertia : float
+        The sum of squared distances from rows to their centres.
+    silhouette_score : float
+        From -1 to 1; higher is better.
+    calinski_harabasz_index : float
+        Variance between the clusters over that within them; higher is better.
+    davies_bouldin_index : float
+        Lower is better; infinite if two clusters share a centre.
+    between_cluster_distance, within_cluster_distance : float
+        The mean distance over pairs of centres, and from a row to its centre.
+
+    Examples
+    --------
+    >>> ClusteringMetrics.compute([[0], [1], [4], [5]], [0, 0, 1, 1]).davies_bouldin_index
+    0.25
+    """
+
+    inertia: float
+    silhouette_score: float
+    calinski_harabasz_index: float
+    davies_bouldin_index: float
+    between_cluster_distance: float
+    within_cluster_distance: float
+
+    @classmethod
+    def compute(
+        cls,
+        X: Data,
+        labels: Data,
+        *,
+        metric: str = "euclidean",
+        sample_weight: Data = None,
+        sample_size: int | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> Self:
+        """All the metrics. The options are those of `silhouette_score`."""
+        with _clusters(X, labels, metric, sample_weight, n_jobs) as clusters:
+            weights, masses, means = clusters.weights, clusters.masses, clusters.means
+            inertia, k, total = float(weights @ clusters.squares), len(masses), masses.sum()
+            radii = np.bincount(clusters.codes, weights * np.sqrt(clusters.squares)) / masses
+            within = float(masses @ radii / total)
+            if k == 1:
+                return cls(inertia, np.nan, np.nan, np.nan, np.nan, within)
+            silhouette = _mean_silhouette(clusters, sample_size, random_state)
+            gaps = np.sqrt(Centres(means, False).distances(Points(means), None, clusters.threads))
+            offsets = means - means[0]
+            spread = float(masses @ np.square(offsets - masses @ offsets / total).sum(axis=1))
+        ratios = np.divide(
+            radii[:, None] + radii, gaps, out=np.full((k, k), np.inf), where=gaps > 0
+        )
+        np.fill_diagonal(ratios, 0)
+        calinski = (
+            spread * (total - k) / (inertia * (k - 1)) if inertia else np.inf if spread else 0
+        )
+        between = float(gaps.sum() / (k * (k - 1)))
+        return cls(
+            inertia, silhouette, float(calinski), float(ratios.max(axis=1).mean()), between, within
+        )
+
+    def __str__(self) -> str:
+        return format_table(
+            [(name.replace("_", " "), f"{value:.6g}") for name, value in vars(self).items()]
+        )
+
+
+def silhouette_samples(
+    X: Data, labels: Data, *, metric: str = "euclidean", n_jobs: int | None = None
+) -> Floats:
+    """The silhouette of each row; 0 for a row alone in its cluster.
+
+    Examples
+    --------
+    >>> silhouette_samples([[0], [2], [10]], [0, 0, 1])
+    array([0.8 , 0.75, 0.  ])
+    """
+    with _clusters(X, labels, metric, None, n_jobs) as clusters:
+        return silhouettes(_several(clusters), np.arange(clusters.points.n_rows))
+
+
+def silhouette_score(
+    X: Data,
+    labels: Data,
+    *,
+    metric: str = "euclidean",
+    sample_weight: Data = None,
+    sample_size: int | None = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> float:
+    """The mean silhouette. It takes up to ``n_rows**2 * n_features`` multiplications.
+
+    With `sample_size`, that many rows are scored, each against all rows. `metric="cosine"` measures
+    Euclidean distances between the rows at unit length. Weights are counts.
+    """
+    with _clusters(X, labels, metric, sample_weight, n_jobs) as clusters:
+        return _mean_silhouette(_several(clusters), sample_size, random_state)
+
+
+@contextmanager
+def _clusters(
+    X: Data, labels: Data, metric: str, sample_weight: Data, n_jobs: int | None
+) -> Iterator[Clusters]:
+    matrix, names = check_features(X)
+    codes, weights = (
+        encode_labels(labels, matrix.shape[0], "labels").codes,
+        check_weights(sample_weight, matrix.shape[0]),
+    )
+    rows: Indices | None = None
+    if weights is not None and not weights.all():
+        rows = np.flatnonzero(weights)
+        codes, weights = encode_labels(codes[rows], None).codes, weights[rows]
+    with own_threads(n_jobs) as threads:
+        try:
+            column_moments(matrix, None, threads)  # refuses what is not finite
+        except ColumnError as error:
+            raise ColumnError(error.column, error.problem, names) from None
+        points = Points(
+            matrix, rows, check_choice("metric", metric, ("euclidean", "cosine")) == "cosine"
+        )
+        yield Clusters.of(
+            points, codes, np.ones(len(codes)) if weights is None else weights, threads
+        )
+
+
+def _several(clusters: Clusters) -> Clusters:
+    if len(clusters.masses) < 2:
+        raise ValueError("The silhouette needs two clusters or more, but labels has one.")
+    return clusters
+
+
+def _mean_silhouette(clusters: Clusters, sample_size: int | None, random_state: Any) -> float:
+    if clusters.masses.max() <= 1 < max(map(len, clusters.members)):
+        raise ValueError(
+            "The silhouette counts weights as rows, and no cluster weighs more than 1."
+        )
+    rows = np.arange(clusters.points.n_rows)
+    if sample_size is not None and check_integer("sample_size", sample_size) < len(rows):
+        rows = np.sort(check_random_state(random_state).choice(rows, sample_size, replace=False))
+    return float(np.average(silhouettes(clusters, rows), weights=clusters.weights[rows]))

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.spatial.distance import pdist
+from sklearn import metrics
+
+from pyml import ClusteringMetrics
+from pyml.metrics import silhouette_samples, silhouette_score
+from tests.contract.test_concurrency import endless, interrupt
+from tests.support import peak_bytes
+
+pytestmark = pytest.mark.kernel
+
+
+@pytest.mark.usefixtures("simd_level")
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("shape", "tolerance"), [((300, 4), 1e-12), ((2500, 7), 1e-5), ((400, 500), 1e-5)]
+)
+def test_definitions(form, shape, tolerance, rng):
+    X = rng.normal(size=shape) * ((rng.random(shape) < 0.05) | (shape[1] < 500))
+    X[:20], labels = X[20], X[:, :7].argmax(axis=1)
+    centres = np.array([X[labels == k].mean(axis=0) for k in np.unique(labels)])
+    radii = np.linalg.norm(X - centres[labels], axis=1)
+    exact = metrics.silhouette_samples(X, labels, metric="minkowski")
+    assert_allclose(silhouette_samples(form(X), labels), exact, atol=tolerance)
+    assert_allclose(
+        list(vars(ClusteringMetrics.compute(form(X), labels)).values()),
+        [
+            radii @ radii,
+            exact.mean(),
+            metrics.calinski_harabasz_score(X, labels),
+            metrics.davies_bouldin_score(X, labels),
+            pdist(centres).mean(),
+            radii.mean(),
+        ],
+        rtol=1e-9,
+        atol=tolerance,
+    )
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e-9, 0), (1, 1e9)])
+def test_units_do_not_matter(scale, shift):
+    result = ClusteringMetrics.compute(np.array([[0], [1], [4], [5]]) * scale + shift, list("aabb"))
+    assert result.davies_bouldin_index == pytest.approx(0.25)
+    assert round(result.silhouette_score, 3) == 0.746
+
+
+def test_degenerate_clusters():
+    assert (
+        ClusteringMetrics.compute([[-1], [1], [-2], [2]], [0, 0, 1, 1]).davies_bouldin_index
+        == np.inf
+    )
+    assert np.isnan(ClusteringMetrics.compute([[0], [1]], [0, 0]).silhouette_score)
+    with pytest.raises(ValueError, match="two clusters"):
+        silhouette_score([[0], [1]], [0, 0])
+    with pytest.raises(ValueError, match="Column 0 of X contains NaN"):
+        silhouette_score([[0], [np.nan]], [0, 1])
+
+
+def test_weights_are_repeats(rng):
+    X, labels, counts = rng.normal(size=(60, 2)), rng.integers(0, 3, 60), rng.integers(0, 4, 60)
+    weighted = ClusteringMetrics.compute(X, labels, sample_weight=counts)
+    assert vars(weighted) == pytest.approx(
+        vars(ClusteringMetrics.compute(X.repeat(counts, axis=0), labels.repeat(counts)))
+    )
+
+
+def test_a_sample_is_scored_against_all_rows(rng):
+    X, labels = rng.normal(size=(50, 2)), rng.integers(0, 3, 50)
+    assert np.isclose(
+        silhouette_score(X, labels, sample_size=1), silhouette_samples(X, labels)
+    ).any()
+
+
+def test_linear_memory_and_interrupt(rng):
+    X, labels = rng.random((20_000, 2)), rng.integers(0, 50, 20_000)
+    assert peak_bytes(lambda: silhouette_score(X, labels)) < 30 * 8 * len(X)
+    assert interrupt(lambda: silhouette_score(endless(300_000, 50), np.arange(300_000) % 2)) < 1.2

@@ -1,6 +1,7 @@
 """Parts of every parallel loop: chunks that follow the data's shape, buffers, and Ctrl-C."""
 
 cimport cython
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
@@ -97,9 +98,13 @@ cdef object aligned_zeros(tuple shape):
 
 cdef void* allocate(list owner, Py_ssize_t n_bytes) except NULL:
     """Zeroed memory that lives as long as the list does, with two cache lines to spare."""
-    cdef double[::1] words = aligned_zeros((n_bytes // 8 + 16,))
+    words = np.zeros(n_bytes + 192, np.uint8)
+    cdef Py_buffer view
+    PyObject_GetBuffer(words, &view, PyBUF_SIMPLE)
+    cdef char* start = <char*>view.buf
+    PyBuffer_Release(&view)
     owner.append(words)
-    return &words[0]
+    return start + -<size_t>start % 64
 
 
 cdef inline double now() noexcept nogil:

@@ -23,17 +23,19 @@ cdef struct Nearest:
 
 @cython.final
 cdef class Centres:
-    cdef readonly object array, shift
+    cdef readonly object array
     cdef readonly double scale
     cdef readonly Py_ssize_t count
     cdef Py_ssize_t n_columns
     cdef bint is_wide
     cdef double slack
-    cdef const double[:, ::1] exact, by_column
-    cdef const double[::1] shift_view, exact_norms
+    cdef double[:, ::1] exact, by_column
+    cdef double[::1] shift, exact_norms
     cdef float[:, ::1] rounded
     cdef float[::1] norms
 
+    cdef void choose_frame(self) noexcept
+    cdef void refresh(self) noexcept
     cdef Panel* new_panels(self, list owner, int count) except NULL
     cdef void pack(self, Points points, Panel* panel) noexcept nogil
     cdef void measure(self, Points points, Panel* panel, Py_ssize_t first,

@@ -7,7 +7,7 @@ centre is nearest, the candidates are measured again by subtraction in float64.
 
 cimport cython
 from cython.parallel cimport prange, threadid
-from libc.math cimport INFINITY, frexp, ldexp, sqrt
+from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
 
 from pyml._core.parallel cimport Interrupt, allocate, count_chunks
 from pyml._core.simd.dispatch cimport kernels
@@ -15,39 +15,59 @@ from pyml._core.simd.dispatch cimport kernels
 import numpy as np
 
 cdef double FLOAT32_EPSILON = 6e-8, FLOAT32_TINY = 1e-30
-cdef Py_ssize_t MEDIAN_OF = 15
+
+cdef enum:
+    MEDIAN_OF = 15
 
 
 @cython.final
 cdef class Centres:
-    """For points that are all `wide`, or none. `like` lends its shift and scale."""
+    """For points that are all `wide`, or none. The first centres fix the shift and the scale."""
 
-    def __init__(self, array, bint is_wide, Centres like=None):
-        cdef Py_ssize_t k, j
-        cdef int exponent
-        self.exact = self.array = np.ascontiguousarray(array, np.float64)
+    def __init__(self, array, bint is_wide):
+        self.exact = self.array = np.array(array, np.float64, order="C")
         self.count, self.n_columns = array.shape
         self.is_wide, self.slack = is_wide, FLOAT32_EPSILON * (24 + 8 * sqrt(self.n_columns))
-        if like is None:
-            # Medians, so that one far centre does not cost the others their digits.
-            some = np.sort(self.array[::1 + self.count // MEDIAN_OF], axis=0)
-            self.shift = some[len(some) // 2] * (not is_wide)
-            frexp(np.sort(np.abs(self.array - self.shift).max(axis=1))[self.count // 2], &exponent)
-            self.scale = ldexp(1, -max(exponent, -480))
-        else:
-            self.shift, self.scale = like.shift, like.scale
-        self.shift_view = self.shift
+        self.shift = np.zeros(self.n_columns)
         if is_wide:
-            self.by_column = self.array.T.copy()
-            self.exact_norms = np.einsum("ij,ij->i", self.array, self.array)
-            return
-        self.rounded = np.empty((self.count, self.n_columns), np.float32)
-        self.norms = np.empty(self.count, np.float32)
-        cdef double norm
+            self.by_column = np.empty((self.n_columns, self.count))
+            self.exact_norms = np.empty(self.count)
+        else:
+            self.rounded = np.empty((self.count, self.n_columns), np.float32)
+            self.norms = np.empty(self.count, np.float32)
+        self.choose_frame()
+        self.refresh()
+
+    cdef void choose_frame(self) noexcept:
+        """From medians, so that one far centre does not cost the others their digits."""
+        cdef double[MEDIAN_OF] values
+        cdef Py_ssize_t i, j, count = min(self.count, MEDIAN_OF), step = self.count // count
+        cdef int exponent
+        for j in range(0 if self.is_wide else self.n_columns):
+            for i in range(count):
+                values[i] = self.exact[i * step, j]
+            self.shift[j] = median(values, count)
+        for i in range(count):
+            values[i] = 0
+            for j in range(self.n_columns):
+                values[i] = max(values[i], fabs(self.exact[i * step, j] - self.shift[j]))
+        frexp(median(values, count), &exponent)
+        self.scale = ldexp(1, -max(exponent, -480))
+
+    cdef void refresh(self) noexcept:
+        """Call this after changing `exact`."""
+        cdef Py_ssize_t k, j
+        cdef double norm, value
         for k in range(self.count):
             norm = 0
+            if self.is_wide:
+                for j in range(self.n_columns):
+                    self.by_column[j, k] = value = self.exact[k, j]
+                    norm += value * value
+                self.exact_norms[k] = norm
+                continue
             for j in range(self.n_columns):
-                self.rounded[k, j] = <float>((self.exact[k, j] - self.shift_view[j]) * self.scale)
+                self.rounded[k, j] = <float>((self.exact[k, j] - self.shift[j]) * self.scale)
                 norm += <double>self.rounded[k, j] * self.rounded[k, j]
             self.norms[k] = <float>norm
 
@@ -95,27 +115,33 @@ cdef class Centres:
 
     cdef Panel* new_panels(self, list owner, int count) except NULL:
         cdef Panel* panels = <Panel*>allocate(owner, count * sizeof(Panel))
-        cdef int i
+        cdef Py_ssize_t i, width = 0 if self.is_wide else self.n_columns
         for i in range(count):
-            panels[i].values = <float*>allocate(
-                owner, 4 * PANEL_ROWS * self.n_columns * (not self.is_wide))
+            panels[i].values = <float*>allocate(owner, 4 * PANEL_ROWS * width)
             panels[i].distances = <float*>allocate(owner, 4 * PANEL_ROWS * self.count)
-            panels[i].scratch = <double*>allocate(owner, 8 * max(self.n_columns, self.count))
+            panels[i].scratch = <double*>allocate(
+                owner, 8 * (self.count if self.is_wide else (PANEL_ROWS // 2 + 1) * (width + 1)))
         return panels
 
     cdef void pack(self, Points points, Panel* panel) noexcept nogil:
         cdef Py_ssize_t i, j, n_columns = self.n_columns
-        cdef const double* shift = &self.shift_view[0]
+        cdef const double* shift = &self.shift[0]
         cdef double* row = panel.scratch
+        cdef float* staged = <float*>(row + n_columns)
         cdef float* out
         cdef double scale = self.scale
         if self.is_wide:
             return
+        # Rounded row by row and then transposed, since each step alone runs in order.
         for i in range(panel.count):
             points.load(panel.rows[i], row)
-            out = panel.values + i
+            out = staged + i * (n_columns | 1)
             for j in range(n_columns):
-                out[j * PANEL_ROWS] = <float>((row[j] - shift[j]) * scale)
+                out[j] = <float>((row[j] - shift[j]) * scale)
+        out = panel.values
+        for j in range(n_columns):
+            for i in range(PANEL_ROWS):
+                out[j * PANEL_ROWS + i] = staged[i * (n_columns | 1) + j]
         kernels.panel_norms(panel.values, n_columns, panel.norms)
 
     cdef void measure(self, Points points, Panel* panel, Py_ssize_t first,
@@ -182,6 +208,16 @@ cdef class Centres:
             covered += own * own
         own = self.exact_norms[centre] - covered
         return stored + (own if own > 1e-14 * covered else 0)
+
+
+cdef double median(double* values, Py_ssize_t count) noexcept:
+    cdef Py_ssize_t i, j
+    for i in range(1, count):
+        j = i
+        while j and values[j - 1] > values[j]:
+            values[j - 1], values[j] = values[j], values[j - 1]
+            j -= 1
+    return values[count // 2]
 
 
 cdef int threads_for(Points points, Py_ssize_t n_centres, int threads) noexcept:

@@ -1,16 +1,13 @@
-from pyml._core.arrays import Codes, Floats, Indices, Matrix
+from pyml._core.arrays import Codes, Floats, Matrix
 from pyml._distances.centres import Centres
 from pyml._distances.points import Points
 
-def move_points(
-    points: Points,
-    weights: Floats | None,
-    old: Codes,
-    new: Codes,
-    origins: Floats,
-    sums: Floats,
-    masses: Floats,
-    counts: Indices,
-    threads: int,
-) -> int: ...
+class GroupMeans:
+    masses: Floats
+    def __init__(
+        self, points: Points, weights: Floats | None, origins: Floats, threads: int
+    ) -> None: ...
+    def assign(self, labels: Codes) -> int: ...
+    def means(self) -> Floats: ...
+
 def summed_distances(points: Points, centres: Centres, weights: Matrix, threads: int) -> Floats: ...

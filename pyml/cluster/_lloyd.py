@@ -7,9 +7,9 @@ import numpy as np
 
 from pyml._core.arrays import Codes, Floats
 from pyml._distances import Centres, Points
-from pyml._distances.means import GroupMeans
+from pyml._distances.groups import GroupMeans
 from pyml._sampling import sample_rows
-from pyml.cluster._bounds import Bounds
+from pyml.cluster._assignment import Assignment
 from pyml.cluster._seeding import seed_centres
 
 SMALL_ROWS = 10_000  # up to here, the default is to run until no label changes
@@ -48,10 +48,7 @@ def find_start(
         )
 
     # Rows far from a rough solution are favoured, so that the samples keep small, distant clusters.
-    rough = Centres(seeded(counts, min(n_centres, 12)), points.is_wide)
-    bounds = Bounds(points, rough, threads)
-    bounds.update(rough, np.zeros(rough.count))
-    costs = counts * bounds.distances**2
+    costs = counts * Assignment(points, seeded(counts, min(n_centres, 12)), threads).distances ** 2
     importance = counts / counts.sum() + costs / (costs.sum() or 1)
     start = seeded(importance, n_centres)
     size = max(size, min(SAMPLED_PER_CENTRE * n_centres, points.n_rows // 6))
@@ -69,33 +66,32 @@ def lloyd(
     report: Callable[[int], None] | None = None,
 ) -> Partition:
     """Stop when no label changes, or moving the centres lowers the inertia by under `tol` of it."""
-    centres = Centres(start, points.is_wide)
-    bounds, groups = Bounds(points, centres, threads), GroupMeans(points, weights, start, threads)
-    bounds.update(centres, np.zeros(len(start)))
-    inertia, converged = _total(bounds.distances**2, weights) if tol else 0.0, False
-    groups.assign(bounds.labels)
+    assignment, groups = _begin(points, weights, start, threads)
+    inertia, converged = _total(assignment.distances**2, weights) if tol else 0.0, False
     for n_iter in range(1, max_iter + 1):
-        means = on_sphere(groups.means(), centres.array) if points.normalized else groups.means()
-        if groups.counts.all():
-            restarted = False
-        elif restarted := _restart_empty(means, groups, centres, threads):
-            groups = GroupMeans(points, weights, means, threads)
-        elif n_iter == 1:  # every point lies on its centre
+        # With an empty cluster and every point on its centre, a step could only add rounding.
+        if (
+            n_iter == 1
+            and not groups.masses.all()
+            and _restart(assignment, points, threads) is None
+        ):
             converged = True
             break
-        squares = np.square(means - centres.array).sum(axis=1)
-        gain = float(groups.masses @ squares)
-        centres = Centres(means, points.is_wide, centres)
-        bounds.update(centres, np.sqrt(squares))
-        n_moved, inertia = groups.assign(bounds.labels), inertia - gain
+        gain, n_moved, n_empty = assignment.step(groups)
+        inertia -= gain
         if report is not None:
             report(n_iter)
-        if converged := not n_moved or (
-            not restarted and gain < tol * inertia and bool(groups.counts.all())
-        ):
+        converged = not n_moved or gain < tol * inertia
+        if (n_empty or converged) and (
+            centres := _restart(assignment, points, threads)
+        ) is not None:
+            (assignment, groups), converged = _begin(points, weights, centres, threads), False
+        if converged:
             break
-    distances = centres.distances(points, bounds.labels, threads)
-    return Partition(centres.array, bounds.labels, _total(distances, weights), n_iter, converged)
+    distances = assignment.centres.distances(points, assignment.labels, threads)
+    return Partition(
+        assignment.centres.array, assignment.labels, _total(distances, weights), n_iter, converged
+    )
 
 
 def online_step(
@@ -114,15 +110,28 @@ def online_step(
     return Partition(centres.array, labels, inertia, 1, True), masses
 
 
-def _restart_empty(means: Floats, groups: GroupMeans, old: Centres, threads: int) -> bool:
-    """Move empty clusters onto the points farthest from their centres; return whether any moved."""
-    empty = np.flatnonzero(groups.counts == 0)
-    means[empty] = old.array[empty]
-    distances = old.distances(groups.points, groups.labels, threads)
+def _begin(
+    points: Points, weights: Floats | None, start: Floats, threads: int
+) -> tuple[Assignment, GroupMeans]:
+    assignment, groups = (
+        Assignment(points, start, threads),
+        GroupMeans(points, weights, start, threads),
+    )
+    groups.assign(assignment.labels)
+    return assignment, groups
+
+
+def _restart(assignment: Assignment, points: Points, threads: int) -> Floats | None:
+    """The centres with the empty ones moved onto the farthest points; None if none can move."""
+    old = assignment.centres
+    sizes = np.bincount(assignment.labels, minlength=old.count)
+    if sizes.all():
+        return None
+    empty, distances = np.flatnonzero(sizes == 0), old.distances(points, assignment.labels, threads)
     farthest = np.argsort(-distances, kind="stable")[: len(empty)]
-    targets = groups.points.dense(farthest[distances[farthest] > 0])
-    means[empty[: len(targets)]] = targets
-    return len(targets) > 0
+    targets, centres = points.dense(farthest[distances[farthest] > 0]), old.array.copy()
+    centres[empty[: len(targets)]] = targets
+    return centres if len(targets) else None
 
 
 def on_sphere(means: Floats, old: Floats) -> Floats:

@@ -17,11 +17,15 @@ def seed_centres(Points points, const double[::1] weights, Py_ssize_t n_centres,
     """Rows to start from. Each is the best of a few drawn in proportion to weighted distance."""
     cdef Py_ssize_t n_trials = 2 + int(log(n_centres))
     cdef Seeder seeder = Seeder(points, weights, n_trials, threads)
-    chosen = [seeder.add_best(seeder.draw(rng.random(1)))]
-    while len(chosen) < n_centres:
+    cdef double[:, ::1] shares = rng.random((n_centres, n_trials))
+    cdef Py_ssize_t[::1] chosen = np.empty(n_centres, np.intp)
+    cdef Py_ssize_t k
+    shares[0, :] = shares[0, 0]  # the first centre is a plain draw
+    for k in range(n_centres):
         PyErr_CheckSignals()
-        chosen.append(seeder.add_best(seeder.draw(rng.random(n_trials))))
-    return np.array(chosen)
+        seeder.draw(&shares[k, 0])
+        chosen[k] = seeder.add_best()
+    return chosen.base
 
 
 @cython.final
@@ -29,9 +33,10 @@ cdef class Seeder:
     """Packs the points once, and keeps each one's squared distance to its nearest centre."""
 
     cdef Points points
-    cdef Centres frame
+    cdef Centres candidates
     cdef const double[::1] weights
-    cdef double[::1] closest
+    cdef double[::1] closest, running
+    cdef Py_ssize_t[64] drawn
     cdef double[:, ::1] trials, costs
     cdef list memory
     cdef Panel* packed
@@ -43,13 +48,13 @@ cdef class Seeder:
         cdef Py_ssize_t index, i, size = PANEL_ROWS * points.n_columns * (not points.is_wide)
         self.points, self.weights, self.memory = points, weights, []
         self.threads = threads_for(points, n_trials, threads)
-        self.frame = Centres(points.dense(np.arange(n_trials) * points.n_rows // n_trials),
-                             points.is_wide)
+        spread_out = points.dense([i * points.n_rows // n_trials for i in range(n_trials)])
+        self.candidates = Centres(spread_out, points.is_wide)
         self.n_panels = (points.n_rows + PANEL_ROWS - 1) // PANEL_ROWS
-        self.closest = np.full(points.n_rows, INFINITY)
+        self.closest, self.running = np.full(points.n_rows, INFINITY), np.empty(points.n_rows)
         self.trials = np.empty((n_trials, points.n_rows))
         self.costs = np.zeros((self.n_panels, n_trials))
-        self.buffers = self.frame.new_panels(self.memory, self.threads)
+        self.buffers = self.candidates.new_panels(self.memory, self.threads)
         self.packed = <Panel*>allocate(self.memory, self.n_panels * sizeof(Panel))
         cdef float* values = <float*>allocate(self.memory, 4 * self.n_panels * size)
         cdef Panel* panel
@@ -59,41 +64,56 @@ cdef class Seeder:
             panel.values, panel.scratch = values + index * size, self.buffers[threadid()].scratch
             for i in range(panel.count):
                 panel.rows[i] = index * PANEL_ROWS + i
-            self.frame.pack(points, panel)
+            self.candidates.pack(points, panel)
 
-    cdef object draw(self, shares):
-        """By weight alone for the first centre, and once every point lies on a centre."""
-        cdef Py_ssize_t i
-        cdef double[::1] running = np.empty(self.closest.shape[0])
+    cdef void draw(self, const double* shares) noexcept:
+        """Load the candidates. Weight alone counts at first, and once every point is a centre."""
+        cdef Py_ssize_t i, k, low, high, n_rows = self.closest.shape[0]
         cdef double total = 0
-        for i in range(running.shape[0]):
+        for i in range(n_rows):
             total += self.weights[i] * self.closest[i]
-            running[i] = total
-        cumulative = running.base if 0 < total < INFINITY else np.cumsum(self.weights)
-        last = running.shape[0] - 1
-        return np.minimum(cumulative.searchsorted(shares * cumulative[last], "right"), last)
+            self.running[i] = total
+        if not 0 < total < INFINITY:
+            total = 0
+            for i in range(n_rows):
+                total += self.weights[i]
+                self.running[i] = total
+        for k in range(self.candidates.count):
+            low, high = 0, n_rows - 1
+            while low < high:
+                i = (low + high) // 2
+                low, high = (low, i) if self.running[i] > shares[k] * total else (i + 1, high)
+            self.drawn[k] = low
+            self.points.load(low, &self.candidates.exact[k, 0])
+        self.candidates.refresh()
 
-    cdef Py_ssize_t add_best(self, rows) except -1:
-        cdef Centres candidates = Centres(self.points.dense(rows), self.points.is_wide, self.frame)
-        cdef Py_ssize_t index, best
+    cdef Py_ssize_t add_best(self) noexcept:
+        cdef Py_ssize_t index, k, best = 0
         for index in prange(self.n_panels, nogil=True, num_threads=self.threads, schedule="static"):
-            self.try_on_panel(candidates, index, self.buffers + threadid())
-        best = np.add.reduce(self.costs.base)[:candidates.count].argmin()
+            self.try_on_panel(self.candidates, index, self.buffers + threadid())
+        for k in range(self.candidates.count):
+            for index in range(1, self.n_panels):
+                self.costs[0, k] += self.costs[index, k]
+            if self.costs[0, k] < self.costs[0, best]:
+                best = k
         self.closest[:] = self.trials[best]
-        return rows[best]
+        return self.drawn[best]
 
     cdef void try_on_panel(self, Centres candidates, Py_ssize_t index,
                            Panel* buffers) noexcept nogil:
         cdef Panel* panel = self.packed + index
         cdef Py_ssize_t i, k, row
         cdef double distance, cost, unit = 1 / (candidates.scale * candidates.scale)
+        cdef double slack = candidates.slack
         panel.distances, panel.scratch = buffers.distances, buffers.scratch
         candidates.measure(self.points, panel, 0, candidates.count)
         for k in range(candidates.count):
             cost = 0
             for i in range(panel.count):
                 row, distance = panel.rows[i], panel.distances[k * PANEL_ROWS + i]
-                if 100 * candidates.slack * panel.norms[i] + 1e-25 < distance < INFINITY:
+                if 2 * self.closest[row] < (distance - slack * panel.norms[i]) * unit < INFINITY:
+                    distance = INFINITY  # far beyond the row's centre, whatever the rounding
+                elif 100 * slack * panel.norms[i] + 1e-25 < distance < INFINITY:
                     distance *= unit
                 else:
                     candidates.prepare(self.points, row, panel.scratch)

@@ -7,8 +7,7 @@ import numpy as np
 
 from pyml._core.arrays import Codes, Floats, Indices
 from pyml._distances import Centres, Points
-from pyml._distances.groups import summed_distances
-from pyml._distances.means import GroupMeans
+from pyml._distances.groups import GroupMeans, summed_distances
 
 FLOAT64_WORK = 2**25  # up to this many multiplications, every distance is found by subtraction
 MEMBER_VALUES, FEWEST_MEMBERS, MOST_MEMBERS = 2**20, 16, 2048

@@ -86,7 +86,9 @@ def iris() -> tuple[Any, Any]:
 
 def assigning(path: str) -> Entrant:
     def prepare(X: Any, *_: Any) -> Callable[[], Any]:
-        model = make(path, n_clusters=64, init=X[:64], n_init=1, max_iter=1).fit(X[:64])
+        model = make(path, n_clusters=64, init=X[:64], n_init=1, max_iter=1).fit(
+            X[:64].repeat(4, axis=0)
+        )
         return lambda: model.predict(X)
 
     return prepare

@@ -119,29 +119,26 @@ cdef class Centres:
         for i in range(count):
             panels[i].values = <float*>allocate(owner, 4 * PANEL_ROWS * width)
             panels[i].distances = <float*>allocate(owner, 4 * PANEL_ROWS * self.count)
-            panels[i].scratch = <double*>allocate(
-                owner, 8 * (self.count if self.is_wide else (PANEL_ROWS // 2 + 1) * (width + 1)))
+            panels[i].scratch = <double*>allocate(owner, 8 * max(self.count, width))
         return panels
 
     cdef void pack(self, Points points, Panel* panel) noexcept nogil:
         cdef Py_ssize_t i, j, n_columns = self.n_columns
         cdef const double* shift = &self.shift[0]
-        cdef double* row = panel.scratch
-        cdef float* staged = <float*>(row + n_columns)
-        cdef float* out
-        cdef double scale = self.scale
+        cdef const float* rows[PANEL_ROWS]
         if self.is_wide:
             return
-        # Rounded row by row and then transposed, since each step alone runs in order.
-        for i in range(panel.count):
-            points.load(panel.rows[i], row)
-            out = staged + i * (n_columns | 1)
-            for j in range(n_columns):
-                out[j] = <float>((row[j] - shift[j]) * scale)
-        out = panel.values
-        for j in range(n_columns):
+        if (points.is_float32 and not points.is_sparse and not points.normalized
+                and points.singles.strides[1] == 4 and 1e-30 < self.scale < 1e30):
             for i in range(PANEL_ROWS):
-                out[j * PANEL_ROWS + i] = staged[i * (n_columns | 1) + j]
+                rows[i] = &points.singles[points.source(panel.rows[min(i, panel.count - 1)]), 0]
+            kernels.pack_panel(rows, n_columns, shift, self.scale, panel.values)
+        else:
+            for i in range(panel.count):
+                points.load(panel.rows[i], panel.scratch)
+                for j in range(n_columns):
+                    panel.values[j * PANEL_ROWS + i] = <float>(
+                        (panel.scratch[j] - shift[j]) * self.scale)
         kernels.panel_norms(panel.values, n_columns, panel.norms)
 
     cdef void measure(self, Points points, Panel* panel, Py_ssize_t first,

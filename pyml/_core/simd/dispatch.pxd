@@ -53,6 +53,7 @@ cdef extern from "table.h":
         void cumulate(int32_t*, Py_ssize_t, Py_ssize_t, int32_t*) noexcept nogil
         Py_ssize_t best_contrast(const int32_t*, const Channel*, Py_ssize_t, Py_ssize_t, Py_ssize_t,
                                  int32_t, int32_t, float*) noexcept nogil
+        void pack_panel(const float**, Py_ssize_t, const double*, double, float*) noexcept nogil
         void panel_norms(const float*, Py_ssize_t, float*) noexcept nogil
         void panel_distances(const float*, const float*, Py_ssize_t, const float*, const float*,
                              Py_ssize_t, float*) noexcept nogil

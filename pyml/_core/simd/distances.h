@@ -38,6 +38,25 @@ static void panel_distances(const float *panel, const float *row_norms, ptrdiff_
 #undef TILES
 }
 
+static void pack_panel(const float *const *rows, ptrdiff_t n_columns, const double *shift,
+                       double scale, float *panel) {
+    for (int i = 0; i < PANEL_ROWS; i += 8) {
+        typedef float eight __attribute__((vector_size(32)));
+        const float *own[8];
+        UNROLLED for (int lane = 0; lane < 8; lane++) own[lane] = rows[i + lane];
+        for (ptrdiff_t j = 0; j < n_columns; j++) {
+            /* The next eight rows are fetched meanwhile. */
+            __builtin_prefetch(rows[(i + 8 + j % 8) % PANEL_ROWS] + j);
+            /* The shift in two parts, so that the difference is rounded only about once. */
+            const float high = (float)shift[j], low = (float)(shift[j] - high);
+            eight values = {0};
+            UNROLLED for (int lane = 0; lane < 8; lane++) values[lane] = own[lane][j];
+            values = (values - high - low) * (float)scale;
+            memcpy(panel + j * PANEL_ROWS + i, &values, sizeof values);
+        }
+    }
+}
+
 static void panel_norms(const float *panel, ptrdiff_t n_columns, float *row_norms) {
     f32v sums[PANEL_VECTORS] = {{0}};
     for (ptrdiff_t j = 0; j < n_columns; j++, panel += PANEL_ROWS)

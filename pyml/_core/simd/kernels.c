@@ -31,6 +31,7 @@ const Kernels KERNEL_TABLE = {
     .sums_up_to = sums_up_to,
     .cumulate = cumulate,
     .best_contrast = best_contrast,
+    .pack_panel = pack_panel,
     .panel_norms = panel_norms,
     .panel_distances = panel_distances,
     .nearest_two = nearest_two,

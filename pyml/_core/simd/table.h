@@ -130,6 +130,10 @@ typedef struct {
 
     /* A "panel" holds PANEL_ROWS rows column by column: panel[j * PANEL_ROWS + i]. */
 
+    /* The panel of (rows[i][j] - shift[j]) * scale, for float32 rows. */
+    void (*pack_panel)(const float *const *rows, ptrdiff_t n_columns, const double *shift,
+                       double scale, float *panel);
+
     /* The squared norm of each row. */
     void (*panel_norms)(const float *panel, ptrdiff_t n_columns, float *row_norms);
 

@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 
 from pyml._core.arrays import Data, Matrix
 from pyml._core.threads import own_threads
-from pyml._errors import ColumnError
+from pyml._errors import naming_columns
 from pyml._validation import check_features, check_same_columns
 
 _Class = TypeVar("_Class")
@@ -51,12 +51,8 @@ class Estimator(BaseEstimator):
     @contextmanager
     def _computing(self, names: list[str] | None) -> Iterator[int]:
         """Yield the thread count, and name the column in any error about one."""
-        try:
-            with own_threads(self.n_jobs) as threads:
-                yield threads
-        except ColumnError as error:
-            error.names = names
-            raise
+        with naming_columns(names), own_threads(self.n_jobs) as threads:
+            yield threads
 
     def _set_fitted(self, n_features: int, names: list[str] | None, **fitted: Any) -> None:
         """Swap in a whole new fitted state, so that no interrupt can leave half of one."""

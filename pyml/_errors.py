@@ -1,10 +1,13 @@
 """Errors that engines raise by column position, and estimators then put a name to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
 from pyml._core.arrays import Matrix
+
+OUT_OF_RANGE = "has values too large or too small to square (outside 1e-140 to 1e140); rescale it"
 
 
 class ColumnError(ValueError):
@@ -17,6 +20,16 @@ class ColumnError(ValueError):
     def __str__(self) -> str:
         label = self.column if self.names is None else repr(self.names[self.column])
         return f"Column {label} of X {self.problem}."
+
+
+@contextmanager
+def naming_columns(names: Sequence[str] | None) -> Iterator[None]:
+    """Give these names to any `ColumnError` raised inside."""
+    try:
+        yield
+    except ColumnError as error:
+        error.names = names
+        raise
 
 
 def require_finite(X: Matrix, names: Sequence[str] | None = None) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from pyml._core.arrays import Floats, Matrix
 from pyml._design import DenseDesign, Design, make_design
-from pyml._errors import ColumnError, require_finite
+from pyml._errors import OUT_OF_RANGE, ColumnError, require_finite
 from pyml._moments.shifts import median_of_rows, review_offsets
 
 MAX_PASSES = 5
@@ -40,10 +40,6 @@ class Covariance:
     total_weight: float
     offset: Floats
     matrix: Floats
-
-    @property
-    def mean(self) -> Floats:
-        return np.concatenate([self.design.shift, self.extra.shift]) + self.offset
 
 
 def column_moments(X: Matrix, weights: Floats | None, threads: int) -> ColumnMoments:
@@ -92,8 +88,7 @@ def _shift_correction(X: Matrix, offset: Floats, mean_square: Floats) -> Floats 
     column, correction = review_offsets(offset, mean_square)
     if column is not None:
         require_finite(X)
-        problem = (
-            "has values too large or too small to square (outside 1e-140 to 1e140); rescale it"
-        )
-        raise ColumnError(column, problem) if column < X.shape[1] else ValueError(f"y {problem}.")
+        if column < X.shape[1]:
+            raise ColumnError(column, OUT_OF_RANGE)
+        raise ValueError(f"y {OUT_OF_RANGE}.")
     return correction

@@ -43,9 +43,8 @@ def find_start(
 
     def seeded(importance: Floats, count: int) -> Floats:
         drawn, boost = sample_rows(importance * rng.uniform(0.5, 1.5, len(counts)), size)
-        return points.take(drawn).dense(
-            seed_centres(points.take(drawn), counts[drawn] * boost, count, rng, threads)
-        )
+        sample = points.take(drawn)
+        return sample.dense(seed_centres(sample, counts[drawn] * boost, count, rng, threads))
 
     # Rows far from a rough solution are favoured, so that the samples keep small, distant clusters.
     costs = counts * Assignment(points, seeded(counts, min(n_centres, 12)), threads).distances ** 2

@@ -18,7 +18,7 @@ from pyml.linear._triangle import solve_upper
 
 MAX_TERMS = 10_000
 MAX_KEPT_TERMS, ALWAYS_KEPT_TERMS, KEPT_COST = 1024, 256, 4e9
-SLICE_ROWS = 2**16
+SLICE_ROWS, SLICE_SCORES = 2**12, 2**18
 
 
 def is_separable(problem: ClassProblem, theta: Floats, mean_loss: float) -> bool:
@@ -26,9 +26,9 @@ def is_separable(problem: ClassProblem, theta: Floats, mean_loss: float) -> bool
     if mean_loss > np.log(2):
         return False
     design, rows = problem.moments.design, problem.rows
-    coef, bias = theta[:, :-1], theta[:, -1] - theta[:, :-1] @ problem.mean_loss.lever
-    for start in range(0, design.n_rows, SLICE_ROWS // 16):  # the first slice usually settles it
-        part = slice(start, start + SLICE_ROWS // 16)
+    coef, bias = problem.mean_loss.coef_and_bias(theta)
+    for start in range(0, design.n_rows, SLICE_ROWS):  # the first slice usually settles it
+        part = slice(start, start + SLICE_ROWS)
         best = np.empty(len(rows.codes[part]), np.intp)
         design.take_rows(part).sweep(coef, bias, BestClass(best), backward=False)
         wrong = best != rows.codes[part]
@@ -63,7 +63,7 @@ class Information:
         chosen[0] &= not problem.is_softmax
         if chosen.sum() > MAX_TERMS:
             raise ValueError(f"summary() takes up to {MAX_TERMS:,} terms, not {chosen.sum():,}.")
-        step = max(4 * SLICE_ROWS // len(theta), 4096)
+        step = max(SLICE_SCORES // len(theta), SLICE_ROWS)
         matrix: Any = 0
         for start in range(0, len(problem.rows.codes), step):
             matrix += hessian(problem, problem.curvature(theta, slice(start, start + step)), chosen)

@@ -148,8 +148,7 @@ class DataLoss:
         self.lever = frame.centre - moments.design.shift
 
     def __call__(self, theta: Floats) -> tuple[float, Floats]:
-        coef = theta[:, :-1]
-        total, products, sums = self._sums(coef, theta[:, -1] - coef @ self.lever)
+        total, products, sums = self._sums(*self.coef_and_bias(theta))
         gradient = np.empty(theta.shape)
         gradient[:, :-1] = products - sums[:, None] * self.lever
         gradient[:, -1] = sums
@@ -158,8 +157,12 @@ class DataLoss:
 
     def scores(self, theta: Floats, rows: Design | None = None) -> Floats:
         """The scores of all rows, or of a part of the design."""
+        return (rows or self.design).product(*self.coef_and_bias(theta))
+
+    def coef_and_bias(self, theta: Floats) -> tuple[Floats, Floats]:
+        """Theta as the design takes it, with the bias at the design's shift."""
         coef = theta[:, :-1]
-        return (rows or self.design).product(coef, theta[:, -1] - coef @ self.lever)
+        return coef, theta[:, -1] - coef @ self.lever
 
     def _sums(self, coef: Floats, bias: Floats) -> tuple[float, Floats, Floats]:
         return self.design.sweep(coef, bias, self.step)

@@ -10,7 +10,7 @@ import numpy as np
 from pyml._core.arrays import Data, Floats, Indices
 from pyml._core.threads import own_threads
 from pyml._distances import Centres, Points
-from pyml._errors import ColumnError
+from pyml._errors import naming_columns
 from pyml._moments import column_moments
 from pyml._report import format_table
 from pyml._validation import (
@@ -142,11 +142,8 @@ def _clusters(
     if weights is not None and not weights.all():
         rows = np.flatnonzero(weights)
         codes, weights = encode_labels(codes[rows], None).codes, weights[rows]
-    with own_threads(n_jobs) as threads:
-        try:
-            column_moments(matrix, None, threads)  # refuses what is not finite
-        except ColumnError as error:
-            raise ColumnError(error.column, error.problem, names) from None
+    with naming_columns(names), own_threads(n_jobs) as threads:
+        column_moments(matrix, None, threads)  # refuses what is not finite
         points = Points(
             matrix, rows, check_choice("metric", metric, ("euclidean", "cosine")) == "cosine"
         )

@@ -8,6 +8,7 @@ import numpy as np
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats
+from pyml._errors import OUT_OF_RANGE
 from pyml._supervised import ClassificationResult, Regressor
 from pyml._validation import check_choice, check_labels, check_one_target, check_weights
 from pyml.tree._forest_base import Forest
@@ -171,9 +172,7 @@ class RereRandomForestRegressor(Regressor, Forest):
     ) -> tuple[Floats, Floats | None, dict[str, Any]]:
         targets = check_one_target(y, n_rows)
         if not (spread := np.ptp(targets)) < 1e140 or 0 < spread < 1e-140:
-            raise ValueError(
-                "y has values too large or too small to square (outside 1e-140 to 1e140)."
-            )
+            raise ValueError(f"y {OUT_OF_RANGE}.")
         return targets, check_weights(sample_weight, n_rows), {}
 
     def _name_outputs(self, outputs: Floats) -> dict[str, Floats]:

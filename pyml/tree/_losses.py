@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyml._core.arrays import Floats
+from pyml._errors import OUT_OF_RANGE
 from pyml.tree._gradients import Gradients, Kind
 from pyml.tree._quantiles import group_quantiles
 
@@ -80,7 +81,7 @@ def regression_loss(
     deviations = np.abs(y - origin)
     unit = math.ldexp(1, math.frexp(deviations.max())[1])
     if not 1e-140 < unit < 1e140:
-        raise ValueError("y has values too large or too small to square (outside 1e-140 to 1e140).")
+        raise ValueError(f"y {OUT_OF_RANGE}.")
     if name == "huber":
         spread = _quantile(deviations, weights, 0.5) or np.average(deviations, weights=weights) or 1
         return Loss(Kind.HUBER, np.zeros(1), (delta or HUBER_WIDTH * spread) / unit, origin, unit)

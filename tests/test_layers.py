@@ -17,15 +17,16 @@ LAYERS = [
         "_errors",
         "_folds",
         "_moments",
+        "_neighbors",
         "_optional",
         "_progress",
         "_report",
         "_validation",
     },
     {"_supervised", "datasets", "metrics", "preprocessing"},
-    {"cluster", "linear", "model_selection", "tree"},
-    {"ensemble"},
-    {"ML"},
+    {"cluster", "decomposition", "linear", "model_selection", "tree"},
+    {"ensemble", "manifold"},
+    {"ML", "distributed", "io", "plot"},
 ]
 LAYER_OF = {name: level for level, names in enumerate(LAYERS) for name in names}
 SCIKIT_LEARN_MODULES = {

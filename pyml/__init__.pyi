@@ -1,8 +1,22 @@
-from . import ML, cluster, datasets, ensemble, linear, metrics, model_selection, preprocessing, tree
+from . import (
+    ML,
+    cluster,
+    datasets,
+    distributed,
+    ensemble,
+    io,
+    linear,
+    metrics,
+    model_selection,
+    plot,
+    preprocessing,
+    tree,
+)
 from ._core.config import show_config
 from ._supervised import ClassificationResult
 from .cluster import GaussianMixtureModel, GMMClustering, KMeansPlusPlus
 from .ensemble import EnsembleClassifier, EnsembleResult, EnsembleStrategy
+from .io import load, read_csv, save
 from .linear import (
     LogisticRegressionResult,
     RegressionResult,
@@ -67,11 +81,17 @@ __all__ = [
     "ZScoreScaler",
     "cluster",
     "datasets",
+    "distributed",
     "ensemble",
+    "io",
     "linear",
+    "load",
     "metrics",
     "model_selection",
+    "plot",
     "preprocessing",
+    "read_csv",
+    "save",
     "show_config",
     "tree",
 ]

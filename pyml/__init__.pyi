@@ -2,6 +2,7 @@ from . import (
     ML,
     cluster,
     datasets,
+    decomposition,
     distributed,
     ensemble,
     io,
@@ -15,6 +16,7 @@ from . import (
 from ._core.config import show_config
 from ._supervised import ClassificationResult
 from .cluster import GaussianMixtureModel, GMMClustering, KMeansPlusPlus
+from .decomposition import RerePCA, RereSVD
 from .ensemble import EnsembleClassifier, EnsembleResult, EnsembleStrategy
 from .io import load, read_csv, save
 from .linear import (
@@ -68,9 +70,11 @@ __all__ = [
     "RereLinearRegression",
     "RereLinearSVM",
     "RereLogisticRegression",
+    "RerePCA",
     "RereRandomForest",
     "RereRandomForestRegressor",
     "RereRidge",
+    "RereSVD",
     "RereXGboost",
     "RereXGboostRegressor",
     "SplitCriterion",
@@ -81,6 +85,7 @@ __all__ = [
     "ZScoreScaler",
     "cluster",
     "datasets",
+    "decomposition",
     "distributed",
     "ensemble",
     "io",

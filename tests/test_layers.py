@@ -24,7 +24,8 @@ LAYERS = [
         "_validation",
     },
     {"_supervised", "datasets", "metrics", "preprocessing"},
-    {"cluster", "decomposition", "linear", "model_selection", "tree"},
+    {"cluster", "linear", "model_selection", "tree"},
+    {"decomposition"},
     {"ensemble", "manifold"},
     {"ML", "distributed", "io", "plot"},
 ]

@@ -3,8 +3,10 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
 # table.h documents these kernels.
 cdef extern from "table.h":
+    enum: BUNDLE
     enum: CANDIDATE_STRIDE
     enum: PANEL_ROWS
+    enum: WORD_ROWS
 
     ctypedef struct Window:
         const char* data
@@ -19,6 +21,25 @@ cdef extern from "table.h":
         const int32_t* amounts
         int32_t start, stop, total
         float mean
+
+    ctypedef enum Term:
+        SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE, PRODUCT
+
+    ctypedef struct Curve:
+        float a, b, softening
+
+    ctypedef enum Law:
+        STUDENT_PULL, CURVE_PULL, CURVE_PUSH
+
+    ctypedef struct Body:
+        float[3] position
+        float mass
+
+    ctypedef struct Grid:
+        float* values
+        Py_ssize_t stride
+        float[2] origin
+        float density
 
     ctypedef struct Kernels:
         void pack(const Window*, const double*, const double*, double*, Py_ssize_t) noexcept nogil
@@ -62,5 +83,17 @@ cdef extern from "table.h":
         double squared_distance(const double*, const double*, Py_ssize_t) noexcept nogil
         void whitened_norms(const double*, Py_ssize_t, const double*, const double*, int, double*,
                             double*) noexcept nogil
+        void pair_sums(Term, const float**, Py_ssize_t, const float*, Py_ssize_t, Py_ssize_t,
+                       float*, Py_ssize_t) noexcept nogil
+        Py_ssize_t list_up_to(const float*, Py_ssize_t, float, int32_t*) noexcept nogil
+        void add_forces(Law, Py_ssize_t, const Curve*, const float*, const float*, const int32_t*,
+                        const float*, Py_ssize_t, float, float*) noexcept nogil
+        void repel_bundle(const float*, int, const Body*, Py_ssize_t, float*) noexcept nogil
+        void spread_points(const Grid*, const float*, Py_ssize_t) noexcept nogil
+        double read_slopes(const Grid*, const float*, Py_ssize_t, float, float*) noexcept nogil
+        void round_to_words(const double*, Py_ssize_t, const double*, const double*,
+                            int32_t*) noexcept nogil
+        void add_word_products(const int32_t*, const double*, const int32_t*, const double*,
+                               double*, Py_ssize_t) noexcept nogil
 
 cdef const Kernels* kernels

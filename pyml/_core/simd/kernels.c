@@ -3,13 +3,17 @@
 #include "columns.h"
 #include "distances.h"
 #include "divide.h"
+#include "forces.h"
 #include "forest.h"
 #include "gaussian.h"
 #include "pack.h"
+#include "pairs.h"
 #include "products.h"
 #include "softmax.h"
+#include "splines.h"
 #include "table.h"
 #include "trees.h"
+#include "words.h"
 
 const Kernels KERNEL_TABLE = {
     .pack = pack,
@@ -38,4 +42,12 @@ const Kernels KERNEL_TABLE = {
     .add_roots = add_roots,
     .squared_distance = squared_distance,
     .whitened_norms = whitened_norms,
+    .pair_sums = pair_sums,
+    .list_up_to = list_up_to,
+    .add_forces = add_forces,
+    .repel_bundle = repel_bundle,
+    .spread_points = spread_points,
+    .read_slopes = read_slopes,
+    .round_to_words = round_to_words,
+    .add_word_products = add_word_products,
 };

@@ -9,6 +9,8 @@
 #include <stdint.h>
 
 #define PANEL_ROWS 32
+#define BUNDLE 16
+#define WORD_ROWS 256
 #define ROUTE_ROWS 128
 #define CANDIDATE_STRIDE 272
 
@@ -34,6 +36,29 @@ typedef struct {
     int32_t start, stop, total;
     float mean;
 } Channel;
+
+typedef enum { SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE, PRODUCT } Term;
+
+/* UMAP's closeness at distance d is 1 / (1 + p), with p = a * d^(2b). */
+typedef struct {
+    float a, b, softening;
+} Curve;
+
+/* A force toward the other point, over the distance d: 1 / (1 + d^2), p / (d^2 (1 + p)), or
+ * -1 / ((d^2 + softening) (1 + p)). */
+typedef enum { STUDENT_PULL, CURVE_PULL, CURVE_PUSH } Law;
+
+/* A point of a map, or the centre of mass of several. */
+typedef struct {
+    float position[3], mass;
+} Body;
+
+/* values[i * stride + j] belongs to the place origin + (i - 1, j - 1) / density. */
+typedef struct {
+    float *values;
+    ptrdiff_t stride;
+    float origin[2], density;
+} Grid;
 
 typedef struct {
     /* block[i, j] = (source[i, j] - shift[j]) * row_scale[i]; row_scale may be NULL. */
@@ -156,6 +181,43 @@ typedef struct {
      * with zero rows up to a multiple of four. `scratch` is as large as the panel. */
     void (*whitened_norms)(const double *panel, ptrdiff_t n_columns, const double *mean,
                            const double *factor, int is_diagonal, double *scratch, double *out);
+
+    /* A "bundle" holds BUNDLE points column by column: bundle[j * BUNDLE + i]. */
+
+    /* out[i * out_stride + p] = the sum over columns of the term of rows[i] and point p. Its bits
+     * do not depend on i or p. */
+    void (*pair_sums)(Term term, const float *const *rows, ptrdiff_t n_rows, const float *bundles,
+                      ptrdiff_t n_bundles, ptrdiff_t n_columns, float *out, ptrdiff_t out_stride);
+
+    /* Lists and counts the positions of the values that are at most `limit`. */
+    ptrdiff_t (*list_up_to)(const float *values, ptrdiff_t count, float limit, int32_t *positions);
+
+    /* force += factor * the weighted forces on `point` from the listed rows of `positions`, which
+     * have an even width. The list is padded with valid rows. CURVE_PUSH ignores the weights. */
+    void (*add_forces)(Law law, ptrdiff_t width, const Curve *curve, const float *point,
+                       const float *positions, const int32_t *others, const float *weights,
+                       ptrdiff_t count, float factor, float *force);
+
+    /* With q = 1 / (1 + |gap|^2), the bundle `out` gets three columns of the sums of
+     * mass * q^2 * gap, then the sums of mass * q where the gap is not zero. The third axis counts
+     * only if is_solid. */
+    void (*repel_bundle)(const float *bundle, int is_solid, const Body *bodies, ptrdiff_t count,
+                         float *out);
+
+    /* Adds a unit mass to the 4 x 4 nodes around each point. */
+    void (*spread_points)(const Grid *grid, const float *positions, ptrdiff_t count);
+
+    /* Writes factor times the gradient of the spline at each point; returns its values' sum. */
+    double (*read_slopes)(const Grid *grid, const float *positions, ptrdiff_t count, float factor,
+                          float *slopes);
+
+    /* Rounds BUNDLE columns of WORD_ROWS scaled rows to 16 bits, two rows to each 32-bit word. */
+    void (*round_to_words)(const double *block, ptrdiff_t stride, const double *row_scale,
+                           const double *column_scale, int32_t *bundle);
+
+    /* out[i, j] += left_units[i] * right_units[j] * dot(left column i, right column j). */
+    void (*add_word_products)(const int32_t *left, const double *left_units, const int32_t *right,
+                              const double *right_units, double *out, ptrdiff_t out_stride);
 } Kernels;
 
 #endif

@@ -9,6 +9,8 @@
 
 #if defined(__x86_64__)
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #if defined(__AVX512F__)
@@ -60,6 +62,16 @@ INLINE f64v f64_load_floats(const float *source) {
     f32half value;
     memcpy(&value, source, sizeof value);
     return __builtin_convertvector(value, f64v);
+#endif
+}
+
+INLINE f64v f64_load_integers(const int32_t *source) {
+#if defined(__AVX512F__)
+    return _mm512_cvtepi32_pd(_mm256_loadu_si256((const __m256i *)source));
+#elif defined(__AVX2__)
+    return _mm256_cvtepi32_pd(_mm_loadu_si128((const __m128i *)source));
+#else
+    return (f64v){source[0], source[1]};
 #endif
 }
 
@@ -141,6 +153,39 @@ INLINE f32v f32_load(const float *source) {
 
 INLINE void f32_store(float *target, f32v value) { memcpy(target, &value, sizeof value); }
 
+INLINE f32v f32_splat(float value) { return value - (f32v){0}; }
+
+INLINE f32v f32_multiply_add(f32v a, f32v b, f32v c) {
+#if defined(__AVX512F__)
+    return _mm512_fmadd_ps(a, b, c);
+#elif defined(__AVX2__)
+    return _mm256_fmadd_ps(a, b, c);
+#else
+    return a * b + c;
+#endif
+}
+
+INLINE float f32_sum(f32v value) {
+    typedef float quarter __attribute__((vector_size(16)));
+    union { f32v whole; quarter parts[F32_LANES / 4]; } split = {value};
+    quarter total = split.parts[0];
+    UNROLLED for (int i = 1; i < F32_LANES / 4; i++) total += split.parts[i];
+    return (total[0] + total[2]) + (total[1] + total[3]);
+}
+
+/* Lane i gets the two floats at source + rows[i] * stride, which one load fetches together. */
+INLINE void f32_gather_pairs(const float *source, ptrdiff_t stride, const int32_t *rows, f32v *first,
+                             f32v *second) {
+    typedef double both __attribute__((aligned(4), may_alias));
+    f64v even = {0}, odd = {0};
+    UNROLLED for (int lane = 0; lane < F64_LANES; lane++) {
+        even[lane] = *(const both *)(source + rows[2 * lane] * stride);
+        odd[lane] = *(const both *)(source + rows[2 * lane + 1] * stride);
+    }
+    *first = (f32v)(((u64v)even & 0xffffffff) | (u64v)odd << 32);
+    *second = (f32v)((u64v)even >> 32 | ((u64v)odd & 0xffffffff00000000));
+}
+
 INLINE f32v f32_select(i32v mask, f32v yes, f32v no) {
     return (f32v)(((i32v)yes & mask) | ((i32v)no & ~mask));
 }
@@ -191,6 +236,22 @@ INLINE i32v i32_load(const int32_t *source) {
 }
 
 INLINE void i32_store(int32_t *target, i32v value) { memcpy(target, &value, sizeof value); }
+
+/* Each lane holds two 16-bit numbers; the sum of their two products. */
+INLINE i32v i16_pair_products(i32v a, i32v b) {
+#if defined(__AVX512BW__)
+    return (i32v)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+#elif defined(__AVX2__)
+    return (i32v)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+#elif defined(__x86_64__)
+    return (i32v)_mm_madd_epi16((__m128i)a, (__m128i)b);
+#elif defined(__aarch64__)
+    const int16x8_t x = (int16x8_t)a, y = (int16x8_t)b;
+    return (i32v)vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
+#else
+    return ((i32v)((u32v)a << 16) >> 16) * ((i32v)((u32v)b << 16) >> 16) + (a >> 16) * (b >> 16);
+#endif
+}
 
 /* Lane i becomes the sum of lanes 0 to i. */
 INLINE i32v i32_running_sum(i32v value) {

@@ -1,0 +1,306 @@
+"""Principal component analysis and the truncated singular value decomposition."""
+
+import warnings
+from dataclasses import KW_ONLY, field
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, TransformerTags
+
+from pyml._base import Estimator, with_parameters
+from pyml._core.arrays import Data, Floats, Matrix
+from pyml._design import DenseDesign
+from pyml._design.base import StoreScores
+from pyml._errors import require_finite
+from pyml._validation import (
+    check_features,
+    check_flag,
+    check_integer,
+    check_number,
+    check_random_state,
+    check_weights,
+)
+from pyml.decomposition._methods import Problem
+from pyml.decomposition._projection import project_singles
+from pyml.decomposition._scatter import Scatter, with_spares
+from pyml.decomposition._sparse_product import sparse_product
+from pyml.decomposition._subspaces import completed
+
+MAX_COMPONENT_VALUES = 2**29
+MAX_KEPT_VALUES = 2**18  # of the scatter that `fit` keeps for a later `partial_fit`
+FIRST_GUESS = 32  # axes to try for a share of the variance
+
+
+@with_parameters
+class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """A projection on the leading axes of the rows, about their mean or about zero."""
+
+    n_components: int | float | None = None
+    _: KW_ONLY
+    tol: float = 1e-4
+    random_state: int | np.random.RandomState | None = 0
+    n_jobs: int | None = None
+
+    components_: Floats = field(init=False)
+    singular_values_: Floats = field(init=False)
+    explained_variance_: Floats = field(init=False)
+    explained_variance_ratio_: Floats = field(init=False)
+    mean_: Floats = field(init=False)
+    n_components_: int = field(init=False)
+    _units_: Floats = field(init=False)  # of each score; zero silences it
+    _scatter_: Scatter = field(init=False)
+
+    _is_centred: ClassVar[bool]
+
+    def _amend_tags(self, tags: Tags) -> None:
+        tags.transformer_tags = TransformerTags(preserves_dtype=["float64", "float32"])
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
+        """Find the components. Weights are counts."""
+        matrix, names = check_features(X)
+        most, share = self._wanted(*matrix.shape)
+        with self._computing(names) as threads:
+            problem = self._problem(matrix, sample_weight, threads)
+            count = FIRST_GUESS if share and problem.iterates_for(FIRST_GUESS) else most
+            while True:
+                _check_size(count, matrix.shape[1])
+                scatter = problem.scatter(count, may_round=True)
+                reached = np.vdot(scatter.root, scatter.root) if count < most else np.inf
+                if reached >= share * scatter.variance.sum():
+                    break
+                count = min(3 * count, most)
+            fitted = self._fitted_from(scatter, count, share, threads)
+            if scatter.root.size > MAX_KEPT_VALUES:
+                fitted["_scatter_"] = scatter.within(fitted["components_"], threads)
+        self._set_fitted(matrix.shape[1], names, **fitted)
+        return self
+
+    def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
+        """Add a batch of rows.
+
+        Up to 2,048 columns, any batches give the model that `fit` gives for all their rows. Wider
+        data keep only twice the wanted directions between batches. `fit` itself keeps everything
+        up to 512 columns, and beyond that, or where it rounds or iterates, just its components.
+        """
+        matrix, names = self._check_batch(X)
+        with self._computing(names) as threads:
+            scatter = self._scatter_of(matrix, sample_weight, threads)
+            if self.__sklearn_is_fitted__():
+                scatter = self._merge(self._scatter_, scatter, threads)
+            return self._fit_scatter(scatter, names, threads)
+
+    def transform(self, X: Data) -> Matrix:
+        """The scores of each row. They are float32 if X is."""
+        matrix, names = self._check_new_features(X)
+        factors = np.divide(1, self._units_, np.zeros(self.n_components_), where=self._units_ > 0)
+        return self._project(matrix, names, self._origin(), self.components_ * factors[:, None])
+
+    def inverse_transform(self, X: Data) -> Matrix:
+        """The rows that have these scores, and nothing outside the components."""
+        self._require_fitted()
+        scores, names = check_features(X)
+        if scores.shape[1] != self.n_components_:
+            raise ValueError(f"X has {scores.shape[1]} scores, not {self.n_components_}.")
+        axes = self.components_.T * self._units_
+        rows = self._project(scores, names, np.zeros(self.n_components_), axes)
+        rows += self._origin()
+        return rows
+
+    def reconstruct(self, X: Data) -> Matrix:
+        """The nearest rows to X that the components can express: its low-rank approximation."""
+        return self.inverse_transform(np.asarray(self.transform(X)))
+
+    def _origin(self) -> Floats:
+        return self.mean_ if self._is_centred else np.zeros(self.n_features_in_)
+
+    def _project(self, X: Matrix, names: list[str] | None, origin: Floats, axes: Floats) -> Matrix:
+        with self._computing(names) as threads:
+            if not isinstance(X, np.ndarray):
+                products = sparse_product(X, axes, threads).T
+                scores = np.subtract(products, axes @ origin, order="C")
+                is_finite = bool(np.isfinite(scores).all())
+            elif X.dtype == np.float32:
+                scores, is_finite = project_singles(X, origin, axes, threads)
+            else:
+                scores, bias = np.empty((len(X), len(axes))), np.zeros(len(axes))
+                design, store = DenseDesign(X, threads, origin), StoreScores(scores)
+                is_finite = not design.sweep(axes, bias, store, backward=False, skip_zeros=False)[0]
+        if not is_finite:
+            require_finite(X, names)
+            raise ValueError(f"The scores of X overflow {X.dtype}.")
+        return scores.astype(X.dtype, copy=False)
+
+    def _wanted(self, n_rows: int, n_columns: int) -> tuple[int, float]:
+        """The most components to keep, and the share of the variance to stop at, or 0."""
+        if self.n_components is None:
+            return min(n_rows, n_columns), 0
+        if isinstance(self.n_components, Integral):
+            name = f"n_components, for n_features={n_columns},"
+            return check_integer(name, self.n_components, 1, n_columns), 0
+        share = check_number("n_components, as a share,", self.n_components, 0, 1, above=True)
+        return min(n_rows, n_columns), share
+
+    def _problem(self, matrix: Matrix, sample_weight: Data, threads: int) -> Problem:
+        weights = check_weights(sample_weight, matrix.shape[0])
+        tol, seed = check_number("tol", self.tol, 1e-12, 1), self.random_state
+        # Making a generator would be a tenth of a small fit.
+        rng = seed if type(seed) is int and seed >= 0 else check_random_state(seed)
+        return Problem(matrix, weights, self._is_centred, tol, rng, threads)
+
+    def _scatter_of(self, matrix: Matrix, sample_weight: Data, threads: int) -> Scatter:
+        """The statistic of one block of rows."""
+        n_columns = matrix.shape[1]
+        count = with_spares(self._wanted(*matrix.shape)[0]) if n_columns > 2048 else n_columns
+        _check_size(min(count, *matrix.shape), n_columns)
+        return self._problem(matrix, sample_weight, threads).scatter(count)
+
+    def _merge(self, first: Scatter, second: Scatter, threads: int) -> Scatter:
+        count = self._wanted(first.n_rows + second.n_rows, len(first.origin))[0]
+        return first.merge(second, count, threads)
+
+    def _fit_scatter(self, scatter: Scatter, names: list[str] | None, threads: int) -> Self:
+        n_columns = len(scatter.origin)
+        fitted = self._fitted_from(scatter, *self._wanted(scatter.n_rows, n_columns), threads)
+        self._set_fitted(n_columns, names, **fitted)
+        return self
+
+    def _fitted_from(
+        self, scatter: Scatter, count: int, share: float, threads: int
+    ) -> dict[str, Any]:
+        found, axes = scatter.axes(count, self._is_centred, threads)
+        total = scatter.variance.sum()
+        variances = found**2 if self._is_centred else np.square(scatter.root @ axes.T).sum(axis=0)
+        if share:
+            enough = np.searchsorted(np.cumsum(variances), share * total * (1 - 1e-12)) + 1
+            count = max(1, min(int(enough), len(found)))
+        axes = _with_stable_signs(completed(axes[:count], count, threads))
+        spreads, explained = np.zeros((2, count))
+        spreads[: len(found)], explained[: len(found)] = found[:count], variances[:count]
+        weight = scatter.total_weight
+        unbiased = explained * (weight / (weight - 1) if weight > 1 + 1e-9 else 1)
+        return {
+            "components_": axes,
+            "singular_values_": spreads * np.sqrt(weight),
+            "explained_variance_": unbiased,
+            "explained_variance_ratio_": explained / (total or 1),
+            "mean_": scatter.mean,
+            "n_components_": count,
+            "_units_": self._score_units(scatter, axes, unbiased),
+            "_scatter_": scatter,
+        }
+
+    def _score_units(self, scatter: Scatter, axes: Floats, variances: Floats) -> Floats:
+        return np.ones(len(axes))
+
+
+@with_parameters
+class RerePCA(Decomposition):
+    """Principal component analysis: the directions in which the rows vary most.
+
+    The method follows the shape: a Gram matrix of the shorter side, at ``n_rows * n_features *
+    min(n_rows, n_features) / 2`` multiplications, or Lanczos iteration where that costs less.
+    Sparse input is centred implicitly. Each component's largest entry is positive.
+
+    Parameters
+    ----------
+    n_components : int, float or None, default None
+        A count, or the share of the variance to keep. None keeps ``min(n_rows, n_features)``.
+    whiten : bool, default False
+        Scale each score to variance 1. Where there is no variance, the score is 0.
+    tol : float, default 1e-4
+        Iteration stops once every residual is under this share of its variance.
+    random_state : int or None, default 0
+        Seeds the start of the iteration.
+    n_jobs : int, optional
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+    explained_variance_, explained_variance_ratio_ : ndarray of shape (n_components,)
+        Variances divide by the total weight less 1, or by the total if that is at most 1.
+    singular_values_ : ndarray of shape (n_components,)
+    mean_ : ndarray of shape (n_features,)
+    n_components_ : int
+
+    Examples
+    --------
+    >>> RerePCA(1).fit([[0, 0], [3, 4], [6, 8]]).components_
+    array([[0.6, 0.8]])
+    """
+
+    _: KW_ONLY
+    whiten: bool = False
+
+    _is_centred: ClassVar[bool] = True
+
+    def _score_units(self, scatter: Scatter, axes: Floats, variances: Floats) -> Floats:
+        if not check_flag("whiten", self.whiten):
+            return np.ones(len(axes))
+        spreads = np.sqrt(variances)
+        rounding = scatter.precision * np.sqrt(axes**2 @ (scatter.variance + scatter.mean**2))
+        is_real = spreads > np.maximum(2 * rounding, 1e-15 * spreads[0])
+        if not is_real.all():
+            warnings.warn(
+                f"X has rank {np.count_nonzero(is_real)}, so the other whitened scores are 0.",
+                stacklevel=4,
+            )
+        return np.where(is_real, spreads, 0.0)
+
+
+@with_parameters
+class RereSVD(Decomposition):
+    """The truncated singular value decomposition of X itself, without centring.
+
+    ``X`` is approximated by ``transform(X) @ components_``. The columns of ``transform(X)`` are the
+    left singular vectors times `singular_values_`. Methods and signs are those of `RerePCA`.
+
+    Parameters
+    ----------
+    n_components : int or None, default 2
+    tol : float, default 1e-4
+    random_state : int or None, default 0
+    n_jobs : int, optional
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+    singular_values_ : ndarray of shape (n_components,)
+    explained_variance_, explained_variance_ratio_ : ndarray of shape (n_components,)
+        The variance of each score. It need not fall, as the singular values do.
+
+    Examples
+    --------
+    >>> RereSVD(2).fit([[3, 0], [0, 4], [0, 0]]).singular_values_
+    array([4., 3.])
+    """
+
+    n_components: int | None = 2
+
+    _is_centred: ClassVar[bool] = False
+
+    def _wanted(self, n_rows: int, n_columns: int) -> tuple[int, float]:
+        if self.n_components is not None:
+            check_integer("n_components", self.n_components)
+        return super()._wanted(n_rows, n_columns)
+
+
+def _check_size(n_axes: int, n_columns: int) -> None:
+    if n_axes * n_columns > MAX_COMPONENT_VALUES:
+        raise ValueError(
+            f"{n_axes:,} components of {n_columns:,} columns would take over 4 GB; "
+            "lower n_components."
+        )
+
+
+def _with_stable_signs(axes: Floats) -> Floats:
+    """Make the largest entry positive, or the first of those that only rounding sets apart."""
+    sizes = np.abs(axes)
+    leaders = np.argmax(sizes >= (1 - 1e-6) * sizes.max(axis=1)[:, None], axis=1)
+    signs = np.sign(axes[np.arange(len(axes)), leaders])
+    return np.ascontiguousarray(axes * signs[:, None])

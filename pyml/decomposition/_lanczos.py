@@ -1,0 +1,107 @@
+"""Leading eigenvectors of a positive semi-definite operator, by block Lanczos with restarts.
+
+Vectors are rows. See Wu and Simon, "Thick-restart Lanczos method for large symmetric eigenvalue
+problems", 2000.
+"""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from pyml._core.arrays import Floats
+from pyml.decomposition._subspaces import (
+    combine,
+    leading_eigenpairs,
+    orthonormal_beyond,
+    overlaps,
+    project_out,
+)
+
+BLOCK = 8
+MAX_STEPS = 3000  # a multiple of four, so that the last step is checked
+# Eigenvalues under this share of the largest drown in its rounding, until it has been set aside.
+RESOLVED_SHARE = 1e-7
+NULL_SHARE = 1e-28
+
+Operator = Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True)
+class Lanczos:
+    """`draw(count)` gives starting vectors. A residual must fall to `tol` times its eigenvalue."""
+
+    apply: Operator
+    draw: Callable[[int], Floats]
+    size: int
+    tol: float
+    threads: int
+
+    def leading(self, count: int) -> Floats:
+        """Up to `count` eigenvectors, for a count of at most a quarter of the size."""
+        found, block, largest = np.empty((0, self.size)), BLOCK, 0.0
+        while len(found) < count:
+            values, vectors = self._converge(found, count - len(found), block)
+            largest = max(largest, values[0])
+            if values[0] <= NULL_SHARE * largest:
+                break
+            # A block finds only as many copies of an eigenvalue as it has vectors.
+            tied = values[block - 1 :] > (1 - self.tol) * values[: max(len(values) - block + 1, 0)]
+            if tied[:-1].any():
+                block = min(4 * block, count)
+            else:
+                found = np.vstack([found, vectors[: len(values)]])
+        return found
+
+    def _converge(self, aside: Floats, count: int, block: int) -> tuple[Floats, Floats]:
+        """The resolved eigenpairs among the first `count` that are orthogonal to `aside`."""
+        capacity = min(2 * count + 12 * block, self.size - len(aside) - block)
+        known = np.empty((len(aside) + capacity, self.size))
+        known[: len(aside)] = aside
+        basis, projected = known[len(aside) :], np.zeros((capacity, capacity))
+        newest, used = orthonormal_beyond(self.draw(block), aside, self.threads), 0
+        linked = 0
+        for step in range(MAX_STEPS):
+            last, used = slice(used, used + block), used + block
+            basis[last], spanned = newest, known[: len(aside) + used]
+            image = self.apply(newest)
+            project_out(image, aside, self.threads)
+            projected[last] = 0
+            projected[last, linked:used] = project_out(image, basis[linked:used], self.threads)
+            linked = last.start  # but for rounding, an image overlaps only two blocks
+            is_full = used + block > capacity
+            is_check_cheap = used * used < 4 * self.size
+            if used >= count and (is_check_cheap or is_full or step % 4 == 3):
+                values, mixtures = np.linalg.eigh(projected[:used, :used])
+                values, mixtures = values[::-1], mixtures.T[::-1]
+                wanted = max(1, np.count_nonzero(values[:count] > RESOLVED_SHARE * values[0]))
+                ends = mixtures[:wanted, last]
+                squares = np.sum(ends @ overlaps(image, image, self.threads) * ends, axis=1)
+                # What is to be set aside must leave nothing of itself behind.
+                limits = self.tol * values[:wanted] if wanted == count else 1e-14 * values[0]
+                if np.all(squares <= limits**2):
+                    break
+                if step == MAX_STEPS - 1:
+                    message = f"The components did not reach tol={self.tol:g} in {step + 1} steps."
+                    warnings.warn(message, ConvergenceWarning, stacklevel=2)
+                    break
+            newest = orthonormal_beyond(image, spanned, self.threads)
+            if is_full:
+                kept = max(count, (used + count - block) // 2)
+                basis[:kept] = combine(mixtures[:kept], basis[:used], self.threads)
+                projected[:kept, :kept], used = np.diag(values[:kept]), kept
+                linked = 0
+        return values[:wanted], combine(mixtures[:wanted], basis[:used], self.threads)
+
+
+def leading_eigenvectors(matrix: Floats, count: int, threads: int) -> Floats:
+    """Of a matrix at hand. Iteration spares a large one its reduction to tridiagonal form."""
+    size, trace = len(matrix), matrix.trace()
+    if size < 200 + 8 * count or not trace > 0:
+        return leading_eigenpairs(matrix, count)[1]
+    scaled, rng = matrix / trace, np.random.default_rng(0)
+    return Lanczos(
+        lambda rows: rows @ scaled, lambda n: rng.standard_normal((n, size)), size, 1e-7, threads
+    ).leading(count)

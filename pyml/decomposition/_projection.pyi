@@ -1,0 +1,5 @@
+from pyml._core.arrays import Floats, Matrix
+
+def project_singles(
+    matrix: Matrix, origin: Floats, axes: Floats, threads: int
+) -> tuple[Matrix, bool]: ...

@@ -1,0 +1,3 @@
+from pyml._core.arrays import Floats, Matrix
+
+def sparse_product(matrix: Matrix, vectors: Floats, threads: int) -> Floats: ...

@@ -1,0 +1,127 @@
+"""Every method agrees with a plain float64 SVD."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from pyml import RerePCA, RereSVD
+from pyml.decomposition import _lanczos
+from pyml.decomposition._methods import Problem
+from pyml.decomposition._rounded_gram import rounded_gram
+
+pytestmark = pytest.mark.kernel
+
+CASES = {
+    "_by_gram": ((500, 40), np.asarray),
+    "_by_rows": ((40, 500), np.asarray),
+    "_by_rounding": ((9000, 70), np.float32),
+    "_by_iteration, tall": ((900, 400), sparse.csr_array),
+    "_by_iteration, wide": ((200, 9000), sparse.csr_array),
+    "_by_iteration, dense": ((800, 750), np.asarray),
+}
+
+
+def decaying(rng, shape):
+    X = rng.normal(size=(shape[0], 30)) * 0.8 ** np.arange(30) @ rng.normal(size=(30, shape[1]))
+    return (X + 1) * (rng.random(shape) < 0.3)
+
+
+def reference(X, weights, centred, count):
+    X = np.asarray(X.toarray() if sparse.issparse(X) else X, np.float64)
+    rows = (X - centred * np.average(X, axis=0, weights=weights)) * np.sqrt(weights)[:, None]
+    _, values, axes = np.linalg.svd(rows, full_matrices=False)
+    return values[:count], axes[:count]
+
+
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("kind", [RerePCA, RereSVD])
+def test_against_a_full_svd(case, kind, rng, monkeypatch):
+    shape, form = CASES[case]
+    X, weights = form(decaying(rng, shape)), rng.integers(0, 3, shape[0])
+    for other in {"_by_gram", "_by_rows", "_by_rounding", "_by_iteration"} - {case.split(",")[0]}:
+        monkeypatch.delattr(Problem, other)
+    model = kind(5, tol=1e-8).fit(X, sample_weight=weights)
+    values, axes = reference(X, weights, kind is RerePCA, 5)
+    tolerance = 1e-4 if form is np.float32 else 1e-7
+    assert_allclose(model.singular_values_, values, rtol=tolerance / 10)
+    assert_allclose(np.abs(model.components_ @ axes.T), np.eye(5), atol=tolerance)
+    variances = np.cov(model.transform(X).T, fweights=weights).diagonal()
+    assert_allclose(model.explained_variance_, variances, rtol=tolerance)
+    serial = kind(5, tol=1e-8, n_jobs=1).fit(X, sample_weight=weights)
+    assert_array_equal(serial.components_, model.components_)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_row_order_changes_nothing(case, rng):
+    shape, form = CASES[case]
+    X = rng.normal(size=shape) * (rng.random(shape) < 0.1)
+    forward, backward = (RerePCA(3).fit(form(rows)).components_ for rows in (X, X[::-1]))
+    assert_allclose(forward, backward, atol=1e-3 if form is np.float32 else 1e-7)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_one_huge_column_does_not_drown_the_others(case, rng):
+    shape, form = CASES[case]
+    X = decaying(rng, shape)
+    X[:, 3] = 1e9 * rng.normal(size=len(X))
+    X = form(X)
+    values = reference(X, np.ones(shape[0]), True, 4)[0]
+    assert_allclose(RerePCA(4).fit(X).singular_values_, values, rtol=1e-5)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_svd_far_from_zero(case, rng):
+    shape, form = CASES[case]
+    X = form(decaying(rng, shape) + (1e3 if form is np.float32 else 1e7))
+    values = reference(X, np.ones(shape[0]), False, 4)[0]
+    model = RereSVD(4).fit(X)
+    assert_allclose(model.singular_values_, values, rtol=1e-5)
+    assert model.explained_variance_ratio_.sum() < 1
+
+
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("rank", [0, 2])
+def test_more_components_than_the_rank(case, rank, rng):
+    shape, form = CASES[case]
+    X = rng.integers(-3, 4, (shape[0], rank)) @ rng.integers(-3, 4, (rank, shape[1]))
+    model = RerePCA(5).fit(form(X.astype(float)))
+    assert_allclose(model.components_ @ model.components_.T, np.eye(5), atol=1e-9)
+    assert_allclose(model.explained_variance_ratio_[:rank].sum(), rank > 0)
+    assert_allclose(model.explained_variance_ratio_[rank:], 0, atol=1e-20)
+
+
+def test_iteration_finds_every_copy_of_a_singular_value(rng):
+    values = np.r_[np.full(20, 3.0), np.linspace(2, 1, 780)]
+    found = RereSVD(25).fit(sparse.diags_array(values)).singular_values_
+    assert_allclose(found, values[:25], rtol=1e-6)
+
+
+def test_iteration_warns_when_it_runs_out(rng, monkeypatch):
+    monkeypatch.setattr(_lanczos, "MAX_STEPS", 4)
+    with pytest.warns(ConvergenceWarning, match="did not reach"):
+        RereSVD(3).fit(sparse.diags_array(np.linspace(2, 1, 800)))
+
+
+@pytest.mark.usefixtures("simd_level")
+@pytest.mark.parametrize("order", "CF")
+def test_rounded_gram(rng, order):
+    X = np.array(rng.normal(size=(5000, 101)) ** 3 * np.logspace(-20, 20, 101), "f4", order=order)
+    X[:, 7], X[:, 8], X[77, 9] = 0, X[:, 8] > 0, 1e6
+    weights = rng.random(len(X))
+    sums, gram = rounded_gram(X, np.zeros(101), weights, 2)
+    exact = X.T * weights @ X.astype(float)
+    norms = np.sqrt(exact.diagonal()) + 1e-100
+    assert_allclose(sums, weights @ X.astype(float), rtol=1e-10)
+    assert np.abs((gram - exact) / norms / norms[:, None]).max() < 1e-4
+
+
+@pytest.mark.usefixtures("simd_level")
+def test_float32_scores(rng):
+    X = (rng.normal(size=(101, 37)) + 1e3).astype(np.float32)
+    model = RerePCA(19).fit(X)
+    scores = model.transform(X)
+    assert scores.dtype == np.float32
+    assert_allclose(scores, model.transform(X.astype(float)), atol=1e-5)
+    assert_array_equal(model.transform(np.asfortranarray(X[5:12])), scores[5:12])

@@ -7,12 +7,12 @@ import numpy as np
 from scipy import special
 
 from pyml._core.arrays import Floats
-from pyml._report import format_table
+from pyml._report import Report, Table
 from pyml._validation import check_number
 
 
 @dataclass(frozen=True)
-class Summary:
+class Summary(Report):
     """Classical inference for each term of an unpenalised model, the intercept first.
 
     Attributes
@@ -75,12 +75,17 @@ class Summary:
             facts,
         )
 
-    def __repr__(self) -> str:
+    def _parts(self) -> list[Table | str]:
         letter, tail = "z" if self.df_residual is None else "t", 50 * (1 - self.confidence)
-        rows = [("", "coef", "std error", letter, "p", f"{tail:.4g}%", f"{100 - tail:.4g}%")]
+        header = "", "coef", "std error", letter, "p", f"{tail:.4g}%", f"{100 - tail:.4g}%"
         columns = self.coef, self.std_error, self.statistic, self.p_value, self.lower, self.upper
         formats = ".5g", ".4g", ".2f", ".2g", ".5g", ".5g"
-        for name, *values in zip(self.names, *columns, strict=True):
-            rows.append((name, *map(format, values, formats)))  # type: ignore[arg-type]
+        rows = [
+            (name, *map(format, values, formats))
+            for name, *values in zip(self.names, *columns, strict=True)
+        ]
         facts = ", ".join(f"{name} {value:.6g}" for name, value in self.facts.items())
-        return f"{format_table(rows)}\n{facts}"
+        return [Table(rows, header), facts]
+
+    def __repr__(self) -> str:
+        return str(self)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Codes, Data, Floats
-from pyml._report import format_table
+from pyml._report import Report, Table
 from pyml._validation import check_weights, encode_labels
 from pyml._validation.labels import Labels, warn_of_lookalikes
 from pyml.metrics._probabilities import area_under_curve, check_probabilities, log_loss
@@ -16,7 +16,7 @@ MAX_PRINTED_CONFUSION = 12
 
 
 @dataclass(frozen=True)
-class ClassificationMetrics:
+class ClassificationMetrics(Report):
     """How well predicted labels match the true ones. A ratio with nothing to divide by is 0.
 
     Attributes
@@ -64,6 +64,8 @@ class ClassificationMetrics:
     f1: float
     log_loss: float | None = None
     auc: float | None = None
+
+    _between_parts = "\n\n"
 
     @classmethod
     def compute(
@@ -146,7 +148,7 @@ class ClassificationMetrics:
             **scores,
         )
 
-    def __str__(self) -> str:
+    def _parts(self) -> list[Table | str]:
         names, total = [str(label) for label in self.labels], self.support.sum()
         rows = [
             *zip(
@@ -175,8 +177,8 @@ class ClassificationMetrics:
             "log loss": self.log_loss,
             "AUC": self.auc,
         }
-        parts = [
-            format_table([("", "precision", "recall", "F1", "support"), *cells]),
+        parts: list[Table | str] = [
+            Table(cells, ("", "precision", "recall", "F1", "support")),
             ", ".join(
                 f"{name} {value:.4f}" for name, value in overall.items() if value is not None
             ),
@@ -184,8 +186,8 @@ class ClassificationMetrics:
         if len(names) <= MAX_PRINTED_CONFUSION:
             counts = [[f"{count:.10g}" for count in row] for row in self.confusion_matrix]
             body = [(name, *row) for name, row in zip(names, counts, strict=True)]
-            parts.append(format_table([("true \\ predicted", *names), *body]))
-        return "\n\n".join(parts)
+            parts.append(Table(body, ("true \\ predicted", *names)))
+        return parts
 
 
 def class_probabilities(model: Any, X: Data, classes: NDArray[Any]) -> Floats | None:

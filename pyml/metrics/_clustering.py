@@ -12,7 +12,7 @@ from pyml._core.threads import own_threads
 from pyml._distances import Centres, Points
 from pyml._errors import naming_columns
 from pyml._moments import column_moments
-from pyml._report import format_table
+from pyml._report import Report, Table
 from pyml._validation import (
     check_choice,
     check_features,
@@ -25,7 +25,7 @@ from pyml.metrics._silhouette import Clusters, silhouettes
 
 
 @dataclass(frozen=True)
-class ClusteringMetrics:
+class ClusteringMetrics(Report):
     """Euclidean measures around the clusters' means. With one cluster, those that compare are NaN.
 
     Attributes
@@ -90,10 +90,9 @@ class ClusteringMetrics:
             inertia, silhouette, float(calinski), float(ratios.max(axis=1).mean()), between, within
         )
 
-    def __str__(self) -> str:
-        return format_table(
-            [(name.replace("_", " "), f"{value:.6g}") for name, value in vars(self).items()]
-        )
+    def _parts(self) -> list[Table | str]:
+        rows = [(name.replace("_", " "), f"{value:.6g}") for name, value in vars(self).items()]
+        return [Table(rows)]
 
 
 def silhouette_samples(

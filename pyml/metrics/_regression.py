@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from pyml._core.arrays import Data
-from pyml._report import format_table
+from pyml._report import Report, Table
 from pyml._validation import check_targets, check_weights
 from pyml.metrics._error_sums import error_sums
 
@@ -16,7 +16,7 @@ def r_squared(unexplained: float, total: float) -> float:
 
 
 @dataclass(frozen=True)
-class RegressionMetrics:
+class RegressionMetrics(Report):
     """Weighted errors, averaged over the targets.
 
     Attributes
@@ -68,13 +68,12 @@ class RegressionMetrics:
         mse, mae, percentage, r2 = (sum(v) / n_targets for v in zip(*per_target, strict=True))
         return cls(mse, math.sqrt(mse), mae, percentage, r2)
 
-    def __str__(self) -> str:
-        return format_table(
-            [
-                ("MSE", f"{self.mse:.6g}"),
-                ("RMSE", f"{self.rmse:.6g}"),
-                ("MAE", f"{self.mae:.6g}"),
-                ("mean percentage error", f"{self.mean_percentage_error:.2%}"),
-                ("R2", f"{self.r2:.4f}"),
-            ]
-        )
+    def _parts(self) -> list[Table | str]:
+        rows = [
+            ("MSE", f"{self.mse:.6g}"),
+            ("RMSE", f"{self.rmse:.6g}"),
+            ("MAE", f"{self.mae:.6g}"),
+            ("mean percentage error", f"{self.mean_percentage_error:.2%}"),
+            ("R2", f"{self.r2:.4f}"),
+        ]
+        return [Table(rows)]

@@ -8,14 +8,14 @@ from sklearn.base import is_classifier, is_regressor
 
 from pyml._core.arrays import Data, Floats
 from pyml._folds import fit_copy, indexable, make_folds, take_rows
-from pyml._report import format_table
+from pyml._report import Report, Table
 from pyml._validation import check_targets, check_weights, encode_labels
 from pyml.metrics import ClassificationMetrics, RegressionMetrics
 from pyml.metrics._classification import class_probabilities
 
 
 @dataclass(frozen=True)
-class CrossValidationResult:
+class CrossValidationResult(Report):
     """The metrics of each fold, and their spread.
 
     Attributes
@@ -52,14 +52,15 @@ class CrossValidationResult:
     std_accuracy = std_score
     accuracy_95_percentile = score_95_percentile
 
-    def __str__(self) -> str:
+    def _parts(self) -> list[Table | str]:
         name = "R2" if isinstance(self.overall, RegressionMetrics) else "accuracy"
         rows = [(f"fold {number}", f"{score:.4f}") for number, score in enumerate(self.scores, 1)]
         low, high = self.score_95_percentile
-        return (
-            f"{format_table([('', name), *rows])}\nmean {self.mean_score:.4f}, standard deviation "
-            f"{self.std_score:.4f}, 95% range {low:.4f} to {high:.4f}"
-        )
+        return [
+            Table(rows, ("", name)),
+            f"mean {self.mean_score:.4f}, standard deviation {self.std_score:.4f}, "
+            f"95% range {low:.4f} to {high:.4f}",
+        ]
 
 
 class CrossValidation:

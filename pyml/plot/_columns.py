@@ -1,0 +1,94 @@
+"""Plots of how much each column matters."""
+
+from typing import Any
+
+import numpy as np
+
+from pyml._core.arrays import Data, Floats, Indices
+from pyml._validation import check_integer
+from pyml.plot._axes import Axes, dots, fitted_attribute, plain_text, prepare, shortened
+from pyml.tree._model import TreeModel
+
+SWARM_BINS, SWARM_HEIGHT = 60, 0.4
+
+
+def importances(model: Any, values: Data = None, *, top: int = 20, ax: Axes | None = None) -> Axes:
+    """Bars for the `top` columns of a fitted tree model.
+
+    `values` replaces its `feature_importances_`, for instance with permutation importances.
+    """
+    values = fitted_attribute(model, "feature_importances_") if values is None else values
+    values = np.asarray(values, np.float64)
+    if values.shape != (n_columns := fitted_attribute(model, "n_features_in_"),):
+        raise ValueError(f"values must be {n_columns} numbers, not of shape {values.shape}.")
+    ax = prepare(ax, "importance")
+    columns = _list_columns(ax, model, values, top)
+    ax.barh(range(len(columns)), values[columns])
+    return ax
+
+
+def shap_summary(
+    model: TreeModel, X: Data, *, label: Any = None, top: int = 20, ax: Axes | None = None
+) -> Axes:
+    """A dot for each row and column: how far that cell moves the tree model's output.
+
+    The colour is the cell's rank in its column; categories and gaps are grey. A classifier's output
+    is that for `label`, which two classes may leave out to mean the second.
+    """
+    fitted_attribute(model, "explain")
+    effects, xlabel = _effects(model, X, label)
+    ax, rng = prepare(ax, xlabel), np.random.default_rng(0)
+    columns = _list_columns(ax, model, np.abs(effects).mean(axis=0), top)
+    table = model._new_table(X)
+    cells = table.data[:, columns].toarray().T if table.is_sparse else table.gather(columns, None)
+    ranks = np.array([_ranks(column) for column in cells])
+    ranks[np.isin(columns, list(model.categories_))] = np.nan
+    x, style = effects[:, columns].T, dots(4 * len(effects))
+    y = np.array([place + _swarm(row, rng) for place, row in enumerate(x)])
+    ax.axvline(0, color="grey", linewidth=1, zorder=0)
+    unranked = np.isnan(ranks)
+    ax.scatter(x[unranked], y[unranked], color="dimgrey", **style)
+    ranked = ax.scatter(
+        x[~unranked], y[~unranked], c=ranks[~unranked], cmap="coolwarm", vmin=0, vmax=1, **style
+    )
+    bar = ax.figure.colorbar(ranked, ax=ax, label="value in the column", aspect=40)
+    bar.set_ticks([0, 1], labels=["low", "high"])
+    return ax
+
+
+def _effects(model: Any, X: Data, label: Any) -> tuple[Floats, str]:
+    """SHAP values of shape (n_rows, n_features) for one output, and what to call them."""
+    effects = model.explain(X)[..., :-1]
+    if not hasattr(model, "classes_"):
+        return effects, "effect on the prediction"
+    classes = model.classes_.tolist()
+    label = classes[1] if label is None and len(classes) == 2 else label
+    if label not in classes:
+        raise ValueError(f"Pass the class to explain as label=, one of {classes[:20]}.")
+    code = classes.index(label)
+    effects = effects[:, code] if effects.ndim == 3 else effects if code else -effects
+    return effects, f"effect on the score of {shortened([label])[0]}"
+
+
+def _list_columns(ax: Axes, model: Any, sizes: Floats, top: int) -> Indices:
+    """Name the largest columns down the axis, and return them."""
+    columns = np.argsort(-sizes, kind="stable")[: check_integer("top", top)]
+    names = getattr(model, "feature_names_in_", None)
+    labels = [f"x{j}" for j in columns] if names is None else shortened(names[columns])
+    ax.set_yticks(range(len(columns)), labels, **plain_text())
+    ax.set_ylim(len(columns) - 0.4, -0.6)
+    return columns
+
+
+def _ranks(values: Floats) -> Floats:
+    """From 0 to 1, equal for equal values, and NaN for gaps."""
+    distinct = np.unique(values[~np.isnan(values)])
+    ranks = np.searchsorted(distinct, values) / max(len(distinct) - 1, 1)
+    return np.where(np.isnan(values), np.nan, ranks)
+
+
+def _swarm(values: Floats, rng: np.random.Generator) -> Floats:
+    """Offsets that spread the dots the wider, the more of them lie near."""
+    bins = ((values - values.min()) / (np.ptp(values) or 1) * SWARM_BINS).astype(np.intp)
+    crowding = np.bincount(bins)[bins]
+    return np.asarray(rng.uniform(-1, 1, len(values)) * SWARM_HEIGHT * crowding / crowding.max())

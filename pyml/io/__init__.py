@@ -1,5 +1,6 @@
 """Tables in, and model files in and out."""
 
 from pyml.io._csv import read_csv
+from pyml.io._model_file import load, save
 
-__all__ = ["read_csv"]
+__all__ = ["load", "read_csv", "save"]

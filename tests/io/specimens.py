@@ -1,0 +1,71 @@
+"""One small fitted model of every class. Run as a module, it writes the files in `format-1`.
+
+Those files stand for models that users have saved. Once released, they are never written again:
+a file that exists is left as it is.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+from sklearn.pipeline import make_pipeline
+
+import pyml
+from tests.contract.members import respond
+
+FOLDER = Path(__file__).parent / "format-1"
+SIZES = np.arange(30)
+NUMBERS = pd.DataFrame({"a": SIZES * 7 % 11 / 2, "b": SIZES * 5 % 13 - 4.0, "c": SIZES / 8})
+TABLE = NUMBERS.assign(
+    b=NUMBERS["b"].mask(SIZES % 7 == 3), c=np.take(["red", "绿", "blue"], SIZES * 2 // 5 % 3)
+)
+TARGET = NUMBERS["a"] + SIZES * 2 // 5 % 3 * 3 + SIZES % 4
+LABELS = np.take(["low", "mid", "high"], np.digitize(TARGET, [5, 8]))
+
+ON_NUMBERS = [
+    pyml.RereLinearRegression(),
+    pyml.RereLasso(),
+    pyml.RereRidge(solver="gd", max_iter=3, tol=None),
+    pyml.RereLogisticRegression(),
+    pyml.RereLinearSVM(),
+    pyml.KMeansPlusPlus(3),
+    pyml.GaussianMixtureModel(2),
+    pyml.GMMClustering(2, covariance_type="diag"),
+    pyml.RerePCA(2, whiten=True),
+    pyml.RereSVD(2),
+    pyml.MeanRangeScaler(),
+    pyml.ZScoreScaler(),
+]
+ON_TABLE = [
+    pyml.RereRandomForest(3, max_depth=2),
+    pyml.RereRandomForestRegressor(3, max_depth=3),
+    pyml.RereXGboost(2, max_depth=2),
+    pyml.RereXGboostRegressor(3, max_depth=3, loss="poisson"),
+    pyml.TableEncoder(rescale=True),
+    make_pipeline(pyml.TableEncoder(), pyml.RereLogisticRegression(0, 0.1)),
+    pyml.EnsembleClassifier(
+        "stacking", estimators=[pyml.RereXGboost(1), pyml.RereRandomForest(2)], cv=2
+    ),
+]
+SPECIMENS = {
+    type(model).__name__: (model, X, LABELS if is_classifier(model) else TARGET)
+    for models, X in ((ON_NUMBERS, NUMBERS), (ON_TABLE, TABLE))
+    for model in models
+}
+
+
+def fitted(name):
+    model, X, y = SPECIMENS[name]
+    # Only partial_fit keeps rows.
+    return model.partial_fit(X, y) if name == "RereLinearSVM" else model.fit(X, y)
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    for name, (_, X, _) in SPECIMENS.items():
+        if not (path := FOLDER / f"{name}.pyml").exists():
+            model = fitted(name)
+            pyml.save(model, path)
+            path.with_suffix(".json").write_text(json.dumps(respond(model, X[::6]).tolist()) + "\n")

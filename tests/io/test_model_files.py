@@ -1,0 +1,178 @@
+"""A saved model comes back the same, and what cannot be saved is refused by name."""
+
+import datetime
+import json
+import os
+import zipfile
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import pyml
+from pyml._base import Estimator
+from tests.contract.members import MEMBERS, respond
+from tests.io.specimens import FOLDER, LABELS, NUMBERS, SPECIMENS, TABLE, TARGET
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.pyml"
+
+
+@pytest.fixture
+def reload(path):
+    def reload(model):
+        pyml.save(model, path)
+        return pyml.load(path)
+
+    return reload
+
+
+@pytest.mark.parametrize("member", MEMBERS, ids=str)
+def test_round_trip(member, reload, path):
+    X, y = member.data(60)
+    assert repr(reload(member.new())) == repr(member.new())
+    model = member.new().fit(X, y)
+    loaded, first = reload(model), path.read_bytes()
+    assert type(loaded) is type(model)
+    assert vars(loaded).keys() == vars(model).keys()
+    assert loaded.get_params() == model.get_params()
+    assert np.array_equal(respond(loaded, X + 0.1), respond(model, X + 0.1))
+    reload(loaded)
+    assert path.read_bytes() == first
+    if hasattr(model, "partial_fit"):
+        again = [respond(m.partial_fit(X[:40] * 2, y[:40]), X) for m in (loaded, model)]
+        np.testing.assert_allclose(*again, rtol=1e-9, atol=1e-12)
+
+
+def test_every_estimator_has_a_specimen():
+    public = (getattr(pyml, name) for name in pyml.__all__ if name[0].isupper())
+    names = {cls.__name__ for cls in public if isinstance(cls, type) and issubclass(cls, Estimator)}
+    assert set(SPECIMENS) == names | {"Pipeline"}
+
+
+@pytest.mark.parametrize("name", SPECIMENS)
+def test_files_of_format_1_still_load(name):
+    model, expected = pyml.load(FOLDER / f"{name}.pyml"), (FOLDER / f"{name}.json").read_text()
+    assert type(model).__name__ == name
+    output = respond(model, SPECIMENS[name][1][::6])
+    np.testing.assert_allclose(output, json.loads(expected), rtol=1e-5, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["a", "1", "\ud800"],
+        [1, 2**70, 2.5],
+        [True, b"\xff", (1, "a")],
+        [datetime.date(2024, 1, 2), Decimal("1.50"), pd.Timestamp("2024-01-02 03:04", tz="UTC")],
+        list(pd.cut([0, 5, 9], 3)),
+    ],
+    ids=["text", "numbers", "others", "dates", "intervals"],
+)
+def test_categories_keep_their_values(reload, levels):
+    X = np.fromiter(levels * 10, object)[:, None]
+    model = pyml.RereXGboostRegressor(5, categorical_features=range(1)).fit(X, [0, 1, 5] * 10)
+    loaded = reload(model)
+    assert loaded.categories_ == model.categories_
+    assert np.array_equal(loaded.predict(X), model.predict(X))
+    assert len(set(loaded.predict(X))) == 3
+
+
+@pytest.mark.parametrize("dtype", [str, object, "S", np.int8, bool, np.float32])
+def test_labels_keep_their_type(reload, dtype):
+    y = (TARGET > 6).to_numpy().astype(int).astype(str if dtype is object else dtype).astype(dtype)
+    model = pyml.RereRandomForest(2, class_weight={y[0]: 2}).fit(TABLE, y)
+    loaded = reload(model)
+    assert loaded.predict(TABLE).dtype == model.predict(TABLE).dtype
+    assert np.array_equal(loaded.predict(TABLE), model.predict(TABLE))
+    assert loaded.class_weight == model.class_weight
+    with pytest.raises(ValueError, match="order"):
+        loaded.predict(TABLE.iloc[:, ::-1])
+
+
+@pytest.mark.parametrize("seed", [np.random.RandomState, np.random.default_rng])
+def test_parameters_that_are_objects(reload, seed):
+    members = {"forest": pyml.RereRandomForest(2, categorical_features=TABLE.columns[2:])}
+    model = pyml.EnsembleClassifier(
+        pyml.EnsembleStrategy.VOTING, seed(1), estimators=members, cv=KFold(2), weights=np.ones(1)
+    )
+    loaded = reload(model)
+    assert loaded.strategy is pyml.EnsembleStrategy.VOTING
+    assert loaded.random_state.random() == model.random_state.random()
+    assert loaded.fit(TABLE, LABELS).loss_ == model.fit(TABLE, LABELS).loss_
+
+
+def test_pipelines_keep_their_output_format(reload):
+    steps = make_pipeline(pyml.TableEncoder(), "passthrough", make_pipeline(pyml.ZScoreScaler()))
+    model = steps.set_output(transform="pandas").fit(TABLE)
+    assert reload(model).transform(TABLE).equals(model.transform(TABLE))
+
+
+def test_the_rest_of_a_fit_survives(reload):
+    several = pyml.RereLinearRegression(solver="gd").fit(NUMBERS, np.c_[TARGET, TARGET**2])
+    assert repr(reload(several).summary(target=1)) == repr(several.summary(target=1))
+    online = pyml.RereLinearSVM().partial_fit(sparse.csr_array(NUMBERS.to_numpy()), LABELS)
+    coefs = [model.partial_fit(NUMBERS, LABELS).coef_ for model in (reload(online), online)]
+    assert np.array_equal(*coefs)
+    forest = pyml.RereRandomForest(5).fit(TABLE, LABELS)
+    falls = [model.oob_permutation_importances(TABLE, LABELS) for model in (reload(forest), forest)]
+    assert np.array_equal(*falls)
+
+
+class MyRidge(pyml.RereRidge):
+    pass
+
+
+def my_solver(): ...
+
+
+def annotated():
+    model = pyml.RereRidge()
+    model.note = "mine"
+    return model
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        (MyRidge(), "MyRidge"),
+        (make_pipeline(StandardScaler(), pyml.RereRidge()), "StandardScaler"),
+        (pyml.RereRidge(solver=my_solver), r"RereRidge\.solver .*my_solver"),
+        (annotated(), "note"),
+        ([pyml.RereRidge()], "list"),
+    ],
+)
+def test_refusals_name_the_cause_and_keep_the_old_file(path, model, name):
+    path.write_text("old")
+    with pytest.raises(ValueError, match=f"{name}.*pickle"):
+        pyml.save(model, path)
+    assert path.read_text() == "old"
+
+
+def test_a_failed_write_leaves_the_old_file_alone(path, monkeypatch):
+    def fail(descriptor):
+        raise OSError("disk full")
+
+    path.write_text("old")
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(OSError, match="disk full"):
+        pyml.save(pyml.RereRidge(), path)
+    assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
+
+
+def test_saving_again_keeps_links_and_permissions(path):
+    path.touch(0o600)
+    (link := path.with_name("latest")).symlink_to(path)
+    pyml.save(pyml.ZScoreScaler().fit(NUMBERS), link)
+    assert link.is_symlink()
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert zipfile.is_zipfile(path)
+    with np.load(path) as arrays:
+        np.testing.assert_allclose(arrays["0"], NUMBERS.mean())

@@ -7,6 +7,7 @@ from . import (
     ensemble,
     io,
     linear,
+    manifold,
     metrics,
     model_selection,
     plot,
@@ -14,6 +15,7 @@ from . import (
     tree,
 )
 from ._core.config import show_config
+from ._neighbors import NeighborGraph, neighbor_graph
 from ._supervised import ClassificationResult
 from .cluster import GaussianMixtureModel, GMMClustering, KMeansPlusPlus
 from .decomposition import RerePCA, RereSVD
@@ -29,6 +31,7 @@ from .linear import (
     RereLogisticRegression,
     RereRidge,
 )
+from .manifold import RereTSNE, RereUMAP
 from .metrics import ClassificationMetrics, ClusteringMetrics, RegressionMetrics
 from .model_selection import CrossValidation, CrossValidationResult
 from .preprocessing import MeanRangeScaler, TableEncoder, ZScoreScaler
@@ -61,6 +64,7 @@ __all__ = [
     "KMeansPlusPlus",
     "LogisticRegressionResult",
     "MeanRangeScaler",
+    "NeighborGraph",
     "RFTree",
     "RandomForestResult",
     "RegressionMetrics",
@@ -75,6 +79,8 @@ __all__ = [
     "RereRandomForestRegressor",
     "RereRidge",
     "RereSVD",
+    "RereTSNE",
+    "RereUMAP",
     "RereXGboost",
     "RereXGboostRegressor",
     "SplitCriterion",
@@ -91,8 +97,10 @@ __all__ = [
     "io",
     "linear",
     "load",
+    "manifold",
     "metrics",
     "model_selection",
+    "neighbor_graph",
     "plot",
     "preprocessing",
     "read_csv",

@@ -13,6 +13,7 @@ from pyml._base import Estimator, with_parameters
 from pyml._core.arrays import Data, Floats, Matrix
 from pyml._design import DenseDesign
 from pyml._design.base import StoreScores
+from pyml._distances.projection import project_singles
 from pyml._errors import require_finite
 from pyml._validation import (
     check_features,
@@ -23,7 +24,6 @@ from pyml._validation import (
     check_weights,
 )
 from pyml.decomposition._methods import Problem
-from pyml.decomposition._projection import project_singles
 from pyml.decomposition._scatter import Scatter, with_spares
 from pyml.decomposition._sparse_product import sparse_product
 from pyml.decomposition._subspaces import completed

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pytest
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 
@@ -16,6 +17,7 @@ class Member:
     shift_free: bool = True
     takes_nan: bool = False
     samples_rows: bool = False
+    is_map: bool = False  # takes no weights, and turns a rounding error into another picture
     tolerance: float = 1e-6
 
     def __str__(self):
@@ -31,7 +33,10 @@ class Member:
         return X, np.digitize(y, [-1, 1]) if is_classifier(self.prototype) else y
 
     def output(self, X, y, sample_weight=None, *, at=None, **parameters):
-        model = self.new(**parameters).fit(X, y, sample_weight=sample_weight)
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        if weights and self.is_map:
+            pytest.skip("weights have no meaning in a map")
+        model = self.new(**parameters).fit(X, y, **weights)
         return respond(model, X if at is None else at)
 
 
@@ -62,6 +67,8 @@ MEMBERS = [
     Member(pyml.GMMClustering(3, covariance_type="diag"), scale_free=False, samples_rows=True),
     Member(pyml.RerePCA(0.7, whiten=True), scale_free=False),
     Member(pyml.RereSVD(1), scale_free=False, shift_free=False, tolerance=1e-5),
+    Member(pyml.RereTSNE(perplexity=5, max_iter=20), scale_free=False, is_map=True),
+    Member(pyml.RereUMAP(n_epochs=20), scale_free=False, is_map=True),
     Member(pyml.MeanRangeScaler()),
     Member(pyml.ZScoreScaler()),
 ]

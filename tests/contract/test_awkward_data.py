@@ -18,6 +18,8 @@ NAMES = list("abcde")
 def test_shifted_features(member, dtype, shift):
     if not member.shift_free:
         pytest.skip("the output keeps the origin of the input")
+    if member.is_map:
+        pytest.skip("tested by the quality of the map, beside its other tests")
     X, y = member.data()
     shifted = (X + shift).astype(dtype)
     assert_allclose(member.output(shifted, y), member.output(shifted - dtype(shift), y), atol=1e-5)

@@ -87,6 +87,10 @@ def endless(n_rows, n_columns):
         (pyml.RereRandomForest(10**4), (20_000, 20)),
         (pyml.KMeansPlusPlus(1000), (500_000, 100)),
         (pyml.GaussianMixtureModel(5, tol=0, max_iter=10**6), (5000, 20)),
+        (pyml.RerePCA(), (1_000_000, 800)),
+        (pyml.RereSVD(), (20_000, 20_000)),
+        (pyml.RereTSNE(max_iter=10**6), (2000, 5)),
+        (pyml.RereUMAP(), (100_000, 100)),
         (pyml.ZScoreScaler(), (1_000_000, 20_000)),
     ],
     ids=str,
@@ -104,6 +108,10 @@ def test_a_failed_fit_keeps_the_previous_model(member):
     X, y = member.data()
     model = member.new().fit(X, y)
     before = respond(model, X)
-    with pytest.raises(ValueError, match="sample_weight"):
-        model.fit(X[:, :2], y, sample_weight=-np.ones(len(X)))
+    if member.is_map:
+        with pytest.raises(ValueError, match="NaN"):
+            model.fit(np.full((9, 2), np.nan))
+    else:
+        with pytest.raises(ValueError, match="sample_weight"):
+            model.fit(X[:, :2], y, sample_weight=-np.ones(len(X)))
     assert_array_equal(respond(model, X), before)

@@ -95,5 +95,6 @@ cdef extern from "table.h":
                             int32_t*) noexcept nogil
         void add_word_products(const int32_t*, const double*, const int32_t*, const double*,
                                double*, Py_ssize_t) noexcept nogil
+        double squared_distance_to_floats(const double*, const float*, Py_ssize_t) noexcept nogil
 
 cdef const Kernels* kernels

@@ -96,16 +96,32 @@ static void add_roots(const float *distances, ptrdiff_t n_centres, const float *
     UNROLLED for (int i = 0; i < PANEL_ROWS; i++) sums[i] += totals[i / F32_LANES][i % F32_LANES];
 }
 
-static double squared_distance(const double *a, const double *b, ptrdiff_t count) {
-    f64v even = {0}, odd = {0};
+INLINE double sum_of_squared_gaps(int is_float32, const double *a, const void *b, ptrdiff_t count) {
+    const float *singles = b;
+    const double *doubles = b;
+    f64v sums[4] = {{0}};
     ptrdiff_t j = 0;
-    for (; j + 2 * F64_LANES <= count; j += 2 * F64_LANES) {
-        const f64v first = f64_load(a + j) - f64_load(b + j);
-        const f64v second = f64_load(a + j + F64_LANES) - f64_load(b + j + F64_LANES);
-        even = f64_multiply_add(first, first, even);
-        odd = f64_multiply_add(second, second, odd);
+#define ADD(k)                                                                                \
+    {                                                                                         \
+        const f64v gap =                                                                      \
+            f64_load(a + j) - (is_float32 ? f64_load_floats(singles + j) : f64_load(doubles + j)); \
+        sums[k] = f64_multiply_add(gap, gap, sums[k]), j += F64_LANES;                        \
     }
-    double total = f64_sum(even + odd);
-    for (; j < count; j++) total += (a[j] - b[j]) * (a[j] - b[j]);
+    while (j + 4 * F64_LANES <= count) UNROLLED for (int k = 0; k < 4; k++) ADD(k);
+    while (j + F64_LANES <= count) ADD(0);
+#undef ADD
+    double total = f64_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    for (; j < count; j++) {
+        const double gap = a[j] - (is_float32 ? singles[j] : doubles[j]);
+        total += gap * gap;
+    }
     return total;
+}
+
+static double squared_distance(const double *a, const double *b, ptrdiff_t count) {
+    return sum_of_squared_gaps(0, a, b, count);
+}
+
+static double squared_distance_to_floats(const double *a, const float *b, ptrdiff_t count) {
+    return sum_of_squared_gaps(1, a, b, count);
 }

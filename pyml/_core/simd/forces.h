@@ -69,8 +69,9 @@ INLINE void repel_lanes(int n_axes, const float *bundle, const Body *bodies, ptr
         total += (f32v)((i32v)share & (square > 0));
         UNROLLED for (int j = 0; j < n_axes; j++) sums[j] += share * closeness * gaps[j];
     }
-    UNROLLED for (int j = 0; j < 3; j++) f32_store(out + j * BUNDLE, sums[j]);
-    f32_store(out + 3 * BUNDLE, total);
+    UNROLLED for (int j = 0; j < n_axes; j++)
+        f32_store(out + j * BUNDLE, f32_load(out + j * BUNDLE) + sums[j]);
+    f32_store(out + 3 * BUNDLE, f32_load(out + 3 * BUNDLE) + total);
 }
 
 static void repel_bundle(const float *bundle, int is_solid, const Body *bodies, ptrdiff_t count,

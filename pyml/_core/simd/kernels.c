@@ -50,4 +50,5 @@ const Kernels KERNEL_TABLE = {
     .read_slopes = read_slopes,
     .round_to_words = round_to_words,
     .add_word_products = add_word_products,
+    .squared_distance_to_floats = squared_distance_to_floats,
 };

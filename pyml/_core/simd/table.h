@@ -198,7 +198,7 @@ typedef struct {
                        const float *positions, const int32_t *others, const float *weights,
                        ptrdiff_t count, float factor, float *force);
 
-    /* With q = 1 / (1 + |gap|^2), the bundle `out` gets three columns of the sums of
+    /* With q = 1 / (1 + |gap|^2), adds to the bundle `out` three columns of the sums of
      * mass * q^2 * gap, then the sums of mass * q where the gap is not zero. The third axis counts
      * only if is_solid. */
     void (*repel_bundle)(const float *bundle, int is_solid, const Body *bodies, ptrdiff_t count,
@@ -218,6 +218,8 @@ typedef struct {
     /* out[i, j] += left_units[i] * right_units[j] * dot(left column i, right column j). */
     void (*add_word_products)(const int32_t *left, const double *left_units, const int32_t *right,
                               const double *right_units, double *out, ptrdiff_t out_stride);
+
+    double (*squared_distance_to_floats)(const double *a, const float *b, ptrdiff_t count);
 } Kernels;
 
 #endif

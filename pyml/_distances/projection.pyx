@@ -1,5 +1,6 @@
 """(X - origin) @ axes.T in float32, with bits that do not depend on a row's batch."""
 
+from cython cimport floating
 from cython.parallel cimport prange, threadid
 from libc.string cimport memcpy
 
@@ -12,7 +13,7 @@ cdef enum:
     ROWS = 24
 
 
-def project_singles(const float[:, :] matrix, origin, axes, int threads):
+def project_singles(const floating[:, :] matrix, origin, axes, int threads):
     """The scores, and whether all of them are finite."""
     cdef Py_ssize_t n_rows = matrix.shape[0], n_columns = matrix.shape[1], n_axes = len(axes)
     cdef Py_ssize_t start, width = round_up(n_axes, BUNDLE), n_bad = 0
@@ -20,8 +21,8 @@ def project_singles(const float[:, :] matrix, origin, axes, int threads):
     padded[:n_axes] = axes
     cdef const float[::1] bundles = padded.reshape(-1, BUNDLE, n_columns).swapaxes(1, 2).ravel()
     # The origin in two parts, so that a large one costs no digits.
-    cdef const float[::1] high = origin.astype(np.float32)
-    cdef const float[::1] low = (origin - high.base).astype(np.float32)
+    leading = origin.astype(np.float32 if floating is float else np.float64)
+    cdef const floating[::1] high = leading, low = (origin - leading).astype(leading.dtype)
     threads = min(threads, count_chunks(n_rows * (n_columns + 8.0) * width / 16, 2 * threads))
     cdef float[:, ::1] scratch = np.empty((threads, ROWS * (n_columns + width) + 16), np.float32)
     cdef float[:, ::1] out = np.empty((n_rows, n_axes), np.float32)
@@ -34,20 +35,20 @@ def project_singles(const float[:, :] matrix, origin, axes, int threads):
     return out.base, n_bad == 0
 
 
-cdef bint project_block(const float[:, :] matrix, Py_ssize_t start, const float* high,
-                        const float* low, const float* bundles, float[:, ::1] out,
+cdef bint project_block(const floating[:, :] matrix, Py_ssize_t start, const floating* high,
+                        const floating* low, const float* bundles, float[:, ::1] out,
                         float* scratch) noexcept nogil:
     cdef Py_ssize_t i, j, count = min(ROWS, matrix.shape[0] - start), n_columns = matrix.shape[1]
     cdef Py_ssize_t n_axes = out.shape[1], width = round_up(n_axes, BUNDLE)
-    cdef Py_ssize_t step = matrix.strides[1] // 4
+    cdef Py_ssize_t step = matrix.strides[1] // <Py_ssize_t>sizeof(floating)
     cdef const float* rows[ROWS]
-    cdef const float* source
+    cdef const floating* source
     cdef float* row
     cdef int is_bad = False
     for i in range(count):
         source, row = &matrix[start + i, 0], scratch + ROWS * width + i * n_columns
         for j in range(n_columns):
-            row[j] = source[j * step] - high[j] - low[j]
+            row[j] = <float>(source[j * step] - high[j] - low[j])
         rows[i] = row
     kernels.pair_sums(PRODUCT, rows, count, bundles, width // BUNDLE, n_columns, scratch, width)
     for i in range(count):

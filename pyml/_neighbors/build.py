@@ -1,0 +1,120 @@
+"""Builds an index, and sets it to just reach a recall on a sample of its rows."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from pyml._core.arrays import Codes, Floats, Indices, Matrix
+from pyml._core.parallel import map_in_threads
+from pyml._distances import Centres, Points
+from pyml._distances.groups import GroupMeans
+from pyml._neighbors.copies import fingerprints
+from pyml._neighbors.index import NeighborIndex, Neighbours, prepared
+from pyml._neighbors.lens import FEWEST_COLUMNS, SAMPLED_ROWS, Lens
+
+ONE_CELL_ROWS = 3000  # up to here, comparing all pairs is fastest
+CHECKED_ROWS = 384
+SAMPLED_PER_CELL, CENTRE_STEPS = 24, 3
+# Sparse rows that are narrower or fuller than this are searched faster with their zeros filled in.
+WIDE_COLUMNS, WIDE_SHARE = 1024, 0.05
+
+
+def build_graph(
+    X: Matrix, metric: str, k: int, recall: float, threads: int
+) -> tuple[NeighborIndex, Indices, Neighbours, float]:
+    """The index, each row's place in it, up to k neighbours of each place, and their recall."""
+    is_wide = sparse.issparse(X) and X.shape[1] > WIDE_COLUMNS
+    X = prepared(X, metric, is_wide and X.nnz < WIDE_SHARE * X.shape[0] * X.shape[1], threads)
+    prints = fingerprints(Points(X), threads)
+    _, firsts, members = np.unique(prints, return_index=True, return_inverse=True)
+    distinct, k = np.sort(firsts), min(k, len(firsts) - 1)
+    is_exact = recall == 1 or len(distinct) <= ONE_CELL_ROWS or sparse.issparse(X)
+    lenses: list[Lens | None] = [None]
+    if not is_exact and X.shape[1] >= FEWEST_COLUMNS and metric != "manhattan":
+        lenses.insert(0, Lens.of(Points(X).dense(_draw(distinct, SAMPLED_ROWS))))
+    for lens in lenses:
+        index, order = _arrange(X, distinct, metric, lens, threads)
+        checked = _draw(np.arange(len(order), dtype=np.int32), 0 if is_exact else CHECKED_ROWS)
+        radii = (
+            np.empty((0, 1), np.float32) if is_exact else _tune(index, checked, k, recall, threads)
+        )
+        if radii is not None:
+            break
+    neighbours = index.search_own(k, threads)
+    measured = 1.0 if is_exact else float(np.mean(neighbours.gaps[checked] <= radii))
+    places = np.empty(len(prints), np.intp)
+    places[order] = np.arange(len(order))
+    return replace(index), places[firsts[members]], neighbours, measured  # without its caches
+
+
+def _arrange(
+    X: Matrix, distinct: Indices, metric: str, lens: Lens | None, threads: int
+) -> tuple[NeighborIndex, Indices]:
+    """An index that visits every cell, and the rows of X that it holds."""
+    seen = X if lens is None else lens.project(X, threads)
+    centres, cells = _find_cells(Points(seen, distinct), threads)
+    order = distinct[np.argsort(cells, kind="stable")]
+    starts = np.append(0, np.cumsum(np.bincount(cells, minlength=len(centres))))
+    rows = X[order] if sparse.issparse(X) else _take(X, order, threads)
+    index = NeighborIndex(rows, starts, centres, metric, np.inf, lens)
+    index.prepare(rows if lens is None else seen[order], threads)
+    return index, order
+
+
+def _find_cells(points: Points, threads: int) -> tuple[Floats, Codes]:
+    """A few steps of k-means on a sample; the cells need only be compact and of similar size."""
+    if points.is_sparse or points.n_rows <= ONE_CELL_ROWS:
+        centre = np.zeros((1, 0)) if points.is_sparse else points.dense([0])
+        return centre, np.zeros(points.n_rows, np.int32)
+    n_cells = int(min(2 * np.sqrt(points.n_rows), points.n_rows / 100))
+    drawn = _draw(np.arange(points.n_rows), SAMPLED_PER_CELL * n_cells)
+    sample, centres = points.take(np.sort(drawn)), points.dense(drawn[:n_cells])
+    groups = GroupMeans(sample, None, centres, threads)
+    for _ in range(CENTRE_STEPS):
+        groups.assign(Centres(centres, False).nearest(sample, threads))
+        centres = groups.means()
+    return centres, Centres(centres, False).nearest(points, threads)
+
+
+def _tune(index: NeighborIndex, checked: Codes, k: int, recall: float, threads: int) -> Matrix:
+    """Set the reach and the spare candidates; return the checked rows' true k-th gaps.
+
+    Through a lens, "true" means the best of very many candidates. None is returned if those lie so
+    far down the list that better ones may have been missed.
+    """
+    lens, n_others = index.lens, len(index) - 1
+    n_listed = k if lens is None else min(400 + 16 * k, n_others)
+    seen = Points(index.seen[checked])
+    true = listed = index.scan(seen, np.zeros_like(checked), checked, n_listed, threads)
+    if lens is not None:
+        recall = (1 + recall) / 2  # the cells and the lens each lose some
+        true = index.rescore(Points(index.rows[checked]), listed.rows, k, threads)
+        ranks = [
+            np.flatnonzero(np.isin(*pair)) for pair in zip(listed.rows, true.rows, strict=True)
+        ]
+        n_listed = max(k, int(np.quantile(ranks, recall)) + 1)
+        if n_listed > 100 + 4 * k:
+            return None
+        index.lens = replace(lens, spare=n_listed / k)
+    to_centres = Centres(index.centres, False).distances(seen, None, threads)
+    excess = to_centres - to_centres.min(axis=1)[:, None]
+    needed = np.take_along_axis(excess, index.cells()[true.rows], axis=1)
+    radii = listed.gaps[:, n_listed - 1, None].astype(np.float64) * index.searcher.unit
+    with np.errstate(over="ignore"):
+        reaches = needed / np.maximum(radii**2, 1e-300)
+    index.reach = float(np.quantile(reaches, recall, method="higher"))
+    return true.gaps[:, -1:]
+
+
+def _take(X: Matrix, rows: Indices, threads: int) -> Matrix:
+    """X[rows] in C order. Most of the time goes to touching new memory, which threads share."""
+    out, step = np.empty((len(rows), X.shape[1]), X.dtype), 2**18 // X.shape[1] + 1
+    parts = [slice(start, start + step) for start in range(0, len(rows), step)]
+    map_in_threads(lambda part: np.copyto(out[part], X[rows[part]]), parts, threads)
+    return out
+
+
+def _draw(rows: Matrix, count: int) -> Matrix:
+    count = min(count, len(rows))
+    return np.random.default_rng(0).choice(rows, count, replace=False) if count else rows[:0]

@@ -1,0 +1,135 @@
+"""The k-nearest-neighbour graph, as users see it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from pyml._core.arrays import Data, Floats, Indices, Matrix
+from pyml._core.threads import own_threads
+from pyml._errors import naming_columns
+from pyml._neighbors.build import build_graph
+from pyml._neighbors.copies import list_copies
+from pyml._neighbors.index import METRICS, NeighborIndex, Neighbours
+from pyml._validation import (
+    check_choice,
+    check_features,
+    check_integer,
+    check_number,
+    check_same_columns,
+)
+
+DEFAULT_RECALL = 0.97
+MAX_EDGES = 2**31 - 1
+
+
+@dataclass(frozen=True, eq=False)
+class NeighborGraph:
+    """The result of `neighbor_graph`. `RereTSNE` and `RereUMAP` take it in place of X.
+
+    Attributes
+    ----------
+    indices, distances : ndarray of shape (n_rows, n_neighbors)
+        Each row's nearest other rows, nearest first. Copies of a row are at distance 0.
+    n_neighbors : int
+    metric : str
+    recall : float
+        The share of the true neighbours found for a sample of rows; 1 after an exact search.
+    """
+
+    n_neighbors: int
+    metric: str
+    recall: float
+    n_features: int = field(repr=False)
+    feature_names: list[str] | None = field(repr=False)
+    # The search runs on distinct rows. Row i of X is row places[i] of the index.
+    index: NeighborIndex = field(repr=False)
+    places: Indices = field(repr=False)
+    distinct: Neighbours = field(repr=False)
+
+    @property
+    def indices(self) -> Indices:
+        return self._of_rows[0]
+
+    @property
+    def distances(self) -> Floats:
+        return self._of_rows[1]
+
+    def query(self, X: Data, *, n_jobs: int | None = None) -> tuple[Indices, Floats]:
+        """The indices and distances of the `n_neighbors` rows nearest to each new row."""
+        matrix, names = check_features(X)
+        check_same_columns(
+            "NeighborGraph", matrix.shape[1], names, self.n_features, self.feature_names
+        )
+        with naming_columns(names), own_threads(n_jobs) as threads:
+            found = self.index.search(matrix, min(self.n_neighbors, len(self.index)), threads)
+        return self._with_copies(found, np.arange(matrix.shape[0]), False)
+
+    def to_sparse(self) -> Matrix:
+        """The distances as a square CSR array, with those of 0 stored too."""
+        n_rows = len(self.places)
+        entries = self.distances.flatten(), self.indices.flatten()
+        return sparse.csr_array(
+            (*entries, np.arange(n_rows + 1) * self.n_neighbors), (n_rows, n_rows)
+        )
+
+    @cached_property
+    def _of_rows(self) -> tuple[Indices, Floats]:
+        return self._with_copies(self.distinct, self.places, True)
+
+    def _with_copies(
+        self, found: Neighbours, sources: Indices, are_members: bool
+    ) -> tuple[Indices, Floats]:
+        distances = self.index.distances(found.gaps)
+        return list_copies(
+            found.rows, distances, self.places, sources, are_members, self.n_neighbors
+        )
+
+
+def neighbor_graph(
+    X: Data,
+    n_neighbors: int = 15,
+    *,
+    metric: str = "euclidean",
+    recall: float = DEFAULT_RECALL,
+    n_jobs: int | None = None,
+) -> NeighborGraph:
+    """Find each row's nearest other rows.
+
+    The search is exact up to 3,000 distinct rows, and for sparse rows of over 1,024 columns.
+    Beyond that it visits only as many k-means cells as a sample shows to be needed for `recall`.
+    Distances have the precision of float32. The graph keeps a copy of the rows, for queries.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or frame of shape (n_rows, n_features)
+    n_neighbors : int, default 15
+    metric : {"euclidean", "cosine", "manhattan"}, default "euclidean"
+        Under "cosine", a row of zeros is at 0 from its like and at 1 from all others.
+    recall : float, default 0.97
+        1 makes the search exact.
+    n_jobs : int, optional
+
+    Examples
+    --------
+    >>> neighbor_graph([[0], [1], [5]], 1).indices.ravel()
+    array([1, 0, 1])
+    """
+    matrix, names = check_features(X)
+    name = f"n_neighbors, for {matrix.shape[0]} rows,"
+    n_neighbors = check_integer(name, n_neighbors, 1, matrix.shape[0] - 1)
+    recall = check_number("recall", recall, 0, 1, above=True)
+    with naming_columns(names), own_threads(n_jobs) as threads:
+        return search_graph(matrix, names, n_neighbors, metric, recall, threads)
+
+
+def search_graph(
+    matrix: Matrix, names: list[str] | None, k: int, metric: str, recall: float, threads: int
+) -> NeighborGraph:
+    """The graph of a checked matrix."""
+    metric, n_rows = check_choice("metric", metric, METRICS), matrix.shape[0]
+    if n_rows * min(k, n_rows) > MAX_EDGES:
+        raise ValueError(f"{k:,} neighbours for each of {n_rows:,} rows would take over 16 GB.")
+    index, places, distinct, measured = build_graph(matrix, metric, k, recall, threads)
+    return NeighborGraph(k, metric, measured, matrix.shape[1], names, index, places, distinct)

@@ -1,0 +1,6 @@
+from pyml._core.arrays import Codes, Matrix, Singles
+from pyml._distances import Points
+
+def rescore(
+    rows: Matrix, queries: Points, candidates: Codes, k: int, unit: float, threads: int
+) -> tuple[Codes, Singles]: ...

@@ -1,0 +1,136 @@
+"""The neighbour graph, against all pairs in float64."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+from pyml import neighbor_graph
+from pyml._neighbors import build
+
+pytestmark = pytest.mark.kernel
+METRICS = {"euclidean": "euclidean", "cosine": "cosine", "manhattan": "cityblock"}
+
+
+@pytest.fixture
+def approximate(monkeypatch):
+    monkeypatch.setattr(build, "ONE_CELL_ROWS", 400)
+
+
+def true_distances(X, metric="euclidean", queries=None):
+    distances = cdist(X if queries is None else queries, X, METRICS[metric])
+    if queries is None:
+        np.fill_diagonal(distances, np.inf)
+    return distances
+
+
+def recall_of(indices, distances, true):
+    """Also checks that the neighbours are different rows, in order, at the stated distances."""
+    assert (np.diff(np.sort(indices), axis=1) > 0).all()
+    assert (np.diff(distances, axis=1) >= 0).all()
+    assert_allclose(distances, np.take_along_axis(true, indices, 1), rtol=2e-4, atol=1e-12)
+    radii = np.sort(true)[:, indices.shape[1] - 1, None]
+    return np.mean(distances <= radii * (1 + 2e-4) + 1e-12)
+
+
+def curved(rng, n_rows, n_columns, n_factors=6):
+    return np.tanh(rng.normal(size=(n_rows, n_factors)) @ rng.normal(size=(n_factors, n_columns)))
+
+
+@pytest.mark.usefixtures("simd_level")
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("is_wide", [False, True])
+def test_small_and_wide_sparse_data_are_exact(rng, metric, is_wide):
+    X = rng.normal(size=(333, 1500 if is_wide else 7))
+    X *= rng.random(X.shape) < (0.02 if is_wide else 1)
+    X[1] = X[0] * (1 + 1e-9 * rng.random(X.shape[1]))
+    graph = neighbor_graph(sparse.csr_array(X[:300]), 40, metric=metric)
+    assert sparse.issparse(graph.index.rows) == is_wide
+    assert recall_of(graph.indices, graph.distances, true_distances(X[:300], metric)) == 1
+    assert recall_of(*graph.query(X[300:]), true_distances(X[:300], metric, X[300:])) == 1
+
+
+@pytest.mark.usefixtures("approximate")
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("kind", ["curved", "noise", "wide curved", "wide noise"])
+def test_recall(rng, metric, kind):
+    shape = 2200, 300 if "wide" in kind else 20
+    X = rng.normal(size=shape) if "noise" in kind else curved(rng, *shape)
+    X, queries = X[:2000], X[2000:]
+    graph = neighbor_graph(X, 10, metric=metric)
+    assert (graph.index.lens is not None) == (kind == "wide curved" and metric != "manhattan")
+    recall = recall_of(graph.indices, graph.distances, true_distances(X, metric))
+    assert recall >= 0.95
+    assert graph.recall == pytest.approx(recall, abs=0.015)
+    indices, distances = graph.query(queries)
+    assert recall_of(indices, distances, true_distances(X, metric, queries)) >= 0.95
+    assert_array_equal(graph.query(queries[7:10])[0], indices[7:10])
+    assert_array_equal(graph.query(X[:50])[0][:, 0], np.arange(50))
+    assert_array_equal(neighbor_graph(X, 10, metric=metric, n_jobs=1).indices, graph.indices)
+
+
+@pytest.mark.usefixtures("approximate")
+@pytest.mark.parametrize("metric", METRICS)
+def test_a_recall_of_one_is_exact(rng, metric):
+    X = curved(rng, 1500, 5)
+    graph = neighbor_graph(X, 10, metric=metric, recall=1)
+    assert recall_of(graph.indices, graph.distances, true_distances(X, metric)) == 1
+
+
+AWKWARD = {
+    "far from zero": lambda X: X + 1e8,
+    "huge": lambda X: X * 1e100,
+    "tiny": lambda X: X * 1e-100,
+    "far groups": lambda X: X * 1e-3 + 1e7 * (np.arange(len(X)) % 3)[:, None],
+    "an outlier": lambda X: np.vstack([X[1:], X[0] * 1e25]),
+    "copies": lambda X: X[np.arange(len(X)) % 3],
+    "some copies": lambda X: np.vstack([X, X[:100], X[[0] * 50]]),
+    "a lattice": lambda X: np.round(2 * X),
+}
+
+
+@pytest.mark.usefixtures("approximate")
+@pytest.mark.parametrize("n_columns", [6, 260])
+@pytest.mark.parametrize("case", AWKWARD)
+def test_awkward_data(rng, case, n_columns):
+    X = AWKWARD[case](curved(rng, 700, n_columns))
+    graph, unit = neighbor_graph(X, 10), 1e-100 if case == "tiny" else 1
+    assert recall_of(graph.indices, graph.distances / unit, true_distances(X) / unit) >= 0.95
+
+
+@pytest.mark.usefixtures("approximate")
+@pytest.mark.parametrize("shape", [(600, 5), (200, 3000)])
+def test_rows_of_zeros_under_cosine(rng, shape):
+    X = rng.random(shape) * (rng.random(shape) < 20 / shape[1])
+    X[:30] = 0
+    graph = neighbor_graph(sparse.csr_array(X), 35, metric="cosine")
+    true = np.nan_to_num(true_distances(X, "cosine"), nan=1, posinf=np.inf)
+    true[:30, :30] = np.diag(np.full(30, np.inf))
+    assert recall_of(graph.indices, graph.distances, true) >= 0.95
+    assert graph.to_sparse().nnz == 35 * len(X)
+
+
+def test_the_graph_does_not_follow_later_changes_to_the_data(rng):
+    X = rng.normal(size=(50, 3))
+    graph, first = neighbor_graph(X, 3), X[:1].copy()
+    X[:] = 0
+    assert graph.query(first)[1][0, 0] == 0
+
+
+def test_bad_input(rng):
+    frame = pd.DataFrame(rng.normal(size=(9, 2)), columns=["a", "b"])
+    for options, cause in [
+        ({"n_neighbors": 9}, "n_neighbors, for 9 rows"),
+        ({"n_neighbors": 2, "metric": "l2"}, "metric"),
+        ({"n_neighbors": 2, "recall": 0}, "recall"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            neighbor_graph(frame, **options)
+    with pytest.raises(ValueError, match="order was"):
+        neighbor_graph(frame, 2).query(frame[["b", "a"]])
+    with pytest.raises(ValueError, match="Column 'b' of X contains NaN"):
+        neighbor_graph(frame.assign(b=np.nan), 2)
+    with pytest.raises(ValueError, match="over 16 GB"):
+        neighbor_graph(np.zeros((100_000, 1)), 50_000)

@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet
 KERNELS := $(shell find pyml -name '*.pyx' -o -name '*.pxd' -o -name '*.[ch]')
 
-.PHONY: build demo test lint test-dist compare bench clean
+.PHONY: build demo test lint docs test-dist test-platforms compare bench clean
 
 build: .venv/built
 
@@ -19,8 +19,14 @@ lint: .venv/extra-dev
 	PATH="$(BIN):$$PATH" cython-lint $(filter %.pyx %.pxd,$(KERNELS))
 	$(BIN)/mypy
 
+docs: build .venv/extra-docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/docs
+
 test-dist: .venv/extra-dev
 	.ci/test-dist
+
+test-platforms: .venv/extra-dev
+	.ci/test-platforms $(ARGS)
 
 # The two OpenBLAS variables, where set, slow the peers down.
 compare: build .venv/extra-bench
@@ -30,7 +36,7 @@ bench: build .venv/extra-bench
 	cd asv_bench && ../$(BIN)/asv machine --yes && ../$(BIN)/asv run --python=same $(ARGS)
 
 clean:
-	rm -rf .venv build dist *.egg-info
+	rm -rf .venv build dist docs/api *.egg-info
 	find pyml -name '*.so' -delete
 
 .venv/installed: pyproject.toml

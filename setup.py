@@ -4,7 +4,7 @@ PYML_BOUNDSCHECK=1 checks every memoryview index. PYML_OPENMP=0 builds without t
 """
 
 import os
-import platform
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -21,7 +21,7 @@ GENERATED_DIR = "build/cython-checked" if BOUNDSCHECK else "build/cython"
 FLAGS = ["-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno"]
 
 SIMD_LEVELS: dict[str, list[str]] = {"baseline": []}
-if platform.machine() == "x86_64":
+if sysconfig.get_platform().endswith("x86_64"):  # the target, also in a cross build
     SIMD_LEVELS["avx2"] = ["-mavx2", "-mfma"]
     SIMD_LEVELS["avx512"] = ["-mfma", "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 

@@ -5,9 +5,10 @@ import re
 import runpy
 
 import pytest
+from matplotlib import pyplot
 
 import pyml
-from tests.support import ROOT
+from tests.support import ROOT, run_python
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 CODE = {
@@ -16,8 +17,29 @@ CODE = {
 
 
 @pytest.mark.parametrize("page", [page for page, blocks in CODE.items() if blocks])
-def test_page(page):
+def test_page(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     exec(compile("\n".join(CODE[page]), page, "exec"), {"__name__": "example"})
+    pyplot.close("all")
+
+
+def test_downstream_example(capsys):
+    runpy.run_path(ROOT / "docs/examples/downstream.py")
+    assert re.search(r"accuracy 0\.9\d\n\[\[1\. 0\. 0\.\]\]", capsys.readouterr().out)
+
+
+def test_optional_libraries_load_only_on_use():
+    code = """
+import sys
+sys.modules.update(dict.fromkeys(["pandas", "matplotlib", "dask", "polars", "pyarrow"]))
+import pyml
+for call in lambda: pyml.read_csv("a.csv"), lambda: pyml.plot.labelled_map([[0, 1]]):
+    try:
+        call()
+    except ImportError as error:
+        print(error)
+"""
+    assert re.findall(r"pip install (\w+)", run_python(code).stdout) == ["pandas", "matplotlib"]
 
 
 def test_concrete_example(capsys):

@@ -16,3 +16,12 @@ napoleon_use_ivar = True
 html_theme = "furo"
 html_title = f"pyml {release}"
 html_show_copyright = False
+
+
+def skip_borrowed(app, what, name, member, skip, options):
+    """scikit-learn documents its own methods, with links that only resolve on its site."""
+    return skip or (getattr(member, "__module__", None) or "").startswith("sklearn")
+
+
+def setup(app):
+    app.connect("autodoc-skip-member", skip_borrowed)

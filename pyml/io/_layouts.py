@@ -16,6 +16,8 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from pyml._base import Estimator
+from pyml._neighbors import NeighborIndex
+from pyml._neighbors.lens import Lens
 from pyml.cluster import GaussianMixtureModel, GMMClustering, KMeansPlusPlus
 from pyml.cluster._em import Mixture
 from pyml.decomposition import RerePCA, RereSVD
@@ -37,6 +39,7 @@ from pyml.linear._objective import Frame
 from pyml.linear._online import Anchor, Memory
 from pyml.linear._sketch import Sketch
 from pyml.linear._triangle import Triangle
+from pyml.manifold import RereTSNE, RereUMAP
 from pyml.preprocessing import MeanRangeScaler, TableEncoder, ZScoreScaler
 from pyml.tree import RereRandomForest, RereRandomForestRegressor, RereXGboost, RereXGboostRegressor
 from pyml.tree._model import Compiled
@@ -46,7 +49,7 @@ Layout = dict[str, Any]
 
 ABSENT = object()
 
-# Sizes: d columns, c classes, k outputs, clusters or axes, n training rows, m trees or members.
+# Sizes: d columns, c classes, k outputs, clusters or axes, n rows, m trees, members or cells.
 FITTED: Layout = {"n_features_in_": int, "feature_names_in_": ("names[d]", ABSENT)}
 
 _CLASSES = {"classes_": "labels[c]"}
@@ -110,6 +113,13 @@ _DECOMPOSITION = {
     "_units_": "finite[k]",
     "_scatter_": Scatter,
 }
+_MAP = {
+    "embedding_": "finite[*, k]",
+    "n_iter_": int,
+    "_index_": NeighborIndex,
+    "_points_": "finite[n, k]",
+    "_scale_": float,
+}
 _SCALER = {"mean_": "finite[d]", "scale_": "positive[d]"}
 
 ESTIMATORS: dict[type, Layout] = {
@@ -145,6 +155,8 @@ ESTIMATORS: dict[type, Layout] = {
     GMMClustering: _MIXTURE,
     RerePCA: _DECOMPOSITION,
     RereSVD: _DECOMPOSITION,
+    RereTSNE: _MAP | {"kl_divergence_": float, "method_": str},
+    RereUMAP: _MAP,
     MeanRangeScaler: _SCALER,
     ZScoreScaler: _SCALER,
     TableEncoder: _SCALER | _CATEGORIES | {"had_gaps_": "bool[d]"},
@@ -219,6 +231,15 @@ RECORDS: dict[type, Layout] = {
         "root": "finite[*, d]",
         "precision": float,
     },
+    NeighborIndex: {
+        "rows": "matrix[n, w]",
+        "centres": "finite[m, *]",
+        "starts": "index[m+1]",
+        "metric": str,
+        "reach": float,
+        "lens": (Lens, None),
+    },
+    Lens: {"origin": "finite[w]", "axes": "finite[a, w]", "spare": float},
     Stacker: {"coef": "finite[m]", "bias": "finite[c]"},
     Mixture: {
         "kind": str,

@@ -4,11 +4,15 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
 from pyml._base import Estimator
 from pyml._core.threads import thread_count
+from pyml._neighbors import METRICS, NeighborIndex
+from pyml._neighbors.index import typical_size
+from pyml._neighbors.lens import Lens
 from pyml.cluster._em import COVARIANCE_TYPES, Mixture
 from pyml.decomposition._estimators import Decomposition
 from pyml.decomposition._scatter import Scatter
@@ -21,6 +25,7 @@ from pyml.linear._likelihood import Information
 from pyml.linear._online import Memory
 from pyml.linear._sketch import Sketch
 from pyml.linear._triangle import Triangle
+from pyml.manifold._map import NeighborMap
 from pyml.preprocessing import TableEncoder
 from pyml.tree._booster import Booster
 from pyml.tree._forest_base import Forest
@@ -28,9 +33,17 @@ from pyml.tree._model import TreeModel
 
 Sizes: TypeAlias = dict[str, int]  # by the letters of the layouts
 
+LARGEST = 1e150
+
 
 def _within(indices: Any, stop: int, start: int = 0) -> bool:
     return bool(np.size(indices) == 0 or start <= np.min(indices) <= np.max(indices) < stop)
+
+
+def _divides(starts: Any, n_items: int, fewest: int) -> bool:
+    """Whether these starts cut all the items into runs of at least `fewest`."""
+    is_whole = starts[0] == 0 and starts[-1] == n_items and _within(starts, 2**31)
+    return bool(is_whole and np.diff(starts).min() >= fewest)
 
 
 def _has_weight(record: Any, sizes: Sizes) -> bool:
@@ -76,10 +89,7 @@ def _trees(model: Any, sizes: Sizes) -> bool:
         or n_levels != {column: len(levels) for column, levels in model.categories_.items()}
         or trees.n_columns != sizes["d"]
         or not 1 <= trees.divisor < np.inf
-        or trees.starts[0] != 0
-        or trees.starts[-1] != len(trees.nodes)
-        or not _within(trees.starts, 2**31)
-        or (np.diff(trees.starts) <= 0).any()
+        or not _divides(trees.starts, len(trees.nodes), 1)
         or not _within(trees.outputs, sizes["k"], -1)
         or not _within(trees.mixed_classes, sizes["k"], -1)
         or (trees.mixed_classes[-1:] != -1).any()
@@ -124,6 +134,25 @@ def _mixture(mixture: Mixture, sizes: Sizes) -> bool:
     return mixture.kind in COVARIANCE_TYPES and mixture.roots.ndim == n_axes
 
 
+def _index(index: NeighborIndex, sizes: Sizes) -> bool:
+    """A distance of NaN would leave a list of neighbours short, so no square may overflow."""
+    rows = index.rows
+    if sparse.issparse(rows):
+        values, fits = rows.data, rows.has_canonical_format and sizes["m"] == 1 and not index.lens
+    else:
+        values, fits = rows, index.centres.shape[1] == sizes.get("a", sizes["w"])
+    return bool(
+        fits
+        and index.metric in METRICS
+        and sizes["w"] == sizes["d"] + (index.metric == "cosine")
+        and sizes["m"] ** 2 <= 4 * sizes["n"]  # the search keeps a table of all pairs of cells
+        and _divides(index.starts, sizes["n"], 0)
+        and index.reach >= 0
+        and max(float(values.max(initial=0)), -float(values.min(initial=0))) < LARGEST
+        and typical_size(rows) > 1 / LARGEST
+    )
+
+
 RULES: dict[type, Callable[[Any, Sizes], Any]] = {
     Estimator: lambda model, _: thread_count(model.n_jobs),
     RereLinearRegression: _regression,
@@ -140,5 +169,8 @@ RULES: dict[type, Callable[[Any, Sizes], Any]] = {
     Mixture: _mixture,
     Decomposition: lambda model, sizes: model.n_components_ == sizes["k"] <= sizes["d"],
     Scatter: lambda scatter, sizes: _has_weight(scatter, sizes) and scatter.n_rows > 0,
+    NeighborMap: lambda model, _: 1 / LARGEST < model._scale_ < LARGEST,
+    NeighborIndex: _index,
+    Lens: lambda lens, sizes: 1 <= lens.spare <= sizes["n"],
     TableEncoder: _has_own_columns,
 }

@@ -35,6 +35,8 @@ ON_NUMBERS = [
     pyml.GMMClustering(2, covariance_type="diag"),
     pyml.RerePCA(2, whiten=True),
     pyml.RereSVD(2),
+    pyml.RereTSNE(perplexity=5, max_iter=150),
+    pyml.RereUMAP(n_neighbors=5, metric="cosine", n_epochs=50),
     pyml.MeanRangeScaler(),
     pyml.ZScoreScaler(),
 ]
@@ -62,10 +64,15 @@ def fitted(name):
     return model.partial_fit(X, y) if name == "RereLinearSVM" else model.fit(X, y)
 
 
+def probe(model, X):
+    """The output for a few rows that the model has not seen."""
+    return respond(model, X[::6].assign(a=X["a"] + 0.3))
+
+
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     for name, (_, X, _) in SPECIMENS.items():
         if not (path := FOLDER / f"{name}.pyml").exists():
             model = fitted(name)
             pyml.save(model, path)
-            path.with_suffix(".json").write_text(json.dumps(respond(model, X[::6]).tolist()) + "\n")
+            path.with_suffix(".json").write_text(json.dumps(probe(model, X).tolist()) + "\n")

@@ -69,9 +69,9 @@ def damage_entry(rng, manifest, arrays):
     nodes = [array[field] for array in arrays.values() for field in array.dtype.names or ()]
     array = choose(rng, 4 * nodes + [a for a in arrays.values() if a.size and not a.dtype.names])
     special = [np.nan, np.inf, -np.inf, 1e300, -0.5] if array.dtype.kind == "f" else []
-    array.flat[rng.integers(array.size)] = np.array(choose(rng, NUMBERS + special)).astype(
-        array.dtype
-    )
+    with np.errstate(over="ignore"):
+        value = np.array(choose(rng, NUMBERS + special)).astype(array.dtype)
+    array.flat[rng.integers(array.size)] = value
 
 
 def exercise(model, X, y):

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 import pyml
 from pyml._base import Estimator
 from tests.contract.members import MEMBERS, respond
-from tests.io.specimens import FOLDER, LABELS, NUMBERS, SPECIMENS, TABLE, TARGET
+from tests.io.specimens import FOLDER, LABELS, NUMBERS, SPECIMENS, TABLE, TARGET, probe
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ def test_every_estimator_has_a_specimen():
 def test_files_of_format_1_still_load(name):
     model, expected = pyml.load(FOLDER / f"{name}.pyml"), (FOLDER / f"{name}.json").read_text()
     assert type(model).__name__ == name
-    output = respond(model, SPECIMENS[name][1][::6])
+    output = probe(model, SPECIMENS[name][1])
     np.testing.assert_allclose(output, json.loads(expected), rtol=1e-5, atol=1e-8)
 
 
@@ -124,6 +124,16 @@ def test_the_rest_of_a_fit_survives(reload):
     forest = pyml.RereRandomForest(5).fit(TABLE, LABELS)
     falls = [model.oob_permutation_importances(TABLE, LABELS) for model in (reload(forest), forest)]
     assert np.array_equal(*falls)
+
+
+@pytest.mark.parametrize("kind", ["projected", "sparse", "one row"])
+def test_maps_place_new_rows_as_before(reload, rng, kind):
+    X = rng.normal(size=(3100, 3)) @ rng.normal(size=(3, 256))
+    X = {"sparse": sparse.csr_array(np.eye(30, 2000)), "one row": X[:1]}.get(kind, X)
+    model = pyml.RereUMAP(n_epochs=2, metric="cosine").fit(X.astype(np.float32))
+    new = 0.5 + rng.normal(size=(5, X.shape[1]))
+    assert (model._index_.lens is not None) == (kind == "projected")
+    assert np.array_equal(reload(model).transform(new), model.transform(new))
 
 
 class MyRidge(pyml.RereRidge):

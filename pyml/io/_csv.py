@@ -13,7 +13,7 @@ from pyml._validation import check_flag
 from pyml.io._cells import Notation
 from pyml.io._sheet import Sheet, find_table
 from pyml.io._table import Column, Table
-from pyml.io._totals import holds_sums, is_labelled_total, looks_like_footer
+from pyml.io._totals import check_last_rows, is_labelled_total
 
 Columns: TypeAlias = Column | Iterable[Column]
 
@@ -26,7 +26,7 @@ class _Options(TypedDict, total=False):
     decimal: str | None
     thousands: str | None
     header: bool | None
-    totals: bool | None
+    totals: bool
     skip_lines: Iterable[int]
     encoding: str
 
@@ -50,7 +50,7 @@ def read_csv(
     decimal: str | None = None,
     thousands: str | None = None,
     header: bool | None = None,
-    totals: bool | None = None,
+    totals: bool = True,
     skip_lines: Iterable[int] = (),
     encoding: str = "utf-8",
 ) -> Data:
@@ -76,8 +76,8 @@ def read_csv(
         A decimal comma is found where the separator is not a comma. Thousands are never guessed.
     header : bool, optional
         By default the first row holds names, unless it is all numbers.
-    totals : bool, optional
-        True leaves the last row out, and False keeps it.
+    totals : bool, default True
+        Look for totals and notes in the last row. False takes that row as data.
     skip_lines : list of int, optional
         Lines to leave out, counted from 1 as in an editor.
     encoding : str, default "utf-8"
@@ -88,9 +88,9 @@ def read_csv(
         sheet = Sheet.of(_read_text(path, encoding).encode(), sep, skip_lines)
         heading, sheet = find_table(sheet, header, target)
         notation = Notation(sheet.sep, decimal, thousands, frozenset(map(str, _listed(missing))))
-        last_start, last = sheet.last_line()
-        has_totals = is_labelled_total(last) if totals is None else totals
-        sheet = replace(sheet, data=sheet.data[:last_start]) if has_totals else sheet
+        last = sheet.last_row()
+        sums = last if totals and is_labelled_total(last.cells) else None
+        sheet = replace(sheet, data=sheet.data[: last.start]) if sums else sheet
         table = Table(sheet, heading, notation)
         dropped = set(map(table.position, _listed(drop)))
         chosen = None if target is None else table.position(target)
@@ -98,13 +98,8 @@ def read_csv(
         if heading and header is None:
             table.require_names(heading, kept)
         columns = table.read(kept, set(map(table.position, _listed(text))), chosen)
-        if totals is None and (
-            not holds_sums(last, columns) if has_totals else looks_like_footer(last, columns)
-        ):
-            raise ValueError(
-                f"the last row, {last[:8]}, may be totals or a note. Pass totals=True to leave it "
-                "out, or totals=False to keep it."
-            )
+        if totals:
+            check_last_rows(sheet.last_row() if sums else last, sums, columns)
     except ValueError as error:
         raise ValueError(f"In {os.fspath(path)}, {error}") from None
     y = None if chosen is None else columns.pop(chosen)
@@ -138,8 +133,7 @@ def _check_options(
             raise ValueError(f"{name} must be one character, not {mark!r}.")
     if decimal is not None and decimal == thousands:
         raise ValueError(f"decimal and thousands cannot both be {decimal!r}.")
-    for name, flag in ("header", header), ("totals", totals):
-        if flag is not None:
-            check_flag(name, flag)
+    check_flag("header", header is None or header)
+    check_flag("totals", totals)
     if not isinstance(skip_lines, Iterable):
         raise ValueError(f"skip_lines must list line numbers, such as [1, 2], not {skip_lines!r}.")

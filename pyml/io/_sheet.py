@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from pyml._core.parallel import map_in_threads
 from pyml._core.threads import thread_count
 from pyml._optional import require
@@ -76,18 +78,17 @@ class Sheet:
         return next(islice(self.rows(), row, None)).line
 
     def starting_at(self, offset: int) -> Self:
-        first_line = self.first_line + self.data.count(b"\n", 0, offset)
-        return replace(self, data=self.data[offset:], first_line=first_line)
+        return replace(self, data=self.data[offset:], first_line=self._line_at(offset))
 
-    def last_line(self) -> tuple[int, list[str]]:
-        """The offset and the cells of the last line that is not blank."""
+    def last_row(self) -> Row:
+        """The last line that is not blank."""
         stop = len(self.data) - 1
         while stop > 0:
             start = self.data.rfind(b"\n", 0, stop) + 1
             if rows := replace(self, data=self.data[start:stop]).sample():
-                return start, rows[0].cells
+                return Row(rows[0].cells, self._line_at(start), start, stop + 1)
             stop = start - 1
-        return 0, []
+        raise ValueError("there are no data rows.")
 
     def parse(self, **options: Any) -> Any:
         """Only the markers in `na_values` are gaps, and every number is the nearest float."""
@@ -138,6 +139,10 @@ class Sheet:
             parts += [self.data[row.start : row.stop]]
             done = row.stop
         return replace(self, data=b"".join(parts))
+
+    def _line_at(self, offset: int) -> int:
+        codes = np.frombuffer(self.data, np.uint8, offset)  # several times faster than bytes.count
+        return self.first_line + int(np.count_nonzero(codes == ord("\n")))
 
 
 def find_table(sheet: Sheet, header: bool | None, target: Any) -> tuple[Row | None, Sheet]:

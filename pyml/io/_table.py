@@ -92,7 +92,8 @@ class Table:
     def _parse_evenly(self, width: int) -> list[Any]:
         """Rows are only walked in Python if some are blank or uneven."""
         options = {
-            "decimal": self.notation.decimal or ".",
+            # While the mark is unknown, pandas must leave any fraction to `Notation.read`.
+            "decimal": self.notation.decimal or "\b",
             "na_values": dict.fromkeys(self.numeric, GAPS | self.notation.missing),
         }
         with suppress(ValueError):  # the walk names the line

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyml.io._cells import GAPS, NUMBER_LIKE
+from pyml.io._sheet import Row
 
 TOTAL = re.compile(
     r"((grand )?totals?|sum|summe|gesamt|totale|合计|总计|合計|總計):?", re.IGNORECASE
@@ -22,13 +23,25 @@ def is_labelled_total(cells: list[str]) -> bool:
     return len(words) == 1 and TOTAL.fullmatch(words[0]) is not None
 
 
-def holds_sums(cells: list[str], columns: Mapping[int, Any]) -> bool:
+def check_last_rows(last: Row, sums: Row | None, columns: Mapping[int, Any]) -> None:
+    """Refuse to guess about the `last` row of these columns, or about the `sums` left out below."""
+    doubtful = sums if sums and not _holds_sums(sums.cells, columns) else None
+    if is_labelled_total(last.cells) or _looks_like_footer(last.cells, columns):
+        doubtful = last
+    if doubtful:
+        raise ValueError(
+            f"line {doubtful.line} may be totals or a note: {doubtful.cells[:8]}. Pass "
+            f"skip_lines=[{doubtful.line}] to leave it out, or totals=False to keep it."
+        )
+
+
+def _holds_sums(cells: list[str], columns: Mapping[int, Any]) -> bool:
     """Whether some number in the row is the sum of its column, and no fewer are than are not."""
     agreements = list(_agreements(cells, columns, slice(None)))
     return 0 < len(agreements) <= 2 * sum(agreements)
 
 
-def looks_like_footer(cells: list[str], columns: Mapping[int, Any]) -> bool:
+def _looks_like_footer(cells: list[str], columns: Mapping[int, Any]) -> bool:
     """Whether the last row of these columns seems to be a note, a statistic or unlabelled sums."""
     words, n_rows = _words(cells), len(next(iter(columns.values())))
     is_lone = len(cells) > 2 and words == cells[:1] and not any(cells[1:])

@@ -79,10 +79,15 @@ AMBIGUOUS = {
     "units": (CLEAN.replace("\n", "\n,,years,$\n", 1), "skip_lines=[2]", {"skip_lines": [2]}),
     "details": ("Exported,today\n" + CLEAN, "skip_lines=[1]", {"skip_lines": [1]}),
     "padded details": ("Exported,today,,\n" + CLEAN, "skip_lines=[1]", {"skip_lines": [1]}),
-    "note": (CLEAN + "Source: a bank,,,\n", "totals=True", {"totals": True}),
-    "averages": (CLEAN + "Average,,36.7,392.3\n", "totals=True", {"totals": True}),
-    "unlabelled totals": (CLEAN + ",,220,1961.5\n", "totals=True", {"totals": True}),
-    "wrong totals": (CLEAN + "Total,,1,2\n", "totals=True", {"totals": True}),
+    "note": (CLEAN + "Source: a bank,,,\n", "skip_lines=[8]", {"skip_lines": [8]}),
+    "averages": (CLEAN + "Average,,36.7,392.3\n", "skip_lines=[8]", {"skip_lines": [8]}),
+    "unlabelled totals": (CLEAN + ",,220,1961.5\n", "skip_lines=[8]", {"skip_lines": [8]}),
+    "wrong totals": (CLEAN + "Total,,1,2\n", "skip_lines=[8]", {"skip_lines": [8]}),
+    "totals twice": (
+        CLEAN + "Total,,220,1961.5\n" * 2,
+        "line 8 may be totals",
+        {"skip_lines": range(8, 10)},
+    ),
     "extra field": (CLEAN + "\nbad,a,b,1,2\n", "line 9 has 5 fields", {"skip_lines": [9]}),
     "extra field first": (
         CLEAN.replace("\n", "\nbad,a,b,1,2\n", 1),
@@ -130,6 +135,7 @@ def test_the_error_names_the_cause_and_the_option_cures_it(read, form):
         ("0,1,2\n4,5,6\n", "header=True or header=False"),
         ("a;b\n1,234;5\n2,500;6\n", "decimal=',' or thousands=','"),
         ("a;b\n1.234;5\n2.500;6\n", "decimal='.' or thousands='.'"),
+        ("a;b\n" + "999;5\n" * 150 + "1.000;6\n", "decimal='.' or thousands='.'"),
         ("a,b|c\n1,2|3\n", "sep="),
         ("size\n1,5\n2,5\n", "sep=';'"),
         ("a,b\nr1,1,2\nr2,3,4\n", "line 1 has 2 fields, but line 2 has 3"),
@@ -137,6 +143,7 @@ def test_the_error_names_the_cause_and_the_option_cures_it(read, form):
         ('a,b\n"two\nlines",1\nx,2\ny,oops\n', "line 5 has 'oops'"),
         ("a,b\n1,x\0y\n", "NUL"),
     ],
+    ids=lambda text: text[:30],
 )
 def test_refusals(read, text, message):
     with pytest.raises(ValueError, match=re.escape(message)):
@@ -202,3 +209,28 @@ def test_pieces_of_a_large_file_join_up(read, monkeypatch, form):
     monkeypatch.setattr(_sheet, "PIECE_BYTES_PER_COLUMN", 1)
     assert_frame_equal(read(SAME[form]), EXPECTED, check_exact=True)
     assert read('a,b\n"x\n1,2\n",3\n7,4\ny,5\n')["a"].tolist() == ["x\n1,2", "7", "y"]
+
+
+def test_random_tables_are_read_exactly_or_refused_at_the_uneven_row(read, rng, monkeypatch):
+    monkeypatch.setattr(_sheet, "PIECE_BYTES", 200)
+    monkeypatch.setattr(_sheet, "PIECE_BYTES_PER_COLUMN", 1)
+    words = ["x", "NA", "a,b", "a;b", "a\tb", 'say "hi"', "two\n\nlines", "é", ""]
+    for _ in range(60):
+        sep, quoting = rng.choice(list(",;\t|")), rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+        rows = [
+            [f"{rng.normal()!r}", *rng.choice(words, 2).tolist(), rng.choice(["7", "", "12"])]
+            for _ in range(20)
+        ]
+        uneven = rng.integers(40)
+        for row in rows[uneven : uneven + 1]:
+            row[3:] = rng.choice(["", "1"], rng.choice([0, 2])).tolist()
+        out = io.StringIO()
+        csv.writer(out, delimiter=sep, quoting=int(quoting)).writerows([list("abcd"), *rows])
+        if uneven < len(rows):
+            line = 2 + uneven + sum("".join(row).count("\n") for row in rows[:uneven])
+            with pytest.raises(ValueError, match=f"line {line} has [35] fields"):
+                read(out.getvalue())
+        else:
+            expected = pd.DataFrame(rows, columns=list("abcd"))
+            expected = expected.mask(expected == "").astype({"a": float, "d": float})
+            assert_frame_equal(read(out.getvalue()), expected, check_dtype=False, check_exact=True)

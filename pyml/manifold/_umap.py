@@ -40,7 +40,7 @@ class RereUMAP(NeighborMap):
     spread : float, default 1
         The scale of the map.
     n_epochs : int, optional
-        The default is 500 up to 5,000 rows, 300 up to 20,000, and 200 beyond.
+        The default is 500 up to 5,000 rows, 300 up to 20,000, and 150 beyond.
     learning_rate : float, default 1
     negative_sample_rate, repulsion_strength : float, default 5 and 1
         Their product is the push of random points for each unit of pull. Neither changes the time.
@@ -105,7 +105,7 @@ class RereUMAP(NeighborMap):
         edges = Edges(neighbours.rows, weights, mix, 1 - 2 * mix, threads)
         a, b = fit_curve(self.min_dist / spread)
         epochs = Epochs(edges, start, a / spread ** (2 * b), b, SOFT_CORE * spread, rng, threads)
-        default = 500 if n <= 5000 else 300 if n <= 20_000 else 200
+        default = 500 if n <= 5000 else 300 if n <= 20_000 else 150
         n_epochs = default if self.n_epochs is None else self.n_epochs
 
         def steps() -> Iterator[Singles]:

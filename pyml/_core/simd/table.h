@@ -193,7 +193,8 @@ typedef struct {
     ptrdiff_t (*list_up_to)(const float *values, ptrdiff_t count, float limit, int32_t *positions);
 
     /* force += factor * the weighted forces on `point` from the listed rows of `positions`, which
-     * have an even width. The list is padded with valid rows. CURVE_PUSH ignores the weights. */
+     * have an even width. The list is padded with valid rows. CURVE_PUSH takes the first rows,
+     * a multiple of 32, without a list or weights. */
     void (*add_forces)(Law law, ptrdiff_t width, const Curve *curve, const float *point,
                        const float *positions, const int32_t *others, const float *weights,
                        ptrdiff_t count, float factor, float *force);

@@ -173,15 +173,19 @@ INLINE float f32_sum(f32v value) {
     return (total[0] + total[2]) + (total[1] + total[3]);
 }
 
-/* Lane i gets the two floats at source + rows[i] * stride, which one load fetches together. */
-INLINE void f32_gather_pairs(const float *source, ptrdiff_t stride, const int32_t *rows, f32v *first,
-                             f32v *second) {
+/* Each lane gets the two floats that start one row: those listed, in order, or else the first rows
+ * in any order. One load fetches both. */
+INLINE void f32_load_pairs(const float *source, ptrdiff_t stride, int is_listed,
+                           const int32_t *rows, f32v *first, f32v *second) {
     typedef double both __attribute__((aligned(4), may_alias));
     f64v even = {0}, odd = {0};
-    UNROLLED for (int lane = 0; lane < F64_LANES; lane++) {
-        even[lane] = *(const both *)(source + rows[2 * lane] * stride);
-        odd[lane] = *(const both *)(source + rows[2 * lane + 1] * stride);
-    }
+    if (!is_listed && stride == 2)
+        even = (f64v)f32_load(source), odd = (f64v)f32_load(source + F32_LANES);
+    else
+        UNROLLED for (int i = 0; i < F32_LANES; i += 2) {
+            even[i / 2] = *(const both *)(source + (is_listed ? rows[i] : i) * stride);
+            odd[i / 2] = *(const both *)(source + (is_listed ? rows[i + 1] : i + 1) * stride);
+        }
     *first = (f32v)(((u64v)even & 0xffffffff) | (u64v)odd << 32);
     *second = (f32v)((u64v)even >> 32 | ((u64v)odd & 0xffffffff00000000));
 }

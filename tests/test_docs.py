@@ -33,7 +33,7 @@ def test_optional_libraries_load_only_on_use():
 import sys
 sys.modules.update(dict.fromkeys(["pandas", "matplotlib", "dask", "polars", "pyarrow"]))
 import pyml
-for call in lambda: pyml.read_csv("a.csv"), lambda: pyml.plot.labelled_map([[0, 1]]):
+for call in lambda: pyml.read_csv("a.csv"), lambda: pyml.plot.predicted_against_actual([0], [1]):
     try:
         call()
     except ImportError as error:

@@ -185,9 +185,11 @@ def _build(cls: type, state: dict[str, Any]) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's and pandas' forms of a value, as the plainer one that equals it."""
+    """NumPy's, SciPy's and pandas' forms of a value, as the plainer one that equals it."""
     if isinstance(value, np.number | np.bool_ | np.character):
         return value.item()
+    if sparse.issparse(value):
+        return sparse.csr_array(value)
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, np.ndarray):

@@ -1,6 +1,7 @@
 """Grows the trees of a forest in parallel, each on its own draw of the rows."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +10,6 @@ from numpy.typing import NDArray
 
 from pyml._core.arrays import Codes, Floats
 from pyml._core.parallel import map_in_threads
-from pyml._progress import progress
 from pyml.tree._bins import Bins
 from pyml.tree._deep_grower import DeepGrower, draw_bootstrap
 from pyml.tree._impurity import Impurity
@@ -32,6 +32,7 @@ class ForestSettings:
     max_depth: int
     min_leaf: int
     bootstrap: bool
+    has_oob: bool
     hard_votes: bool
     verbose: bool
 
@@ -44,12 +45,15 @@ class Bagged(NamedTuple):
     in_bag: NDArray[np.uint8]
 
 
-class _Grown(NamedTuple):
+class Grown(NamedTuple):
+    """One tree. `decrease` is the fall in impurity by feature."""
+
     nodes: NDArray[Any]
     mixed_classes: Codes
     mixed_shares: Floats
     level_sets: NDArray[np.uint8]
     in_bag: NDArray[np.uint8]
+    decrease: Floats
 
 
 class _RowWeights:
@@ -79,16 +83,22 @@ class _RowWeights:
         return np.random.default_rng(seed).multinomial(self.total, self.chances).astype(np.int32)
 
 
-def grow_forest(
+def draw_seeds(settings: ForestSettings, rng: np.random.Generator) -> list[list[int]]:
+    """For each tree, the seeds of its rows and of its features."""
+    seeds: list[list[int]] = rng.integers(2**63, size=(settings.n_trees, 2)).tolist()
+    return seeds
+
+
+def grow_trees(
+    table: RankedTable,
     part: Part,
     n_levels: dict[int, int],
     settings: ForestSettings,
-    rng: np.random.Generator,
+    seeds: list[list[int]],
     threads: int,
-) -> Bagged:
-    """A tree depends only on its own seeds, so threads change no bit."""
-    bins = Bins.learn(part.table, part.rows, part.weights, n_levels, MAX_BINS, MAX_LEVELS, threads)
-    table = RankedTable(bins, part.table, part.rows, threads)
+    report: Callable[[int], None] | None = None,
+) -> list[Grown]:
+    """A tree depends only on its own seeds, so it is the same wherever it grows."""
     n_rows, targets = table.n_rows, np.ascontiguousarray(part.targets)
     weights = _RowWeights(part.weights, n_rows, settings.bootstrap)
     least_weight = (
@@ -99,7 +109,7 @@ def grow_forest(
         if settings.n_classes
         else np.arange(n_rows)
     )
-    threads = min(threads, settings.n_trees)
+    threads = min(threads, len(seeds))
     growers = [
         DeepGrower(
             table,
@@ -113,28 +123,34 @@ def grow_forest(
         )
         for _ in range(threads)
     ]
-    seeds = rng.integers(2**63, size=(settings.n_trees, 2)).tolist()
-    gains = np.zeros((settings.n_trees, table.n_features))
     finished = []
 
-    def grow(tree: int) -> _Grown:
+    def grow(tree: int) -> Grown:
         counts, grower = weights.draw(seeds[tree][0]), growers.pop()
-        nodes, classes, shares, sets, gains[tree] = grower.grow(counts, seeds[tree][1])
+        nodes, classes, shares, sets, gains = grower.grow(counts, seeds[tree][1])
+        decrease = gains / weights.total
         growers.append(grower)
         seen = counts > 0
         if part.rows is not None:
-            seen = np.bincount(part.rows[seen], minlength=part.table.n_rows) > 0
+            seen = np.bincount(part.rows[seen], minlength=part.n_table_rows) > 0
         finished.append(tree)
-        report(len(finished))
-        level_sets = _name_columns(nodes, sets, bins, n_levels)
-        return _Grown(nodes, classes, shares, level_sets, np.packbits(seen, bitorder="little"))
+        if report is not None:
+            report(len(finished))
+        level_sets = _name_columns(nodes, sets, table.bins, n_levels)
+        in_bag = np.packbits(seen, bitorder="little")
+        return Grown(nodes, classes, shares, level_sets, in_bag, decrease)
 
-    with progress(settings.verbose, "trees", settings.n_trees) as report:
-        grown = map_in_threads(grow, range(settings.n_trees), threads)
-    decrease = np.zeros(part.table.n_columns)
-    np.add.at(decrease, bins.columns, gains.mean(axis=0) / weights.total)
+    return map_in_threads(grow, range(len(seeds)), threads)
+
+
+def join_forest(
+    grown: list[Grown], bins: Bins, n_classes: int, n_columns: int, threads: int
+) -> Bagged:
+    """The trees as one forest."""
+    decrease = np.zeros(n_columns)
+    np.add.at(decrease, bins.columns, np.mean([tree.decrease for tree in grown], axis=0))
     in_bag = np.array([tree.in_bag for tree in grown])
-    return Bagged(_join(grown, settings.n_classes, part.table.n_columns, threads), decrease, in_bag)
+    return Bagged(_join(grown, n_classes, n_columns, threads), decrease, in_bag)
 
 
 def _name_columns(
@@ -151,7 +167,7 @@ def _name_columns(
     return level_sets
 
 
-def _join(grown: list[_Grown], n_classes: int, n_columns: int, threads: int) -> Trees:
+def _join(grown: list[Grown], n_classes: int, n_columns: int, threads: int) -> Trees:
     sizes = [(len(tree.nodes), len(tree.mixed_classes), len(tree.level_sets)) for tree in grown]
     starts, mixed_starts, set_starts = np.cumsum([(0, 0, 0), *sizes], axis=0).T.copy()
     if starts[-1] >= 2**31:

@@ -1,4 +1,4 @@
-from pyml._core.arrays import Indices
+from pyml._core.arrays import Indices, Matrix
 from pyml.tree._bins import Bins
 from pyml.tree._table import Table
 
@@ -10,3 +10,5 @@ class BinnedTable:
     def __init__(
         self, bins: Bins, parts: list[tuple[Table, Indices | None]], threads: int
     ) -> None: ...
+    @staticmethod
+    def of_bins(bins: Bins, by_feature: Matrix, threads: int) -> BinnedTable: ...

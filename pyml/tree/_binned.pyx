@@ -26,14 +26,9 @@ cdef class BinnedTable:
     """
 
     def __init__(self, bins, parts, int threads):
-        self.bins, self.counts, self.n_features = bins, bins.counts, len(bins.columns)
-        self.is_categorical = bins.is_categorical.view(np.uint8)
-        self.offsets = offsets = np.append(0, np.cumsum(bins.counts))
-        self.n_cells, self.is_sparse = offsets[self.n_features], parts[0][0].is_sparse
         sizes = [table.n_rows if rows is None else len(rows) for table, rows in parts]
-        self.n_rows = sum(sizes)
-        if max(self.n_rows, self.n_cells) >= 2**31:
-            raise ValueError("Boosting takes fewer than 2**31 rows, and as few bins in all.")
+        self.measure(bins, sum(sizes))
+        self.is_sparse, offsets = parts[0][0].is_sparse, self.offsets.base
         binner = Binner(bins, parts[0][0].n_columns)
         if self.is_sparse:
             self.n_tiles, self.tile_starts = 1, np.array([0, self.n_features], np.intp)
@@ -43,9 +38,29 @@ cdef class BinnedTable:
             self.row_starts = np.append(0, np.cumsum(np.concatenate(lengths)))
             self.row_cells = np.concatenate([*cells, [0]]).astype(np.int32)
             return
-        self.by_feature = by_feature = np.empty((self.n_features, self.n_rows), np.uint8)
+        by_feature = np.empty((self.n_features, self.n_rows), np.uint8)
         for (table, rows), size, stop in zip(parts, sizes, np.cumsum(sizes)):
             binner.fill(table, rows, by_feature[:, stop - size:stop], threads)
+        self.lay_out(by_feature, threads)
+
+    @staticmethod
+    def of_bins(bins, by_feature, int threads):
+        """The table of dense rows that are binned already."""
+        cdef BinnedTable table = BinnedTable.__new__(BinnedTable)
+        table.measure(bins, by_feature.shape[1])
+        table.lay_out(by_feature, threads)
+        return table
+
+    def measure(self, bins, Py_ssize_t n_rows):
+        self.bins, self.counts, self.n_features = bins, bins.counts, len(bins.columns)
+        self.is_categorical = bins.is_categorical.view(np.uint8)
+        self.offsets = np.append(0, np.cumsum(bins.counts))
+        self.n_rows, self.n_cells = n_rows, self.offsets[self.n_features]
+        if max(self.n_rows, self.n_cells) >= 2**31:
+            raise ValueError("Boosting takes fewer than 2**31 rows, and as few bins in all.")
+
+    def lay_out(self, by_feature, int threads):
+        self.by_feature = by_feature
         # A narrow tile's histograms stay in the first-level cache. Where the rows are too many for
         # any cache, fetching each of them fewer times matters more.
         width = MAX_TILE_WIDTH if self.n_rows > MANY_ROWS else NARROW_TILE_WIDTH

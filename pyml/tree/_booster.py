@@ -2,27 +2,40 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats
+from pyml._progress import progress
 from pyml._validation import check_integer, check_number, check_random_state, check_weights
-from pyml._validation.tables import RawTable
+from pyml._validation.tables import read_table
 from pyml.tree._assemble import assemble
 from pyml.tree._binned import BinnedTable
 from pyml.tree._bins import Bins
-from pyml.tree._boosting import BoostSettings, boost
+from pyml.tree._boosting import Boosted, BoostSettings, boost
 from pyml.tree._gradients import Kind
-from pyml.tree._losses import Loss, RowLosses, XGBoostLossFunction, custom_loss
+from pyml.tree._losses import Loss, RowLosses, Weighing, XGBoostLossFunction, custom_loss
 from pyml.tree._model import Part, TrainingTable, TreeModel
+from pyml.tree._pooling import alone
 from pyml.tree._views import XGTree
 
 MAX_BINS, MAX_DEPTH = 255, 64
+
+
+class BoostPlan(NamedTuple):
+    """All of a fit but X. `parts` are the training rows, then any validation rows."""
+
+    parts: list[Part]
+    weighings: list[Weighing]
+    loss: Loss
+    settings: BoostSettings
+    max_bins: int
+    rng: np.random.Generator
 
 
 @with_parameters
@@ -65,40 +78,71 @@ class Booster(TreeModel, ABC):
     def _built_in_loss(self, name: Any, train: Part) -> Loss:
         """The loss of that name, or for "auto" the default one."""
 
-    def _boost(
-        self,
-        raw: RawTable,
-        targets: Floats,
-        weights: Floats | None,
-        eval_set: Data,
-        read_targets: Callable[[Data, int], Floats],
-        **fitted: Any,
-    ) -> None:
-        rng = check_random_state(self.random_state)
+    @abstractmethod
+    def _read_eval_targets(self, y: Data, n_rows: int, fitted: dict[str, Any]) -> Floats:
+        """The targets of `eval_set`, given what `_read_targets` found."""
+
+    def _boost(self, X: Data, y: Data, sample_weight: Data, eval_set: Data) -> None:
+        raw = read_table(X)
+        targets, weights, fitted = self._read_targets(y, raw.shape[0], sample_weight)
         data = self._training_table(raw, weights)
-        settings, max_bins = (
-            self._settings(data),
-            check_integer("max_bins", self.max_bins, 2, MAX_BINS),
-        )
-        parts = [Part.of(data.table, targets, weights)]
+        tables, validation = [data.table, data.table], None
         if eval_set is not None:
-            parts.append(self._read_eval_set(eval_set, data, read_targets))
-        elif settings.patience:
-            parts = self._hold_out(parts[0], "classes_" in fitted, rng)
-        train = parts[0]
-        loss = self._loss_for(train, settings)
-        with self._computing(data.names) as threads:
+            eval_X, eval_y, eval_weights = unpack_eval_set(eval_set)
+            tables[1] = self._like_training(eval_X, data)
+            validation = self._validation_part(eval_y, tables[1].n_rows, eval_weights, fitted)
+        plan = self._plan(data, Part.of(targets, weights), validation, fitted)
+        parts, settings, train = plan.parts, plan.settings, plan.parts[0]
+        with (
+            self._computing(data.names) as threads,
+            progress(settings.verbose, "boosting", settings.n_rounds) as report,
+        ):
             bins = Bins.learn(
-                train.table, train.rows, train.weights, data.n_levels, max_bins, MAX_BINS, threads
+                data.table,
+                train.rows,
+                train.weights,
+                data.n_levels,
+                plan.max_bins,
+                MAX_BINS,
+                threads,
             )
-            table = BinnedTable(bins, [(part.table, part.rows) for part in parts], threads)
-            losses = [RowLosses(loss, part.targets, part.weights, threads) for part in parts]
-            _warn_of_light_weights(losses[0], settings)
-            boosted = boost(
-                table, losses[0], losses[1] if len(parts) > 1 else None, settings, rng, threads
+            table = BinnedTable(
+                bins, [(tables[i], part.rows) for i, part in enumerate(parts)], threads
             )
+            losses = [
+                RowLosses(plan.loss, part.targets, part.weights, weighing, threads)
+                for part, weighing in zip(parts, plan.weighings, strict=True)
+            ]
+            boosted = alone(boost(table, losses, settings, plan.rng, threads, report))
+        self._set_boosted(data, bins, plan.loss, boosted, fitted)
+
+    def _validation_part(
+        self, y: Data, n_rows: int, sample_weight: Data, fitted: dict[str, Any]
+    ) -> Part:
+        targets = self._read_eval_targets(y, n_rows, fitted)
+        return Part.of(targets, check_weights(sample_weight, n_rows))
+
+    def _plan(
+        self, data: TrainingTable, whole: Part, validation: Part | None, fitted: dict[str, Any]
+    ) -> BoostPlan:
+        rng, settings = check_random_state(self.random_state), self._settings(data)
+        max_bins = check_integer("max_bins", self.max_bins, 2, MAX_BINS)
+        if validation is not None:
+            parts = [whole, validation]
+        elif settings.patience:
+            parts = self._hold_out(whole, "classes_" in fitted, rng)
+        else:
+            parts = [whole]
+        loss = self._loss_for(parts[0], settings)
+        weighings = [Weighing.of(len(part.targets), part.weights) for part in parts]
+        _warn_of_light_weights(weighings[0], settings)
+        return BoostPlan(parts, weighings, loss, settings, max_bins, rng)
+
+    def _set_boosted(
+        self, data: TrainingTable, bins: Bins, loss: Loss, boosted: Boosted, fitted: dict[str, Any]
+    ) -> None:
         base = loss.base * loss.unit + loss.origin
-        trees, gains = assemble(boosted.trees, bins, data.n_levels, raw.shape[1], base)
+        trees, gains = assemble(boosted.trees, bins, data.n_levels, data.table.n_columns, base)
         self._set_trees(
             data,
             trees,
@@ -143,17 +187,6 @@ class Booster(TreeModel, ABC):
             )
         return loss
 
-    def _read_eval_set(
-        self, eval_set: Data, data: TrainingTable, read_targets: Callable[[Data, int], Floats]
-    ) -> Part:
-        if isinstance(eval_set, list) and len(eval_set) == 1:
-            eval_set = eval_set[0]
-        if not isinstance(eval_set, tuple) or len(eval_set) not in (2, 3):
-            raise ValueError("eval_set must be one tuple: (X, y) or (X, y, sample_weight).")
-        X, y, weights = (*eval_set, None)[:3]
-        table = self._like_training(X, data)
-        return Part.of(table, read_targets(y, table.n_rows), check_weights(weights, table.n_rows))
-
     def _hold_out(self, whole: Part, stratified: bool, rng: np.random.Generator) -> list[Part]:
         """Each class keeps its first row for training."""
         share = check_number("validation_fraction", self.validation_fraction, 0, 0.9, above=True)
@@ -171,6 +204,15 @@ class Booster(TreeModel, ABC):
         held = np.zeros(len(order), bool)
         held[spare[(2 * np.arange(n_held) + 1) * len(spare) // (2 * n_held)]] = True
         return [whole.take(np.flatnonzero(~held)), whole.take(np.flatnonzero(held))]
+
+
+def unpack_eval_set(eval_set: Data) -> tuple[Data, Data, Data]:
+    """X, y and the weights, which may be None."""
+    if isinstance(eval_set, list) and len(eval_set) == 1:
+        eval_set = eval_set[0]
+    if not isinstance(eval_set, tuple) or len(eval_set) not in (2, 3):
+        raise ValueError("eval_set must be one tuple: (X, y) or (X, y, sample_weight).")
+    return (*eval_set, None)[:3]
 
 
 def _directions(constraints: Any, data: TrainingTable) -> NDArray[np.int8]:
@@ -193,12 +235,12 @@ def _directions(constraints: Any, data: TrainingTable) -> NDArray[np.int8]:
     return directions
 
 
-def _warn_of_light_weights(rows: RowLosses, settings: BoostSettings) -> None:
+def _warn_of_light_weights(rows: Weighing, settings: BoostSettings) -> None:
     floor = max(settings.ridge, settings.min_child_weight)
-    if rows.total_weight < min(10 * floor, len(rows.targets) / 2):
+    if rows.total < min(10 * floor, rows.n_rows / 2):
         warnings.warn(
-            f"The weights sum to {rows.total_weight:.3g}, and count as that many rows, so "
+            f"The weights sum to {rows.total:.3g}, and count as that many rows, so "
             f"reg_lambda={settings.ridge:g} and min_child_weight={settings.min_child_weight:g} "
             "will keep the trees from learning much. Scale the weights to a mean of 1.",
-            stacklevel=4,
+            stacklevel=5,
         )

@@ -98,9 +98,7 @@ class RereRandomForest(TreeClassifier, Forest):
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Weights are counts."""
-        criterion = check_choice("criterion", self.criterion, list(SplitCriterion))
-        voting = check_choice("voting", self.voting, ("soft", "hard"))
-        self._grow(X, y, sample_weight, criterion == SplitCriterion.ENTROPY, voting == "hard")
+        self._grow(X, y, sample_weight)
         return self
 
     def predict_proba(self, X: Data) -> Floats:
@@ -131,6 +129,11 @@ class RereRandomForest(TreeClassifier, Forest):
     def _name_outputs(self, outputs: Floats) -> dict[str, Floats]:
         return {"oob_decision_function_": outputs}
 
+    def _split_rules(self) -> tuple[bool, bool]:
+        criterion = check_choice("criterion", self.criterion, list(SplitCriterion))
+        voting = check_choice("voting", self.voting, ("soft", "hard"))
+        return criterion == SplitCriterion.ENTROPY, voting == "hard"
+
 
 @with_parameters
 class RereRandomForestRegressor(Regressor, Forest):
@@ -154,8 +157,7 @@ class RereRandomForestRegressor(Regressor, Forest):
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Weights are counts."""
-        check_choice("criterion", self.criterion, ("squared_error",))
-        self._grow(X, y, sample_weight, is_entropy=False, hard_votes=False)
+        self._grow(X, y, sample_weight)
         return self
 
     def predict(self, X: Data) -> Floats:
@@ -177,3 +179,7 @@ class RereRandomForestRegressor(Regressor, Forest):
 
     def _name_outputs(self, outputs: Floats) -> dict[str, Floats]:
         return {"oob_prediction_": outputs[:, 0]}
+
+    def _split_rules(self) -> tuple[bool, bool]:
+        check_choice("criterion", self.criterion, ("squared_error",))
+        return False, False

@@ -11,11 +11,22 @@ from numpy.typing import NDArray
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats, Indices
+from pyml._progress import progress
 from pyml._validation import check_flag, check_integer, check_number, check_random_state
 from pyml._validation.tables import read_table
-from pyml.tree._bagging import ForestSettings, grow_forest
-from pyml.tree._model import Part, TreeModel
-from pyml.tree._out_of_bag import OutOfBag
+from pyml.tree._bagging import (
+    MAX_BINS,
+    MAX_LEVELS,
+    Bagged,
+    ForestSettings,
+    draw_seeds,
+    grow_trees,
+    join_forest,
+)
+from pyml.tree._bins import Bins
+from pyml.tree._model import Part, TrainingTable, TreeModel
+from pyml.tree._out_of_bag import OutOfBag, oob_score
+from pyml.tree._ranks import RankedTable
 from pyml.tree._views import RFTree
 
 
@@ -77,52 +88,76 @@ class Forest(TreeModel, ABC):
 
         used = np.flatnonzero(np.bincount((trees.nodes["rule"] >> 2) + 1)[1:]).tolist()
         with self._computing(self._fitted_names()) as threads:
-            return OutOfBag(trees, self._in_bag_, targets, weights).importances(
-                table, used, shuffle, threads
+            return OutOfBag(trees, self._in_bag_, len(targets)).importances(
+                table, targets, weights, used, shuffle, threads
             )
-
-    @abstractmethod
-    def _read_targets(
-        self, y: Data, n_rows: int, sample_weight: Data
-    ) -> tuple[Floats, Floats | None, dict[str, Any]]:
-        """Targets or class codes, the weights of the rows, and any fitted attributes they give."""
 
     @abstractmethod
     def _name_outputs(self, outputs: Floats) -> dict[str, Floats]:
         """The fitted attribute for out-of-bag outputs."""
 
-    def _grow(
-        self, X: Data, y: Data, sample_weight: Data, is_entropy: bool, hard_votes: bool
-    ) -> None:
+    @abstractmethod
+    def _split_rules(self) -> tuple[bool, bool]:
+        """Whether the impurity is entropy, and whether votes are hard."""
+
+    def _grow(self, X: Data, y: Data, sample_weight: Data) -> None:
         raw, rng = read_table(X), check_random_state(self.random_state)
         targets, weights, fitted = self._read_targets(y, raw.shape[0], sample_weight)
-        settings = ForestSettings(
+        settings = self._settings(raw.shape[1], fitted)
+        data, part = self._training_table(raw, weights), Part.of(targets, weights)
+        with self._computing(data.names) as threads:
+            bins = Bins.learn(
+                data.table, part.rows, part.weights, data.n_levels, MAX_BINS, MAX_LEVELS, threads
+            )
+            table, seeds = (
+                RankedTable(bins, data.table, part.rows, threads),
+                draw_seeds(settings, rng),
+            )
+            with progress(settings.verbose, "trees", settings.n_trees) as report:
+                grown = grow_trees(table, part, data.n_levels, settings, seeds, threads, report)
+            forest = join_forest(grown, bins, settings.n_classes, raw.shape[1], threads)
+            del table, grown
+            outputs = None
+            if settings.has_oob:
+                outputs = OutOfBag(forest.trees, forest.in_bag, len(targets)).predict(
+                    data.table, threads
+                )
+        self._set_forest(data, forest, targets, weights, outputs, fitted)
+
+    def _settings(self, n_columns: int, fitted: dict[str, Any]) -> ForestSettings:
+        is_entropy, hard_votes = self._split_rules()
+        bootstrap = check_flag("bootstrap", self.bootstrap)
+        return ForestSettings(
             check_integer("n_estimators", self.n_estimators),
             len(fitted.get("classes_", ())),
             is_entropy,
-            _features_to_try(self.max_features, raw.shape[1]),
+            _features_to_try(self.max_features, n_columns),
             2**30 if self.max_depth is None else check_integer("max_depth", self.max_depth),
             check_integer("min_samples_leaf", self.min_samples_leaf),
-            check_flag("bootstrap", self.bootstrap),
+            bootstrap,
+            check_flag("oob_score", self.oob_score) and bootstrap,
             hard_votes,
             bool(self.verbose),
         )
-        has_oob = check_flag("oob_score", self.oob_score) and settings.bootstrap
-        data = self._training_table(raw, weights)
-        with self._computing(data.names) as threads:
-            trees, decrease, in_bag = grow_forest(
-                Part.of(data.table, targets, weights), data.n_levels, settings, rng, threads
-            )
-            if has_oob:
-                out_of_bag = OutOfBag(trees, in_bag, targets, weights)
-                outputs = out_of_bag.predict(data.table, threads)
-                fitted |= self._name_outputs(outputs) | {"oob_score_": out_of_bag.score(outputs)}
+
+    def _set_forest(
+        self,
+        data: TrainingTable,
+        forest: Bagged,
+        targets: Floats,
+        weights: Floats | None,
+        oob_outputs: Floats | None,
+        fitted: dict[str, Any],
+    ) -> None:
+        if oob_outputs is not None:
+            score = oob_score(forest.trees, oob_outputs, targets, weights)
+            fitted = fitted | self._name_outputs(oob_outputs) | {"oob_score_": score}
         self._set_trees(
             data,
-            trees,
-            decrease,
-            impurity_decrease_=decrease,
-            _in_bag_=in_bag if has_oob else None,
+            forest.trees,
+            forest.impurity_decrease,
+            impurity_decrease_=forest.impurity_decrease,
+            _in_bag_=None if oob_outputs is None else forest.in_bag,
             _target_checksum_=zlib.crc32(targets.tobytes()),
             **fitted,
         )

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml.tree._binned import BinnedTable
+from pyml.tree._pooling import Pooled
 
 class Grower:
     leaves: NDArray[Any]
@@ -11,6 +12,7 @@ class Grower:
         self,
         table: BinnedTable,
         n_train: int,
+        n_train_in_all: int,
         weights: NDArray[np.int64] | None,
         directions: NDArray[np.int8],
         max_depth: int,
@@ -23,4 +25,4 @@ class Grower:
         allowed: NDArray[np.uint8],
         row_share: float,
         seed: int,
-    ) -> tuple[NDArray[Any], list[NDArray[np.uint8]]]: ...
+    ) -> Pooled[tuple[NDArray[Any], list[NDArray[np.uint8]]]]: ...

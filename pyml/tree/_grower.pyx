@@ -4,9 +4,11 @@ cimport cython
 from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY, ldexp
 from libc.stdint cimport int32_t, int64_t, int8_t, uint8_t, uint64_t
+from libc.string cimport memcpy
 
 from pyml._core.parallel cimport Interrupt, allocate
 from pyml.tree._binned cimport BinnedTable
+from pyml.tree._cells cimport hessian_of
 from pyml.tree._histogram cimport TILE_CELLS, add_rows, add_zeros, begin_tile, finish_tile
 from pyml.tree._leaves cimport node_t
 from pyml.tree._partition cimport Partition, find_sides
@@ -49,6 +51,8 @@ cdef class Grower:
     cdef BinnedTable table
     cdef Partition partition
     cdef int threads, max_depth, batch_size, n_partials, n_parts, n_nodes, n_free
+    cdef int n_waiting, n_batch, n_pairs  # the batch is listed right after the waiting nodes
+    cdef bint is_shard
     cdef const int8_t[::1] directions
     cdef const int64_t[::1] weights, cells
     cdef const Py_ssize_t[::1] group_starts
@@ -62,12 +66,12 @@ cdef class Grower:
     cdef const uint8_t* allowed
     cdef Rules rules
 
-    def __init__(self, BinnedTable table, Py_ssize_t n_train, weights, directions, int max_depth,
-                 int threads):
+    def __init__(self, BinnedTable table, Py_ssize_t n_train, Py_ssize_t n_train_in_all, weights,
+                 directions, int max_depth, int threads):
         """`weights` are integers or None; `directions` is -1, 0 or 1 for each feature."""
         self.table, self.weights, self.directions = table, weights, directions
-        self.max_depth, self.threads = max_depth, threads
-        widest_level = int(min(ldexp(1, min(max_depth - 1, 40)), n_train))
+        self.max_depth, self.threads, self.is_shard = max_depth, threads, n_train < n_train_in_all
+        widest_level = int(min(ldexp(1, min(max_depth - 1, 40)), n_train_in_all))
         affordable = int(HISTOGRAM_CELLS / table.n_cells)
         fits = widest_level <= affordable
         self.batch_size = max(1, widest_level // 2 if fits else affordable // max_depth)
@@ -93,33 +97,79 @@ cdef class Grower:
              double row_share, uint64_t seed):
         """Grow a tree on the allowed features. Returns its records and its categorical splits.
 
-        A share of the rows chooses the splits, and all of them give the leaf values.
-        Values and gains are in the units of the cells. A categorical split's `bin` is its row in
-        the second result, which marks the bins that go right.
+        This is a `Pooled` generator, which yields only in a shard. A share of the rows chooses the
+        splits, and all of them give the leaf values. Values and gains are in the units of the
+        cells. A categorical split's `bin` is its row in the second result, which marks the bins
+        that go right.
         """
         cdef Interrupt interrupt = Interrupt()
-        cdef int n_waiting, n_batch, n_pairs
+        cdef bint growing = True
         self.cells, self.rules, self.allowed = cells, rules, &allowed[0]
         if row_share < 1:
             self.partition.keys = self.table.row_keys()
         with nogil:
-            n_pairs, n_waiting = self.plant_root(row_share, seed), 0
-            while not interrupt.requested():
-                if n_pairs:
-                    self.fill(n_pairs)
-                    self.search(n_pairs)
-                    n_waiting = self.enqueue(n_pairs, n_waiting)
-                if not n_waiting:
-                    break
-                n_batch = self.take_batch(n_waiting)
-                n_waiting -= n_batch
-                self.divide(&self.waiting[n_waiting], n_batch)
-                n_pairs = self.pair_children(&self.waiting[n_waiting], n_batch)
-        interrupt.reraise()
-        self.note_leaves(row_share < 1)
+            self.plant_root(row_share, seed)
+        while growing:
+            if self.is_shard:
+                self.take_totals((yield self.own_sums()))
+            with nogil:
+                growing = self.descend()
+                while growing and not self.is_shard and not interrupt.requested():
+                    growing = self.descend()
+            interrupt.reraise()
+        self.note_leaves()
+        if row_share < 1:
+            sums = leaf_sums(self.leaves[:self.partition.bounds[self.threads]], cells, self.weights,
+                             self.n_nodes, self.threads).ravel()
+            self.refit_leaves((yield sums) if self.is_shard else sums)
         return self.harvest()
 
-    cdef int plant_root(self, double row_share, uint64_t seed) noexcept nogil:
+    cdef bint descend(self) noexcept nogil:
+        """From the sums of one batch's children to those of the next; False if there is none."""
+        self.settle()
+        if self.n_pairs:
+            self.search(self.n_pairs)
+            self.n_waiting = self.enqueue(self.n_pairs, self.n_waiting)
+        self.n_batch = self.take_batch(self.n_waiting)
+        self.n_waiting -= self.n_batch
+        if self.n_batch:
+            self.divide(&self.waiting[self.n_waiting], self.n_batch)
+            self.n_pairs = self.pair_children(&self.waiting[self.n_waiting], self.n_batch)
+            self.fill(self.n_pairs)
+        return self.n_batch > 0
+
+    cdef list new_nodes(self):
+        """The root, or the smaller child of each node in the batch."""
+        return [self.smaller_child(self.waiting[self.n_waiting + i])
+                for i in range(self.n_batch)] or [0]
+
+    cdef object own_sums(self):
+        """The root's total, the weights of the new nodes, and the histograms that were filled."""
+        cdef Py_ssize_t n_cells = self.table.n_cells
+        cdef int node
+        slots = [self.nodes[self.pairs[pair].built].slot for pair in range(self.n_pairs)]
+        built = self.histograms.base[slots, :n_cells]
+        for partial in self.partials.base:
+            built += partial[:self.n_pairs, :n_cells]
+        sums = [self.nodes[0].sums.total if self.n_nodes == 1 else 0]
+        sums += [self.nodes[node].weight for node in self.new_nodes()]
+        return np.append(sums, built)
+
+    cdef int take_totals(self, const int64_t[::1] totals) except -1:
+        """Replace what `own_sums` gave."""
+        cdef Py_ssize_t pair, start = 1, n_cells = self.table.n_cells
+        cdef int node
+        if self.n_nodes == 1:
+            self.nodes[0].sums.total = totals[0]
+        for node in self.new_nodes():
+            self.nodes[node].weight = totals[start]
+            start += 1
+        for pair in range(self.n_pairs):
+            memcpy(&self.histograms[self.nodes[self.pairs[pair].built].slot, 0],
+                   &totals[start + pair * n_cells], n_cells * sizeof(int64_t))
+        return 0
+
+    cdef void plant_root(self, double row_share, uint64_t seed) noexcept nogil:
         cdef int shard
         cdef int64_t total = 0
         self.nodes[0].depth = 0
@@ -134,7 +184,8 @@ cdef class Grower:
         self.add_node(Parent(total=total, lower=-INFINITY, upper=INFINITY), 0)
         self.nodes[0].slot, self.nodes[0].weight = 0, self.weigh(0)
         self.pairs[0] = Pair(built=0, derived=-1)
-        return 1
+        self.n_waiting, self.n_batch, self.n_pairs = 0, 0, 1
+        self.fill(1)
 
     cdef void add_node(self, Parent sums, int depth) noexcept nogil:
         cdef Node* node = &self.nodes[self.n_nodes]
@@ -147,6 +198,17 @@ cdef class Grower:
         for shard in range(self.threads):
             total += self.partition.size(shard, node)
         return total
+
+    cdef int smaller_child(self, int node) noexcept nogil:
+        """Shards must agree on it, and so go by the hessians, which they all know."""
+        cdef int left = self.nodes[node].left_child
+        if self.is_shard:
+            return left + (hessian_of(self.nodes[left + 1].sums.total)
+                           < hessian_of(self.nodes[left].sums.total))
+        return left + (self.count(left + 1) < self.count(left))
+
+    cdef int sibling(self, int node) noexcept nogil:
+        return node + 1 if node % 2 else node - 1
 
     cdef int64_t weigh(self, int node) noexcept nogil:
         cdef int row_list
@@ -164,25 +226,24 @@ cdef class Grower:
             total += values[rows[i]]
         return total
 
-    cdef int note_leaves(self, bint sampled) except -1:
-        """Fill in `leaves`, and after sampling give each leaf the sums of all its rows."""
-        cdef Py_ssize_t node, n_train = self.partition.bounds[self.threads]
-        cdef int64_t[:, ::1] sums
+    cdef void note_leaves(self):
         if self.leaves.itemsize == 1:
             mark_leaves[uint8_t](self, self.leaves)
         else:
             mark_leaves[int32_t](self, self.leaves)
-        if sampled:
-            sums = leaf_sums(self.leaves[:n_train], self.cells, self.weights, self.n_nodes,
-                             self.threads)
-            for node in range(self.n_nodes):
-                if not self.nodes[node].left_child:
-                    self.nodes[node].sums.total = sums[node, 0]
-                    self.nodes[node].weight = sums[node, 1]
-        return 0
+
+    cdef void refit_leaves(self, const int64_t[::1] sums) noexcept:
+        """After sampling, give each leaf the total and the weight of all its rows."""
+        cdef Py_ssize_t node
+        for node in range(self.n_nodes):
+            if not self.nodes[node].left_child:
+                self.nodes[node].sums.total = sums[2 * node]
+                self.nodes[node].weight = sums[2 * node + 1]
 
     cdef void fill(self, int n_pairs) noexcept nogil:
         cdef int task
+        if not n_pairs:
+            return
         for task in prange(self.n_partials * self.table.n_tiles, num_threads=self.threads,
                            schedule="static"):
             self.fill_tile(task // self.table.n_tiles, task % self.table.n_tiles, n_pairs,
@@ -219,7 +280,7 @@ cdef class Grower:
         cdef Node* node = &self.nodes[self.pairs[pair].built]
         cdef int64_t* built = &self.histograms[node.slot, 0]
         cdef int64_t* other
-        for partial in range(self.n_partials - 1):
+        for partial in range(0 if self.is_shard else self.n_partials - 1):  # or `own_sums` did
             other = &self.partials[partial, pair, 0]
             for cell in range(first, stop):
                 built[cell] += other[cell]
@@ -235,7 +296,7 @@ cdef class Grower:
         cdef int feature
         cdef const int64_t* histogram
         best.gain = 0
-        if node < 0 or self.count(node) < 2:
+        if node < 0 or (not self.is_shard and self.count(node) < 2):
             return
         for feature in range(self.group_starts[group], self.group_starts[group + 1]):
             if not self.allowed[feature]:
@@ -281,22 +342,27 @@ cdef class Grower:
         return n_batch
 
     cdef void divide(self, const int* batch, int n_batch) noexcept nogil:
-        cdef int i, lighter
-        cdef Node* node
+        cdef int i, smaller
         for i in range(n_batch):
             self.add_children(&self.nodes[batch[i]])
         self.divide_lists(batch, n_batch, 0, 1)
         for i in range(n_batch):
-            node = &self.nodes[batch[i]]
-            lighter = self.count(node.left_child + 1) < self.count(node.left_child)
-            self.nodes[node.left_child + lighter].weight = self.weigh(node.left_child + lighter)
-            self.nodes[node.left_child + 1 - lighter].weight = (
-                node.weight - self.nodes[node.left_child + lighter].weight)
+            smaller = self.smaller_child(batch[i])
+            self.nodes[smaller].weight = self.weigh(smaller)
+
+    cdef void settle(self) noexcept nogil:
+        """With the smaller children weighed, send unseen gaps to the heavier ones."""
+        cdef const int* batch = &self.waiting[self.n_waiting]
+        cdef int i, smaller
+        cdef Node* node
+        for i in range(self.n_batch):
+            node, smaller = &self.nodes[batch[i]], self.smaller_child(batch[i])
+            self.nodes[self.sibling(smaller)].weight = node.weight - self.nodes[smaller].weight
             if not node.split.saw_missing:
                 node.split.missing_right = 2 * self.nodes[node.left_child + 1].weight > node.weight
         # The rows that only follow come second, since they may hold gaps that the others did not.
-        if self.n_parts > 1:
-            self.divide_lists(batch, n_batch, 1, self.n_parts)
+        if self.n_batch and self.n_parts > 1:
+            self.divide_lists(batch, self.n_batch, 1, self.n_parts)
 
     cdef void divide_lists(self, const int* batch, int n_batch, int first, int stop) noexcept nogil:
         cdef int shard, part, i
@@ -324,17 +390,16 @@ cdef class Grower:
 
     cdef int pair_children(self, const int* batch, int n_batch) noexcept nogil:
         """The child with fewer rows gets a new histogram, and the other takes over the parent's."""
-        cdef int i, left, smaller, n_pairs = 0
+        cdef int i, smaller, n_pairs = 0
         for i in range(n_batch):
             if self.nodes[batch[i]].depth + 1 == self.max_depth:
                 self.release(batch[i])
                 continue
-            left = self.nodes[batch[i]].left_child
-            smaller = self.count(left + 1) < self.count(left)
+            smaller = self.smaller_child(batch[i])
             self.n_free -= 1
-            self.nodes[left + smaller].slot = self.free_slots[self.n_free]
-            self.nodes[left + 1 - smaller].slot = self.nodes[batch[i]].slot
-            self.pairs[n_pairs] = Pair(built=left + smaller, derived=left + 1 - smaller)
+            self.nodes[smaller].slot = self.free_slots[self.n_free]
+            self.nodes[self.sibling(smaller)].slot = self.nodes[batch[i]].slot
+            self.pairs[n_pairs] = Pair(built=smaller, derived=self.sibling(smaller))
             n_pairs += 1
         return n_pairs
 

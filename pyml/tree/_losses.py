@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -99,36 +100,59 @@ def custom_loss(
     return Loss(Kind.GIVEN, base, max_step=default.max_step, custom=custom)
 
 
-class RowLosses:
-    """A loss on some rows. After `update`, `gradients` holds the derivatives."""
+class Weighing(NamedTuple):
+    """The weights of the rows in all shards. As many `n_even_rows` would be as informative."""
 
-    def __init__(self, loss: Loss, targets: Floats, weights: Floats | None, threads: int) -> None:
-        self.loss, self.weights = loss, weights
+    n_rows: int
+    total: float
+    n_even_rows: float
+
+    @classmethod
+    def of(cls, n_rows: int, weights: Floats | None) -> Self:
+        if weights is None:
+            return cls(n_rows, float(n_rows), float(n_rows))
+        total = float(weights.sum())
+        return cls(n_rows, total, total**2 / float(weights @ weights))
+
+
+class RowLosses:
+    """A loss on one shard's rows. After `update`, `gradients` holds the derivatives."""
+
+    def __init__(
+        self, loss: Loss, targets: Floats, weights: Floats | None, whole: Weighing, threads: int
+    ) -> None:
+        self.loss, self.weights, self.whole = loss, weights, whole
         is_shifted = loss.origin != 0 or loss.unit != 1
         self.targets = (
             (targets - loss.origin) / loss.unit if is_shifted else np.ascontiguousarray(targets)
         )
-        self.total_weight = float(len(targets) if weights is None else weights.sum())
         # float32 holds the weights relative to a power of two near their mean.
-        self.weight_unit = math.ldexp(1, math.frexp(self.total_weight / len(targets))[1] - 1)
+        self.weight_unit = math.ldexp(1, math.frexp(whole.total / whole.n_rows)[1] - 1)
         relative = None if weights is None else weights / self.weight_unit
         self.gradients = Gradients(
             loss.kind, loss.parameter, self.targets, relative, len(loss.base), threads
         )
         self.matrix = None if loss.custom is None else _target_matrix(targets, len(loss.base))
 
-    def update(self, scores: Floats) -> tuple[float, Floats]:
-        """The mean loss, and per output the sums of |gradient|, hessian and gradient^2."""
+    def update(self, scores: Floats) -> Floats:
+        """Per output, the sums of |gradient|, hessian and gradient^2, then the loss's.
+
+        The first output's last entry is these rows' part of the mean loss.
+        """
         custom_mean = (
             None if self.loss.custom is None else self._call(self.loss.custom, scores.T.copy())
         )
         sums = self.gradients.update(scores)
-        mean = sums[0, 3] * self.weight_unit / self.total_weight * self.loss.loss_unit
         if not math.isfinite(sums.sum()):
             raise ValueError(
                 "The loss or its derivatives are not finite; try a lower learning_rate."
             )
-        return float(mean if custom_mean is None else custom_mean), sums[:, :3]
+        if custom_mean is None:
+            sums[0, 3] = sums[0, 3] * self.weight_unit / self.whole.total * self.loss.loss_unit
+        else:
+            own_weight = len(self.targets) if self.weights is None else self.weights.sum()
+            sums[0, 3] = custom_mean * (own_weight / self.whole.total)
+        return sums
 
     def _call(self, custom: XGBoostLossFunction, predictions: Floats) -> float:
         assert self.matrix is not None

@@ -1,5 +1,6 @@
 """What boosting and forests share as estimators: raw tables in, scores and explanations out."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -44,7 +45,7 @@ class Compiled:
 
 @dataclass(frozen=True)
 class TrainingTable:
-    """X, encoded with the categories learned from it."""
+    """X or a sample of it, encoded with the categories learned from X."""
 
     table: Table
     names: list[str] | None
@@ -56,16 +57,16 @@ class TrainingTable:
 
 
 class Part(NamedTuple):
-    """Some rows of a table (None is all), with their targets and their positive weights."""
+    """Some of a table's rows (None is all), with their targets and their positive weights."""
 
-    table: Table
+    n_table_rows: int
     rows: Indices | None
     targets: Floats
     weights: Floats | None
 
     @classmethod
-    def of(cls, table: Table, targets: Floats, weights: Floats | None) -> "Part":
-        whole = cls(table, None, targets, weights)
+    def of(cls, targets: Floats, weights: Floats | None) -> "Part":
+        whole = cls(len(targets), None, targets, weights)
         if weights is None:
             return whole
         part = whole if weights.all() else whole.take(np.flatnonzero(weights))
@@ -74,14 +75,14 @@ class Part(NamedTuple):
     def take(self, kept: Indices) -> "Part":
         rows = kept if self.rows is None else self.rows[kept]
         return Part(
-            self.table,
+            self.n_table_rows,
             rows,
             self.targets[kept],
             None if self.weights is None else self.weights[kept],
         )
 
 
-class TreeModel(Estimator):
+class TreeModel(Estimator, ABC):
     """An estimator made of decision trees."""
 
     categorical_features: Any
@@ -102,6 +103,12 @@ class TreeModel(Estimator):
         table = self._new_table(X)
         values = self._compiled_.explainer.explain(table, thread_count(self.n_jobs))
         return values[:, 0] if values.shape[1] == 1 else values
+
+    @abstractmethod
+    def _read_targets(
+        self, y: Data, n_rows: int, sample_weight: Data
+    ) -> tuple[Floats, Floats | None, dict[str, Any]]:
+        """Targets or class codes, the weights of the rows, and any fitted attributes they give."""
 
     def _training_table(self, raw: RawTable, weights: Floats | None) -> TrainingTable:
         if raw.shape[1] >= MAX_COLUMNS:

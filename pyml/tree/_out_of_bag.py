@@ -14,16 +14,13 @@ from pyml.tree._trees import Trees
 
 
 class OutOfBag:
-    """Rows that every tree saw have no prediction, and are left out of the score."""
+    """`in_bag` has a row of bits for each tree, set for the rows that it saw."""
 
-    def __init__(
-        self, trees: Trees, in_bag: NDArray[np.uint8], targets: Floats, weights: Floats | None
-    ) -> None:
-        self.trees, self.targets, self.predictor = trees, targets, Predictor(trees, None, in_bag)
-        self.n_votes = np.full(len(targets), len(in_bag), np.int32)
+    def __init__(self, trees: Trees, in_bag: NDArray[np.uint8], n_rows: int) -> None:
+        self.trees, self.predictor = trees, Predictor(trees, None, in_bag)
+        self.n_votes = np.full(n_rows, len(in_bag), np.int32)
         for seen in in_bag:
-            self.n_votes -= np.unpackbits(seen, count=len(targets), bitorder="little")
-        self.weights = (self.n_votes > 0) * (1.0 if weights is None else weights)
+            self.n_votes -= np.unpackbits(seen, count=n_rows, bitorder="little")
 
     def predict(self, table: Table, threads: int) -> Floats:
         """Shape (n_rows, n_outputs), with NaN for rows without a vote."""
@@ -32,26 +29,31 @@ class OutOfBag:
         outputs *= (self.trees.divisor / np.where(self.n_votes > 0, self.n_votes, np.nan))[:, None]
         return outputs
 
-    def score(self, outputs: Floats) -> float:
-        """Accuracy or R²; NaN if no row has a vote."""
-        if not self.weights.any():
-            return np.nan
-        if self.trees.outputs[0] < 0:
-            return float(np.average(outputs.argmax(axis=1) == self.targets, weights=self.weights))
-        predictions = np.nan_to_num(outputs[:, 0])
-        return RegressionMetrics.compute(self.targets, predictions, sample_weight=self.weights).r2
-
     def importances(
         self,
         table: Table,
+        targets: Floats,
+        weights: Floats | None,
         columns: list[int],
         shuffle: Callable[[], NDArray[np.intp]],
         threads: int,
     ) -> Floats:
         """How far the score falls when each of some columns is shuffled."""
-        falls, baseline = np.zeros(table.n_columns), self.score(self.predict(table, threads))
+
+        def score(rows: Table) -> float:
+            return oob_score(self.trees, self.predict(rows, threads), targets, weights)
+
+        falls, baseline = np.zeros(table.n_columns), score(table)
         for column in columns:
-            falls[column] = baseline - self.score(
-                self.predict(table.shuffled(column, shuffle()), threads)
-            )
+            falls[column] = baseline - score(table.shuffled(column, shuffle()))
         return falls
+
+
+def oob_score(trees: Trees, outputs: Floats, targets: Floats, weights: Floats | None) -> float:
+    """Accuracy or R² over the rows that have a vote; NaN if none has."""
+    counts = ~np.isnan(outputs[:, 0]) * (1.0 if weights is None else weights)
+    if not counts.any():
+        return np.nan
+    if trees.outputs[0] < 0:
+        return float(np.average(outputs.argmax(axis=1) == targets, weights=counts))
+    return RegressionMetrics.compute(targets, np.nan_to_num(outputs[:, 0]), sample_weight=counts).r2

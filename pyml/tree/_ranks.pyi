@@ -1,4 +1,4 @@
-from pyml._core.arrays import Indices
+from pyml._core.arrays import Indices, Matrix
 from pyml.tree._bins import Bins
 from pyml.tree._table import Table
 
@@ -7,3 +7,5 @@ class RankedTable:
     n_rows: int
     n_features: int
     def __init__(self, bins: Bins, table: Table, rows: Indices | None, threads: int) -> None: ...
+    @staticmethod
+    def of_bins(bins: Bins, by_feature: Matrix, by_row: Matrix) -> RankedTable: ...

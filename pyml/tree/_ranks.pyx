@@ -17,10 +17,7 @@ cdef class RankedTable:
     """Held both by feature and by row; or sparse, where a dense table would be far larger."""
 
     def __init__(self, bins, table, rows, int threads):
-        self.bins, self.n_features = bins, len(bins.columns)
-        self.n_rows = table.n_rows if rows is None else len(rows)
-        if self.n_rows >= 2**29:
-            raise ValueError("A forest takes fewer than 2**29 rows.")
+        self.measure(bins, table.n_rows if rows is None else len(rows))
         binner, size = Binner(bins, table.n_columns), 1.0 * self.n_rows * self.n_features
         self.is_sparse = table.is_sparse and size > max(table.data.nnz / DENSE_SHARE, SMALL_TABLE)
         if self.is_sparse:
@@ -34,6 +31,19 @@ cdef class RankedTable:
         by_feature = np.empty((self.n_features, self.n_rows), np.uint16)
         binner.fill(table, rows, by_feature, threads)
         self.by_feature, self.by_row = by_feature, by_feature.T.copy()
+
+    @staticmethod
+    def of_bins(bins, by_feature, by_row):
+        """A view of dense rows that are binned already."""
+        cdef RankedTable table = RankedTable.__new__(RankedTable)
+        table.measure(bins, len(by_row))
+        table.by_feature, table.by_row = by_feature, by_row
+        return table
+
+    def measure(self, bins, Py_ssize_t n_rows):
+        self.bins, self.n_features, self.n_rows = bins, len(bins.columns), n_rows
+        if n_rows >= 2**29:
+            raise ValueError("A forest takes fewer than 2**29 rows.")
 
     cdef Span gather(self, Py_ssize_t feature, const Sample* samples, Py_ssize_t count,
                      int32_t* values, int32_t* scratch) noexcept nogil:

@@ -17,7 +17,6 @@ from pyml._validation import (
     check_weights,
     encode_labels,
 )
-from pyml._validation.tables import read_table
 from pyml.tree._booster import Booster
 from pyml.tree._losses import Loss, class_loss, regression_loss
 from pyml.tree._model import Part, TreeClassifier
@@ -116,20 +115,7 @@ class RereXGboost(TreeClassifier, Booster):
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, *, eval_set: Data = None) -> Self:
         """Weights are counts. `eval_set` is (X, y) or (X, y, sample_weight)."""
-        raw = read_table(X)
-        weights = check_weights(sample_weight, raw.shape[0])
-        (classes, codes), weights = check_labels(y, raw.shape[0], weights, self.class_weight)
-
-        def read_targets(labels: Data, n_rows: int) -> Floats:
-            return (
-                encode_labels(labels, n_rows)
-                .codes_among(classes, "eval_set", "y")
-                .astype(np.float64)
-            )
-
-        self._boost(
-            raw, codes.astype(np.float64), weights, eval_set, read_targets, classes_=classes
-        )
+        self._boost(X, y, sample_weight, eval_set)
         return self
 
     def decision_function(self, X: Data) -> Floats:
@@ -148,6 +134,17 @@ class RereXGboost(TreeClassifier, Booster):
     def result_(self) -> XGBoostResult:
         """The outcome of the fit, as one record."""
         return XGBoostResult.of(self)
+
+    def _read_targets(
+        self, y: Data, n_rows: int, sample_weight: Data
+    ) -> tuple[Floats, Floats | None, dict[str, Any]]:
+        weights = check_weights(sample_weight, n_rows)
+        (classes, codes), weights = check_labels(y, n_rows, weights, self.class_weight)
+        return codes.astype(np.float64), weights, {"classes_": classes}
+
+    def _read_eval_targets(self, y: Data, n_rows: int, fitted: dict[str, Any]) -> Floats:
+        codes = encode_labels(y, n_rows).codes_among(fitted["classes_"], "eval_set", "y")
+        return codes.astype(np.float64)
 
     def _built_in_loss(self, name: Any, train: Part) -> Loss:
         n_classes = int(train.targets.max()) + 1
@@ -187,12 +184,7 @@ class RereXGboostRegressor(Regressor, Booster):
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, *, eval_set: Data = None) -> Self:
         """Weights are counts. `eval_set` is (X, y) or (X, y, sample_weight)."""
-        raw = read_table(X)
-        targets, weights = (
-            check_one_target(y, raw.shape[0]),
-            check_weights(sample_weight, raw.shape[0]),
-        )
-        self._boost(raw, targets, weights, eval_set, check_one_target)
+        self._boost(X, y, sample_weight, eval_set)
         return self
 
     def predict(self, X: Data) -> Floats:
@@ -204,6 +196,14 @@ class RereXGboostRegressor(Regressor, Booster):
     def result_(self) -> XGBoostResult:
         """The outcome of the fit, as one record."""
         return XGBoostResult.of(self)
+
+    def _read_targets(
+        self, y: Data, n_rows: int, sample_weight: Data
+    ) -> tuple[Floats, Floats | None, dict[str, Any]]:
+        return check_one_target(y, n_rows), check_weights(sample_weight, n_rows), {}
+
+    def _read_eval_targets(self, y: Data, n_rows: int, fitted: dict[str, Any]) -> Floats:
+        return check_one_target(y, n_rows)
 
     def _built_in_loss(self, name: Any, train: Part) -> Loss:
         names = ("auto", "squared_error", "huber", "quantile", "poisson")

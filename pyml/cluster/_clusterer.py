@@ -1,40 +1,33 @@
 """What the clustering estimators share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import ClusterMixin
 
 from pyml._base import Estimator
-from pyml._core.arrays import Codes, Data, Floats, Matrix
-from pyml._distances import Points
-from pyml._moments import ColumnMoments, column_moments
+from pyml._core.arrays import Codes, Data, Floats
 from pyml._validation import check_features, check_weights
+from pyml.cluster._cloud import Cloud, MatrixCloud
 from pyml.metrics import ClusteringMetrics
 
 
 class TrainingRows(NamedTuple):
-    """Checked input to `fit`."""
+    """Input to `fit`. `cloud(normalized, threads)` reads the rows and checks their values."""
 
-    matrix: Matrix
+    n_features: int
     names: list[str] | None
-    weights: Floats | None
+    is_dense: bool
+    cloud: Callable[[bool, int], Cloud]
 
     @classmethod
     def of(cls, X: Data, sample_weight: Data) -> "TrainingRows":
         matrix, names = check_features(X)
-        return cls(matrix, names, check_weights(sample_weight, matrix.shape[0]))
-
-    def counted(
-        self, normalized: bool, threads: int
-    ) -> tuple[Points, Floats | None, ColumnMoments]:
-        """The rows of positive weight, their weights, and the moments, which show them finite."""
-        moments = column_moments(self.matrix, self.weights, threads)
-        if self.weights is None or self.weights.all():
-            return Points(self.matrix, None, normalized), self.weights, moments
-        rows = np.flatnonzero(self.weights)
-        return Points(self.matrix, rows, normalized), self.weights[rows], moments
+        cloud = partial(MatrixCloud.checked, matrix, check_weights(sample_weight, matrix.shape[0]))
+        return cls(matrix.shape[1], names, isinstance(matrix, np.ndarray), cloud)
 
 
 def check_centres(name: str, centres: Data, shape: tuple[int, int]) -> Floats:

@@ -3,17 +3,19 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from pyml._core.arrays import Codes, Floats
-from pyml._distances import Points
+from pyml._core.arrays import Floats
 from pyml.cluster._expectation import Components
 
 COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")
+
+# The summed log density, and each component's weight, sum and sum of products around its mean.
+Moments: TypeAlias = tuple[float, Floats, Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -77,31 +79,33 @@ class EmSettings:
     tol: float
 
 
+class Expectations(Protocol):
+    """What EM needs of the points."""
+
+    total_weight: float
+
+    def hard_moments(self, centres: Floats, is_diagonal: bool) -> Moments:
+        """With each point given wholly to its nearest centre."""
+
+    def soft_moments(self, mixture: Mixture) -> Moments:
+        """With each point shared out by its posteriors."""
+
+
 def fit_mixture(
-    points: Points,
-    weights: Floats,
-    centres: Floats,
-    labels: Codes,
-    settings: EmSettings,
-    threads: int,
-    report: Callable[[int], None],
+    points: Expectations, centres: Floats, settings: EmSettings, report: Callable[[int], None]
 ) -> MixtureFit:
     """Start from a hard partition, and stop when the mean log density moves by under `tol`."""
-    k, d = centres.shape
-    kind = settings.kind
-    unit = np.ones((k, d)) if kind in ("diag", "spherical") else np.zeros((k, d, d))
-    moments = Components(centres, unit, np.zeros(k)).moments(points, weights, labels, threads)[1:]
-    masses, means, scatter = _maximize(centres, *moments)
+    kind, d = settings.kind, centres.shape[1]
+    moments = points.hard_moments(centres, kind in ("diag", "spherical"))
+    masses, means, scatter = _maximize(centres, *moments[1:])
     floor = settings.relative_floor * _reference_variance(masses, means, scatter)
     floor = np.full(d, floor.mean()) if kind == "spherical" else floor
     mixture, previous = _regularize(kind, masses, means, scatter, floor), -np.inf
     for n_iter in range(1, settings.max_iter + 1):
-        total, *sums = mixture.components.moments(points, weights, None, threads)
-        masses, means, scatter = _maximize(mixture.means, *sums)
-        mixture, likelihood = (
-            _regularize(kind, masses, means, scatter, floor),
-            total / weights.sum(),
-        )
+        moments = points.soft_moments(mixture)
+        masses, means, scatter = _maximize(mixture.means, *moments[1:])
+        mixture = _regularize(kind, masses, means, scatter, floor)
+        likelihood = moments[0] / points.total_weight
         report(n_iter)
         if converged := bool(abs(likelihood - previous) < settings.tol):
             break

@@ -10,10 +10,9 @@ from sklearn.base import TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from pyml._base import with_parameters
-from pyml._core.arrays import Codes, Data, Floats, Matrix
+from pyml._core.arrays import Codes, Data, Floats
 from pyml._core.threads import thread_count
 from pyml._distances import Centres, Points
-from pyml._errors import require_finite
 from pyml._progress import progress
 from pyml._validation import (
     check_choice,
@@ -22,8 +21,9 @@ from pyml._validation import (
     check_random_state,
     check_weights,
 )
+from pyml.cluster._cloud import MatrixCloud, label_rows, refuse_overflow
 from pyml.cluster._clusterer import Clusterer, TrainingRows, check_centres
-from pyml.cluster._lloyd import Partition, default_tol, find_start, lloyd, on_sphere, online_step
+from pyml.cluster._lloyd import Partition, default_tol, lloyd, on_sphere, online_step
 
 MAX_CENTRE_VALUES = 2**28
 
@@ -81,44 +81,7 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Weights are counts."""
-        rows, rng = TrainingRows.of(X, sample_weight), check_random_state(self.random_state)
-        is_cosine = check_choice("metric", self.metric, ("euclidean", "cosine")) == "cosine"
-        n_features = rows.matrix.shape[1]
-        k = check_integer("n_clusters", self.n_clusters, 1, MAX_CENTRE_VALUES // n_features)
-        max_iter, n_init = (
-            check_integer("max_iter", self.max_iter),
-            check_integer("n_init", self.n_init),
-        )
-        tol = None if self.tol is None else check_number("tol", self.tol)
-        if isinstance(self.init, str):
-            check_choice("init (unless an array)", self.init, ("k-means++",))
-        with (
-            self._computing(rows.names) as threads,
-            progress(self.verbose, "k-means", None) as report,
-        ):
-            points, weights, _ = rows.counted(is_cosine, threads)
-            if isinstance(self.init, str):
-                starts = (find_start(points, weights, k, rng, threads) for _ in range(n_init))
-                tol = default_tol(points) if tol is None else tol
-            else:
-                given = check_centres("init", self.init, (k, n_features))
-                starts = (on_sphere(start, start) if is_cosine else start for start in [given])
-            runs = (
-                lloyd(points, weights, start, max_iter, tol or 0, threads, report)
-                for start in starts
-            )
-            best = min(runs, key=lambda run: run.inertia)
-        masses = np.bincount(best.labels, weights, k).astype(np.float64)
-        if not best.converged:
-            warnings.warn(
-                f"k-means did not converge in {max_iter} iterations.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
-        elif not masses.all():
-            message = f"There are only {np.count_nonzero(masses)} distinct rows for {k} clusters."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        return self._store(best, masses, rows, is_cosine)
+        return self._fit_rows(TrainingRows.of(X, sample_weight))
 
     def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Fit the first batch. After that, move each centre to the mean of all rows it has won.
@@ -128,16 +91,19 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
         matrix, names = self._check_batch(X)
-        rows = TrainingRows(matrix, names, check_weights(sample_weight, matrix.shape[0]))
+        weights = check_weights(sample_weight, matrix.shape[0])
         with self._computing(names) as threads:
-            points, weights, _ = rows.counted(self._is_cosine_, threads)
-            step = online_step(points, weights, self.cluster_centers_, self._masses_, threads)
-        return self._store(*step, rows, self._is_cosine_)
+            cloud = MatrixCloud.checked(matrix, weights, self._is_cosine_, threads)
+            step = online_step(
+                cloud.points, cloud.weights, self.cluster_centers_, self._masses_, threads
+            )
+            labels = cloud.all_labels(step)
+        return self._store(step, labels, names, self._is_cosine_)
 
     def predict(self, X: Data) -> Codes:
         """The nearest centre of each row, the first of equals."""
         matrix, names = self._check_new_features(X)
-        return _nearest(
+        return label_rows(
             matrix, names, self.cluster_centers_, self._is_cosine_, thread_count(self.n_jobs)
         )
 
@@ -165,41 +131,54 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
         centres = Centres(self.cluster_centers_, points.is_wide)
         squares = centres.distances(points, labels, thread_count(self.n_jobs))
         if not np.isfinite(squares.sum()):
-            _refuse(matrix, names)
+            refuse_overflow(matrix, names)
         return squares
 
-    def _store(
-        self, result: Partition, masses: Floats, rows: TrainingRows, is_cosine: bool
-    ) -> Self:
-        labels = result.labels
-        if len(labels) < rows.matrix.shape[0]:  # rows of weight zero get their label too
-            labels = _nearest(
-                rows.matrix, rows.names, result.centres, is_cosine, thread_count(self.n_jobs)
+    def _fit_rows(self, rows: TrainingRows) -> Self:
+        rng = check_random_state(self.random_state)
+        is_cosine = check_choice("metric", self.metric, ("euclidean", "cosine")) == "cosine"
+        k = check_integer("n_clusters", self.n_clusters, 1, MAX_CENTRE_VALUES // rows.n_features)
+        max_iter = check_integer("max_iter", self.max_iter)
+        n_init = check_integer("n_init", self.n_init)
+        tol = None if self.tol is None else check_number("tol", self.tol)
+        if isinstance(self.init, str):
+            check_choice("init (unless an array)", self.init, ("k-means++",))
+        with (
+            self._computing(rows.names) as threads,
+            progress(self.verbose, "k-means", None) as report,
+        ):
+            cloud = rows.cloud(is_cosine, threads)
+            if isinstance(self.init, str):
+                starts = (cloud.find_start(k, rng) for _ in range(n_init))
+                tol = default_tol(cloud.n_points) if tol is None else tol
+            else:
+                given = check_centres("init", self.init, (k, rows.n_features))
+                starts = (on_sphere(start, start) if is_cosine else start for start in [given])
+            runs = (lloyd(cloud.group, start, max_iter, tol or 0, report) for start in starts)
+            best = min(runs, key=lambda run: run.inertia)
+            labels = cloud.all_labels(best)
+        if not best.converged:
+            message = f"k-means did not converge in {max_iter} iterations."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        elif not best.masses.all():
+            message = (
+                f"There are only {np.count_nonzero(best.masses)} distinct rows for {k} clusters."
             )
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return self._store(best, labels, rows.names, is_cosine)
+
+    def _store(
+        self, result: Partition, labels: Codes, names: list[str] | None, is_cosine: bool
+    ) -> Self:
         self._set_fitted(
-            rows.matrix.shape[1],
-            rows.names,
+            result.centres.shape[1],
+            names,
             cluster_centers_=result.centres,
             labels_=labels,
             inertia_=result.inertia / (1 + is_cosine),
             n_iter_=result.n_iter,
             converged_=result.converged,
-            _masses_=masses,
+            _masses_=result.masses,
             _is_cosine_=is_cosine,
         )
         return self
-
-
-def _nearest(
-    matrix: Matrix, names: list[str] | None, centres: Floats, is_cosine: bool, threads: int
-) -> Codes:
-    points = Points(matrix, None, is_cosine)
-    labels = Centres(centres, points.is_wide).nearest(points, threads)
-    if labels.min() < 0:
-        _refuse(matrix, names)
-    return labels
-
-
-def _refuse(matrix: Matrix, names: list[str] | None) -> None:
-    require_finite(matrix, names)
-    raise ValueError("X holds values so large that their distances overflow.")

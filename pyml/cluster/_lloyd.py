@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from pyml._distances import Centres, Points
 from pyml._distances.groups import GroupMeans
 from pyml._sampling import sample_rows
 from pyml.cluster._assignment import Assignment
+from pyml.cluster._grouping import BoundedGrouping, Grouping, weighted_sum
 from pyml.cluster._seeding import seed_centres
 
 SMALL_ROWS = 10_000  # up to here, the default is to run until no label changes
@@ -23,13 +25,14 @@ class Partition:
 
     centres: Floats
     labels: Codes
+    masses: Floats
     inertia: float
     n_iter: int
     converged: bool
 
 
-def default_tol(points: Points) -> float:
-    return 0.0 if points.n_rows <= SMALL_ROWS else LARGE_TOL
+def default_tol(n_rows: int) -> float:
+    return 0.0 if n_rows <= SMALL_ROWS else LARGE_TOL
 
 
 def find_start(
@@ -52,51 +55,45 @@ def find_start(
     start = seeded(importance, n_centres)
     size = max(size, min(SAMPLED_PER_CENTRE * n_centres, points.n_rows // 6))
     drawn, boost = sample_rows(importance, size)
-    return lloyd(points.take(drawn), counts[drawn] * boost, start, 50, LARGE_TOL, threads).centres
+    return polish(points.take(drawn), counts[drawn] * boost, start, threads)
+
+
+def polish(sample: Points, weights: Floats, start: Floats, threads: int) -> Floats:
+    """Take Lloyd's first steps on a sample."""
+    return lloyd(partial(BoundedGrouping, sample, weights, threads), start, 50, LARGE_TOL).centres
 
 
 def lloyd(
-    points: Points,
-    weights: Floats | None,
+    group: Callable[[Floats], Grouping],
     start: Floats,
     max_iter: int,
     tol: float,
-    threads: int,
     report: Callable[[int], None] | None = None,
 ) -> Partition:
     """Stop when no label changes, or moving the centres lowers the inertia by under `tol` of it."""
-    assignment, groups = _begin(points, weights, start, threads)
-    inertia, converged = _total(assignment.distances**2, weights) if tol else 0.0, False
+    grouping = group(start)
+    inertia, converged = grouping.first_inertia() if tol else 0.0, False
     for n_iter in range(1, max_iter + 1):
         # With an empty cluster and every point on its centre, a step could only add rounding.
-        if (
-            n_iter == 1
-            and not groups.masses.all()
-            and _restart(assignment, points, threads) is None
-        ):
+        if n_iter == 1 and len(grouping.empty()) and _restart(grouping) is None:
             converged = True
             break
-        gain, n_moved, n_empty = assignment.step(groups)
+        gain, has_moved, had_empty = grouping.step()
         inertia -= gain
         if report is not None:
             report(n_iter)
-        converged = not n_moved or gain < tol * inertia
-        if (n_empty or converged) and (
-            centres := _restart(assignment, points, threads)
-        ) is not None:
-            (assignment, groups), converged = _begin(points, weights, centres, threads), False
+        converged = not has_moved or gain < tol * inertia
+        if (had_empty or converged) and (centres := _restart(grouping)) is not None:
+            grouping, converged = group(centres), False
         if converged:
             break
-    distances = assignment.centres.distances(points, assignment.labels, threads)
-    return Partition(
-        assignment.centres.array, assignment.labels, _total(distances, weights), n_iter, converged
-    )
+    return Partition(grouping.centres, *grouping.finish(), n_iter, converged)
 
 
 def online_step(
     points: Points, weights: Floats | None, old: Floats, masses: Floats, threads: int
-) -> tuple[Partition, Floats]:
-    """Add a batch to centres that already stand for `masses`; return the new masses too."""
+) -> Partition:
+    """Add a batch to centres that already stand for `masses`."""
     groups = GroupMeans(points, weights, old, threads)
     groups.assign(Centres(old, points.is_wide).nearest(points, threads))
     masses = masses + groups.masses
@@ -105,30 +102,16 @@ def online_step(
     )
     centres = Centres(on_sphere(means, old) if points.normalized else means, points.is_wide)
     labels = centres.nearest(points, threads)
-    inertia = _total(centres.distances(points, labels, threads), weights)
-    return Partition(centres.array, labels, inertia, 1, True), masses
+    inertia = weighted_sum(centres.distances(points, labels, threads), weights)
+    return Partition(centres.array, labels, masses, inertia, 1, True)
 
 
-def _begin(
-    points: Points, weights: Floats | None, start: Floats, threads: int
-) -> tuple[Assignment, GroupMeans]:
-    assignment, groups = (
-        Assignment(points, start, threads),
-        GroupMeans(points, weights, start, threads),
-    )
-    groups.assign(assignment.labels)
-    return assignment, groups
-
-
-def _restart(assignment: Assignment, points: Points, threads: int) -> Floats | None:
+def _restart(grouping: Grouping) -> Floats | None:
     """The centres with the empty ones moved onto the farthest points; None if none can move."""
-    old = assignment.centres
-    sizes = np.bincount(assignment.labels, minlength=old.count)
-    if sizes.all():
+    empty = grouping.empty()
+    if not len(empty):
         return None
-    empty, distances = np.flatnonzero(sizes == 0), old.distances(points, assignment.labels, threads)
-    farthest = np.argsort(-distances, kind="stable")[: len(empty)]
-    targets, centres = points.dense(farthest[distances[farthest] > 0]), old.array.copy()
+    targets, centres = grouping.farthest(len(empty)), grouping.centres.copy()
     centres[empty[: len(targets)]] = targets
     return centres if len(targets) else None
 
@@ -137,7 +120,3 @@ def on_sphere(means: Floats, old: Floats) -> Floats:
     """The means at unit length. One with no direction keeps its `old` place."""
     lengths = np.linalg.norm(means, axis=1, keepdims=True)
     return np.where(lengths > 0, means / np.where(lengths > 0, lengths, 1), old)
-
-
-def _total(values: Floats, weights: Floats | None) -> float:
-    return float(values.sum() if weights is None else values @ weights)

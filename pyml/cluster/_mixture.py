@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from pyml._base import Estimator, with_parameters
 from pyml._core.arrays import Codes, Data, Floats
 from pyml._core.threads import thread_count
-from pyml._distances import Centres, Points
+from pyml._distances import Points
 from pyml._errors import require_finite
 from pyml._progress import progress
 from pyml._validation import (
@@ -25,7 +25,7 @@ from pyml._validation import (
 )
 from pyml.cluster._clusterer import Clusterer, TrainingRows, check_centres
 from pyml.cluster._em import COVARIANCE_TYPES, EmSettings, Mixture, MixtureFit, fit_mixture
-from pyml.cluster._lloyd import default_tol, find_start, lloyd
+from pyml.cluster._lloyd import default_tol, lloyd
 
 MAX_COVARIANCE_VALUES = 2**26
 KEPT_QUANTILES = 10_001
@@ -60,53 +60,7 @@ class _MixtureModel(Estimator, ABC):
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Weights are counts."""
-        rows, k = TrainingRows.of(X, sample_weight), self._size()
-        _require_dense(rows.matrix)
-        settings, d = self._settings(k, rows.matrix.shape[1]), rows.matrix.shape[1]
-        rng, n_init = check_random_state(self.random_state), check_integer("n_init", self.n_init)
-        with self._computing(rows.names) as threads, progress(self.verbose, "EM", None) as report:
-            points, weights, _ = rows.counted(False, threads)
-            counts = np.ones(points.n_rows) if weights is None else weights
-
-            def attempt() -> MixtureFit:
-                if self.means_init is None:
-                    start = find_start(points, weights, k, rng, threads)
-                    rough = lloyd(points, weights, start, 100, default_tol(points), threads)
-                    centres, labels = rough.centres, rough.labels
-                else:
-                    centres = check_centres("means_init", self.means_init, (k, d))
-                    labels = Centres(centres, points.is_wide).nearest(points, threads)
-                return fit_mixture(points, counts, centres, labels, settings, threads, report)
-
-            attempts = (attempt() for _ in range(n_init if self.means_init is None else 1))
-            best = max(attempts, key=lambda fit: (not fit.collapsed.any(), fit.likelihood))
-            mixture, everyone = best.mixture, Points(rows.matrix)
-            densities, labels, _ = mixture.components.score(everyone, False, threads)
-            squares = Centres(mixture.means, everyone.is_wide).distances(everyone, labels, threads)
-        if not best.converged:
-            warnings.warn(
-                f"EM did not converge in {best.n_iter} iterations.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
-        counted = slice(None) if rows.weights is None else rows.weights > 0
-        stored = mixture.covariances
-        self._set_fitted(
-            d,
-            rows.names,
-            weights_=mixture.weights,
-            means_=mixture.means,
-            covariances_={"tied": stored[0], "spherical": stored[:, 0]}.get(mixture.kind, stored),
-            collapsed_=best.collapsed,
-            n_iter_=best.n_iter,
-            converged_=best.converged,
-            cluster_centers_=mixture.means,
-            labels_=labels,
-            inertia_=float(np.sum(squares[counted] * counts)),
-            _mixture_=mixture,
-            _density_quantiles_=_quantiles(densities[counted], weights),
-        )
-        return self
+        return self._fit_rows(TrainingRows.of(X, sample_weight))
 
     def fit_predict(self, X: Data, y: Data = None, sample_weight: Data = None) -> Codes:
         """Fit, and return the likeliest component of each row."""
@@ -164,6 +118,46 @@ class _MixtureModel(Estimator, ABC):
             )
         return rows, labels
 
+    def _fit_rows(self, rows: TrainingRows) -> Self:
+        k, d = self._size(), rows.n_features
+        _require_dense(rows.is_dense)
+        settings = self._settings(k, d)
+        rng, n_init = check_random_state(self.random_state), check_integer("n_init", self.n_init)
+        with self._computing(rows.names) as threads, progress(self.verbose, "EM", None) as report:
+            cloud = rows.cloud(False, threads)
+
+            def attempt() -> MixtureFit:
+                if self.means_init is None:
+                    start = cloud.find_start(k, rng)
+                    centres = lloyd(cloud.group, start, 100, default_tol(cloud.n_points)).centres
+                else:
+                    centres = check_centres("means_init", self.means_init, (k, d))
+                return fit_mixture(cloud, centres, settings, report)
+
+            attempts = (attempt() for _ in range(n_init if self.means_init is None else 1))
+            best = max(attempts, key=lambda fit: (not fit.collapsed.any(), fit.likelihood))
+            mixture, described = best.mixture, cloud.describe(best.mixture)
+        if not best.converged:
+            message = f"EM did not converge in {best.n_iter} iterations."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        stored = mixture.covariances
+        self._set_fitted(
+            d,
+            rows.names,
+            weights_=mixture.weights,
+            means_=mixture.means,
+            covariances_={"tied": stored[0], "spherical": stored[:, 0]}.get(mixture.kind, stored),
+            collapsed_=best.collapsed,
+            n_iter_=best.n_iter,
+            converged_=best.converged,
+            cluster_centers_=mixture.means,
+            labels_=described.labels,
+            inertia_=described.inertia,
+            _mixture_=mixture,
+            _density_quantiles_=_quantiles(described.densities, described.weights),
+        )
+        return self
+
     def _settings(self, k: int, d: int) -> EmSettings:
         kind = check_choice("covariance_type", self.covariance_type, COVARIANCE_TYPES)
         if k * d * (d if kind in ("full", "tied") else 1) > MAX_COVARIANCE_VALUES:
@@ -178,7 +172,7 @@ class _MixtureModel(Estimator, ABC):
 
     def _score(self, X: Data, with_posteriors: bool) -> tuple[Floats, Codes, Floats]:
         matrix, names = self._check_new_features(X)
-        _require_dense(matrix)
+        _require_dense(isinstance(matrix, np.ndarray))
         scored = self._mixture_.components.score(
             Points(matrix), with_posteriors, thread_count(self.n_jobs)
         )
@@ -272,8 +266,8 @@ class GMMClustering(_MixtureModel, Clusterer):  # type: ignore[misc]
         return check_integer("n_clusters", self.n_clusters)
 
 
-def _require_dense(matrix: Data) -> None:
-    if not isinstance(matrix, np.ndarray):
+def _require_dense(is_dense: bool) -> None:
+    if not is_dense:
         raise ValueError("A Gaussian mixture does not take sparse input; pass X.toarray().")
 
 

@@ -1,20 +1,25 @@
-"""A linear classifier's training problem: the rows, the loss, and the loss's curvature."""
+"""A linear classifier's problem on rows in memory: the loss, and the loss's curvature."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit, softmax
 
 from pyml._core.arrays import Codes, Floats, Indices, Matrix
 from pyml._design import Design
 from pyml._moments import ColumnMoments, column_moments
 from pyml._sampling import sample_rows
-from pyml.linear._losses import ClassLoss, LogLoss, SquaredHinge
-from pyml.linear._objective import DataLoss, Frame, Objective, UserLoss
+from pyml.linear._losses import ClassLoss, LogLoss
+from pyml.linear._objective import DataLoss, Frame, UserLoss
+from pyml.linear._problem import Census, Problem, Sums
 from pyml.linear._rarity import rarity
 from pyml.linear._settings import Settings
+
+FEWEST_SAMPLED = 64  # from one block
 
 
 class Rows(NamedTuple):
@@ -23,6 +28,18 @@ class Rows(NamedTuple):
     X: Matrix
     codes: Codes
     weights: Floats | None
+
+    @classmethod
+    def joined(cls, parts: list["Rows"]) -> "Rows":
+        matrices = [part.X for part in parts]
+        all_dense = all(isinstance(X, np.ndarray) for X in matrices)
+        return cls(
+            np.vstack(matrices)
+            if all_dense
+            else sparse.vstack([sparse.csr_array(X) for X in matrices], "csr"),
+            np.concatenate([part.codes for part in parts]),
+            np.concatenate([part.counts() for part in parts]),
+        )
 
     def counts(self) -> Floats:
         return np.ones(len(self.codes)) if self.weights is None else self.weights
@@ -44,15 +61,14 @@ class Curvature(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ClassProblem:
-    """Two classes have one score, that of the second. More have one each."""
+class ClassProblem(Problem):
+    """All the rows, or a block that gives a `share` of any sample. `moments` are those of all."""
 
     rows: Rows
-    n_classes: int
     step: ClassLoss
     moments: ColumnMoments
     mean_loss: DataLoss
-    objective: Objective
+    share: float = 1.0
 
     @classmethod
     def of(
@@ -64,53 +80,77 @@ class ClassProblem:
         threads: int,
         frame: Frame | None = None,
     ) -> Self:
+        """The problem on these rows alone."""
         moments = column_moments(rows.X, rows.weights, threads)
-        frame = frame or Frame.around(moments.mean, moments.variance, settings.fit_intercept)
-        step = loss(rows.codes, rows.weights)
-        indicated = np.arange(n_classes)[n_classes == 2 :]
+        census = Census(
+            len(rows.codes),
+            moments.design.n_stored,
+            isinstance(rows.X, np.ndarray),
+            np.bincount(rows.codes, rows.weights, n_classes),
+            moments.total_weight,
+            moments.mean,
+            moments.variance,
+        )
+        frame = frame or Frame.around(census.mean, census.variance, settings.fit_intercept)
+        return cls.of_block(rows, moments, census, loss, settings, frame)
+
+    @classmethod
+    def of_block(
+        cls,
+        rows: Rows,
+        moments: ColumnMoments,
+        census: Census,
+        loss: type[ClassLoss],
+        settings: Settings,
+        frame: Frame,
+    ) -> Self:
+        """The part of a problem that these rows contribute."""
+        step, n_classes = loss(rows.codes, rows.weights), len(census.class_totals)
         mean_loss = DataLoss(moments, frame, step)
         if settings.loss is not None:
+            indicated = np.arange(n_classes)[n_classes == 2 :]
             indicators = (rows.codes[:, None] == indicated).astype(np.float64)
             mean_loss = UserLoss(moments, frame, settings.loss, indicators, rows.weights)
-        shares = np.bincount(rows.codes, rows.weights, n_classes)[indicated] / moments.total_weight
-        # A rare class has small gradients, and deserves as many digits as a common one.
-        unit = 2 * np.sqrt(shares * np.abs(1 - shares))
-        curvature = 2.0 if loss is SquaredHinge else 0.25 if n_classes == 2 else 0.5
-        objective = Objective(mean_loss, frame, settings, unit, curvature)
-        return cls(rows, n_classes, step, moments, mean_loss, objective)
-
-    @property
-    def is_softmax(self) -> bool:
-        return self.n_classes > 2 and isinstance(self.step, LogLoss)
+        objective = census.objective(mean_loss, loss, frame, settings)
+        return cls(census, loss, objective, moments.design.threads, rows, step, moments, mean_loss)
 
     @cached_property
     def rarity(self) -> Floats | float:
         return rarity(self.moments)
 
-    def null_score(self) -> Floats:
-        """The best scores without any feature."""
-        totals = np.bincount(self.rows.codes, self.rows.weights, self.n_classes)
-        shares = np.maximum(totals / totals.sum(), 1e-12)
-        if isinstance(self.step, SquaredHinge):
-            scores = 2 * shares - 1
-        else:
-            scores = np.log(shares) - np.log(shares[0] if self.n_classes == 2 else shares).mean()
-        return np.where(self.objective.settings.fit_intercept, scores[self.n_classes == 2 :], 0.0)
+    @property
+    def largest_sample(self) -> int:
+        return self.census.n_rows
 
-    def damping(self, violation: float) -> Floats:
-        """What to add to a Hessian's diagonal: the ridge, and a guard that fades at the optimum."""
-        guard = max(1e-3 * min(violation, 1), 1e-10) * self.objective.diagonal
-        guard[:-1] += self.objective.settings.lambda2
-        return guard
+    @property
+    def summed_curvature(self) -> float:
+        return float(self.step.row_curvature.sum())
+
+    def total(self, statistic: Callable[..., Sums], theta: Floats, *arguments: Any) -> Sums:
+        return statistic(self, theta, *arguments)
 
     def sample(self, size: int, settings: Settings) -> Self:
-        """The problem on about `size` reweighted rows, favouring rare classes."""
-        rows, counts = self.rows, self.rows.counts()
-        class_totals = np.maximum(np.bincount(rows.codes, counts), 1e-300)
-        drawn, boost = sample_rows(self.rarity * counts * (class_totals**-0.5)[rows.codes], size)
-        sample = Rows(rows.X[drawn], rows.codes[drawn], counts[drawn] * boost)
-        threads, frame = self.moments.design.threads, self.objective.frame
-        return self.of(sample, self.n_classes, type(self.step), settings, threads, frame)
+        frame = self.objective.frame
+        return self.of(self.draw(size), self.n_classes, self.loss, settings, self.threads, frame)
+
+    def importance(self) -> Floats:
+        """How far `draw` favours each row, apart from rarity."""
+        return (
+            self.rows.counts()
+            * (np.maximum(self.census.class_totals, 1e-300) ** -0.5)[self.rows.codes]
+        )
+
+    def draw(self, size: int) -> Rows:
+        """These rows' part of a sample."""
+        rows = self.rows
+        drawn, boost = sample_rows(self.rarity * self.importance(), self.quota(size))
+        return Rows(rows.X[drawn], rows.codes[drawn], rows.counts()[drawn] * boost)
+
+    def quota(self, size: int) -> int:
+        """How many of a sample's rows come from here."""
+        if size >= self.census.n_rows:
+            return size
+        return max(round(size * self.share), min(size, FEWEST_SAMPLED))
 
     def curvature(
         self, theta: Floats, rows: slice | Indices, boost: Floats | float = 1
@@ -125,7 +165,7 @@ class ClassProblem:
         if self.is_softmax:
             probabilities = softmax(scores, axis=1)
             return Curvature(design, column * probabilities, np.sqrt(column) * probabilities, rows)
-        if isinstance(self.step, LogLoss):
+        if self.loss is LogLoss:
             probabilities = expit(-np.abs(scores))
             return Curvature(design, column * probabilities * (1 - probabilities), None, rows)
         is_own = codes[:, None] == np.arange(self.n_classes)[self.n_classes == 2 :]
@@ -133,6 +173,7 @@ class ClassProblem:
 
     def sampled_curvature(self, theta: Floats, size: int) -> Curvature:
         """The curvature at the last point evaluated, from a sample of about `size` rows."""
+        size = self.quota(size)
         if size >= len(self.rows.codes) or not self.step.row_curvature.any():
             return self.curvature(theta, slice(None))
         return self.curvature(theta, *sample_rows(self.step.row_curvature * self.rarity, size))

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,11 +24,22 @@ from pyml.linear._classify import solve
 from pyml.linear._iterative import minimize
 from pyml.linear._losses import ClassLoss
 from pyml.linear._model import LinearModel, penalty_value, warn_unless_converged
-from pyml.linear._objective import Frame, Objective, Solution
+from pyml.linear._objective import Frame, Objective, Solution, Start
 from pyml.linear._online import Memory
+from pyml.linear._problem import Problem
 from pyml.linear._settings import Settings
 
 MAX_PARAMETERS = 2**27
+
+
+class Outcome(NamedTuple):
+    """A solved problem. `extras` are further fitted attributes."""
+
+    solution: Solution
+    objective: Objective
+    mean_loss: float
+    memory: Memory
+    extras: dict[str, Any]
 
 
 class LinearClassifier(Classifier, LinearModel):
@@ -56,24 +67,13 @@ class LinearClassifier(Classifier, LinearModel):
         matrix, names = check_features(X)
         weights = check_weights(sample_weight, matrix.shape[0])
         labels, weights = check_labels(y, matrix.shape[0], weights, self.class_weight)
-        shape = _coef_shape(len(labels.classes), matrix.shape[1])
+        shape = coef_shape(len(labels.classes), matrix.shape[1])
         start = self._check_start(coef_init, intercept_init, shape, "_init")
         with self._computing(names) as threads:
             rows = Rows(matrix, labels.codes, weights)
             problem = ClassProblem.of(rows, len(labels.classes), self._loss, settings, threads)
-            frame = problem.objective.frame
-            solution = solve(
-                problem, None if start.coef is None else start.theta(frame, problem.null_score())
-            )
-            if problem.is_softmax and settings.is_standard:
-                # Only differences between the intercepts matter, so make them sum to zero.
-                solution.theta[:, -1] -= frame.intercept(solution.theta).mean()
-            value, gradient = _mean_loss_at(problem.objective, solution)
-            memory = Memory.of_fit(problem, solution.theta, value, gradient)
-            extras = self._inspect(problem, solution.theta, value)
-        return self._finish(
-            solution, problem.objective, value, labels.classes, memory, names, extras
-        )
+            outcome = self._solve(problem, start)
+        return self._finish(outcome, labels.classes, names)
 
     def partial_fit(
         self, X: Data, y: Data, classes: Data = None, sample_weight: Data = None
@@ -90,7 +90,7 @@ class LinearClassifier(Classifier, LinearModel):
         matrix, names = self._check_batch(X)
         known = self._online_classes(y if classes is None and not fitted else classes)
         batch = self._labelled_rows(matrix, y, sample_weight, known)
-        shape = _coef_shape(len(known), matrix.shape[1])
+        shape = coef_shape(len(known), matrix.shape[1])
         with self._computing(names) as threads:
             moments = column_moments(matrix, batch.weights, threads)
             memory = self._memory_ if fitted else Memory(0, moments.mean, moments.variance)
@@ -107,7 +107,7 @@ class LinearClassifier(Classifier, LinearModel):
                 )
             value = _mean_loss_at(objective, solution)[0]
             memory = memory.thinned(problem, solution.theta)
-        return self._finish(solution, objective, value, known, memory, names, {})
+        return self._finish(Outcome(solution, objective, value, memory, {}), known, names)
 
     def decision_function(self, X: Data) -> Floats:
         """Scores of shape (n_rows,) for two classes, else (n_rows, n_classes)."""
@@ -127,7 +127,7 @@ class LinearClassifier(Classifier, LinearModel):
         matrix, names, coef, intercept = self._check_point(X, coef, intercept)
         classes = self.classes_ if self.__sklearn_is_fitted__() else self._online_classes(y)
         rows = self._labelled_rows(matrix, y, sample_weight, classes)
-        start = self._check_start(coef, intercept, _coef_shape(len(classes), matrix.shape[1]), "")
+        start = self._check_start(coef, intercept, coef_shape(len(classes), matrix.shape[1]), "")
         frame = Frame(np.zeros(matrix.shape[1]), np.ones(matrix.shape[1]))
         with self._computing(names) as threads:
             problem = ClassProblem.of(
@@ -155,20 +155,25 @@ class LinearClassifier(Classifier, LinearModel):
             raise ValueError("These rows hold only one class; pass all the labels as classes.")
         return classes
 
-    def _inspect(self, problem: ClassProblem, theta: Floats, mean_loss: float) -> dict[str, Any]:
+    def _solve(self, problem: Problem, start: Start) -> Outcome:
+        objective, frame = problem.objective, problem.objective.frame
+        solution = solve(
+            problem, None if start.coef is None else start.theta(frame, problem.null_score())
+        )
+        if problem.is_softmax and objective.settings.is_standard:
+            # Only differences between the intercepts matter, so make them sum to zero.
+            solution.theta[:, -1] -= frame.intercept(solution.theta).mean()
+        value, gradient = _mean_loss_at(objective, solution)
+        memory = Memory.of_fit(problem, solution.theta, value, gradient)
+        extras = self._inspect(problem, solution.theta, value)
+        return Outcome(solution, objective, value, memory, extras)
+
+    def _inspect(self, problem: Problem, theta: Floats, mean_loss: float) -> dict[str, Any]:
         """Further fitted attributes, for which the training rows are needed."""
         return {}
 
-    def _finish(
-        self,
-        solution: Solution,
-        objective: Objective,
-        mean_loss: float,
-        classes: NDArray[Any],
-        memory: Memory,
-        names: list[str] | None,
-        extras: dict[str, Any],
-    ) -> Self:
+    def _finish(self, outcome: Outcome, classes: NDArray[Any], names: list[str] | None) -> Self:
+        solution, objective, mean_loss, memory, extras = outcome
         settings, coef = objective.settings, solution.theta[:, :-1].copy()
         if extras.get("separable_"):
             warnings.warn(
@@ -192,7 +197,8 @@ class LinearClassifier(Classifier, LinearModel):
         return self
 
 
-def _coef_shape(n_classes: int, n_features: int) -> tuple[int, int]:
+def coef_shape(n_classes: int, n_features: int) -> tuple[int, int]:
+    """The shape of `coef_`, unless that would be too large."""
     n_outputs = 1 if n_classes == 2 else n_classes
     if n_outputs * n_features > MAX_PARAMETERS:
         raise ValueError(

@@ -11,6 +11,7 @@ from pyml.linear._lbfgs import lbfgs
 from pyml.linear._newton_models import HessianModel, WeightedColumnModel
 from pyml.linear._objective import Solution
 from pyml.linear._preconditioners import HessianPreconditioner
+from pyml.linear._problem import Problem
 from pyml.linear._working_set import LocalModel, solve_on_working_sets
 
 MAX_HESSIAN_SIZE = 2500
@@ -18,7 +19,7 @@ WARM_UP_SHARE = 16
 WARM_UP_TOL = 1e-3
 
 
-def solve(problem: ClassProblem, start: Floats | None) -> Solution:
+def solve(problem: Problem, start: Floats | None) -> Solution:
     """Minimise the problem's objective. With no `start`, pyml finds a good one."""
     objective = problem.objective
     settings = objective.settings
@@ -42,10 +43,10 @@ def solve(problem: ClassProblem, start: Floats | None) -> Solution:
         )
 
 
-def _local_model(problem: ClassProblem) -> LocalModel | None:
+def _local_model(problem: Problem) -> LocalModel | None:
     objective = problem.objective
     n_outputs, width = len(objective.unit), len(objective.diagonal)
-    if isinstance(problem.rows.X, np.ndarray):
+    if problem.census.is_dense:
         return (
             HessianModel(problem)
             if n_outputs == 1 or n_outputs * width <= MAX_HESSIAN_SIZE
@@ -53,13 +54,15 @@ def _local_model(problem: ClassProblem) -> LocalModel | None:
         )
     if n_outputs * width <= MAX_HESSIAN_SIZE // 4:
         return HessianModel(problem)
-    return None if problem.is_softmax else WeightedColumnModel(problem)
+    if isinstance(problem, ClassProblem) and not problem.is_softmax:  # whole columns are at hand
+        return WeightedColumnModel(problem)
+    return None
 
 
-def _warm_start(problem: ClassProblem, null: Floats) -> Floats:
+def _warm_start(problem: Problem, null: Floats) -> Floats:
     """On many rows, take the first, expensive steps on a sample of them."""
-    rows, objective = problem.rows, problem.objective
-    size = len(rows.codes) // WARM_UP_SHARE
+    objective = problem.objective
+    size = min(problem.census.n_rows // WARM_UP_SHARE, problem.largest_sample)
     if size < max(30 * null.size, 3000) or objective.settings.tol < 0:
         return null
     # A little ridge keeps the weights finite where only the sample is separable.

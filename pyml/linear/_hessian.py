@@ -19,8 +19,9 @@ def weighted_gram(design: Design, weights: Floats, lever: Floats) -> Floats:
     return gram
 
 
-def hessian_diagonal(problem: ClassProblem, curvature: Curvature) -> Floats:
-    """The diagonal, in the shape of theta."""
+def hessian_diagonal(problem: ClassProblem, theta: Floats) -> Floats:
+    """The diagonal on all rows, in the shape of theta."""
+    curvature = problem.curvature(theta, slice(None))
     lever, by_output = problem.mean_loss.lever, curvature.by_output()
     diagonal = np.empty((by_output.shape[1], len(lever) + 1))
     for k, weights in enumerate(by_output.T):
@@ -28,6 +29,13 @@ def hessian_diagonal(problem: ClassProblem, curvature: Curvature) -> Floats:
         total = weights.sum()
         diagonal[k] = np.append(squares - lever * (2 * sums - lever * total), total)
     return np.maximum(diagonal, 0)
+
+
+def sampled_hessian(
+    problem: ClassProblem, theta: Floats, n_rows: int, chosen: NDArray[np.bool_]
+) -> Floats:
+    """The `hessian` as about `n_rows` rows estimate it."""
+    return hessian(problem, problem.sampled_curvature(theta, n_rows), chosen)
 
 
 def hessian(problem: ClassProblem, curvature: Curvature, chosen: NDArray[np.bool_]) -> Floats:

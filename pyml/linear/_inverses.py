@@ -9,18 +9,19 @@ from pyml._core.arrays import Floats
 from pyml._core.linalg import pivoted_cholesky
 from pyml._design import Design
 from pyml._sampling import sample_rows
-from pyml.linear._class_problem import ClassProblem, Curvature
-from pyml.linear._hessian import hessian, hessian_diagonal, weighted_gram
+from pyml.linear._class_problem import ClassProblem
+from pyml.linear._hessian import hessian_diagonal, sampled_hessian, weighted_gram
+from pyml.linear._problem import Problem
 from pyml.linear._triangle import solve_upper
 
 
 class Inverse(ABC):
     """Built from about `n_rows` rows per output, with `damping` added to the diagonal."""
 
-    def __init__(self, problem: ClassProblem) -> None:
-        self.problem, design = problem, problem.moments.design
-        self.n_outputs, self.width = len(problem.objective.unit), design.n_columns + 1
-        self.row_length = design.n_stored / design.n_rows + 1
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.census = problem, problem.census
+        self.n_outputs, self.width = len(problem.objective.unit), len(problem.objective.diagonal)
+        self.row_length = self.census.n_stored / self.census.n_rows + 1
 
     @abstractmethod
     def cost(self, n_rows: int) -> float:
@@ -34,23 +35,17 @@ class Inverse(ABC):
     def solve(self, gradient: Floats) -> Floats:
         """Apply the inverse."""
 
-    def _gram(self, design: Design, weights: Floats) -> Floats:
-        gram = weighted_gram(design, weights, self.problem.mean_loss.lever)
-        if not self.problem.objective.settings.fit_intercept:
-            gram[-1, :-1] = gram[:-1, -1] = 0
-        return gram
-
 
 class DiagonalInverse(Inverse):
     """The diagonal, on all rows."""
 
     def cost(self, n_rows: int) -> float:
-        return 100.0 * self.problem.moments.design.n_stored * self.n_outputs
+        return 100.0 * self.census.n_stored * self.n_outputs
 
     def build(self, theta: Floats, n_rows: int, damping: Floats) -> bool:
-        diagonal = hessian_diagonal(self.problem, self.problem.curvature(theta, slice(None)))
-        design, ridge = self.problem.moments.design, self.problem.objective.settings.lambda2
-        if ridge and design.n_stored > design.n_rows**2 / 4:
+        diagonal = self.problem.total(hessian_diagonal, theta)
+        ridge = self.problem.objective.settings.lambda2
+        if ridge and self.census.n_stored > self.census.n_rows**2 / 4:
             # Few, long rows leave most directions to the ridge alone, where scaling by the diagonal
             # only does harm. Columns far out of scale still need it.
             diagonal[:, :-1] = np.maximum(
@@ -71,11 +66,9 @@ class KroneckerInverse(Inverse):
         return n_rows * self.row_length**2 / 2 + 10 * self.width**3
 
     def build(self, theta: Floats, n_rows: int, damping: Floats) -> bool:
-        design, diagonal, coupling, _ = curvature = self.problem.sampled_curvature(theta, n_rows)
-        assert coupling is not None
-        traces, scale = curvature.by_output().sum(axis=1), 1 / np.sqrt(damping)
-        within = self._gram(design, traces / max(traces.sum(), 1e-300)) * scale * scale[:, None]
-        between = np.diag(diagonal.sum(axis=0)) - coupling.T @ coupling
+        within, trace, between = self.problem.total(_kronecker_factors, theta, n_rows)
+        scale = 1 / np.sqrt(damping)
+        within = within / max(trace, 1e-300) * scale * scale[:, None]
         class_values, self.class_axes = np.linalg.eigh(between)
         values, axes = eigh(within, driver="evd")
         self.axes = axes * scale[:, None]
@@ -94,27 +87,15 @@ class BlockInverse(Inverse):
         return self.n_outputs * (n_rows * self.row_length**2 / 2 + self.width**3 / 2)
 
     def build(self, theta: Floats, n_rows: int, damping: Floats) -> bool:
-        curvature = self.problem.sampled_curvature(theta, n_rows * self.n_outputs)
-        self.blocks = [
-            self._block(curvature, weights, n_rows, damping) for weights in curvature.by_output().T
-        ]
-        return n_rows >= len(self.problem.rows.codes) and not self.problem.is_softmax
+        grams, self.blocks = self.problem.total(_output_grams, theta, n_rows), []
+        while grams:  # each is freed as its factor takes its place
+            self.blocks.append(_Factored(grams.pop(0), damping, self.problem.threads))
+        return n_rows >= self.census.n_rows and not self.problem.is_softmax
 
     def solve(self, gradient: Floats) -> Floats:
         return np.array(
             [block.solve(row) for block, row in zip(self.blocks, gradient, strict=True)]
         )
-
-    def _block(
-        self, curvature: Curvature, weights: Floats, n_rows: int, damping: Floats
-    ) -> "_Factored":
-        design = curvature.design
-        if design.n_rows > 1.5 * n_rows and weights.any():
-            # Each output has its curvature in other rows: those near its own boundary.
-            rarity = np.broadcast_to(self.problem.rarity, len(self.problem.rows.codes))
-            drawn, boost = sample_rows(weights * rarity[curvature.rows], n_rows)
-            design, weights = design.take_rows(drawn), weights[drawn] * boost
-        return _Factored(self._gram(design, weights), damping, design.threads)
 
 
 class FullInverse(Inverse):
@@ -125,18 +106,49 @@ class FullInverse(Inverse):
         return (n_rows + size) * size**2 / 2
 
     def build(self, theta: Floats, n_rows: int, damping: Floats) -> bool:
-        curvature = self.problem.sampled_curvature(theta, n_rows)
         self.chosen = np.ones(theta.shape, bool)
         self.chosen[:, -1] = self.problem.objective.settings.fit_intercept
-        matrix = hessian(self.problem, curvature, self.chosen)
+        matrix = self.problem.total(sampled_hessian, theta, n_rows, self.chosen)
         damping = np.broadcast_to(damping, theta.shape)[self.chosen]
-        self.factored = _Factored(matrix, damping, curvature.design.threads)
-        return n_rows >= len(self.problem.rows.codes)
+        self.factored = _Factored(matrix, damping, self.problem.threads)
+        return n_rows >= self.census.n_rows
 
     def solve(self, gradient: Floats) -> Floats:
         step = np.zeros_like(gradient)
         step[self.chosen] = self.factored.solve(gradient[self.chosen])
         return step
+
+
+def _gram(problem: ClassProblem, design: Design, weights: Floats) -> Floats:
+    gram = weighted_gram(design, weights, problem.mean_loss.lever)
+    if not problem.objective.settings.fit_intercept:
+        gram[-1, :-1] = gram[:-1, -1] = 0
+    return gram
+
+
+def _kronecker_factors(
+    problem: ClassProblem, theta: Floats, n_rows: int
+) -> tuple[Floats, float, Floats]:
+    """The Gram matrix under the rows' traces, their sum, and the curvature between classes."""
+    design, diagonal, coupling, _ = curvature = problem.sampled_curvature(theta, n_rows)
+    assert coupling is not None
+    traces = curvature.by_output().sum(axis=1)
+    between = np.diag(diagonal.sum(axis=0)) - coupling.T @ coupling
+    return _gram(problem, design, traces), traces.sum(), between
+
+
+def _output_grams(problem: ClassProblem, theta: Floats, n_rows: int) -> list[Floats]:
+    curvature = problem.sampled_curvature(theta, n_rows * len(theta))
+    quota, grams = problem.quota(n_rows), []
+    for weights in curvature.by_output().T:
+        design = curvature.design
+        if design.n_rows > 1.5 * quota and weights.any():
+            # Each output has its curvature in other rows: those near its own boundary.
+            rarity = np.broadcast_to(problem.rarity, len(problem.rows.codes))
+            drawn, boost = sample_rows(weights * rarity[curvature.rows], quota)
+            design, weights = design.take_rows(drawn), weights[drawn] * boost
+        grams.append(_gram(problem, design, weights))
+    return grams
 
 
 class _Factored:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats
 from pyml._core.linalg import pivoted_cholesky
@@ -13,6 +14,7 @@ from pyml.linear._class_problem import ClassProblem
 from pyml.linear._hessian import hessian
 from pyml.linear._inference import residual_degrees_of_freedom
 from pyml.linear._objective import Frame
+from pyml.linear._problem import Problem
 from pyml.linear._summary import Summary
 from pyml.linear._triangle import solve_upper
 
@@ -21,10 +23,12 @@ MAX_KEPT_TERMS, ALWAYS_KEPT_TERMS, KEPT_COST = 1024, 256, 4e9
 SLICE_ROWS, SLICE_SCORES = 2**12, 2**18
 
 
-def is_separable(problem: ClassProblem, theta: Floats, mean_loss: float) -> bool:
+def is_separable(problem: Problem, theta: Floats, mean_loss: float) -> bool:
     """Whether theta puts every row that counts in its class, which proves separation."""
-    if mean_loss > np.log(2):
-        return False
+    return not (mean_loss > np.log(2) or problem.total(_errs, theta))
+
+
+def _errs(problem: ClassProblem, theta: Floats) -> bool:
     design, rows = problem.moments.design, problem.rows
     coef, bias = problem.mean_loss.coef_and_bias(theta)
     for start in range(0, design.n_rows, SLICE_ROWS):  # the first slice usually settles it
@@ -33,14 +37,24 @@ def is_separable(problem: ClassProblem, theta: Floats, mean_loss: float) -> bool
         design.take_rows(part).sweep(coef, bias, BestClass(best), backward=False)
         wrong = best != rows.codes[part]
         if (wrong if rows.weights is None else rows.weights[part][wrong]).any():
-            return False
-    return True
+            return True
+    return False
 
 
-def is_cheap(problem: ClassProblem) -> bool:
+def _derivatives(
+    problem: ClassProblem, theta: Floats, chosen: NDArray[np.bool_]
+) -> tuple[float, Floats, Floats]:
+    step = max(SLICE_SCORES // len(theta), SLICE_ROWS)
+    matrix: Any = 0
+    for start in range(0, len(problem.rows.codes), step):
+        matrix += hessian(problem, problem.curvature(theta, slice(start, start + step)), chosen)
+    return *problem.mean_loss(theta), matrix
+
+
+def is_cheap(problem: Problem) -> bool:
     """Whether the exact Hessian adds little to a fit."""
     n_terms = (problem.n_classes - 1) * len(problem.objective.diagonal)
-    affordable = len(problem.rows.codes) * n_terms**2 <= KEPT_COST
+    affordable = problem.census.n_rows * n_terms**2 <= KEPT_COST
     return n_terms <= ALWAYS_KEPT_TERMS or (n_terms <= MAX_KEPT_TERMS and affordable)
 
 
@@ -57,19 +71,15 @@ class Information:
     hessian: Floats
 
     @classmethod
-    def of(cls, problem: ClassProblem, theta: Floats) -> Self:
+    def of(cls, problem: Problem, theta: Floats) -> Self:
         chosen = np.ones(theta.shape, bool)
         chosen[:, -1] = has_intercept = problem.objective.settings.fit_intercept
         chosen[0] &= not problem.is_softmax
         if chosen.sum() > MAX_TERMS:
             raise ValueError(f"summary() takes up to {MAX_TERMS:,} terms, not {chosen.sum():,}.")
-        step = max(SLICE_SCORES // len(theta), SLICE_ROWS)
-        matrix: Any = 0
-        for start in range(0, len(problem.rows.codes), step):
-            matrix += hessian(problem, problem.curvature(theta, slice(start, start + step)), chosen)
-        value, gradient = problem.mean_loss(theta)
+        value, gradient, matrix = problem.total(_derivatives, theta, chosen)
         terms = theta[1:] - theta[0] if problem.is_softmax else theta
-        total = problem.moments.total_weight
+        total = problem.census.total_weight
         return cls(
             problem.objective.frame, terms, has_intercept, total, value, gradient[chosen], matrix
         )

@@ -13,6 +13,7 @@ from pyml.linear._class_problem import ClassProblem
 from pyml.linear._classifier import LinearClassifier
 from pyml.linear._likelihood import Information, is_cheap, is_separable
 from pyml.linear._losses import LogLoss
+from pyml.linear._problem import Problem
 from pyml.linear._protocols import Loss, Optimizer, Penalty
 from pyml.linear._settings import RegularizationType, Settings
 from pyml.linear._summary import Summary
@@ -134,7 +135,7 @@ class RereLogisticRegression(LinearClassifier):
                 self._column_labels(), self.classes_.tolist(), confidence, threads
             )
 
-    def _inspect(self, problem: ClassProblem, theta: Floats, mean_loss: float) -> dict[str, Any]:
+    def _inspect(self, problem: Problem, theta: Floats, mean_loss: float) -> dict[str, Any]:
         settings = problem.objective.settings
         if settings.is_penalized or settings.loss is not None:
             return {"separable_": False}

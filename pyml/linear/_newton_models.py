@@ -6,8 +6,9 @@ from pyml._core.arrays import Floats, Indices
 from pyml.linear._class_problem import ClassProblem
 from pyml.linear._column_lasso import SparseColumns
 from pyml.linear._gram_lasso import minimize_on_gram
-from pyml.linear._hessian import hessian
+from pyml.linear._hessian import sampled_hessian
 from pyml.linear._objective import Point
+from pyml.linear._problem import Problem
 
 ROWS_PER_PARAMETER = 60
 MIN_SAMPLE = 4000
@@ -16,7 +17,7 @@ MIN_SAMPLE = 4000
 class HessianModel:
     """Works on the Hessian of the working set, estimated from a sample of rows."""
 
-    def __init__(self, problem: ClassProblem) -> None:
+    def __init__(self, problem: Problem) -> None:
         self.problem, self.n_calls = problem, 0
 
     def minimize(self, point: Point, columns: Indices, tol: Floats) -> Floats:
@@ -28,7 +29,7 @@ class HessianModel:
         chosen[:, -1] = settings.fit_intercept
         self.n_calls += 1
         size = max(ROWS_PER_PARAMETER * len(columns), MIN_SAMPLE) << min(self.n_calls // 8, 20)
-        matrix = hessian(problem, problem.sampled_curvature(point.theta, size), chosen)
+        matrix = problem.total(sampled_hessian, point.theta, size, chosen)
         position = np.nonzero(chosen)[1]
         is_weight = position < len(objective.diagonal) - 1
         np.fill_diagonal(matrix, matrix.diagonal() + problem.damping(violations.max())[position])
@@ -42,12 +43,9 @@ class HessianModel:
         reduced = np.ascontiguousarray(
             matrix[is_weight][:, is_weight] - cross.T @ responses[:, :-1]
         )
-        slopes, threads = (
-            gradient[is_weight] - cross.T @ responses[:, -1],
-            problem.moments.design.threads,
-        )
+        slopes = gradient[is_weight] - cross.T @ responses[:, -1]
         coef = minimize_on_gram(
-            reduced, slopes, theta[is_weight], settings.lambda1, tol.min(), threads
+            reduced, slopes, theta[is_weight], settings.lambda1, tol.min(), problem.threads
         )
         theta[~is_weight] -= responses @ np.append(coef - theta[is_weight], 1)
         theta[is_weight] = coef

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from pyml._core.arrays import Floats
 from pyml._moments import ColumnMoments
 from pyml.linear._class_problem import ClassProblem, Rows
 from pyml.linear._objective import Frame, Objective
+from pyml.linear._problem import Problem
 
 MIN_KEPT_ROWS, MAX_KEPT_ROWS, KEPT_VALUES = 2_000, 10_000, 2**21
 # The share of the dropped rows' curvature that always goes to the anchor. It keeps the objective
@@ -54,28 +54,19 @@ class Memory:
     anchor: Anchor | None = None
 
     @classmethod
-    def of_fit(cls, problem: ClassProblem, theta: Floats, value: float, gradient: Floats) -> Self:
+    def of_fit(cls, problem: Problem, theta: Floats, value: float, gradient: Floats) -> Self:
         """After `fit`, which keeps no rows, from the mean loss and its gradient at the solution."""
-        moments, frame = problem.moments, problem.objective.frame
-        total = moments.total_weight
+        census, frame = problem.census, problem.objective.frame
+        total = census.total_weight
         stiffness = _mean_curvature(problem) * total * np.append(frame.spread, 1)
         anchor = Anchor(frame, theta, total * value, total * gradient, stiffness)
-        return cls(total, moments.mean, moments.variance, None, anchor)
+        return cls(total, census.mean, census.variance, None, anchor)
 
     def with_batch(self, batch: Rows, moments: ColumnMoments) -> Self:
         total = self.total_weight + moments.total_weight
         share, gap = moments.total_weight / total, moments.mean - self.mean
         variance = (1 - share) * (self.variance + share * gap**2) + share * moments.variance
-        parts = [batch] if self.rows is None else [self.rows, batch]
-        matrices = [part.X for part in parts]
-        all_dense = all(isinstance(X, np.ndarray) for X in matrices)
-        rows = Rows(
-            np.vstack(matrices)
-            if all_dense
-            else sparse.vstack([sparse.csr_array(X) for X in matrices], "csr"),
-            np.concatenate([part.codes for part in parts]),
-            np.concatenate([part.counts() for part in parts]),
-        )
+        rows = Rows.joined([batch] if self.rows is None else [self.rows, batch])
         return type(self)(total, self.mean + share * gap, variance, rows, self.anchor)
 
     def objective(self, problem: ClassProblem) -> Objective:
@@ -120,10 +111,9 @@ class Memory:
         return value + rest_value, gradient + rest_gradient
 
 
-def _mean_curvature(problem: ClassProblem) -> float:
+def _mean_curvature(problem: Problem) -> float:
     """Per row and output, at the point evaluated last."""
-    total = problem.moments.total_weight * len(problem.objective.unit)
-    return float(problem.step.row_curvature.sum()) / total
+    return problem.summed_curvature / (problem.census.total_weight * len(problem.objective.unit))
 
 
 def _summed_squares(problem: ClassProblem) -> Floats:

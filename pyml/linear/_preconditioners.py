@@ -9,7 +9,6 @@ import math
 import numpy as np
 
 from pyml._core.arrays import Floats
-from pyml.linear._class_problem import ClassProblem
 from pyml.linear._inverses import (
     BlockInverse,
     DiagonalInverse,
@@ -19,6 +18,7 @@ from pyml.linear._inverses import (
 )
 from pyml.linear._lbfgs import Preconditioner
 from pyml.linear._objective import Point
+from pyml.linear._problem import Problem
 
 MAX_FULL_SIZE, MAX_BLOCK_WIDTH, MAX_BLOCK_VALUES = 700, 2048, 2**25
 MAX_SPARSE_BLOCK_WIDTH = 1024
@@ -32,12 +32,12 @@ PATIENT_BUILDS = 6  # needing more hints at a sample that misses something
 class HessianPreconditioner(Preconditioner):
     """Follows a classifier's curvature as its weights move."""
 
-    def __init__(self, problem: ClassProblem) -> None:
+    def __init__(self, problem: Problem) -> None:
         self.problem, self.objective = problem, problem.objective
         self.early, self.late = _inverses(problem)
         self.inverse, n_outputs = self.early, self.early.n_outputs
         per_row = self.early.row_length * (READ_COST + 2 * n_outputs) + 100 * n_outputs
-        self.pass_cost = CALL_COST + len(problem.rows.codes) * per_row
+        self.pass_cost = CALL_COST + problem.census.n_rows * per_row
         self.n_builds, self.n_steps, self.build_cost, self.violation_at_build = 0, 0, 0.0, math.inf
 
     def prepare(self, point: Point, violation: float) -> bool:
@@ -74,13 +74,13 @@ class HessianPreconditioner(Preconditioner):
             affordable, FEWEST_ROWS_PER_COLUMN * inverse.width, MOST_ROWS_PER_COLUMN * inverse.width
         )
         doublings = min(max(self.n_builds - PATIENT_BUILDS, 0), 30)
-        return min(max(int(size), FEWEST_ROWS) << doublings, len(self.problem.rows.codes))
+        return min(max(int(size), FEWEST_ROWS) << doublings, self.problem.census.n_rows)
 
 
-def _inverses(problem: ClassProblem) -> tuple[Inverse, Inverse]:
+def _inverses(problem: Problem) -> tuple[Inverse, Inverse]:
     """The inverse for the first builds, and the one for the rest."""
     n_outputs, width = len(problem.objective.unit), len(problem.objective.diagonal)
-    widest = MAX_BLOCK_WIDTH if isinstance(problem.rows.X, np.ndarray) else MAX_SPARSE_BLOCK_WIDTH
+    widest = MAX_BLOCK_WIDTH if problem.census.is_dense else MAX_SPARSE_BLOCK_WIDTH
     if width > widest or (n_outputs * width**2 > MAX_BLOCK_VALUES and not problem.is_softmax):
         return DiagonalInverse(problem), DiagonalInverse(problem)
     if not problem.is_softmax:

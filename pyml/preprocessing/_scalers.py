@@ -11,7 +11,7 @@ from pyml._base import Estimator
 from pyml._core.arrays import Data, Floats, Matrix
 from pyml._core.threads import thread_count
 from pyml._errors import require_finite
-from pyml._moments import ColumnMoments, column_moments
+from pyml._moments import column_moments
 from pyml._validation import check_features, check_weights
 from pyml.preprocessing._affine import affine_columns
 
@@ -29,7 +29,7 @@ class _Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator, ABC):
         return tags
 
     @abstractmethod
-    def _spread(self, moments: ColumnMoments) -> Floats:
+    def _spread(self, variance: Floats, extent: Floats) -> Floats:
         """What each column is divided by."""
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
@@ -38,9 +38,7 @@ class _Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator, ABC):
         weights = check_weights(sample_weight, matrix.shape[0])
         with self._computing(names) as threads:
             moments = column_moments(_dense(matrix), weights, threads)
-        scale = np.where(moments.extent > 0, self._spread(moments), 1.0)
-        self._set_fitted(matrix.shape[1], names, mean_=moments.mean, scale_=scale)
-        return self
+        return self._set_scales(moments.mean, moments.variance, moments.extent, names)
 
     def transform(self, X: Data) -> Matrix:
         """Scale X. The result is dense, and float32 if X is."""
@@ -51,6 +49,13 @@ class _Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator, ABC):
         """Return scaled values to their original units."""
         matrix, names = self._check_new_features(X)
         return self._apply(matrix, names, np.zeros_like(self.mean_), self.scale_, self.mean_)
+
+    def _set_scales(
+        self, mean: Floats, variance: Floats, extent: Floats, names: list[str] | None
+    ) -> Self:
+        scale = np.where(extent > 0, self._spread(variance, extent), 1.0)
+        self._set_fitted(len(mean), names, mean_=mean, scale_=scale)
+        return self
 
     def _apply(
         self, X: Matrix, names: list[str] | None, before: Floats, factor: Floats, after: Floats
@@ -84,8 +89,8 @@ class MeanRangeScaler(_Scaler):
     array([-0.4, -0.2,  0.6])
     """
 
-    def _spread(self, moments: ColumnMoments) -> Floats:
-        return moments.extent
+    def _spread(self, variance: Floats, extent: Floats) -> Floats:
+        return extent
 
 
 class ZScoreScaler(_Scaler):
@@ -106,8 +111,8 @@ class ZScoreScaler(_Scaler):
     array([-1.,  1.])
     """
 
-    def _spread(self, moments: ColumnMoments) -> Floats:
-        return np.sqrt(moments.variance)
+    def _spread(self, variance: Floats, extent: Floats) -> Floats:
+        return np.sqrt(variance)
 
 
 def _dense(X: Matrix) -> Matrix:

@@ -56,8 +56,8 @@ class BoundedGrouping(Grouping):
 
     def empty(self) -> Indices:
         if self.is_fresh:  # later, rounding can leave some mass in a group that all points left
-            return (self.groups.masses == 0).nonzero()[0]
-        return (np.bincount(self.labels, minlength=len(self.centres)) == 0).nonzero()[0]
+            return np.flatnonzero(self.groups.masses == 0)
+        return np.flatnonzero(np.bincount(self.labels, minlength=len(self.centres)) == 0)
 
     def step(self) -> tuple[float, bool, bool]:
         self.is_fresh = False

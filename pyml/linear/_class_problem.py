@@ -86,7 +86,7 @@ class ClassProblem(Problem):
             len(rows.codes),
             moments.design.n_stored,
             isinstance(rows.X, np.ndarray),
-            np.bincount(rows.codes, rows.weights, n_classes),
+            np.bincount(rows.codes, rows.weights, n_classes).astype(np.float64),
             moments.total_weight,
             moments.mean,
             moments.variance,

@@ -48,6 +48,7 @@ class HessianPreconditioner(Preconditioner):
         n_rows = self._sample_size()
         self.n_builds, self.n_steps = self.n_builds + 1, 0
         self.build_cost, self.violation_at_build = self.inverse.cost(n_rows), violation
+        self.build_cost += 2 * self.pass_cost * self.problem.is_sampling_a_pass
         return self.inverse.build(point.theta, n_rows, self.problem.damping(violation))
 
     def __call__(self, gradient: Floats) -> Floats:
@@ -70,9 +71,8 @@ class HessianPreconditioner(Preconditioner):
         """As many rows as cost about three passes, within bounds that follow the columns."""
         inverse = self.inverse
         affordable = 3 * self.pass_cost / max(inverse.cost(1) - inverse.cost(0), 1)
-        size = np.clip(
-            affordable, FEWEST_ROWS_PER_COLUMN * inverse.width, MOST_ROWS_PER_COLUMN * inverse.width
-        )
+        most = MOST_ROWS_PER_COLUMN * inverse.width * (16 if self.problem.is_sampling_a_pass else 1)
+        size = np.clip(affordable, FEWEST_ROWS_PER_COLUMN * inverse.width, most)
         doublings = min(max(self.n_builds - PATIENT_BUILDS, 0), 30)
         return min(max(int(size), FEWEST_ROWS) << doublings, self.problem.census.n_rows)
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -45,6 +45,9 @@ class Problem(ABC):
     loss: type[ClassLoss]
     objective: Objective
     threads: int
+
+    # Where `total` must read all the rows to sample some, Hessians should be fewer and better.
+    is_sampling_a_pass: ClassVar[bool] = False
 
     @abstractmethod
     def total(self, statistic: Callable[..., Sums], theta: Floats, *arguments: Any) -> Sums:

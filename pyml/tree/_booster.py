@@ -212,7 +212,7 @@ def unpack_eval_set(eval_set: Data) -> tuple[Data, Data, Data]:
         eval_set = eval_set[0]
     if not isinstance(eval_set, tuple) or len(eval_set) not in (2, 3):
         raise ValueError("eval_set must be one tuple: (X, y) or (X, y, sample_weight).")
-    return (*eval_set, None)[:3]
+    return eval_set[0], eval_set[1], eval_set[2] if len(eval_set) == 3 else None
 
 
 def _directions(constraints: Any, data: TrainingTable) -> NDArray[np.int8]:

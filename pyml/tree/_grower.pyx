@@ -310,11 +310,15 @@ cdef class Grower:
                                self.directions[feature], &self.nodes[node].sums, &self.rules, best)
 
     cdef int enqueue(self, int n_pairs, int n_waiting) noexcept nogil:
-        """Nodes with a split keep their histogram and wait. The others are leaves."""
-        cdef int pair, side, node, group, n_groups = self.group_starts.shape[0] - 1
+        """Nodes with a split keep their histogram and wait. The others are leaves.
+
+        Left goes before right, so that the nodes' numbers do not depend on which was built.
+        """
+        cdef int pair, turn, side, node, group, n_groups = self.group_starts.shape[0] - 1
         cdef Split* best
         for pair in range(n_pairs):
-            for side in range(1 + (self.pairs[pair].derived >= 0)):
+            for turn in range(1 + (self.pairs[pair].derived >= 0)):
+                side = turn ^ (0 <= self.pairs[pair].derived < self.pairs[pair].built)
                 node = self.pairs[pair].derived if side else self.pairs[pair].built
                 best = &self.candidates[2 * pair * n_groups + side]
                 for group in range(1, n_groups):

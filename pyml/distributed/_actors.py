@@ -1,0 +1,102 @@
+"""Runs a pooled computation on Dask actors, one to a shard. This process adds up their sums."""
+
+import copy
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyml._core.threads import own_threads
+from pyml.distributed._runner import POLL_SECONDS, ClusterRunner, WorkerLostError, new_name
+from pyml.tree._pooling import Pooled
+
+LOST = "A worker that held a shard of the binned table was lost"
+
+# Given its blocks and a function to report progress to, a job gives one shard's computation.
+Job = Callable[[list[Any], Callable[[int], None]], Pooled[Any]]
+
+
+class Reply(NamedTuple):
+    """The sums to pool next, or at the end None and the result."""
+
+    sums: Any
+    result: Any
+    progress: int
+
+
+class Shard:
+    """The actor. Dask may build it again after a loss, but only `start` gives it a computation."""
+
+    def __init__(self, blocks: list[Any]) -> None:
+        self.blocks, self.progress = blocks, 0
+        self.steps: Pooled[Any] | None = None
+
+    def start(self, job: Job) -> Reply:
+        self.steps, self.blocks = job(self.blocks, self._report), []
+        return self.resume(None)
+
+    def resume(self, totals: Any) -> Reply:
+        if self.steps is None:
+            raise WorkerLostError(LOST)
+        try:
+            with own_threads(1):
+                return Reply(self.steps.send(totals), None, self.progress)
+        except StopIteration as end:
+            return Reply(None, end.value, self.progress)
+
+    def _report(self, progress: int) -> None:
+        self.progress = progress
+
+
+def start_shards(runner: ClusterRunner, workers: list[str], inputs: list[list[Any]]) -> list[Any]:
+    """Futures of actors that take the futures in `inputs`, each on its worker while that lives."""
+    return [
+        runner.client.submit(
+            Shard,
+            blocks,
+            actor=True,
+            key=new_name("shard"),
+            workers=[worker],
+            allow_other_workers=True,
+        )
+        for worker, blocks in zip(workers, inputs, strict=True)
+    ]
+
+
+def run_pooled(
+    runner: ClusterRunner, shards: list[Any], jobs: Sequence[Job], report: Callable[[int], None]
+) -> Any:
+    """Run a job on each of the shards, and return the result on which they agree."""
+    actors = runner.gather(shards)
+    with runner.client.as_current():  # a handle attaches itself to the client that is current
+        actors = [copy.copy(actor) for actor in actors]
+
+    def call(method: str, arguments: Sequence[Any]) -> list[Reply]:
+        try:
+            methods = [getattr(actor, method) for actor in actors]
+        except RuntimeError as error:
+            raise WorkerLostError(LOST) from error
+        calls = [method(own) for method, own in zip(methods, arguments, strict=True)]
+        return [_wait(runner, actors, pending) for pending in calls]
+
+    replies = call("start", jobs)
+    while replies[0].sums is not None:
+        report(replies[0].progress)
+        totals = functools.reduce(np.add, [reply.sums for reply in replies])
+        replies = call("resume", [totals] * len(actors))
+    report(replies[0].progress)
+    return replies[0].result
+
+
+def _wait(runner: ClusterRunner, actors: list[Any], pending: Any) -> Reply:
+    """A call to an actor whose worker has died may never return."""
+    while True:
+        try:
+            reply: Reply = pending.result(POLL_SECONDS)
+            return reply
+        except TimeoutError:
+            if not {actor._address for actor in actors} <= set(runner.client.nthreads()):
+                raise WorkerLostError(LOST) from None
+        except OSError as error:
+            raise WorkerLostError(LOST) from error

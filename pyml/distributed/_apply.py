@@ -1,0 +1,120 @@
+"""Applies a fitted model to each block, lazily."""
+
+import copy
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.delayed import delayed
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+
+from pyml._base import Estimator
+from pyml._core.arrays import Data
+from pyml._core.threads import own_threads
+from pyml._validation import check_choice
+from pyml.distributed._dataset import check_collection, columns_of
+from pyml.distributed._runner import new_name
+
+PREDICTIONS = ("predict", "predict_proba", "decision_function", "score_samples", "is_anomaly")
+
+
+def predict(model: Any, X: Data, method: str = "predict") -> Data:
+    """What `model.predict` gives for each row of a Dask array or DataFrame, not yet computed.
+
+    Parameters
+    ----------
+    model : fitted pyml estimator, or a `Pipeline` of them
+    X : Dask array or DataFrame
+    method : str, default "predict"
+        Or "predict_proba", "decision_function", "score_samples" or "is_anomaly".
+
+    Returns
+    -------
+    A Dask array for an array. For a DataFrame, a Series or DataFrame with the same index.
+    """
+    return _apply(model, X, check_choice("method", method, PREDICTIONS))
+
+
+def transform(model: Any, X: Data) -> Data:
+    """What `model.transform` gives for each row of a Dask array or DataFrame, not yet computed.
+
+    A DataFrame gives a DataFrame with the same index, and the columns of `get_feature_names_out`.
+    """
+    return _apply(model, X, "transform")
+
+
+def steps_of(pipeline: Pipeline) -> list[Any]:
+    """The estimators of a pipeline."""
+    return [step for _, step in pipeline.steps if step not in (None, "passthrough")]
+
+
+def _apply(model: Any, X: Data, method: str) -> Data:
+    X = check_collection(X)
+    if isinstance(model, Pipeline):
+        *transformers, model = steps_of(model)
+        for step in transformers:
+            X = transform(step, X)
+        return _apply(model, X, method)
+    if not isinstance(model, Estimator) or not hasattr(model, method):
+        raise TypeError(f"{type(model).__name__} is not a pyml estimator with a {method} method.")
+    model._require_fitted()
+    model._check_columns(*columns_of(X))
+    serial = _on_one_thread(model)
+    empty = _call(_row_like(X), serial, method, None)[:0]
+    # One copy in the graph, however many blocks there are.
+    held = delayed(serial, name=new_name(type(model).__name__), traverse=False)
+    name = new_name(method)
+    if isinstance(X, da.Array):
+        shape = {"chunks": (X.chunks[0], empty.shape[1:])} if empty.ndim == 2 else {"drop_axis": 1}
+        call = partial(_call, method=method, empty=empty)
+        return X.map_blocks(call, held, name=name, meta=empty, dtype=empty.dtype, **shape)
+    call = partial(_call_on_frame, method=method, empty=empty, labels=_labels(model, method, empty))
+    return X.map_partitions(call, held, meta=call(X._meta, serial), enforce_metadata=False)
+
+
+def _on_one_thread(value: Any) -> Any:
+    """A shallow copy with `n_jobs=1` throughout, since Dask gives each task one thread."""
+    if isinstance(value, BaseEstimator):
+        value = copy.copy(value)
+        state = {name: _on_one_thread(item) for name, item in vars(value).items()}
+        vars(value).update(state, **({"n_jobs": 1} if "n_jobs" in state else {}))
+    elif type(value) is dict:
+        return {key: _on_one_thread(item) for key, item in value.items()}
+    elif type(value) in (list, tuple):
+        return type(value)(map(_on_one_thread, value))
+    return value
+
+
+def _row_like(X: Data) -> Data:
+    """A row to try the model on, which shows the type and the width of its output."""
+    empty = X._meta if isinstance(X, da.Array) else X._meta.to_numpy()
+    row = np.ones((1, columns_of(X)[0]), np.float32 if empty.dtype == np.float32 else np.float64)
+    return sparse.csr_array(row) if sparse.issparse(empty) else row
+
+
+def _labels(model: Any, method: str, empty: Data) -> Any:
+    if empty.ndim == 1:
+        return None
+    if method == "transform":
+        return model.get_feature_names_out()
+    return getattr(model, "classes_", None)
+
+
+def _call(block: Data, model: Any, method: str, empty: Data) -> Data:
+    if not block.shape[0]:
+        return empty
+    with own_threads(1):
+        output = getattr(model, method)(block)
+    return output if sparse.issparse(output) else np.asarray(output)
+
+
+def _call_on_frame(frame: Data, model: Any, method: str, empty: Data, labels: Any) -> Data:
+    import pandas as pd
+
+    output = _call(frame, model, method, empty)
+    if output.ndim == 2:
+        return pd.DataFrame(output, frame.index, labels, copy=False)
+    return pd.Series(output, frame.index, object if output.dtype.kind in "OUT" else None)

@@ -1,0 +1,126 @@
+"""A lazy list of blocks: take a statistic of each, and merge the statistics in a fixed order."""
+
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from pyml._core.threads import own_threads
+from pyml.distributed._runner import ClusterRunner, Graph, Runner, new_name
+
+_Block = TypeVar("_Block", covariant=True)
+_Result = TypeVar("_Result")
+
+FAN_IN = 16  # statistics merged by one task
+KEPT_SHARE = 0.25  # of the cluster's memory
+
+
+@dataclass(frozen=True)
+class Blocks(Generic[_Block]):
+    """Block i is `tasks[i]`: a function, and the keys in `graph` of its arguments.
+
+    A block may be None, which stands for no rows. Functions never see those.
+    """
+
+    runner: Runner
+    graph: Graph
+    tasks: list[tuple[Any, ...]]
+    label: str = "block"
+
+    def map(
+        self,
+        function: Callable[..., _Result | None],
+        *arguments: Any,
+        each: Sequence[Any] | None = None,
+        shared: Any = None,
+    ) -> "Blocks[_Result]":
+        """`function(block, [shared], [each[i]], *arguments)`, in the task that makes the block.
+
+        `shared` is a value from `Runner.share`.
+        """
+        extra: Graph = {} if shared is None else {new_name("shared"): shared}
+        tasks = []
+        for index, (first, *keys) in enumerate(self.tasks):
+            own = arguments if each is None else (each[index], *arguments)
+            tasks.append((partial(_chain, first, len(keys), function, own), *keys, *extra))
+        return Blocks(self.runner, {**self.graph, **extra}, tasks, function.__name__)
+
+    def collect(self) -> list[_Block | None]:
+        """All blocks, in this process."""
+        return self.runner.compute(*self.named())
+
+    def reduce(self, merge: Callable[[Any, Any], Any], fan_in: int = FAN_IN) -> _Block:
+        """Merge neighbours in a tree, whose shape depends on nothing but the number of blocks."""
+        graph, keys = self.named()
+        while len(keys) > fan_in:
+            groups = [keys[start : start + fan_in] for start in range(0, len(keys), fan_in)]
+            keys = _new_keys("merge", len(groups))
+            for key, group in zip(keys, groups, strict=True):
+                graph[key] = (partial(_merge_all, merge), *group)
+        total: _Block | None = _merge_all(merge, *self.runner.compute(graph, keys))
+        if total is None:
+            raise ValueError("X has no rows, or sample_weight is zero in every row.")
+        return total
+
+    def kept(self, n_bytes: float) -> "Blocks[_Block]":
+        """Leave the blocks on the workers if they fit easily; else each round reads them anew."""
+        runner = self.runner
+        if not isinstance(runner, ClusterRunner):
+            return self
+        if n_bytes > KEPT_SHARE * sum(runner.memory_limits()):
+            return self
+        graph, keys = self.named()
+        futures = dict(zip(keys, runner.submit(graph, keys), strict=True))
+        return replace(self, graph=futures, tasks=[(_same, key) for key in keys])
+
+    def named(self) -> tuple[Graph, list[Hashable]]:
+        """A graph that computes the blocks, and their keys in it."""
+        keys = _new_keys(self.label, len(self.tasks))
+        graph = dict(self.graph)
+        for index, (key, (function, *inputs)) in enumerate(zip(keys, self.tasks, strict=True)):
+            graph[key] = (partial(in_block, index, function), *inputs)
+        return graph, keys
+
+
+def add(first: Any, second: Any) -> Any:
+    """The sum of two numbers or arrays, or of two tuples or lists of them."""
+    if isinstance(first, tuple | list):
+        return type(first)(map(add, first, second))
+    return first + second
+
+
+def in_block(index: int, function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Call a function on a block, with BLAS on one thread, and say which block an error is in."""
+    try:
+        with own_threads(1):
+            return function(*arguments)
+    except ValueError as error:
+        error.add_note(f"This is in block {index}; rows are counted from its start.")
+        raise
+
+
+def _new_keys(label: str, count: int) -> list[Hashable]:
+    name = new_name(label)
+    return [(name, index) for index in range(count)]
+
+
+def _same(block: Any) -> Any:
+    return block
+
+
+def _chain(
+    first: Callable[..., Any],
+    n_inputs: int,
+    second: Callable[..., Any],
+    arguments: tuple[Any, ...],
+    *inputs: Any,
+) -> Any:
+    block = first(*inputs[:n_inputs])
+    return None if block is None else second(block, *inputs[n_inputs:], *arguments)
+
+
+def _merge_all(merge: Callable[[Any, Any], Any], *statistics: Any) -> Any:
+    present = [statistic for statistic in statistics if statistic is not None]
+    with own_threads(1):
+        return functools.reduce(merge, present) if present else None

@@ -1,0 +1,101 @@
+"""Hands task graphs to Dask: to the current client if there is one, else to a local scheduler."""
+
+import asyncio
+import time
+from collections.abc import Callable, Hashable
+from concurrent.futures import CancelledError, wait
+from typing import Any, TypeAlias
+from uuid import uuid4
+
+import dask.config
+import dask.threaded
+from dask.base import get_scheduler
+
+from pyml._core.threads import thread_count
+
+Graph: TypeAlias = dict[Hashable, Any]
+
+POLL_SECONDS = 0.5
+PATIENCE_SECONDS = 30.0  # for a worker to come back, once the cluster has lost them all
+
+
+class WorkerLostError(RuntimeError):
+    """A fit lost a worker, and with it something that Dask cannot compute again."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}. The model is unchanged; fit it again."
+
+
+def new_name(label: str) -> str:
+    """A name for tasks that no others share."""
+    return f"{label.strip('_')}-{uuid4().hex}"
+
+
+class Runner:
+    """Runs graphs on a local scheduler, whose tasks each take one of `n_threads` threads."""
+
+    def __init__(self, get: Callable[..., Any], n_threads: int) -> None:
+        self.get, self.n_threads = get, n_threads
+
+    def compute(self, graph: Graph, keys: list[Hashable]) -> list[Any]:
+        return list(self.get(graph, keys, num_workers=self.n_threads))
+
+    def share(self, value: Any) -> Any:
+        """What to put in a graph for a large value that many tasks read."""
+        return (lambda: value,)
+
+
+class ClusterRunner(Runner):
+    """Runs graphs on a client's cluster, and never waits for workers that are gone for good."""
+
+    def __init__(self, client: Any) -> None:
+        self.client = client
+        if not client.nthreads():
+            client.wait_for_workers(1)
+        super().__init__(client.get, sum(client.nthreads().values()))
+
+    def compute(self, graph: Graph, keys: list[Hashable]) -> list[Any]:
+        return self.gather(self.submit(graph, keys))
+
+    def share(self, value: Any) -> Any:
+        return self.client.scatter([value], hash=False)[0]
+
+    def submit(self, graph: Graph, keys: list[Hashable]) -> list[Any]:
+        """Futures, whose results stay on the workers."""
+        return list(self.get(graph, keys, sync=False))
+
+    def gather(self, futures: list[Any]) -> list[Any]:
+        from distributed import KilledWorker
+
+        gathering = asyncio.run_coroutine_threadsafe(
+            self.client.gather(futures, asynchronous=True), self.client.loop.asyncio_loop
+        )
+        last_seen = time.monotonic()
+        try:
+            while wait([gathering], POLL_SECONDS).not_done:
+                if self.client.nthreads():
+                    last_seen = time.monotonic()
+                elif time.monotonic() - last_seen > PATIENCE_SECONDS:
+                    raise WorkerLostError("The cluster has lost all its workers")
+            return list(gathering.result())
+        except KilledWorker as error:
+            raise WorkerLostError("One block killed its workers, perhaps by its size") from error
+        except CancelledError as error:
+            raise WorkerLostError("Dask lost data that only one worker held") from error
+        finally:
+            gathering.cancel()
+
+    def memory_limits(self) -> list[float]:
+        """The bytes that each worker may use."""
+        listed = self.client.scheduler_info()["workers"].values()  # may be only the first few
+        least = min((worker["memory_limit"] or float("inf") for worker in listed), default=0)
+        return [least] * len(self.client.nthreads())
+
+
+def current_runner(n_jobs: int | None) -> Runner:
+    """The runner for the scheduler that `dask.compute` would use."""
+    get = get_scheduler() or dask.threaded.get  # type: ignore[no-untyped-call]
+    if hasattr(client := getattr(get, "__self__", None), "scatter"):
+        return ClusterRunner(client)
+    configured = dask.config.get("num_workers", None) if n_jobs is None else None
+    return Runner(get, configured or thread_count(n_jobs))

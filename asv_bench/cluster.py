@@ -50,9 +50,9 @@ def dask_ml(path: str, **parameters: Any) -> Callable[[Any, Any], Any]:
 def xgboost_dask(X: Any, y: Any) -> Any:
     xgboost, client = import_module("xgboost.dask"), Client.current()
     parameters = {"objective": "binary:logistic", "eta": 0.1, "max_depth": 6, "lambda": 1}
-    return xgboost.train(client, parameters, xgboost.DaskQuantileDMatrix(client, X, y), 100)[
-        "booster"
-    ]
+    loopback = import_module("xgboost.collective").Config(tracker_host_ip="127.0.0.1")
+    table = xgboost.DaskQuantileDMatrix(client, X, y)
+    return xgboost.train(client, parameters, table, 100, coll_cfg=loopback)["booster"]
 
 
 def scores(model: Any, X: Any) -> Any:
@@ -85,64 +85,42 @@ def scale_error(model: Any, X: Any, y: Any) -> float:
     return float(np.abs(model.scale_ / X.std(axis=0) - 1).max())
 
 
-LOGISTIC, BOOSTER = pyml.RereLogisticRegression(0, 1e-4), pyml.RereXGboost()
+LOGISTIC, BOOSTER, K_MEANS = (
+    pyml.RereLogisticRegression(),
+    pyml.RereXGboost(),
+    pyml.KMeansPlusPlus(64),
+)
+# Newton's method is dask-ml's fastest solver here. It takes no penalty.
+PEER_LEAST_SQUARES = dask_ml("linear_model.LinearRegression", solver="newton")
+PEER_LOGISTIC = dask_ml("linear_model.LogisticRegression", solver="newton", tol=1e-3)
+PEER_SCALER = dask_ml("preprocessing.StandardScaler")
+PEER_K_MEANS = dask_ml(
+    "cluster.KMeans",
+    n_clusters=64,
+    max_iter=10,
+    init_max_iter=2,
+    oversampling_factor=128,
+    random_state=0,
+)
+
+
+def pca(load: Callable[[], data.Table], count: int) -> Workload:
+    """The peer is randomised. On Fashion, two power iterations are closer than none or four."""
+    peer = dask_ml("decomposition.PCA", n_components=count, iterated_power=2, random_state=0)
+    return Workload(load, pyml.RerePCA(count), peer, variance_left)
+
+
 WORKLOADS = {
-    "Z-score, tall": Workload(
-        data.tall, pyml.ZScoreScaler(), dask_ml("preprocessing.StandardScaler"), scale_error
-    ),
+    "Z-score, tall": Workload(data.tall, pyml.ZScoreScaler(), PEER_SCALER, scale_error),
     "Least squares, tall": Workload(
-        data.tall,
-        pyml.RereLinearRegression(),
-        dask_ml("linear_model.LinearRegression", solver="lbfgs", C=1e12),
-        squared_error,
+        data.tall, pyml.RereLinearRegression(), PEER_LEAST_SQUARES, squared_error
     ),
-    "Logistic, tall binary": Workload(
-        data.tall_binary,
-        LOGISTIC,
-        dask_ml("linear_model.LogisticRegression", solver="lbfgs", C=1 / (1e-4 * 500_000)),
-        log_loss,
-    ),
-    "Logistic, nonlinear": Workload(
-        data.nonlinear,
-        LOGISTIC,
-        dask_ml("linear_model.LogisticRegression", solver="lbfgs", C=1 / (1e-4 * 1_000_000)),
-        log_loss,
-    ),
-    "PCA, tall": Workload(
-        data.tall, pyml.RerePCA(10), dask_ml("decomposition.PCA", n_components=10), variance_left
-    ),
-    "PCA, Fashion": Workload(
-        data.fashion,
-        pyml.RerePCA(50),
-        dask_ml("decomposition.PCA", n_components=50, iterated_power=2),
-        variance_left,
-    ),
-    "k-means, blobs": Workload(
-        data.blobs,
-        pyml.KMeansPlusPlus(64),
-        dask_ml(
-            "cluster.KMeans",
-            n_clusters=64,
-            max_iter=25,
-            init_max_iter=3,
-            oversampling_factor=128,
-            random_state=0,
-        ),
-        inertia,
-    ),
-    "k-means, Fashion": Workload(
-        data.fashion,
-        pyml.KMeansPlusPlus(64),
-        dask_ml(
-            "cluster.KMeans",
-            n_clusters=64,
-            max_iter=25,
-            init_max_iter=3,
-            oversampling_factor=128,
-            random_state=0,
-        ),
-        inertia,
-    ),
+    "Logistic, tall binary": Workload(data.tall_binary, LOGISTIC, PEER_LOGISTIC, log_loss),
+    "Logistic, nonlinear": Workload(data.nonlinear, LOGISTIC, PEER_LOGISTIC, log_loss),
+    "PCA, tall": pca(data.tall, 10),
+    "PCA, Fashion": pca(data.fashion, 50),
+    "k-means, blobs": Workload(data.blobs, K_MEANS, PEER_K_MEANS, inertia),
+    "k-means, Fashion": Workload(data.fashion, K_MEANS, PEER_K_MEANS, inertia),
     "Boosting, flights": Workload(data.flights, BOOSTER, xgboost_dask, log_loss),
     "Boosting, nonlinear": Workload(data.nonlinear, BOOSTER, xgboost_dask, log_loss),
     "Boosting, nonlinear, 2 shards": Workload(

@@ -50,7 +50,11 @@ class Blocks(Generic[_Block]):
         """All blocks, in this process."""
         return self.runner.compute(*self.named())
 
-    def reduce(self, merge: Callable[[Any, Any], Any], fan_in: int = FAN_IN) -> _Block:
+    def reduce(self, merge: Callable[[Any, Any], Any]) -> _Block:
+        """Merge neighbours, two at a time."""
+        return self.reduce_lists(partial(functools.reduce, merge), FAN_IN)
+
+    def reduce_lists(self, merge: Callable[[list[Any]], Any], fan_in: int) -> _Block:
         """Merge neighbours in a tree, whose shape depends on nothing but the number of blocks."""
         graph, keys = self.named()
         while len(keys) > fan_in:
@@ -120,7 +124,9 @@ def _chain(
     return None if block is None else second(block, *inputs[n_inputs:], *arguments)
 
 
-def _merge_all(merge: Callable[[Any, Any], Any], *statistics: Any) -> Any:
+def _merge_all(merge: Callable[[list[Any]], Any], *statistics: Any) -> Any:
     present = [statistic for statistic in statistics if statistic is not None]
+    if len(present) < 2:
+        return present[0] if present else None
     with own_threads(1):
-        return functools.reduce(merge, present) if present else None
+        return merge(present)

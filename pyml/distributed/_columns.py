@@ -43,7 +43,7 @@ class Columns:
         )
         return cls(
             design.n_rows,
-            design.n_rows if weights is None else int(np.count_nonzero(weights)),
+            block.n_counted,
             design.n_stored,
             design.n_stored * (X.dtype.itemsize + 4 * (not is_dense)) + 16 * design.n_rows,
             is_dense,

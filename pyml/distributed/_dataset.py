@@ -27,6 +27,11 @@ class Block(NamedTuple):
     weights: Floats | None
 
     @property
+    def n_counted(self) -> int:
+        """The rows of positive weight."""
+        return int(self.X.shape[0] if self.weights is None else np.count_nonzero(self.weights))
+
+    @property
     def has_weight(self) -> bool:
         return self.weights is None or bool(self.weights.any())
 

@@ -1,6 +1,8 @@
 """The models that one pass fits: scalers, least squares, PCA and SVD."""
 
+import functools
 from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -8,7 +10,8 @@ from sklearn.base import clone
 from pyml._core.arrays import Data
 from pyml._validation import check_targets
 from pyml.decomposition._estimators import Decomposition
-from pyml.decomposition._scatter import Scatter
+from pyml.decomposition._scatter import MAX_EXACT_VALUES, Scatter
+from pyml.distributed._blocks import FAN_IN
 from pyml.distributed._columns import Columns
 from pyml.distributed._dataset import Block, Dataset
 from pyml.linear._least_squares import ALWAYS_SKETCHED_COLUMNS
@@ -18,7 +21,7 @@ from pyml.linear._sketch import Sketch
 from pyml.preprocessing import MeanRangeScaler
 from pyml.preprocessing._scalers import _Scaler
 
-FACTOR_FAN_IN = 4  # merging factors is real work, and they can be large
+MERGED_VALUES = 2**23  # of the square matrices that one task merges
 
 
 def fit_scaler(model: _Scaler, data: Dataset) -> None:
@@ -39,8 +42,7 @@ def fit_regression(
             f"Linear regression on blocks takes up to 10,000 columns, not {data.n_columns:,}."
         )
     with model._computing(data.names) as threads:
-        sketches = data.numeric().blocks.map(_sketch)
-        sketch, is_one_target = sketches.reduce(_merge_sketches, FACTOR_FAN_IN)
+        sketch, is_one_target, _, _ = _sketch_all(data)
         shape = len(sketch.origin) - data.n_columns, data.n_columns
         start = model._check_start(coef_init, intercept_init, shape, "_init")
         solved = model._solve(sketch, settings, start, threads)
@@ -49,27 +51,51 @@ def fit_regression(
 
 
 def fit_decomposition(model: Decomposition, data: Dataset) -> None:
-    blank = clone(model)
     with model._computing(data.names) as threads:
-        scatters = data.numeric().blocks.map(_scatter, blank)
-        scatter = scatters.reduce(partial(blank._merge, threads=1), FACTOR_FAN_IN)
+        if (
+            data.n_columns**2 <= MAX_EXACT_VALUES
+        ):  # many sketches merge faster than as many scatters
+            sketch, _, n_rows, precision = _sketch_all(data)
+            variance, root = np.maximum(sketch.gram.diagonal(), 0), sketch.triangle.root()
+            of_x = sketch.origin[:-1], sketch.offset[:-1], variance[:-1], root[:, :-1]
+            scatter = Scatter(sketch.total_weight, n_rows, *of_x, precision)
+        else:
+            blank = clone(model)
+            merge = partial(functools.reduce, partial(blank._merge, threads=1))
+            scatter = data.numeric().blocks.map(_scatter, blank).reduce_lists(merge, 2)
         model._fit_scatter(scatter, data.names, threads)
+
+
+class _Sketched(NamedTuple):
+    """Without a y, the sketch's target is zero. `precision` is the relative rounding of X."""
+
+    sketch: Sketch
+    is_one_target: bool
+    n_counted: int
+    precision: float
+
+    @classmethod
+    def of(cls, block: Block) -> Self | None:
+        X, weights, n_rows = block.X, block.weights, block.X.shape[0]
+        targets = np.zeros(n_rows) if block.y is None else check_targets(block.y, n_rows)
+        if not block.has_weight:
+            return None
+        sketch = Sketch.of(X, targets.reshape(n_rows, -1), weights, 1)
+        return cls(sketch, targets.ndim == 1, block.n_counted, float(np.finfo(X.dtype).eps))
+
+    @classmethod
+    def merged(cls, parts: list[Self]) -> Self:
+        sketches, are_one_target, counts, precisions = zip(*parts, strict=True)
+        return cls(Sketch.merged(sketches, 1), all(are_one_target), sum(counts), max(precisions))
+
+
+def _sketch_all(data: Dataset) -> _Sketched:
+    fan_in = min(max(MERGED_VALUES // data.n_columns**2, 2), FAN_IN)
+    return data.numeric().blocks.map(_Sketched.of).reduce_lists(_Sketched.merged, fan_in)
 
 
 def _dense(block: Block) -> Block:
     return block if isinstance(block.X, np.ndarray) else block._replace(X=block.X.toarray())
-
-
-def _sketch(block: Block) -> tuple[Sketch, bool] | None:
-    targets = check_targets(block.y, block.X.shape[0])
-    if not block.has_weight:
-        return None
-    sketch = Sketch.of(block.X, targets.reshape(len(targets), -1), block.weights, 1)
-    return sketch, targets.ndim == 1
-
-
-def _merge_sketches(first: tuple[Sketch, bool], second: tuple[Sketch, bool]) -> tuple[Sketch, bool]:
-    return first[0].merge(second[0], 1), first[1]
 
 
 def _scatter(block: Block, model: Decomposition) -> Scatter | None:

@@ -170,7 +170,7 @@ class RereLinearRegression(Regressor, LinearModel):
         with self._computing(names) as threads:
             sketch = Sketch.of(matrix, Y, weights, threads)
             if previous is not None:
-                sketch = previous.merge(sketch, threads)
+                sketch = Sketch.merged([previous, sketch], threads)
             fit = self._solve(sketch, settings, Start(), threads)
         return self._finish(fit, settings, sketch, names, targets.ndim == 1)
 

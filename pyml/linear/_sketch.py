@@ -1,5 +1,6 @@
 """All that least squares needs to know of some rows, in a size that does not grow with them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -45,25 +46,27 @@ class Sketch:
     def n_features(self) -> int:
         return self.triangle.n_features
 
-    def merge(self, other: Self, threads: int) -> Self:
-        """The sketch of both sets of rows."""
-        total = self.total_weight + other.total_weight
-        mine, theirs = self.total_weight / total, other.total_weight / total
-        gap = (other.origin - self.origin) + (other.offset - self.offset)
-        rows = np.vstack(
-            [
-                np.sqrt(mine) * self.triangle.root(),
-                np.sqrt(theirs) * other.triangle.root(),
-                np.sqrt(mine * theirs) * gap,
-            ]
+    @classmethod
+    def merged(cls, parts: Sequence[Self], threads: int) -> Self:
+        """The sketch of all the parts' rows, for the price of one factorisation."""
+        weights = np.array([part.total_weight for part in parts])
+        shares, base, p = weights / weights.sum(), parts[weights.argmax()], parts[0].n_features
+        gaps = np.array(
+            [(part.origin - base.origin) + (part.offset - base.offset) for part in parts]
         )
-        gram, p = gram_of(rows, threads), self.n_features
-        noise = max(self.triangle.noise, other.triangle.noise)
+        shift = shares @ gaps
+        between = np.sqrt(shares)[:, None] * (gaps - shift)
+        gram, left_out, roots = gram_of(between, threads), 0 * base.triangle.unexplained, [between]
+        for share, part in zip(shares, parts, strict=True):
+            gram += share * part.gram
+            left_out += share * part.triangle.unexplained
+            roots.append(np.sqrt(share) * part.triangle.root())
+        rows, noise = np.vstack(roots), max(part.triangle.noise for part in parts)
+        gram[p:, p:] = rows[:, p:].T @ rows[:, p:]
         triangle = triangularize_rows(rows, gram, p, 0.0, noise, threads)
-        left_out = mine * self.triangle.unexplained + theirs * other.triangle.unexplained
         gram[p:, p:] += np.diag(left_out)
         triangle = replace(triangle, unexplained=triangle.unexplained + left_out)
-        return type(self)(total, self.origin, self.offset + theirs * gap, gram, triangle)
+        return cls(float(weights.sum()), base.origin, base.offset + shift, gram, triangle)
 
     def with_ones(self) -> Self:
         """The sketch with a column of ones after the features."""

@@ -201,7 +201,7 @@ def write_files(folder: Path) -> None:
 
 
 def fit_under_cap(name: str, folder: Path, quarters: int) -> None:
-    """The cap makes any allocation beyond it fail. Mapped files escape it, but count in the peak."""
+    """Any allocation beyond the cap fails. Mapped files escape it, but count in the peak."""
     resource.setrlimit(resource.RLIMIT_DATA, (CAP_BYTES, CAP_BYTES))
     paths = [sorted(folder.glob(f"{kind}*.npy")) for kind in "Xy"]
     X, y = (pyml.distributed.read_npy(own[: len(own) * quarters // 4]) for own in paths)

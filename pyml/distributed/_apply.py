@@ -62,7 +62,7 @@ def _apply(model: Any, X: Data, method: str) -> Data:
         raise TypeError(f"{type(model).__name__} is not a pyml estimator with a {method} method.")
     model._require_fitted()
     model._check_columns(*columns_of(X))
-    serial = _on_one_thread(model)
+    serial = on_one_thread(model)
     empty = _call(_row_like(X), serial, method, None)[:0]
     # One copy in the graph, however many blocks there are.
     held = delayed(serial, name=new_name(type(model).__name__), traverse=False)
@@ -75,16 +75,16 @@ def _apply(model: Any, X: Data, method: str) -> Data:
     return X.map_partitions(call, held, meta=call(X._meta, serial), enforce_metadata=False)
 
 
-def _on_one_thread(value: Any) -> Any:
+def on_one_thread(value: Any) -> Any:
     """A shallow copy with `n_jobs=1` throughout, since Dask gives each task one thread."""
     if isinstance(value, BaseEstimator):
         value = copy.copy(value)
-        state = {name: _on_one_thread(item) for name, item in vars(value).items()}
+        state = {name: on_one_thread(item) for name, item in vars(value).items()}
         vars(value).update(state, **({"n_jobs": 1} if "n_jobs" in state else {}))
     elif type(value) is dict:
-        return {key: _on_one_thread(item) for key, item in value.items()}
+        return {key: on_one_thread(item) for key, item in value.items()}
     elif type(value) in (list, tuple):
-        return type(value)(map(_on_one_thread, value))
+        return type(value)(map(on_one_thread, value))
     return value
 
 

@@ -37,9 +37,9 @@ class Blocks(Generic[_Block]):
     ) -> "Blocks[_Result]":
         """`function(block, [shared], [each[i]], *arguments)`, in the task that makes the block.
 
-        `shared` is a value from `Runner.share`.
+        `shared` is for a large value, which goes to each worker once instead of with each task.
         """
-        extra: Graph = {} if shared is None else {new_name("shared"): shared}
+        extra: Graph = {} if shared is None else {new_name("shared"): constant(shared)}
         tasks = []
         for index, (first, *keys) in enumerate(self.tasks):
             own = arguments if each is None else (each[index], *arguments)
@@ -92,6 +92,11 @@ def add(first: Any, second: Any) -> Any:
     if isinstance(first, tuple | list):
         return type(first)(map(add, first, second))
     return first + second
+
+
+def constant(value: Any) -> tuple[Any]:
+    """A task that gives a value, which Dask would otherwise search for keys."""
+    return (partial(_same, value),)
 
 
 def in_block(index: int, function: Callable[..., _Result], *arguments: Any) -> _Result:

@@ -56,7 +56,7 @@ def fit_booster(
         sources.append(other := Gathered.of(held))
         validation = model._validation_part(other.y, other.n_rows, other.weights, fitted)
     with model._computing(data.names) as threads:
-        sample = Sample.of(model, source, whole, data.n_columns, sample_size)
+        sample = Sample.of(source, whole, model.categorical_features, data.n_columns, sample_size)
         plan = model._plan(sample.data, whole, validation, fitted)
         bins = sample.learn_bins(plan.parts[0], plan.max_bins, MAX_BINS, threads)
         binned = [sample.binned(source, bins, np.uint8) for source in sources]

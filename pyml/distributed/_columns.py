@@ -10,6 +10,11 @@ from pyml._moments import column_moments
 from pyml.distributed._dataset import Block
 
 
+def pooled_variance(first: Floats, second: Floats, share: Floats | float, gap: Floats) -> Floats:
+    """The variance of two sets with means `gap` apart. The second has `share` of the weight."""
+    return (1 - share) * (first + share * gap**2) + share * second
+
+
 @dataclass(frozen=True)
 class Columns:
     """The mean is origin + offset, kept apart so that merging loses no digits.
@@ -78,7 +83,7 @@ class Columns:
             total,
             self.origin,
             self.offset + share * gap,
-            (1 - share) * (self.variance + share * gap**2) + share * other.variance,
+            pooled_variance(self.variance, other.variance, share, gap),
             np.minimum(self.low, other.low + step),
             np.maximum(self.high, other.high + step),
         )

@@ -17,11 +17,15 @@ from pyml.distributed._boosting import fit_booster
 from pyml.distributed._classifiers import fit_classifier
 from pyml.distributed._clusters import fit_clusters
 from pyml.distributed._dataset import Dataset
+from pyml.distributed._encoder import fit_encoder
 from pyml.distributed._forests import fit_forest
+from pyml.distributed._maps import fit_map
 from pyml.distributed._one_pass import fit_decomposition, fit_regression, fit_scaler
 from pyml.distributed._runner import current_runner
 from pyml.linear import RereLinearRegression
 from pyml.linear._classifier import LinearClassifier
+from pyml.manifold._map import NeighborMap
+from pyml.preprocessing import TableEncoder
 from pyml.preprocessing._scalers import _Scaler
 from pyml.tree._booster import Booster
 from pyml.tree._forest_base import Forest
@@ -37,6 +41,8 @@ FITTERS: dict[type, Callable[..., None]] = {
     _MixtureModel: fit_clusters,
     Booster: fit_booster,
     Forest: fit_forest,
+    NeighborMap: fit_map,
+    TableEncoder: fit_encoder,
 }
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from pyml._core.arrays import Floats, Matrix
 from pyml._progress import progress
 from pyml._validation import check_random_state
-from pyml.distributed._blocks import Blocks
+from pyml.distributed._blocks import Blocks, constant
 from pyml.distributed._dataset import Dataset
 from pyml.distributed._rows import Gathered
 from pyml.distributed._runner import new_name
@@ -48,7 +48,7 @@ def fit_forest(model: Forest, data: Dataset, sample_size: int | None = None) -> 
     targets, weights, fitted = model._read_targets(source.y, source.n_rows, source.weights)
     settings, part = model._settings(data.n_columns, fitted), Part.of(targets, weights)
     with model._computing(data.names) as threads:
-        sample = Sample.of(model, source, part, data.n_columns, sample_size)
+        sample = Sample.of(source, part, model.categorical_features, data.n_columns, sample_size)
         bins = sample.learn_bins(part, MAX_BINS, MAX_LEVELS, threads)
         ground = _Ground(bins, part, sample.data.n_levels, settings)
         grown = _grow_all(sample.binned(source, bins, np.uint16), ground, draw_seeds(settings, rng))
@@ -56,11 +56,8 @@ def fit_forest(model: Forest, data: Dataset, sample_size: int | None = None) -> 
         del grown
         outputs = None
         if settings.has_oob:
-            starts, shared = (
-                np.cumsum([0, *source.sizes]).tolist(),
-                data.blocks.runner.share(forest),
-            )
-            parts = sample.tables(source).map(_out_of_bag, each=starts, shared=shared).collect()
+            starts = np.cumsum([0, *source.sizes]).tolist()
+            parts = sample.tables(source).map(_out_of_bag, each=starts, shared=forest).collect()
             outputs = np.concatenate([part for part in parts if part is not None])
     model._set_forest(sample.data, forest, targets, weights, outputs, fitted)
 
@@ -68,7 +65,7 @@ def fit_forest(model: Forest, data: Dataset, sample_size: int | None = None) -> 
 def _grow_all(binned: Blocks[Matrix], ground: _Ground, seeds: list[list[int]]) -> list[Grown]:
     runner, (graph, keys) = binned.runner, binned.named()
     table, common = new_name("table"), new_name("ground")
-    graph[common] = runner.share(ground)
+    graph[common] = constant(ground)
     graph[table] = (_join, common, *keys)
     n_tasks = min(len(seeds), TASKS_PER_THREAD * runner.n_threads)
     bounds = pairwise(task * len(seeds) // n_tasks for task in range(n_tasks + 1))

@@ -40,10 +40,6 @@ class Runner:
     def compute(self, graph: Graph, keys: list[Hashable]) -> list[Any]:
         return list(self.get(graph, keys, num_workers=self.n_threads))
 
-    def share(self, value: Any) -> Any:
-        """What to put in a graph for a large value that many tasks read."""
-        return (lambda: value,)
-
 
 class ClusterRunner(Runner):
     """Runs graphs on a client's cluster, and never waits for workers that are gone for good."""
@@ -57,12 +53,11 @@ class ClusterRunner(Runner):
     def compute(self, graph: Graph, keys: list[Hashable]) -> list[Any]:
         return self.gather(self.submit(graph, keys))
 
-    def share(self, value: Any) -> Any:
-        return self.client.scatter([value], hash=False)[0]
-
     def submit(self, graph: Graph, keys: list[Hashable]) -> list[Any]:
         """Futures, whose results stay on the workers."""
-        return list(self.get(graph, keys, sync=False))
+        # Large values travel in the graph on purpose: scattered, they would die with their worker.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+            return list(self.get(graph, keys, sync=False))
 
     def gather(self, futures: list[Any]) -> list[Any]:
         from distributed import KilledWorker
@@ -81,7 +76,9 @@ class ClusterRunner(Runner):
         except KilledWorker as error:
             raise WorkerLostError("One block killed its workers, perhaps by its size") from error
         except CancelledError as error:
-            raise WorkerLostError("Dask lost data that only one worker held") from error
+            raise WorkerLostError(
+                "Dask lost or cancelled data that it cannot compute again"
+            ) from error
         finally:
             gathering.cancel()
 

@@ -1,4 +1,4 @@
-"""The categories and bins that all blocks share, for the tree models."""
+"""The categories and bins that all blocks share, for the models that read raw tables."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from pyml.distributed._dataset import Block
 from pyml.distributed._rows import Gathered
 from pyml.tree._binner import Binner
 from pyml.tree._bins import Bins
-from pyml.tree._model import Part, TrainingTable, TreeModel
+from pyml.tree._model import Part, TrainingTable
 from pyml.tree._table import Table
 
 FEWEST_SAMPLED, MOST_SAMPLED, SAMPLED_VALUES = 2**14, 2**18, 2**24
@@ -33,8 +33,9 @@ class Sample:
 
     @classmethod
     def of(
-        cls, model: TreeModel, source: Gathered, whole: Part, n_columns: int, size: int | None
+        cls, source: Gathered, whole: Part, declared: Any, n_columns: int, size: int | None
     ) -> Self:
+        """`declared` is the model's `categorical_features`."""
         if size is None:
             size = min(max(SAMPLED_VALUES // n_columns, FEWEST_SAMPLED), MOST_SAMPLED)
         n_counted, weights = len(whole.targets), whole.weights
@@ -46,11 +47,13 @@ class Sample:
             weights = None if weights is None else weights[drawn] * boost
         rows = drawn if whole.rows is None else whole.rows[drawn]
         raw = dense_table(source.take(rows))
-        data = model._training_table(raw, weights)
+        categories = raw.learn_categories(declared, weights)
         if is_complete:
-            return cls(data, rows, weights)
+            return cls(
+                TrainingTable(Table(raw.encode(categories)), raw.names, categories), rows, weights
+            )
         # A sample can miss a rare level, a rare tail, or the only gaps of a column.
-        survey = source.blocks.map(_Survey.of, list(data.categories)).reduce(_Survey.merge)
+        survey = source.blocks.map(_Survey.of, list(categories)).reduce(_Survey.merge)
         categories = {column: _ranked(totals) for column, totals in survey.level_totals.items()}
         encoded = raw.encode(categories)
         columns = [
@@ -83,7 +86,7 @@ class Sample:
 def dense_table(X: Data) -> RawTable:
     if sparse.issparse(X):
         raise ValueError(
-            "Tree models do not take sparse blocks; make them dense, or fit in memory."
+            "This model does not take sparse blocks; make them dense, or fit in memory."
         )
     return read_table(X)
 

@@ -50,7 +50,7 @@ class Sketch:
     def merged(cls, parts: Sequence[Self], threads: int) -> Self:
         """The sketch of all the parts' rows, for the price of one factorisation."""
         weights = np.array([part.total_weight for part in parts])
-        shares, base, p = weights / weights.sum(), parts[weights.argmax()], parts[0].n_features
+        shares, base, p = weights / weights.sum(), parts[int(weights.argmax())], parts[0].n_features
         gaps = np.array(
             [(part.origin - base.origin) + (part.offset - base.offset) for part in parts]
         )

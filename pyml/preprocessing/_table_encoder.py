@@ -70,31 +70,19 @@ class TableEncoder(TransformerMixin, Estimator):
         """Learn the levels, and the mean and spread of each numeric column."""
         raw = read_table(X)
         weights = check_weights(sample_weight, raw.shape[0])
-        limit = check_integer("max_categories", self.max_categories)
-        learned = raw.learn_categories(self.categorical_features, weights)
-        categories = {column: levels[:limit] for column, levels in learned.items()}
-        matrix = _as_matrix(raw.encode(categories), raw.names)
-        mean, deviation, had_gaps = _statistics(
+        categories = self._commonest(raw.learn_categories(self.categorical_features, weights))
+        matrix = as_matrix(raw.encode(categories), raw.names)
+        mean, deviation, had_gaps = column_statistics(
             matrix, np.ones(raw.shape[0]) if weights is None else weights
         )
-        had_gaps[list(categories)] = False
-        scale = np.where((deviation > 0) & check_flag("rescale", self.rescale), deviation, 1.0)
-        self._set_fitted(
-            raw.shape[1],
-            raw.names,
-            categories_=categories,
-            mean_=mean,
-            scale_=scale,
-            had_gaps_=had_gaps,
-        )
-        return self
+        return self._set_columns(categories, mean, deviation, had_gaps, raw.names)
 
     def transform(self, X: Data) -> Matrix:
         """A float64 matrix without gaps."""
         self._require_fitted()
         raw = read_table(X)
         self._check_columns(raw.shape[1], raw.names)
-        matrix = _as_matrix(raw.encode(self.categories_), raw.names)
+        matrix = as_matrix(raw.encode(self.categories_), raw.names)
         widths = 1 + self.had_gaps_.astype(np.intp)
         widths[list(self.categories_)] = [len(levels) for levels in self.categories_.values()]
         starts, n_out = np.cumsum(widths) - widths, int(widths.sum())
@@ -138,8 +126,28 @@ class TableEncoder(TransformerMixin, Estimator):
                 names += [label, f"{label} missing"][: 1 + self.had_gaps_[column]]
         return np.array(names, dtype=object)
 
+    def _commonest(self, learned: Categories) -> Categories:
+        limit = check_integer("max_categories", self.max_categories)
+        return {column: levels[:limit] for column, levels in learned.items()}
 
-def _as_matrix(data: Matrix, names: list[str] | None) -> Matrix:
+    def _set_columns(
+        self,
+        categories: Categories,
+        mean: Floats,
+        deviation: Floats,
+        had_gaps: NDArray[np.bool_],
+        names: list[str] | None,
+    ) -> Self:
+        had_gaps = had_gaps & ~np.isin(np.arange(len(mean)), list(categories))
+        scale = np.where((deviation > 0) & check_flag("rescale", self.rescale), deviation, 1.0)
+        self._set_fitted(
+            len(mean), names, categories_=categories, mean_=mean, scale_=scale, had_gaps_=had_gaps
+        )
+        return self
+
+
+def as_matrix(data: Matrix, names: list[str] | None) -> Matrix:
+    """An encoded table as one matrix, which must not hold infinity."""
     matrix: Matrix = (
         data
         if sparse.issparse(data)
@@ -155,7 +163,7 @@ def _as_matrix(data: Matrix, names: list[str] | None) -> Matrix:
     return matrix
 
 
-def _statistics(matrix: Matrix, weights: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+def column_statistics(matrix: Matrix, weights: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
     """Each column's weighted mean and deviation without its gaps, and whether it has any."""
     matrix, weights = (
         (matrix, weights) if weights.all() else (matrix[weights > 0], weights[weights > 0])

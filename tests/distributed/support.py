@@ -23,6 +23,7 @@ def local_cluster(n_workers=2, threads_per_worker=1, **options):
         LocalCluster(
             n_workers=n_workers,
             threads_per_worker=threads_per_worker,
+            protocol="tcp",
             host="127.0.0.1",
             dashboard_address=None,
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # else it takes port 8787

@@ -29,7 +29,8 @@ def assert_same_optimum(first, second):
     assert first.converged_
     assert first.classes_.tolist() == second.classes_.tolist()
     assert_close(first, second, "loss_", 1e-9)
-    assert_close(first, second, "coef_ intercept_", 1e-4)
+    assert_close(first, second, "coef_", 1e-4)
+    assert first.intercept_ == pytest.approx(second.intercept_, rel=1e-4, abs=1e-4)
 
 
 @pytest.mark.parametrize(

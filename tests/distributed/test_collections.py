@@ -195,3 +195,10 @@ def test_bad_calls():
         fit(pyml.EnsembleClassifier(), blocked(X), Y > 0)
     with pytest.raises(TypeError, match="eval_set"):
         fit(pyml.RereRidge(), blocked(X), Y, eval_set=(X, Y))
+
+
+def test_persisted_collections(cluster):
+    frame = dd.from_pandas(FRAME, 3).persist()
+    assert_fits(frame[list("abcde")], frame["y"])
+    assert_fits(blocked(X).persist() + 0, blocked(Y).persist())
+    assert_fits(blocked(X).persist(), frame["y"].persist())

@@ -150,3 +150,16 @@ def test_sparse_blocks_are_refused():
         pyml.distributed.fit(
             pyml.RereXGboostRegressor(), blocked(X).map_blocks(sparse.csr_array), y
         )
+
+
+@pytest.mark.parametrize("weights", [None, awkward_weights()], ids=["plain", "weighted"])
+def test_the_table_encoder(weights):
+    frame = table().assign(y=lambda frame: frame["y"].where(frame.index >= 300) + 1e8)
+    lazy, model = dd.from_pandas(frame, 4), pyml.TableEncoder(max_categories=3, rescale=True)
+    fitted, in_memory = (
+        pyml.distributed.fit(clone(model), lazy, None, weights),
+        model.fit(frame, None, weights),
+    )
+    encoded = pyml.distributed.transform(fitted, lazy).compute()
+    assert encoded.columns.tolist() == in_memory.get_feature_names_out().tolist()
+    np.testing.assert_allclose(encoded, in_memory.transform(frame), 1e-7)

@@ -88,7 +88,11 @@ def test_workers_start_no_threads_of_their_own(cluster):
     features = blocked(X, (20_000, 20_000)).persist()
     cluster.run(exec, "import pyml.distributed")
     before = cluster.run(count_native_threads)
-    models = [pyml.RereLogisticRegression(tol=0.1), pyml.RereXGboost(1), pyml.RereRandomForest(4, max_depth=3)]
+    models = [
+        pyml.RereLogisticRegression(tol=0.1),
+        pyml.RereXGboost(1),
+        pyml.RereRandomForest(4, max_depth=3),
+    ]
     for model in models:
         fit(model.set_params(n_jobs=4), features, y)
         pyml.distributed.predict(model, features).compute()

@@ -2,6 +2,7 @@
 
 import contextlib
 
+from .operations import FORMS, OPERATIONS, SHAPES, sample
 from .races import RACES
 
 
@@ -29,3 +30,18 @@ class Workloads:
     def track_quality(self, name: str) -> float:
         """Lower is better."""
         return RACES[name].quality(self.call(), *self.data)
+
+
+class Operations:
+    params = (list(OPERATIONS), list(SHAPES), list(FORMS))
+    param_names = ("operation", "shape", "form")
+    timeout = 300
+
+    def setup(self, name: str, shape: str, form: str) -> None:
+        operation = OPERATIONS[name]
+        if shape not in operation.shapes or form not in operation.forms:
+            raise NotImplementedError  # asv skips the case
+        self.call = operation.entrants["pyml"](sample(shape, form))
+
+    def time_call(self, name: str, shape: str, form: str) -> None:
+        self.call()

@@ -243,7 +243,8 @@ class RerePCA(Decomposition):
         if not check_flag("whiten", self.whiten):
             return np.ones(len(axes))
         spreads = np.sqrt(variances)
-        rounding = scatter.precision * np.sqrt(axes**2 @ (scatter.variance + scatter.mean**2))
+        sizes = np.hypot(np.sqrt(scatter.variance), scatter.mean)
+        rounding = scatter.precision * np.hypot.reduce(axes * sizes, axis=1, initial=0)
         is_real = spreads > np.maximum(2 * rounding, 1e-15 * spreads[0])
         if not is_real.all():
             warnings.warn(

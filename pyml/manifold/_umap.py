@@ -20,6 +20,7 @@ from pyml.manifold._map import Layout, NeighborMap, shrunk
 
 # Lengths, in units of the spread.
 START_SIZE, FIRST_STEP, SOFT_CORE, GROUP_SIZE = 5.0, 0.3, 0.1, 0.2
+FEWEST_EPOCHS = 150
 
 
 @with_parameters
@@ -105,13 +106,15 @@ class RereUMAP(NeighborMap):
         edges = Edges(neighbours.rows, weights, mix, 1 - 2 * mix, threads)
         a, b = fit_curve(self.min_dist / spread)
         epochs = Epochs(edges, start, a / spread ** (2 * b), b, SOFT_CORE * spread, rng, threads)
-        default = 500 if n <= 5000 else 300 if n <= 20_000 else 150
+        default = 500 if n <= 5000 else 300 if n <= 20_000 else FEWEST_EPOCHS
         n_epochs = default if self.n_epochs is None else self.n_epochs
 
         def steps() -> Iterator[Singles]:
             for epoch in range(n_epochs):
                 step = FIRST_STEP * spread * self.learning_rate * (1 - epoch / n_epochs)
-                epochs.run(step, self.negative_sample_rate * self.repulsion_strength)
+                # A weak push at first lets the pieces of a group pass other groups and join.
+                share = 0.2 if epoch < (n_epochs - FEWEST_EPOCHS) // 3 else 1
+                epochs.run(step, share * self.negative_sample_rate * self.repulsion_strength)
                 yield epochs.positions
 
         return Layout(steps(), n_epochs, lambda: fitted)

@@ -32,7 +32,7 @@ from pyml.tree._pooling import Pooled, alone
 # Derivatives are summed in float32 over runs of this many rows. Shards of whole runs keep those
 # sums, and with them the trees, the same however many shards there are.
 RUN_ROWS = 256
-SHARD_BYTES = 2**27  # below this, a shard saves less time than its exchanges take
+SHARD_BYTES = 2**28  # below this, a shard saves less time than its exchanges take
 MAX_ROWS = 2**28  # beyond this, a row's share of the 32-bit sums has too few digits
 
 
@@ -68,9 +68,8 @@ def fit_booster(
                     runner, binned, sizes, plan, bins, count, model.n_jobs, report
                 )
             else:
-                [(job, inputs)] = _jobs(
-                    [blocks.collect() for blocks in binned], sizes, plan, bins, [threads]
-                )
+                at_hand = [blocks.collect() for blocks in binned]
+                [(job, inputs)] = _jobs(at_hand, sizes, plan, bins, [threads])
                 boosted = alone(job(inputs, report))
     model._set_boosted(sample.data, bins, plan.loss, boosted, fitted)
 
@@ -122,11 +121,8 @@ def _jobs(
     pieces: list[list[_Piece]] = [[] for _ in threads]
     inputs: list[list[Data]] = [[] for _ in threads]
     for index, part in enumerate(plan.parts):
-        source, n_rows, run = (
-            min(index, len(blocks) - 1),
-            len(part.targets),
-            1 if index else RUN_ROWS,
-        )
+        source, n_rows = min(index, len(blocks) - 1), len(part.targets)
+        run = RUN_ROWS if part is plan.parts[0] else 1
         bounds = [shard * (n_rows // run) // count * run for shard in range(count)] + [n_rows]
         for shard, (start, stop) in enumerate(pairwise(bounds)):
             rows = None if part.rows is None else part.rows[start:stop]

@@ -112,6 +112,12 @@ def test_predictions_on_arrays(scheduler):
     assert model.n_jobs is None
 
 
+def test_predictions_on_blocks_of_unknown_size():
+    features, model = blocked(X)[blocked(Y) > 0], pyml.KMeansPlusPlus(3).fit(X)
+    assert np.array_equal(predict(model, features).compute(), model.predict(X[Y > 0]))
+    assert np.array_equal(transform(model, features).compute(), model.transform(X[Y > 0]))
+
+
 def test_predictions_on_frames(scheduler):
     table = FRAME.assign(town=np.where(Y > 0, "Ayr", "Bath")).set_index(FRAME.index + 5)
     model, frame = (

@@ -56,6 +56,12 @@ def test_many_blocks_merge_in_a_tree(scheduler):
     assert_close(*both_fits(pyml.RereRidge(), *regression(), sizes=(40,) * 30), LINEAR, 1e-10)
 
 
+def test_pca_of_wide_blocks_finds_strong_components():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(90, 2)) @ rng.normal(size=(2, 2100)) + 0.01 * rng.normal(size=(90, 2100))
+    assert_close(*both_fits(pyml.RerePCA(2), X, sizes=(40, 0, 1, 49)), AXES, 1e-6)
+
+
 def test_dependent_columns_share_their_weight():
     x = np.random.default_rng(0).normal(size=(300, 1))
     model = pyml.distributed.fit(

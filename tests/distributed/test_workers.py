@@ -10,7 +10,7 @@ import pytest
 from sklearn.base import clone
 
 import pyml
-from pyml.distributed import WorkerLostError, _runner, fit
+from pyml.distributed import WorkerLostError, _forests, _runner, fit
 from pyml.distributed._blocks import Blocks
 from tests.distributed.support import blocked, classification, local_cluster, regression
 from tests.distributed.test_trees import Squared
@@ -65,6 +65,20 @@ def test_boosting_reports_a_killed_worker_and_can_be_run_again(cluster):
     assert not hasattr(model, "n_features_in_")
     fit(model, blocked(X), y, n_shards=2)
     assert np.array_equal(model.predict(X), clone(model).fit(X, y).predict(X))
+    cluster.wait_for_workers(2, timeout=120)
+
+
+def test_a_forest_survives_a_killed_worker(cluster, monkeypatch):
+    X, y = classification()
+    victim, join = first_worker(cluster), _forests.join_forest
+
+    def killing(*arguments):
+        os.kill(victim, signal.SIGKILL)
+        return join(*arguments)
+
+    monkeypatch.setattr(_forests, "join_forest", killing)
+    model = pyml.RereRandomForest(5)
+    assert fit(clone(model), blocked(X), y).oob_score_ == model.fit(X, y).oob_score_
     cluster.wait_for_workers(2, timeout=120)
 
 

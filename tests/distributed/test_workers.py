@@ -5,15 +5,16 @@ import signal
 import threading
 from pathlib import Path
 
+import dask.array as da
 import numpy as np
 import pytest
 from sklearn.base import clone
 
 import pyml
-from pyml.distributed import WorkerLostError, _forests, _runner, fit
+from pyml.distributed import WorkerLostError, _blocks, _forests, _runner, fit
 from pyml.distributed._blocks import Blocks
-from tests.distributed.support import blocked, classification, local_cluster, regression
-from tests.distributed.test_trees import Squared
+from tests.distributed.support import blocked, both_fits, classification, local_cluster, regression
+from tests.distributed.test_trees import Squared, assert_same_trees
 
 
 class Fatal(Squared):
@@ -89,6 +90,24 @@ def test_losing_every_worker_ends_the_wait(monkeypatch):
         after_round(monkeypatch, 2, lambda: client.sync(client.cluster.workers[0].close))
         with pytest.raises(WorkerLostError, match="all its workers"):
             fit(pyml.RereLinearSVM(), blocked(X), y)
+
+
+def test_losing_scattered_data_is_reported(monkeypatch):
+    X, y = classification()
+    with local_cluster(processes=False) as client, client.as_current():
+        holder = client.cluster.workers[0]
+        features = da.from_delayed(client.scatter(X, holder.address), X.shape, X.dtype)
+        monkeypatch.setattr(_blocks, "KEPT_SHARE", 0)
+        after_round(monkeypatch, 2, lambda: client.sync(holder.close))
+        with pytest.raises(WorkerLostError, match="cannot compute again"):
+            fit(pyml.RereLinearSVM(), features, y)
+
+
+def test_shards_with_several_threads_grow_the_same_trees():
+    X, y = classification(2, n_rows=50_000)
+    model = pyml.RereXGboost(3, max_depth=3)
+    with local_cluster(2, 2, processes=False) as client, client.as_current():
+        assert_same_trees(*both_fits(model, X, y, None, (20_001, 29_999), n_shards=2))
 
 
 def count_native_threads():

@@ -15,7 +15,7 @@ def factorize(values):
         values = values + 0.0  # merges the two zeros
     if values.itemsize % 4:
         values = values.astype(str if values.dtype.kind == "S" else np.float32)
-    return factorize_words(np.require(values, requirements="CA").view(np.uint32), len(values))
+    return factorize_words(np.require(values, None, ["C", "A"]).view(np.uint32), len(values))
 
 
 cdef tuple factorize_objects(list values):

@@ -99,4 +99,4 @@ def test_bad_counts(count):
 
 def test_components_that_cannot_fit_are_refused():
     with pytest.raises(ValueError, match="lower n_components"):
-        RerePCA().fit(sparse.eye_array(100_000))
+        RerePCA().fit(sparse.eye(100_000))

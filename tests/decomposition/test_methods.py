@@ -94,14 +94,14 @@ def test_more_components_than_the_rank(case, rank, rng):
 
 def test_iteration_finds_every_copy_of_a_singular_value(rng):
     values = np.r_[np.full(20, 3.0), np.linspace(2, 1, 780)]
-    found = RereSVD(25).fit(sparse.diags_array(values)).singular_values_
+    found = RereSVD(25).fit(sparse.diags(values)).singular_values_
     assert_allclose(found, values[:25], rtol=1e-6)
 
 
 def test_iteration_warns_when_it_runs_out(rng, monkeypatch):
     monkeypatch.setattr(_lanczos, "MAX_STEPS", 4)
     with pytest.warns(ConvergenceWarning, match="did not reach"):
-        RereSVD(3).fit(sparse.diags_array(np.linspace(2, 1, 800)))
+        RereSVD(3).fit(sparse.diags(np.linspace(2, 1, 800)))
 
 
 @pytest.mark.usefixtures("simd_level")

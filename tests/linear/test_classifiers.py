@@ -123,9 +123,8 @@ def test_probabilities_and_objective(n_classes, rng):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_agrees_with_a_peer(n_classes, rng):
     X, y, _ = problem(rng, 400, 6, n_classes)
-    peer = LogisticRegression(C=1 / 4, solver="newton-cg", tol=1e-12, class_weight="balanced").fit(
-        X, y
-    )
+    peer = LogisticRegression(solver="newton-cg", tol=1e-12, class_weight="balanced")
+    peer.fit(X, y, np.full(400, 1 / 4))  # as C=1/4, which scikit-learn 1.10 deprecates
     model = RereLogisticRegression(0, 0.01, class_weight="balanced").fit(X, y)
     assert_allclose(model.coef_, peer.coef_, atol=1e-5)
     assert_allclose(model.intercept_, peer.intercept_, atol=1e-5)

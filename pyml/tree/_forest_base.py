@@ -74,7 +74,8 @@ class Forest(TreeModel, ABC):
         if self._in_bag_ is None:
             raise ValueError("Out-of-bag importances need bootstrap=True and oob_score=True.")
         targets, weights, _ = self._read_targets(y, table.n_rows, sample_weight)
-        if zlib.crc32(targets.tobytes()) != self._target_checksum_:
+        has_all_rows = self._in_bag_.shape[1] == (len(targets) + 7) // 8  # the kernel trusts this
+        if not has_all_rows or zlib.crc32(targets.tobytes()) != self._target_checksum_:
             raise ValueError(
                 "Out-of-bag importances need the rows that fit was given, in their order."
             )

@@ -51,6 +51,7 @@ def measure(library: str, pattern: str) -> None:
     for name, shape, form in dict.fromkeys(chosen):
         if prepare := OPERATIONS[name].entrants.get(library):
             try:
+                prepare(sample("150", form))()  # for the imports
                 seconds = best_time(prepare(sample(shape, form)))
             except (ValueError, TypeError) as error:
                 print(f"{library} refuses {name}, {form}: {str(error)[:60]}", file=sys.stderr)

@@ -36,7 +36,7 @@ class Sample(NamedTuple):
     labels: Any
 
 
-@functools.lru_cache(1)
+@functools.lru_cache(2)
 def sample(shape: str, form: str) -> Sample:
     rng = np.random.default_rng(1)
     X = correlated(rng, *SHAPES[shape])
@@ -159,7 +159,7 @@ OPERATIONS: dict[str, Operation] = {
         "lasso",
         "values",
         "fit",
-        {"pyml.RereLasso": {"lambda1": 0.1}} | both("linear_model.Lasso", alpha=0.1),
+        {"pyml.RereLasso": {"lambda1": 0.1}, "sklearn.linear_model.Lasso": {"alpha": 0.1}},
     ),
     **family(
         "logistic",

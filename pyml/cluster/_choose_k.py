@@ -14,9 +14,11 @@ from pyml.cluster._mixture import GaussianMixtureModel
 
 # A knee must lie this far under the chord, as a share of the curve's fall.
 LEAST_BEND = 0.1
-# And its step must beat the next one's by this factor, in relative terms. Data without clusters
-# give a smooth power law, whose ratio stays under it.
+# Its step must beat the later ones by this factor, in relative terms. Data without clusters give a
+# smooth power law, whose ratio stays under it.
 LEAST_SHARPNESS = 1.8
+# And it must keep up with the earlier ones, or one poor fit in the flat tail would make a knee.
+LEAST_PACE = 0.75
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,13 @@ class ElbowResult:
         if len(ks) < 3 or not curve[0] > curve[-1]:
             return cls(ks, curve, None)
         bend = (np.interp(ks, ks[[0, -1]], curve[[0, -1]]) - curve)[1:-1] / (curve[0] - curve[-1])
-        falls = -np.diff(np.log(np.maximum(curve, 1e-15 * curve[0]))) / np.diff(np.log(ks))
-        is_knee = (bend >= LEAST_BEND) & (falls[:-1] > LEAST_SHARPNESS * np.maximum(falls[1:], 0))
+        heights, places = np.log(np.maximum(curve, 1e-15 * curve[0])), np.log(ks)
+        falls = _hull_falls(places, heights)
+        earlier, later = (
+            -(heights[1:-1] - heights[end]) / (places[1:-1] - places[end]) for end in (0, -1)
+        )
+        is_sharp = (falls[:-1] > falls[1:]) & (falls[:-1] > LEAST_SHARPNESS * np.maximum(later, 0))
+        is_knee = (bend >= LEAST_BEND) & is_sharp & (falls[:-1] >= LEAST_PACE * earlier)
         slowing = np.where(is_knee, falls[:-1] - falls[1:], -np.inf)
         return cls(ks, curve, int(ks[1 + slowing.argmax()]) if is_knee.any() else None)
 
@@ -103,3 +110,15 @@ def _check_search(X: Data, k_values: int | Iterable[int]) -> tuple[Data, Indices
     if not ks:
         raise ValueError("k_values is empty.")
     return matrix, np.array(ks, np.intp)
+
+
+def _hull_falls(places: Floats, heights: Floats) -> Floats:
+    """The fall of the lower convex hull over each step, which passes under poor fits."""
+    falls = np.empty(len(places) - 1)
+    corner = 0
+    while corner < len(falls):
+        onward = (heights[corner] - heights[corner + 1 :]) / (places[corner + 1 :] - places[corner])
+        length = int(onward.argmax()) + 1
+        falls[corner : corner + length] = onward.max()
+        corner += length
+    return falls

@@ -1,6 +1,7 @@
 """Chooses and runs a solver for a linear classifier."""
 
 from dataclasses import replace
+from typing import TypeGuard
 
 import numpy as np
 
@@ -8,13 +9,16 @@ from pyml._core.arrays import Floats
 from pyml.linear._class_problem import ClassProblem
 from pyml.linear._iterative import minimize
 from pyml.linear._lbfgs import lbfgs
+from pyml.linear._losses import SquaredHinge
 from pyml.linear._newton_models import HessianModel, WeightedColumnModel
 from pyml.linear._objective import Solution
 from pyml.linear._preconditioners import HessianPreconditioner
 from pyml.linear._problem import Problem
+from pyml.linear._small_newton import newton_steps
 from pyml.linear._working_set import LocalModel, solve_on_working_sets
 
 MAX_HESSIAN_SIZE = 2500
+SMALL_WORK, MAX_SMALL_STEPS = 1e7, 50
 WARM_UP_SHARE = 16
 WARM_UP_TOL = 1e-3
 
@@ -33,6 +37,10 @@ def solve(problem: Problem, start: Floats | None) -> Solution:
     if not (settings.is_standard or preconditioned):
         return minimize(objective, start)
     with np.errstate(over="ignore", invalid="ignore"):  # a trial step may overflow, and is refused
+        if not settings.lambda1 and settings.is_standard and _is_small(problem, start.size):
+            steps = min(settings.max_iter, MAX_SMALL_STEPS) if settings.tol > 0 else 0
+            start, n_done = newton_steps(problem, start, problem.loss is SquaredHinge, steps)
+            return lbfgs(objective, start, HessianPreconditioner(problem), n_done)
         if not settings.lambda1:
             return lbfgs(objective, start, HessianPreconditioner(problem))
         model = _local_model(problem)
@@ -41,6 +49,13 @@ def solve(problem: Problem, start: Floats | None) -> Solution:
             if model is None
             else solve_on_working_sets(objective, model, start)
         )
+
+
+def _is_small(problem: Problem, n_parameters: int) -> TypeGuard[ClassProblem]:
+    """Whether an exact Hessian costs no more than the Python around a few steps of L-BFGS."""
+    per_row = n_parameters * (n_parameters if problem.is_softmax else 2 * len(problem.census.mean))
+    work = problem.census.n_rows * (per_row + 100) + n_parameters**3
+    return isinstance(problem, ClassProblem) and work <= SMALL_WORK
 
 
 def _local_model(problem: Problem) -> LocalModel | None:

@@ -38,13 +38,15 @@ class Preconditioner(ABC):
         return False
 
 
-def lbfgs(objective: Objective, start: Floats, precondition: Preconditioner) -> Solution:
-    """Minimise from `start`."""
+def lbfgs(
+    objective: Objective, start: Floats, precondition: Preconditioner, n_done: int = 0
+) -> Solution:
+    """Minimise from `start`, which took `n_done` of the allowed steps to reach."""
     settings = objective.settings
     point = objective.at(start)
     pairs: deque[Pair] = deque(maxlen=MEMORY)
     with progress(settings.verbose, "L-BFGS", None) as report:
-        for iteration in range(settings.max_iter + 1):
+        for iteration in range(n_done, settings.max_iter + 1):
             slope = objective.steepest(point.theta, point.gradient)
             violation = float(np.max(np.abs(slope) * objective.gradient_scale))
             if violation <= settings.tol or iteration == settings.max_iter:

@@ -109,6 +109,11 @@ def test_partial_fit_averages_the_batches(rng):
     )
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_poor_fit_in_the_tail_is_no_elbow(seed):
+    assert elbow_method(load_iris(return_X_y=True)[0], random_state=seed).knee in (2, 3)
+
+
 def test_elbow(rng):
     corners = rng.permutation(20 * np.eye(5))
     assert elbow_method(corners.repeat(60, axis=0) + rng.normal(size=(300, 5))).knee == 5

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import is_classifier
 
+import pyml
 from tests.contract.members import respond
 from tests.support import retained_bytes
 
@@ -53,22 +54,24 @@ def random_table(rng):
 
 
 def outcome(member, X, y, weights):
-    """The output, or None after an error that pyml itself raised."""
+    """The model and its output, or two Nones after an error that pyml itself raised."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             warnings.simplefilter("error", RuntimeWarning)
-            return member.output(X, y, weights)
+            options = {} if weights is None else {"sample_weight": weights}
+            model = member.new().fit(X, y, **options)
+            return model, respond(model, X)
     except ValueError as error:
         origin = traceback.extract_tb(error.__traceback__)[-1].filename
         if f"pyml{os.sep}" not in origin:
             raise
-        return None
+        return None, None
 
 
 @pytest.mark.kernel
 @pytest.mark.parametrize("seed", range(TRIALS))
-def test_random_tables(member, seed):
+def test_random_tables(member, seed, tmp_path):
     rng = np.random.default_rng([seed, *str(member).encode()])
     X, is_extreme = random_table(rng)
     y = rng.normal(size=len(X)) * rng.choice([1, 1e-12, 1e12]) + rng.choice([0, 0, 1e9])
@@ -77,7 +80,7 @@ def test_random_tables(member, seed):
     weights = rng.choice([0, 0.5, 1, 1e4], len(X)) * rng.choice([1, 1e-8, 1e8])
     weights = weights if rng.random() < 0.4 and weights.any() and not member.is_map else None
     untouched = X.copy()
-    output = outcome(member, X, y, weights)
+    model, output = outcome(member, X, y, weights)
     assert_array_equal(X, untouched)
     if output is None:
         n_counted = len(X) if weights is None else np.count_nonzero(weights)
@@ -85,10 +88,12 @@ def test_random_tables(member, seed):
         return
     assert len(output) == len(X)
     assert np.isfinite(output).all()
-    other = outcome(member, LAYOUTS[seed % len(LAYOUTS)](X), y, weights)
+    other = outcome(member, LAYOUTS[seed % len(LAYOUTS)](X), y, weights)[1]
     assert_allclose(other, output, rtol=1e-6, atol=1e-6 * np.abs(output).max())
-    from_sparse = outcome(member, sparse.csr_array(X), y, weights)
+    from_sparse = outcome(member, sparse.csr_array(X), y, weights)[1]
     assert from_sparse is None or np.isfinite(from_sparse).all()
+    pyml.save(model, tmp_path / "model")
+    assert_array_equal(respond(pyml.load(tmp_path / "model"), X), output)
 
 
 def test_repeated_fits_leak_nothing(member):

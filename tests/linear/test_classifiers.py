@@ -227,3 +227,20 @@ def test_long_streams_come_close_to_one_fit(kind, order, rng):
         model.partial_fit(X[batch], y[batch])
     assert len(model._memory_.rows.codes) <= 20_000
     assert model.objective(X, y) < kind().fit(X, y).loss_ * 1.002
+
+
+@pytest.mark.kernel
+@pytest.mark.usefixtures("simd_level")
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("kind", [RereLogisticRegression, RereLinearSVM])
+def test_small_problems_take_a_few_newton_steps(kind, n_classes, fit_intercept, rng, monkeypatch):
+    X, weights = rng.normal(size=(300, 6)) * [1, 2, 3, 4, 5, 100] + 1, rng.integers(0, 3, 300)
+    y = np.argmax(X[:, :n_classes] + rng.gumbel(size=(300, n_classes)), axis=1)
+    model = kind(lambda2=1e-3, fit_intercept=fit_intercept, tol=1e-7)
+    with monkeypatch.context() as patch:
+        patch.delattr("pyml.linear._lbfgs._advance")
+        coef = model.fit(X, y, weights).coef_
+    assert 0 < model.n_iter_ < 12
+    monkeypatch.setattr("pyml.linear._classify.SMALL_WORK", 0)
+    assert_allclose(coef, model.fit(X, y, weights).coef_, atol=1e-5)

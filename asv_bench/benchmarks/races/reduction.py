@@ -17,8 +17,7 @@ def residual_variance(model: Any, X: Any, *_: Any) -> float:
     return float(1 - np.square(centred @ basis).sum() / np.square(centred).sum())
 
 
-def lost_share_of_capture(model: Any, X: Any, *_: Any) -> float:
-    """Minus the share of the sum of squares that the components capture."""
+def minus_captured_share(model: Any, X: Any, *_: Any) -> float:
     return float(-np.square(X @ model.components_.T).sum() / np.square(X.data).sum())
 
 
@@ -51,6 +50,13 @@ def mapping(path: str, **parameters: Any) -> Entrant:
 
 def open_tsne(X: Any, _: Any) -> Callable[[], Any]:
     return lambda: np.asarray(make("openTSNE.TSNE", n_jobs=-1).fit(X))
+
+
+def descending(path: str, **options: Any) -> Entrant:
+    """These peers list each row as its own first neighbour."""
+    return lambda X, _: (
+        lambda: make(path, data=X, n_neighbors=16, **options).neighbor_graph[0][:, 1:]
+    )
 
 
 def first_rows(load: Callable[[], data.Table], count: int) -> Callable[[], data.Table]:
@@ -107,9 +113,21 @@ RACES = [
             )
             for algorithm in ("randomized", "arpack")
         },
-        lost_share_of_capture,
+        minus_captured_share,
         1e-3,
         3,
+    ),
+    Race(
+        "Neighbour graph, Fashion-50",
+        data.fashion_50,
+        lambda X, _: lambda: make("pyml.neighbor_graph", X=X).indices,
+        {
+            "pynndescent": descending("pynndescent.NNDescent"),
+            "rinnd": descending("rinnd.RINND", graph_only=True),
+        },
+        lambda found, X, _: share_missing(nearest_of_scored_rows(X, 15), found) - 1,
+        0.02,
+        1,
     ),
     map_race("t-SNE, Fashion-50, 10k", FASHION_10K, FAST_TSNE | {"openTSNE": open_tsne}, 3),
     map_race("t-SNE, Fashion-50, 70k", data.fashion_50, FAST_TSNE, 3),

@@ -1,7 +1,7 @@
 """Times every operation on every form of input, and lists the worst ratios to the fastest peer.
 
-Quality is not compared here; `compare` does that. At a million rows, the peers' time on float64 in
-C order stands for every dense form, since the others would take them an hour.
+Quality is not compared here; `compare` does that. On the two large shapes, the peers' time on
+float64 in C order stands for every dense form, since the others would take them an hour.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from typing import Any
 from asv_bench.benchmarks.operations import FORMS, OPERATIONS, SHAPES, sample
 from asv_bench.compare import duration
 
-SECONDS_PER_CASE, LONG_CALL = 0.03, 0.5
+SECONDS_PER_CASE, LONG_CALL = 0.02, 0.25
 
 Case = tuple[str, str, str]
 
@@ -33,7 +33,7 @@ def cases(pattern: str) -> Iterator[Case]:
 
 def as_peers_run_it(case: Case) -> Case:
     name, shape, form = case
-    return (name, shape, "C float64") if shape == "1M" and form != "sparse" else case
+    return (name, shape, "C float64") if shape in ("1M", "wide") and form != "sparse" else case
 
 
 def best_time(call: Callable[[], Any]) -> float:
@@ -51,7 +51,7 @@ def measure(library: str, pattern: str) -> None:
     for name, shape, form in dict.fromkeys(chosen):
         if prepare := OPERATIONS[name].entrants.get(library):
             try:
-                prepare(sample("150", form))()  # for the imports
+                prepare(sample("150", "C float64"))()  # for the imports
                 seconds = best_time(prepare(sample(shape, form)))
             except (ValueError, TypeError) as error:
                 print(f"{library} refuses {name}, {form}: {str(error)[:60]}", file=sys.stderr)

@@ -1,6 +1,5 @@
 """Helpers shared by the tests."""
 
-import gc
 import os
 import subprocess
 import sys
@@ -27,20 +26,5 @@ def peak_bytes(function):
     try:
         function()
         return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
-def retained_bytes(call, n_calls):
-    """Memory still held after calling repeatedly, beyond what the first calls cached."""
-    tracemalloc.start()
-    try:
-        held = []
-        for count in 3, n_calls:
-            for _ in range(count):
-                call()
-            gc.collect()
-            held.append(tracemalloc.get_traced_memory()[0])
-        return held[1] - held[0]
     finally:
         tracemalloc.stop()

@@ -24,8 +24,7 @@ LAYERS = [
         "_validation",
     },
     {"_supervised", "datasets", "metrics", "preprocessing"},
-    {"cluster", "linear", "model_selection", "tree"},
-    {"decomposition"},
+    {"cluster", "decomposition", "linear", "model_selection", "tree"},
     {"ensemble", "manifold"},
     {"ML", "distributed", "io", "plot"},
 ]

@@ -34,6 +34,7 @@ class Sample(NamedTuple):
     X: Any
     values: Any
     labels: Any
+    fitted: dict[str, Any]  # so that each method need not fit again
 
 
 @functools.lru_cache(2)
@@ -43,7 +44,7 @@ def sample(shape: str, form: str) -> Sample:
     values = X[:, :8] @ rng.normal(size=8) + np.sin(X[:, 0]) + rng.normal(size=len(X))
     labels = np.digitize(values + 2 * rng.logistic(size=len(X)), [-2, 2])
     words = np.array(["low", "middle", "high"], object)
-    return Sample(FORMS[form](X), values, words[labels] if form == "text labels" else labels)
+    return Sample(FORMS[form](X), values, words[labels] if form == "text labels" else labels, {})
 
 
 Prepare = Callable[[Sample], Callable[[], Any]]
@@ -65,9 +66,14 @@ def family(
 
     def prepare(path: str, method: str, data: Sample) -> Callable[[], Any]:
         def fit() -> Any:
-            return make(path, **models[path]).fit(data.X, getattr(data, target))
+            data.fitted[path] = make(path, **models[path]).fit(data.X, getattr(data, target))
+            return data.fitted[path]
 
-        return fit if method == "fit" else functools.partial(getattr(fit(), method), data.X)
+        if method == "fit":
+            return fit
+        return functools.partial(
+            getattr(data.fitted[path] if path in data.fitted else fit(), method), data.X
+        )
 
     if target == "labels":
         limits.setdefault("forms", tuple(FORMS))
@@ -120,10 +126,10 @@ def scratch_folder() -> tempfile.TemporaryDirectory[str]:
 
 
 def storing(library: str, action: str, data: Sample) -> Callable[[], Any]:
-    """A forest of ten trees, through a file."""
+    """A forest of four trees, through a file."""
     path = Path(scratch_folder().name, "model")
     if library == "pyml":
-        model = make("pyml.RereRandomForest", n_estimators=10).fit(data.X, data.labels)
+        model = make("pyml.RereRandomForest", n_estimators=4).fit(data.X, data.labels)
         save = functools.partial(make, "pyml.save", model=model, path=path)
         load = functools.partial(make, "pyml.load", path=path)
     else:
@@ -143,7 +149,7 @@ def reading(library: str, data: Sample) -> Callable[[], Any]:
     return functools.partial(make, f"{library}.read_csv", **{argument: path})
 
 
-FOREST = {"n_estimators": 10, "n_jobs": -1}
+FOREST = {"n_estimators": 4, "n_jobs": -1}
 BOOSTING = {"n_estimators": 20, "max_depth": 6, "learning_rate": 0.1}
 SMALL, ONE_FORM = ("150", "10k", "wide"), ("C float64",)
 LINEAR = {"lambda2": 1e-2}

@@ -15,3 +15,12 @@ Matrix: TypeAlias = Any
 
 # What users pass: an array, nested lists, a sparse matrix, a data frame or a series.
 Data: TypeAlias = Any
+
+LONG_ROW, MAX_COPIED_BYTES = 512, 2**30
+
+
+def for_many_passes(X: Matrix) -> Matrix:
+    """X, or a copy in C order where long rows would otherwise cost a cache miss for each value."""
+    if isinstance(X, np.ndarray) and X.shape[1] >= LONG_ROW and X.nbytes <= MAX_COPIED_BYTES:
+        return X if X.strides[1] == X.itemsize else np.ascontiguousarray(X)
+    return X

@@ -14,6 +14,7 @@ from pyml._errors import OUT_OF_RANGE, ColumnError, require_finite
 from pyml._moments.shifts import median_of_rows, review_offsets
 
 MAX_PASSES = 5
+SMALLEST_EXTENT = 1e-150
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,10 @@ def column_moments(X: Matrix, weights: Floats | None, threads: int) -> ColumnMom
         if correction is None:
             break
         shift = shift + correction
-    return ColumnMoments(design, total, offset, np.maximum(mean_square - offset**2, 0), high - low)
+    extent = high - low
+    if np.any(is_tiny := (extent > 0) & (extent < SMALLEST_EXTENT)):  # its squares were all zero
+        raise ColumnError(int(is_tiny.argmax()), OUT_OF_RANGE)
+    return ColumnMoments(design, total, offset, np.maximum(mean_square - offset**2, 0), extent)
 
 
 def covariance(X: Matrix, Y: Floats, weights: Floats | None, threads: int) -> Covariance:

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from pyml._core.arrays import Data, Matrix
+from pyml._validation.csr import is_canonical
 
 FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 MAX_COLUMNS = 2**31 - 1
@@ -85,10 +86,8 @@ def _canonical_csr(X: Data) -> Matrix:
         raise ValueError("Complex data not supported.")
     # A new object on the same buffers, because SciPy's checks rebind its attributes.
     X = sparse.csr_array(X)
-    X.check_format(full_check=True)
-    if X.dtype not in FLOAT_TYPES:
-        X = X.astype(np.float64)
-    if not X.has_canonical_format:
-        X = X.copy()
+    if not is_canonical(X):
+        X.check_format(full_check=True)
+        X = X.astype(X.dtype if X.dtype in FLOAT_TYPES else np.float64)  # a copy, before any sums
         X.sum_duplicates()
-    return X
+    return X if X.dtype in FLOAT_TYPES else X.astype(np.float64)

@@ -18,6 +18,7 @@ from pyml._validation.factorize import factorize
 from pyml._validation.features import FLOAT_TYPES, check_features, column_names
 
 MAX_LEVELS = 4000
+SHORT_FRAME = 20_000
 
 # The levels of each categorical column, by position, the commonest first.
 Categories = dict[int, list[Any]]
@@ -113,6 +114,10 @@ def read_table(X: Data) -> RawTable:
         frame = nw.from_native(X, eager_only=True)
         if 0 in frame.shape:
             raise ValueError(f"X needs rows and columns, but has shape {frame.shape}.")
+        # A column costs as much to fetch as some thousands of cells cost to copy.
+        if frame.shape[0] <= SHORT_FRAME and _is_plainly_numeric(frame):
+            matrix, names = check_features(X)
+            return RawTable(matrix, frame.shape, names)
         return RawTable(
             [_frame_column(series) for series in frame.iter_columns()],
             frame.shape,
@@ -136,6 +141,10 @@ def table_columns(X: Any) -> tuple[int, list[str] | None]:
     if X.ndim != 2 or 0 in X.shape:
         check_features(X)  # raises the usual error
     return X.shape[1], None
+
+
+def _is_plainly_numeric(frame: Any) -> bool:
+    return all(dtype.is_float() or dtype.is_integer() for dtype in frame.schema.values())
 
 
 def _frame_column(series: Any) -> NDArray[Any] | Levelled:

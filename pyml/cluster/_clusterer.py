@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import ClusterMixin
 
 from pyml._base import Estimator
-from pyml._core.arrays import Codes, Data, Floats
+from pyml._core.arrays import Codes, Data, Floats, for_many_passes
 from pyml._validation import check_features, check_weights
 from pyml.cluster._cloud import Cloud, MatrixCloud
 from pyml.metrics import ClusteringMetrics
@@ -26,6 +26,7 @@ class TrainingRows(NamedTuple):
     @classmethod
     def of(cls, X: Data, sample_weight: Data) -> "TrainingRows":
         matrix, names = check_features(X)
+        matrix = for_many_passes(matrix)
         cloud = partial(MatrixCloud.checked, matrix, check_weights(sample_weight, matrix.shape[0]))
         return cls(matrix.shape[1], names, isinstance(matrix, np.ndarray), cloud)
 

@@ -26,6 +26,7 @@ from pyml.cluster._clusterer import Clusterer, TrainingRows, check_centres
 from pyml.cluster._lloyd import Partition, default_tol, lloyd, on_sphere, online_step
 
 MAX_CENTRE_VALUES = 2**28
+MAX_SPARE_CLUSTERS = 10_000  # up to here, more clusters than rows give just a warning
 
 
 @with_parameters
@@ -148,6 +149,8 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
             progress(self.verbose, "k-means", None) as report,
         ):
             cloud = rows.cloud(is_cosine, threads)
+            if k > max(cloud.n_points, MAX_SPARE_CLUSTERS):
+                raise ValueError(f"n_clusters is {k:,}, but X has only {cloud.n_points:,} rows.")
             if isinstance(self.init, str):
                 starts = (cloud.find_start(k, rng) for _ in range(n_init))
                 tol = default_tol(cloud.n_points) if tol is None else tol

@@ -27,7 +27,7 @@ from pyml.cluster._clusterer import Clusterer, TrainingRows, check_centres
 from pyml.cluster._em import COVARIANCE_TYPES, EmSettings, Mixture, MixtureFit, fit_mixture
 from pyml.cluster._lloyd import default_tol, lloyd
 
-MAX_COVARIANCE_VALUES = 2**26
+MAX_COMPONENTS, MAX_COVARIANCE_VALUES = 100_000, 2**26
 KEPT_QUANTILES = 10_001
 
 
@@ -235,7 +235,7 @@ class GaussianMixtureModel(_MixtureModel):
         tags.estimator_type = "density_estimator"
 
     def _size(self) -> int:
-        return check_integer("n_components", self.n_components)
+        return check_integer("n_components", self.n_components, 1, MAX_COMPONENTS)
 
 
 @with_parameters
@@ -263,7 +263,7 @@ class GMMClustering(_MixtureModel, Clusterer):  # type: ignore[misc]
         return model
 
     def _size(self) -> int:
-        return check_integer("n_clusters", self.n_clusters)
+        return check_integer("n_clusters", self.n_clusters, 1, MAX_COMPONENTS)
 
 
 def _require_dense(is_dense: bool) -> None:

@@ -7,16 +7,12 @@ import numpy as np
 from pyml._core.arrays import Floats, Matrix
 from pyml._design import Design
 from pyml._moments import ColumnMoments, column_moments
-from pyml.decomposition._lanczos import Lanczos, Operator, leading_eigenvectors
-from pyml.decomposition._rounded_gram import rounded_gram
+from pyml._moments.sketch import Sketch
+from pyml.decomposition._lanczos import Lanczos, Operator
+from pyml.decomposition._rounded import RoundedCovariance, suits_rounding
 from pyml.decomposition._scatter import Scatter, with_direction
 from pyml.decomposition._sparse_product import sparse_product
-from pyml.decomposition._subspaces import combine, leading_eigenpairs, orthonormal_beyond
-from pyml.linear._sketch import Sketch
-
-# Rounding to 16 bits pays, and averages out, from this shape on.
-ROUNDED_ROWS, ROUNDED_COLUMNS = 8192, 64
-ROUNDED_SHARE = 1e-4  # of the top variance: the least that rounded sums are trusted with
+from pyml.decomposition._subspaces import combine, orthonormal_beyond
 
 
 @dataclass(frozen=True)
@@ -33,7 +29,9 @@ class Problem:
     def scatter(self, n_axes: int, may_round: bool = False) -> Scatter:
         """A scatter that is good for this many axes, by the method that costs least."""
         n_rows, n_columns = self.matrix.shape
-        if may_round and self._suits_rounding(n_axes) and (rounded := self._by_rounding(n_axes)):
+        may_round &= isinstance(self.matrix, np.ndarray) and self.matrix.dtype == np.float32
+        may_round &= suits_rounding(n_rows, n_columns, n_axes)
+        if may_round and (rounded := self._by_rounding(n_axes)):
             return rounded
         if self.iterates_for(n_axes):
             return self._by_iteration(n_axes)
@@ -47,20 +45,9 @@ class Problem:
             return bool(n_rows > 100 + 4 * n_axes)
         return bool(min(n_rows, n_columns) > (600 + 20 * n_axes if is_dense else 300 + 8 * n_axes))
 
-    def _suits_rounding(self, n_axes: int) -> bool:
-        X = self.matrix
-        return (
-            isinstance(X, np.ndarray)
-            and X.dtype == np.float32
-            and len(X) >= max(ROUNDED_ROWS, X.shape[1])
-            and max(ROUNDED_COLUMNS, 2 * n_axes) <= X.shape[1] <= 1200 + 20 * n_axes
-        )
-
     def _by_gram(self) -> Scatter:
         sketch = _sketch(self.matrix, self.weights, self.threads)
-        origin, offset, variance = sketch.origin, sketch.offset, sketch.gram.diagonal()
-        root = sketch.triangle.root()[:, :-1]
-        return self._result(origin[:-1], offset[:-1], np.maximum(variance[:-1], 0), root)
+        return Scatter.of_sketch(sketch, self._n_counted(), self._precision())
 
     def _by_rows(self) -> Scatter:
         moments = column_moments(self.matrix, self.weights, self.threads)
@@ -73,30 +60,11 @@ class Problem:
         # Centred rows are dependent. A reflection that maps `roots` to the first row empties it.
         rows[1:] -= rows[0] * (roots[0] / (1 + roots[0]))
         rows *= roots
-        return self._result(moments.design.shift, moments.offset, moments.variance, rows[1:])
+        return self._result(moments, rows[1:])
 
     def _by_rounding(self, n_axes: int) -> Scatter | None:
-        """None where rounding would show, or the data are at fault."""
-        X, weights = self.matrix, self.weights
-        total = len(X) if weights is None else weights.sum()
-        counted = np.arange(len(X)) if weights is None else np.flatnonzero(weights)
-        with np.errstate(all="ignore"):
-            origin = X[counted[:: len(counted) // 200 + 1]].mean(axis=0, dtype=np.float64)
-            sums, gram = rounded_gram(X, origin, weights, self.threads)
-            offset = sums / total
-            covariance = gram / total - offset * offset[:, None]
-        variance, mean = covariance.diagonal().copy(), origin + offset
-        if not np.isfinite(covariance).all() or offset @ offset > variance.sum():
-            return None
-        moment = covariance if self.centred else covariance + mean * mean[:, None]
-        axes = leading_eigenvectors(moment, n_axes, self.threads)
-        values = np.sum(axes @ moment * axes, axis=1)
-        if len(axes) < n_axes or not values[-1] > ROUNDED_SHARE * values[0]:
-            return None
-        basis = self._with_mean(np.ascontiguousarray(axes), mean)
-        values, mixtures = leading_eigenpairs(basis @ covariance @ basis.T, len(basis))
-        root = np.sqrt(np.maximum(values, 0))[:, None] * mixtures @ basis
-        return self._result(origin, offset, np.maximum(variance, 0), root)
+        rounded = RoundedCovariance.of(self.matrix, self.weights, self.threads)
+        return rounded.scatter(n_axes, self.centred, self.threads)
 
     def _by_iteration(self, n_axes: int) -> Scatter:
         moments = column_moments(self.matrix, self.weights, self.threads)
@@ -138,26 +106,27 @@ class Problem:
             ).leading(n_axes)
             basis = to_columns(scores) if len(scores) else draw(1)
             basis = orthonormal_beyond(basis, basis[:0], self.threads)
-        root = basis = self._with_mean(basis, moments.mean)
+        if not self.centred:  # so that the mean's share of the squares can be added back exactly
+            basis = with_direction(basis, moments.mean, self.threads)
+        root = basis
         if len(basis):
             inner = _sketch(forward(basis).T, self.weights, self.threads).triangle.root()[:, :-1]
             root = combine(inner, basis, self.threads)
-        return self._result(design.shift, moments.offset, moments.variance, root)
-
-    def _with_mean(self, axes: Floats, mean: Floats) -> Floats:
-        """With the mean in the basis, its share of the squares can be added back exactly."""
-        return axes if self.centred else with_direction(axes, mean, self.threads)
+        return self._result(moments, root)
 
     def _shares(self, moments: ColumnMoments) -> Floats:
         weights = np.ones(self.matrix.shape[0]) if self.weights is None else self.weights
         return weights / moments.total_weight
 
-    def _result(self, origin: Floats, offset: Floats, variance: Floats, root: Floats) -> Scatter:
-        n_rows, precision = self.matrix.shape[0], float(np.finfo(self.matrix.dtype).eps)
-        if self.weights is None:
-            return Scatter(float(n_rows), n_rows, origin, offset, variance, root, precision)
-        total, n_rows = float(self.weights.sum()), int(np.count_nonzero(self.weights))
-        return Scatter(total, n_rows, origin, offset, variance, root, precision)
+    def _n_counted(self) -> int:
+        return int(self.matrix.shape[0] if self.weights is None else np.count_nonzero(self.weights))
+
+    def _precision(self) -> float:
+        return float(np.finfo(self.matrix.dtype).eps)
+
+    def _result(self, moments: ColumnMoments, root: Floats) -> Scatter:
+        columns = moments.design.shift, moments.offset, moments.variance
+        return Scatter(moments.total_weight, self._n_counted(), *columns, root, self._precision())
 
 
 def _products(design: Design) -> tuple[Operator, Operator]:

@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 
 from pyml._core.arrays import Floats
+from pyml._moments.sketch import Sketch
+from pyml._moments.triangle import gram_of, triangularize_rows
 from pyml.decomposition._subspaces import orthonormal_beyond, singular_axes
-from pyml.linear._triangle import gram_of, triangularize_rows
 
 MAX_EXACT_VALUES = 2**22  # a whole factor of up to 2,048 columns is kept
 
@@ -26,6 +27,13 @@ class Scatter:
     variance: Floats
     root: Floats
     precision: float  # the relative rounding of the data
+
+    @classmethod
+    def of_sketch(cls, sketch: Sketch, n_rows: int, precision: float) -> Self:
+        """The sketch's one target is left out."""
+        variance, root = np.maximum(sketch.gram.diagonal(), 0), sketch.triangle.root()
+        columns = sketch.origin[:-1], sketch.offset[:-1], variance[:-1], root[:, :-1]
+        return cls(sketch.total_weight, n_rows, *columns, precision)
 
     @property
     def mean(self) -> Floats:

@@ -182,4 +182,4 @@ def _as_collections(X: Data, y: Data, weights: Data) -> tuple[Data, Data, Data]:
         return X, y, weights
     if hasattr(X, "iloc"):
         return require("dask.dataframe", "eval_set").from_pandas(X, 1, sort=False), y, weights
-    return da.from_array(np.asarray(X), chunks=-1), y, weights  # type: ignore[no-untyped-call]
+    return da.from_array(np.asarray(X), chunks=-1), y, weights

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import dask.array as da
 import numpy as np
+from dask.array.utils import meta_from_array
 from dask.base import is_dask_collection, optimize
 
 from pyml._core.arrays import Data, Floats
@@ -43,6 +44,8 @@ class Dataset:
     blocks: Blocks[Block]
     n_columns: int
     names: list[str] | None
+    n_rows: float = np.nan  # if known beforehand
+    is_dense_float32: bool = False
 
     @classmethod
     def of(cls, runner: Runner, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
@@ -69,7 +72,10 @@ class Dataset:
             (partial(_read, number, list(keys)), *inputs)
             for number, inputs in enumerate(zip(*keys.values(), strict=True))
         ]
-        return cls(Blocks(runner, graph, tasks), *columns_of(X))
+        data = cls(Blocks(runner, graph, tasks), *columns_of(X))
+        if isinstance(X, da.Array) and isinstance(meta_from_array(X), np.ndarray):
+            return replace(data, n_rows=X.shape[0], is_dense_float32=X.dtype == np.float32)
+        return data
 
     def numeric(self) -> Self:
         """With X as a checked matrix."""
@@ -105,14 +111,14 @@ def overlaps(sizes: list[int], start: int, stop: int) -> list[tuple[int, slice]]
 
 def _whole_rows(data: Data) -> Data:
     if isinstance(data, da.Array) and data.ndim == 2 and data.numblocks[1] > 1:
-        return data.rechunk({1: -1})  # type: ignore[no-untyped-call]
+        return data.rechunk({1: -1})
     return data
 
 
 def _graph_of(collections: dict[str, Data]) -> tuple[Graph, dict[str, list[Hashable]]]:
     """Frames stay unoptimised: Dask might repartition each differently, or shuffle each anew."""
     arrays = {name: data for name, data in collections.items() if isinstance(data, da.Array)}
-    together = optimize(*arrays.values())  # type: ignore[no-untyped-call]
+    together = optimize(*arrays.values())
     optimized = dict(zip(arrays, together, strict=True))
     graph: Graph = {}
     keys = {}

@@ -12,7 +12,8 @@ from pyml.distributed._columns import pooled_variance
 from pyml.distributed._dataset import Block, Dataset
 from pyml.distributed._rows import Gathered
 from pyml.distributed._tables import Sample, dense_table
-from pyml.preprocessing._table_encoder import TableEncoder, as_matrix, column_statistics
+from pyml.preprocessing._column_statistics import column_statistics
+from pyml.preprocessing._table_encoder import TableEncoder, as_matrix
 from pyml.tree._model import Part
 
 

@@ -32,7 +32,7 @@ def read_npy(
     if not listed:
         raise ValueError("paths is empty.")
     files = [_read_file(Path(path).absolute(), block_rows) for path in listed]
-    return da.concatenate(files)  # type: ignore[no-untyped-call]
+    return da.concatenate(files)
 
 
 def _read_file(path: Path, block_rows: int | None) -> Data:
@@ -49,7 +49,7 @@ def _read_file(path: Path, block_rows: int | None) -> Data:
     }
     sizes = tuple(min(block_rows, len(whole) - start) for start in starts)
     chunks = sizes, *((size,) for size in whole.shape[1:])
-    return da.Array(graph, name, chunks, whole.dtype)  # type: ignore[no-untyped-call]
+    return da.Array(graph, name, chunks, whole.dtype)
 
 
 def _read_rows(path: Path, start: int, stop: int) -> Data:

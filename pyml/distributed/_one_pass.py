@@ -8,8 +8,10 @@ import numpy as np
 from sklearn.base import clone
 
 from pyml._core.arrays import Data
+from pyml._moments.sketch import Sketch
 from pyml._validation import check_targets
 from pyml.decomposition._estimators import Decomposition
+from pyml.decomposition._rounded import RoundedCovariance, suits_rounding
 from pyml.decomposition._scatter import MAX_EXACT_VALUES, Scatter
 from pyml.distributed._blocks import FAN_IN
 from pyml.distributed._columns import Columns
@@ -17,7 +19,6 @@ from pyml.distributed._dataset import Block, Dataset
 from pyml.linear._least_squares import ALWAYS_SKETCHED_COLUMNS
 from pyml.linear._regression import MAX_ONLINE_COLUMNS, RereLinearRegression
 from pyml.linear._settings import Settings
-from pyml.linear._sketch import Sketch
 from pyml.preprocessing import MeanRangeScaler
 from pyml.preprocessing._scalers import _Scaler
 
@@ -52,18 +53,25 @@ def fit_regression(
 
 def fit_decomposition(model: Decomposition, data: Dataset) -> None:
     with model._computing(data.names) as threads:
-        if (
-            data.n_columns**2 <= MAX_EXACT_VALUES
-        ):  # many sketches merge faster than as many scatters
-            sketch, _, n_rows, precision = _sketch_all(data)
-            variance, root = np.maximum(sketch.gram.diagonal(), 0), sketch.triangle.root()
-            of_x = sketch.origin[:-1], sketch.offset[:-1], variance[:-1], root[:, :-1]
-            scatter = Scatter(sketch.total_weight, n_rows, *of_x, precision)
-        else:
-            blank = clone(model)
-            merge = partial(functools.reduce, partial(blank._merge, threads=1))
-            scatter = data.numeric().blocks.map(_scatter, blank).reduce_lists(merge, 2)
+        scatter = _rounded_scatter(model, data, threads) or _exact_scatter(model, data)
         model._fit_scatter(scatter, data.names, threads)
+
+
+def _rounded_scatter(model: Decomposition, data: Dataset, threads: int) -> Scatter | None:
+    n_axes, share = model._wanted(data.n_columns, data.n_columns)
+    if share or not (data.is_dense_float32 and suits_rounding(data.n_rows, data.n_columns, n_axes)):
+        return None
+    rounded = data.numeric().blocks.map(_rounded).reduce(RoundedCovariance.merge)
+    return rounded.scatter(n_axes, model._is_centred, threads)
+
+
+def _exact_scatter(model: Decomposition, data: Dataset) -> Scatter:
+    if data.n_columns**2 <= MAX_EXACT_VALUES:  # many sketches merge faster than as many scatters
+        sketch, _, n_rows, precision = _sketch_all(data)
+        return Scatter.of_sketch(sketch, n_rows, precision)
+    blank = clone(model)
+    merge = partial(functools.reduce, partial(blank._merge, threads=1))
+    return data.numeric().blocks.map(_scatter, blank).reduce_lists(merge, 2)
 
 
 class _Sketched(NamedTuple):
@@ -96,6 +104,12 @@ def _sketch_all(data: Dataset) -> _Sketched:
 
 def _dense(block: Block) -> Block:
     return block if isinstance(block.X, np.ndarray) else block._replace(X=block.X.toarray())
+
+
+def _rounded(block: Block) -> RoundedCovariance | None:
+    if not block.has_weight:
+        return None
+    return RoundedCovariance.of(_dense(block).X.astype(np.float32, copy=False), block.weights, 1)
 
 
 def _scatter(block: Block, model: Decomposition) -> Scatter | None:

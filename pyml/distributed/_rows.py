@@ -52,7 +52,7 @@ class Gathered:
             return sparse.vstack(parts, "csr")
         from dask.dataframe.dispatch import concat  # unites the levels of categorical columns
 
-        return concat(parts)  # type: ignore[no-untyped-call]
+        return concat(parts)
 
 
 def _vectors(block: Block) -> tuple[int, str, int, Any, Floats | None]:

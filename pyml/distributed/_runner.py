@@ -91,7 +91,7 @@ class ClusterRunner(Runner):
 
 def current_runner(n_jobs: int | None) -> Runner:
     """The runner for the scheduler that `dask.compute` would use."""
-    get = get_scheduler() or dask.threaded.get  # type: ignore[no-untyped-call]
+    get = get_scheduler() or dask.threaded.get
     if hasattr(client := getattr(get, "__self__", None), "scatter"):
         return ClusterRunner(client)
     configured = dask.config.get("num_workers", None) if n_jobs is None else None

@@ -16,6 +16,8 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from pyml._base import Estimator
+from pyml._moments.sketch import Sketch
+from pyml._moments.triangle import Triangle
 from pyml._neighbors import NeighborIndex
 from pyml._neighbors.lens import Lens
 from pyml.cluster import GaussianMixtureModel, GMMClustering, KMeansPlusPlus
@@ -37,8 +39,6 @@ from pyml.linear._history import History
 from pyml.linear._likelihood import Information
 from pyml.linear._objective import Frame
 from pyml.linear._online import Anchor, Memory
-from pyml.linear._sketch import Sketch
-from pyml.linear._triangle import Triangle
 from pyml.manifold import RereTSNE, RereUMAP
 from pyml.preprocessing import MeanRangeScaler, TableEncoder, ZScoreScaler
 from pyml.tree import RereRandomForest, RereRandomForestRegressor, RereXGboost, RereXGboostRegressor

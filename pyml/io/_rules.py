@@ -10,6 +10,8 @@ from sklearn.pipeline import Pipeline
 
 from pyml._base import Estimator
 from pyml._core.threads import thread_count
+from pyml._moments.sketch import Sketch
+from pyml._moments.triangle import Triangle
 from pyml._neighbors import METRICS, NeighborIndex
 from pyml._neighbors.index import typical_size
 from pyml._neighbors.lens import Lens
@@ -23,8 +25,6 @@ from pyml.linear._class_problem import Rows
 from pyml.linear._classifier import LinearClassifier
 from pyml.linear._likelihood import Information
 from pyml.linear._online import Memory
-from pyml.linear._sketch import Sketch
-from pyml.linear._triangle import Triangle
 from pyml.manifold._map import NeighborMap
 from pyml.preprocessing import TableEncoder
 from pyml.tree._booster import Booster
@@ -138,9 +138,11 @@ def _index(index: NeighborIndex, sizes: Sizes) -> bool:
     """A distance of NaN would leave a list of neighbours short, so no square may overflow."""
     rows = index.rows
     if sparse.issparse(rows):
-        values, fits = rows.data, rows.has_canonical_format and sizes["m"] == 1 and not index.lens
+        extents = np.abs(rows.data, dtype=np.float64)
+        fits = rows.has_canonical_format and sizes["m"] == 1 and not index.lens
     else:
-        values, fits = rows, index.centres.shape[1] == sizes.get("a", sizes["w"])
+        extents = rows.max(axis=0).astype(np.float64) / 2 - rows.min(axis=0) / 2
+        fits = index.centres.shape[1] == sizes.get("a", sizes["w"])
     return bool(
         fits
         and index.metric in METRICS
@@ -148,7 +150,7 @@ def _index(index: NeighborIndex, sizes: Sizes) -> bool:
         and sizes["m"] ** 2 <= 4 * sizes["n"]  # the search keeps a table of all pairs of cells
         and _divides(index.starts, sizes["n"], 0)
         and index.reach >= 0
-        and max(float(values.max(initial=0)), -float(values.min(initial=0))) < LARGEST
+        and bool(np.all(extents < LARGEST))
         and typical_size(rows) > 1 / LARGEST
     )
 

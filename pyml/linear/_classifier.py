@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml._core.arrays import Data, Floats
+from pyml._core.arrays import Data, Floats, for_many_passes
 from pyml._design.classes import BestClass
 from pyml._moments import column_moments
 from pyml._supervised import Classifier
@@ -70,7 +70,7 @@ class LinearClassifier(Classifier, LinearModel):
         shape = coef_shape(len(labels.classes), matrix.shape[1])
         start = self._check_start(coef_init, intercept_init, shape, "_init")
         with self._computing(names) as threads:
-            rows = Rows(matrix, labels.codes, weights)
+            rows = Rows(for_many_passes(matrix), labels.codes, weights)
             problem = ClassProblem.of(rows, len(labels.classes), self._loss, settings, threads)
             outcome = self._solve(problem, start)
         return self._finish(outcome, labels.classes, names)

@@ -14,6 +14,7 @@ from pyml.linear._newton_models import HessianModel, WeightedColumnModel
 from pyml.linear._objective import Solution
 from pyml.linear._preconditioners import HessianPreconditioner
 from pyml.linear._problem import Problem
+from pyml.linear._row_space import in_row_space, suits_row_space
 from pyml.linear._small_newton import newton_steps
 from pyml.linear._working_set import LocalModel, solve_on_working_sets
 
@@ -29,20 +30,26 @@ def solve(problem: Problem, start: Floats | None) -> Solution:
     settings = objective.settings
     plain_parts = settings.loss is None and settings.penalty is None
     preconditioned = plain_parts and settings.solver == "lbfgs" and not settings.lambda1
+    n_done = 0
     if start is None:
         start = np.zeros((len(objective.unit), len(objective.diagonal)))
         start[:, -1] = problem.null_score()
-        if settings.is_standard or preconditioned:
+        is_smooth = settings.is_standard and not settings.lambda1 and settings.tol > 0
+        if is_smooth and suits_row_space(problem) and (reduced := in_row_space(problem)):
+            small, lift = reduced
+            found = solve(small, None)
+            start, n_done = lift(found.theta), found.n_iter
+        elif settings.is_standard or preconditioned:
             start = _warm_start(problem, start)
     if not (settings.is_standard or preconditioned):
         return minimize(objective, start)
     with np.errstate(over="ignore", invalid="ignore"):  # a trial step may overflow, and is refused
-        if not settings.lambda1 and settings.is_standard and _is_small(problem, start.size):
-            steps = min(settings.max_iter, MAX_SMALL_STEPS) if settings.tol > 0 else 0
-            start, n_done = newton_steps(problem, start, problem.loss is SquaredHinge, steps)
-            return lbfgs(objective, start, HessianPreconditioner(problem), n_done)
         if not settings.lambda1:
-            return lbfgs(objective, start, HessianPreconditioner(problem))
+            if settings.is_standard and settings.tol > 0 and _is_small(problem, start.size):
+                most = min(settings.max_iter - n_done, MAX_SMALL_STEPS)
+                start, n_steps = newton_steps(problem, start, problem.loss is SquaredHinge, most)
+                n_done += n_steps
+            return lbfgs(objective, start, HessianPreconditioner(problem), n_done)
         model = _local_model(problem)
         return (
             minimize(objective, start)

@@ -8,8 +8,8 @@ import numpy as np
 
 from pyml._core.arrays import Floats, Indices
 from pyml._core.linalg import pivoted_cholesky
+from pyml._moments.triangle import solve_upper
 from pyml.linear._coordinate_sweeps import sweep_gram
-from pyml.linear._triangle import solve_upper
 
 MAX_ROUNDS = 30
 SWEEPS_PER_ROUND = 12

@@ -4,9 +4,9 @@ import numpy as np
 
 from pyml._core.arrays import Floats
 from pyml._errors import ColumnError
-from pyml.linear._sketch import Sketch
+from pyml._moments.sketch import Sketch
+from pyml._moments.triangle import Triangle
 from pyml.linear._summary import Summary
-from pyml.linear._triangle import Triangle
 
 
 def least_squares_summary(

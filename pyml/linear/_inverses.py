@@ -8,11 +8,11 @@ from scipy.linalg import eigh
 from pyml._core.arrays import Floats
 from pyml._core.linalg import pivoted_cholesky
 from pyml._design import Design
+from pyml._moments.triangle import solve_upper
 from pyml._sampling import sample_rows
 from pyml.linear._class_problem import ClassProblem
 from pyml.linear._hessian import hessian_diagonal, sampled_hessian, weighted_gram
 from pyml.linear._problem import Problem
-from pyml.linear._triangle import solve_upper
 
 
 class Inverse(ABC):

@@ -6,13 +6,13 @@ import numpy as np
 
 from pyml._core.arrays import Floats, Matrix
 from pyml._moments import ColumnMoments, column_moments
+from pyml._moments.sketch import Sketch, noise_level
 from pyml.linear._descent_loop import Quadratic
 from pyml.linear._iterative import minimize
 from pyml.linear._lasso_models import ColumnModel, GramModel, GrowingGram
 from pyml.linear._losses import SquaredLoss
 from pyml.linear._objective import DataLoss, Frame, Objective, Solution, Start, UserLoss
 from pyml.linear._settings import Settings
-from pyml.linear._sketch import Sketch, noise_level
 from pyml.linear._wide import solve_wide
 from pyml.linear._working_set import LocalModel, solve_on_working_sets
 

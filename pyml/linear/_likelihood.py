@@ -10,13 +10,13 @@ from pyml._core.arrays import Floats
 from pyml._core.linalg import pivoted_cholesky
 from pyml._design.classes import BestClass
 from pyml._errors import ColumnError
+from pyml._moments.triangle import solve_upper
 from pyml.linear._class_problem import ClassProblem
 from pyml.linear._hessian import hessian
 from pyml.linear._inference import residual_degrees_of_freedom
 from pyml.linear._objective import Frame
 from pyml.linear._problem import Problem
 from pyml.linear._summary import Summary
-from pyml.linear._triangle import solve_upper
 
 MAX_TERMS = 10_000
 MAX_KEPT_TERMS, ALWAYS_KEPT_TERMS, KEPT_COST = 1024, 256, 4e9

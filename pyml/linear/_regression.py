@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats, Matrix
 from pyml._moments import column_moments
+from pyml._moments.sketch import Sketch
 from pyml._supervised import Regressor
 from pyml._validation import check_features, check_flag, check_integer, check_targets, check_weights
 from pyml.linear._inference import least_squares_summary
@@ -25,7 +26,6 @@ from pyml.linear._objective import DataLoss, Frame, Objective, Start, UserLoss
 from pyml.linear._penalized_intercept import as_intercept, as_weight, with_ones
 from pyml.linear._protocols import Loss, Optimizer, Penalty
 from pyml.linear._settings import RegularizationType, Settings
-from pyml.linear._sketch import Sketch
 from pyml.linear._summary import Summary
 from pyml.metrics._regression import r_squared
 

@@ -6,7 +6,7 @@ from scipy.linalg import lapack
 from pyml._core.arrays import Floats
 from pyml._core.linalg import pivoted_cholesky
 from pyml._design import DenseDesign
-from pyml.linear._triangle import gram_of, solve_upper, triangularize_rows
+from pyml._moments.triangle import gram_of, solve_upper, triangularize_rows
 
 TRUSTED_PIVOT = 1e-6
 PANEL = 32

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from pyml._core.arrays import Data, Floats, Indices
+from pyml._core.arrays import Data, Floats, Indices, for_many_passes
 from pyml._core.threads import own_threads
 from pyml._distances import Centres, Points
 from pyml._errors import naming_columns
@@ -133,6 +133,7 @@ def _clusters(
     X: Data, labels: Data, metric: str, sample_weight: Data, n_jobs: int | None
 ) -> Iterator[Clusters]:
     matrix, names = check_features(X)
+    matrix = for_many_passes(matrix)
     codes, weights = (
         encode_labels(labels, matrix.shape[0], "labels").codes,
         check_weights(sample_weight, matrix.shape[0]),

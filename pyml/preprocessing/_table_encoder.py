@@ -14,6 +14,7 @@ from pyml._core.arrays import Data, Floats, Matrix
 from pyml._errors import ColumnError
 from pyml._validation import check_flag, check_integer, check_weights
 from pyml._validation.tables import Categories, read_table
+from pyml.preprocessing._column_statistics import column_statistics
 
 
 @with_parameters
@@ -161,31 +162,3 @@ def as_matrix(data: Matrix, names: list[str] | None) -> Matrix:
     if len(infinite):
         raise ColumnError(int(infinite[0]), "contains infinity; make such cells missing", names)
     return matrix
-
-
-def column_statistics(matrix: Matrix, weights: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
-    """Each column's weighted mean and deviation without its gaps, and whether it has any."""
-    matrix, weights = (
-        (matrix, weights) if weights.all() else (matrix[weights > 0], weights[weights > 0])
-    )
-    n_rows, n_columns = matrix.shape
-    matrix = matrix.tocsc() if sparse.issparse(matrix) else matrix
-    mean, deviation, had_gaps = np.zeros(n_columns), np.zeros(n_columns), np.zeros(n_columns, bool)
-    total = weights.sum()
-    for column in range(n_columns):
-        if sparse.issparse(matrix):
-            stored = slice(matrix.indptr[column], matrix.indptr[column + 1])
-            values, masses = matrix.data[stored], weights[matrix.indices[stored]]
-            if len(values) < n_rows:
-                values, masses = np.append(values, 0.0), np.append(masses, total - masses.sum())
-        else:
-            values, masses = matrix[:, column], weights
-        present = ~np.isnan(values)
-        had_gaps[column] = not present.all()
-        if present.any():
-            values, masses = values[present], masses[present] / masses[present].sum()
-            # Measuring from one of the values makes a constant column's deviation exactly zero.
-            offset = np.sum(masses * (values - values[0]))
-            mean[column] = values[0] + offset
-            deviation[column] = np.sqrt(np.sum(masses * (values - values[0] - offset) ** 2))
-    return mean, deviation, had_gaps

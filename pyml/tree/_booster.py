@@ -22,6 +22,7 @@ from pyml.tree._gradients import Kind
 from pyml.tree._losses import Loss, RowLosses, Weighing, XGBoostLossFunction, custom_loss
 from pyml.tree._model import Part, TrainingTable, TreeModel
 from pyml.tree._pooling import alone
+from pyml.tree._trees import MAX_TREES
 from pyml.tree._views import XGTree
 
 MAX_BINS, MAX_DEPTH = 255, 64
@@ -158,7 +159,7 @@ class Booster(TreeModel, ABC):
     def _settings(self, data: TrainingTable) -> BoostSettings:
         patience = self.early_stopping_rounds
         return BoostSettings(
-            check_integer("n_estimators", self.n_estimators),
+            check_integer("n_estimators", self.n_estimators, 1, MAX_TREES),
             check_number("learning_rate", self.learning_rate, above=True),
             check_integer("max_depth", self.max_depth, 1, MAX_DEPTH),
             check_number("reg_lambda", self.reg_lambda),

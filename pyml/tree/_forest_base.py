@@ -27,6 +27,7 @@ from pyml.tree._bins import Bins
 from pyml.tree._model import Part, TrainingTable, TreeModel
 from pyml.tree._out_of_bag import OutOfBag, oob_score
 from pyml.tree._ranks import RankedTable
+from pyml.tree._trees import MAX_TREES
 from pyml.tree._views import RFTree
 
 
@@ -129,7 +130,7 @@ class Forest(TreeModel, ABC):
         is_entropy, hard_votes = self._split_rules()
         bootstrap = check_flag("bootstrap", self.bootstrap)
         return ForestSettings(
-            check_integer("n_estimators", self.n_estimators),
+            check_integer("n_estimators", self.n_estimators, 1, MAX_TREES),
             len(fitted.get("classes_", ())),
             is_entropy,
             _features_to_try(self.max_features, n_columns),

@@ -11,7 +11,7 @@ from pyml.tree._nodes import subtree_sums
 
 NODE = np.dtype([("value", "f8"), ("rule", "i4"), ("link", "i4")])
 LEAF, MISSING_RIGHT, CATEGORICAL, COLUMN_SHIFT = -1, 1, 2, 2
-MAX_COLUMNS = 2**29
+MAX_COLUMNS, MAX_TREES = 2**29, 10**6
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.utils import get_tags
 
+from pyml._validation import check_features
+from pyml._validation.csr import is_canonical
 from tests.contract.members import respond
 
 NAMES = list("abcde")
@@ -191,3 +193,19 @@ def test_changed_columns(member, columns, message):
     model = member.new().fit(frame(X), y)
     with pytest.raises(ValueError, match=message):
         respond(model, pd.DataFrame(X, columns=list(columns)))
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_sparse_indices_are_checked(rng, dtype):
+    for _ in range(500):
+        starts = np.sort(np.r_[0, rng.integers(0, 5, 4), 4]).astype(dtype)
+        X = sparse.csr_array(np.ones((5, 9)))
+        X.indptr, X.indices, X.data = starts, rng.integers(0, 9, 4).astype(dtype), np.ones(4)
+        is_sorted = all((np.diff(row) > 0).all() for row in np.split(X.indices, starts))
+        assert is_canonical(X) == is_sorted
+        assert_array_equal(check_features(X)[0].toarray(), X.toarray())
+    for index in -1, 9:
+        X.indices[2] = index
+        with pytest.raises(ValueError, match="ind"):
+            check_features(X)

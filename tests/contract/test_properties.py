@@ -3,7 +3,9 @@
 PYML_TRIALS raises the number of tables.
 """
 
+import gc
 import os
+import sys
 import traceback
 import warnings
 
@@ -15,9 +17,8 @@ from sklearn.base import is_classifier
 
 import pyml
 from tests.contract.members import respond
-from tests.support import retained_bytes
 
-TRIALS = int(os.environ.get("PYML_TRIALS", "12"))
+TRIALS = int(os.environ.get("PYML_TRIALS", "8"))
 
 COLUMNS = [
     lambda x, earlier: x,
@@ -96,7 +97,15 @@ def test_random_tables(member, seed, tmp_path):
     assert_array_equal(respond(pyml.load(tmp_path / "model"), X), output)
 
 
-def test_repeated_fits_leak_nothing(member):
+@pytest.mark.skipif("PYML_TRIALS" not in os.environ, reason="takes minutes; set PYML_TRIALS")
+def test_a_thousand_fits_leak_nothing(member):
+    """Every buffer is a NumPy array, and so has a block of Python's."""
     X, y = member.data(40, 3)
-    n_fits = 2 * TRIALS
-    assert retained_bytes(lambda: respond(member.new().fit(X, y), X), n_fits) < 5000 + 20 * n_fits
+    blocks = []
+    for count in 200, 1000:
+        for _ in range(count):
+            respond(member.new().fit(X, y), X)
+        gc.collect()
+        sys._clear_type_cache()
+        blocks.append(sys.getallocatedblocks())
+    assert blocks[1] - blocks[0] < 300

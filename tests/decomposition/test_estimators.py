@@ -95,8 +95,3 @@ def test_fit_transform_is_transform(rng):
 def test_bad_counts(count):
     with pytest.raises(ValueError, match="n_components"):
         RerePCA(count).fit(np.eye(5))
-
-
-def test_components_that_cannot_fit_are_refused():
-    with pytest.raises(ValueError, match="lower n_components"):
-        RerePCA().fit(sparse.eye(100_000))

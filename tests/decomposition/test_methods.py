@@ -16,7 +16,7 @@ pytestmark = pytest.mark.kernel
 CASES = {
     "_by_gram": ((500, 40), np.asarray),
     "_by_rows": ((40, 500), np.asarray),
-    "_by_rounding": ((9000, 70), np.float32),
+    "_by_rounding": ((13_000, 70), np.float32),
     "_by_iteration, tall": ((900, 400), sparse.csr_array),
     "_by_iteration, wide": ((200, 9000), sparse.csr_array),
     "_by_iteration, dense": ((800, 750), np.asarray),

@@ -244,3 +244,15 @@ def test_small_problems_take_a_few_newton_steps(kind, n_classes, fit_intercept, 
     assert 0 < model.n_iter_ < 12
     monkeypatch.setattr("pyml.linear._classify.SMALL_WORK", 0)
     assert_allclose(coef, model.fit(X, y, weights).coef_, atol=1e-5)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("kind", [RereLogisticRegression, RereLinearSVM])
+def test_wide_data_are_solved_in_the_span_of_the_rows(kind, fit_intercept, rng, monkeypatch):
+    X, y, weights = rng.normal(size=(60, 400)) + 3, np.arange(60) % 3, rng.integers(0, 3, 60)
+    X[weights == 0], X[1] = 1e30, X[np.argmax(weights)]
+    model = kind(lambda2=0.1, fit_intercept=fit_intercept, tol=1e-8)
+    coef, n_iter = model.fit(X, y, weights).coef_, model.n_iter_
+    monkeypatch.setattr("pyml.linear._row_space.MAX_ROWS", 0)
+    assert_allclose(coef, model.fit(X, y, weights).coef_, atol=1e-6)
+    assert n_iter < 40

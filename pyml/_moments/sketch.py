@@ -9,7 +9,7 @@ import numpy as np
 
 from pyml._core.arrays import Floats, Matrix
 from pyml._moments import Covariance, covariance
-from pyml.linear._triangle import Triangle, gram_of, triangularize, triangularize_rows
+from pyml._moments.triangle import Triangle, gram_of, triangularize, triangularize_rows
 
 SLICE_VALUES = 2**15
 

@@ -1,0 +1,3 @@
+from pyml._core.arrays import Matrix
+
+def is_canonical(matrix: Matrix) -> bool: ...

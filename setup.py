@@ -59,7 +59,9 @@ class BuildKernels(build_ext):
             probe.write_text("#include <omp.h>\nint main(void) { return !omp_get_max_threads(); }")
             try:
                 objects = self.compiler.compile([str(probe)], folder, extra_postargs=["-fopenmp"])
-                self.compiler.link_executable(objects, "probe", folder, extra_postargs=["-fopenmp"])
+                self.compiler.link_shared_object(
+                    objects, "probe", folder, extra_postargs=["-fopenmp"]
+                )
             except (CompileError, LinkError):
                 self.warn("this compiler has no OpenMP: pyml will run on one thread")
                 return False

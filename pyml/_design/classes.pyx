@@ -17,13 +17,14 @@ cdef class Probabilities(RowStep):
     cdef double apply(self, const Block* block) noexcept nogil:
         cdef double[2 * MAX_BLOCK_ROWS] pair
         cdef double* scores = class_scores(block, pair)
-        cdef Py_ssize_t i, k, n_bad = 0
+        cdef double* out = &self.out[block.start, 0]
+        cdef Py_ssize_t i, k, n_bad = 0, n_classes = self.out.shape[1]
         for i in range(block.n_rows):
             n_bad += not isfinite(block.scores[i])
-        kernels.softmax(scores, MAX_BLOCK_ROWS, self.out.shape[1], block.n_rows, NULL)
+        kernels.softmax(scores, MAX_BLOCK_ROWS, n_classes, block.n_rows, NULL)
         for i in range(block.n_rows):
-            for k in range(self.out.shape[1]):
-                self.out[block.start + i, k] = scores[k * MAX_BLOCK_ROWS + i]
+            for k in range(n_classes):
+                out[i * n_classes + k] = scores[k * MAX_BLOCK_ROWS + i]
         return n_bad
 
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from pyml._core.arrays import Floats, Indices
-from pyml._report import format_table
+from pyml._report import Report, Table
 
 
 @dataclass(frozen=True)
-class History:
+class History(Report):
     """The first ten and last ten steps, and evenly spaced ones between: at most 1,010 in all.
 
     Attributes
@@ -31,10 +31,10 @@ class History:
     def __len__(self) -> int:
         return len(self.iteration)
 
-    def __str__(self) -> str:
+    def _parts(self) -> list[Table]:
         shown = sorted({*range(0, len(self), max(1, len(self) // 10)), len(self) - 1})
         rows = [
             (f"{self.iteration[i]}", f"{self.loss[i]:.8g}", f"{self.percent_change[i]:.3g}")
             for i in shown
         ]
-        return format_table([("iteration", "loss", "% change"), *rows])
+        return [Table(rows, ("iteration", "loss", "% change"))]

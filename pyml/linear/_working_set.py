@@ -14,6 +14,7 @@ from pyml.linear._lbfgs import MAX_TRIALS
 from pyml.linear._objective import ROUNDING, Objective, Point, Solution
 
 FIRST_SIZE = 250
+N_SPARE = 50
 MAX_STALLS = 5
 
 
@@ -32,12 +33,11 @@ def solve_on_working_sets(
     point, least, stalls = objective.at(start), np.inf, 0
     with progress(settings.verbose, "working sets", None) as report:
         for iteration in range(settings.max_iter + 1):
-            violations = objective.violations(point.theta, point.gradient).max(axis=0)
-            worst = float(violations.max())
+            worst = float(objective.violations(point.theta, point.gradient).max())
             stuck = stalls > MAX_STALLS and settings.tol >= 0
             if worst <= settings.tol or iteration == settings.max_iter or stuck:
                 break
-            columns, is_complete = _choose(point.theta, violations[:-1], first_size)
+            columns, is_complete = _choose(objective, point, first_size)
             # An exact model of all that matters is worth solving to the end.
             final = is_complete and objective.is_quadratic
             tol = max(settings.tol / 100, 1e-15, 0 if final else min(0.1, worst**0.5) * worst)
@@ -50,16 +50,20 @@ def solve_on_working_sets(
     return Solution(point.theta, iteration, worst <= settings.tol, dual_gap=gap, point=point)
 
 
-def _choose(theta: Floats, violations: Floats, first_size: int) -> tuple[Indices, bool]:
-    """The support and as many violators again, and whether that is all of them."""
-    in_support = np.abs(theta[:, :-1]).max(axis=0) > 0
-    if first_size >= len(violations):
-        return np.arange(len(violations)), True
-    outside = np.flatnonzero((violations > 0) & ~in_support)
-    room = max(first_size, int(in_support.sum()))
-    worst_first = outside[np.argsort(-violations[outside], kind="stable")]
-    in_support[worst_first[:room]] = True
-    return np.flatnonzero(in_support), len(outside) <= room // 50
+def _choose(objective: Objective, point: Point, first_size: int) -> tuple[Indices, bool]:
+    """The support and as many violators again, and whether that is all of them.
+
+    Where they are few, the features nearest to violating join them, which saves later rounds.
+    """
+    in_support = np.abs(point.theta[:, :-1]).max(axis=0) > 0
+    if first_size >= len(in_support):
+        return np.arange(len(in_support)), True
+    excess = (np.abs(point.gradient) - objective.settings.lambda1) * objective.gradient_scale
+    excess = np.where(in_support, -np.inf, excess.max(axis=0)[:-1])
+    room, n_violators = max(first_size, int(in_support.sum())), int(np.sum(excess > 0))
+    count = min(room, n_violators + N_SPARE, len(excess))
+    in_support[np.argpartition(excess, -count)[-count:]] = True
+    return np.flatnonzero(in_support), n_violators <= max(N_SPARE, room // 50)
 
 
 def _backtrack(objective: Objective, point: Point, target: Floats) -> Point:

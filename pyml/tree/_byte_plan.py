@@ -46,17 +46,20 @@ def plan_bytes(trees: Trees, n_levels: dict[int, int]) -> BytePlan | None:
     if not edges or max(map(len, edges)) > MAX_EDGES:
         return None
 
-    first = first_leaves(nodes, subtree_sums(nodes, 0, is_leaf.astype(np.float64)))
+    n_leaves = subtree_sums(nodes, 0, is_leaf.astype(np.float64))
+    first = first_leaves(nodes, n_leaves)
     missing_right, is_set = rules & MISSING_RIGHT, rules & CATEGORICAL > 0
     # The kernel sees each column twice, as bin + 128 and as bin + 127. That makes bin 0, for
     # missing values, the least signed byte in the first and the greatest in the second.
     copies = np.where(is_set, 0, missing_right)
     fields = first[at], first[nodes["link"][at] + 1], (cuts + 129 - missing_right) % 256
     set_numbers = np.where(is_set, np.cumsum(is_set) - 1, -1)
+    waits = (first[at] < np.roll((first + n_leaves)[at], 1)) | (is_set != np.roll(is_set, 1))
     splits = np.column_stack(
         [
             2 * slots + copies,
             set_numbers,
+            waits,
             *(field.astype(np.int64) * 0x01010101 for field in fields),
         ]
     )

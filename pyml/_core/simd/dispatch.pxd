@@ -14,7 +14,7 @@ cdef extern from "table.h":
         bint is_float32
 
     ctypedef struct ByteNode:
-        int32_t column, set
+        int32_t column, set, waits
         uint32_t first_leaf, right_leaf, threshold
 
     ctypedef struct Channel:

@@ -4,26 +4,42 @@
 
 #define BUNDLE_VECTORS (BUNDLE / F32_LANES)
 #define PAIR_ROWS (BUNDLE_VECTORS > 2 ? 2 : 6)
+/* A bundle in one vector would leave a tile waiting on its loads, so it takes two. */
+#define PAIR_BUNDLES (BUNDLE_VECTORS == 1 ? 2 : 1)
 
-INLINE void pair_tile(Term term, int n_rows, const float *const *rows, const float *bundle,
-                      ptrdiff_t n_columns, float *out, ptrdiff_t out_stride) {
-    f32v sums[6][BUNDLE_VECTORS];
+INLINE void pair_tile(Term term, int n_rows, int n_bundles, const float *const *rows,
+                      const float *bundle, ptrdiff_t n_columns, float *out, ptrdiff_t out_stride) {
+    const int n_vectors = n_bundles * BUNDLE_VECTORS;
+    const ptrdiff_t step = n_bundles > 1 ? BUNDLE * n_columns : F32_LANES;
+    f32v sums[6][PAIR_BUNDLES * BUNDLE_VECTORS];
     const float *own[6];
     UNROLLED for (int i = 0; i < n_rows; i++) {
         own[i] = rows[i];
-        UNROLLED for (int v = 0; v < BUNDLE_VECTORS; v++) sums[i][v] = (f32v){0};
+        UNROLLED for (int v = 0; v < n_vectors; v++) sums[i][v] = (f32v){0};
     }
     for (ptrdiff_t j = 0; j < n_columns; j++, bundle += BUNDLE)
         UNROLLED for (int i = 0; i < n_rows; i++)
-            UNROLLED for (int v = 0; v < BUNDLE_VECTORS; v++) {
-                const f32v a = f32_load(bundle + v * F32_LANES), b = f32_splat(own[i][j]);
+            UNROLLED for (int v = 0; v < n_vectors; v++) {
+                const f32v a = f32_load(bundle + v * step), b = f32_splat(own[i][j]);
                 sums[i][v] = term == PRODUCT              ? f32_multiply_add(a, b, sums[i][v])
                              : term == SQUARED_DIFFERENCE ? f32_multiply_add(a - b, a - b, sums[i][v])
                                                           : sums[i][v] + f32_abs(a - b);
             }
     UNROLLED for (int i = 0; i < n_rows; i++)
-        UNROLLED for (int v = 0; v < BUNDLE_VECTORS; v++)
+        UNROLLED for (int v = 0; v < n_vectors; v++)
             f32_store(out + i * out_stride + v * F32_LANES, sums[i][v]);
+}
+
+INLINE void pair_strip(Term term, int n_rows, const float *const *rows, const float *bundles,
+                       ptrdiff_t n_bundles, ptrdiff_t n_columns, float *out, ptrdiff_t out_stride) {
+    ptrdiff_t b = 0;
+#define TILES(count)                                                                          \
+    for (; b + count <= n_bundles; b += count)                                                \
+        pair_tile(term, n_rows, count, rows, bundles + b * BUNDLE * n_columns, n_columns,     \
+                  out + b * BUNDLE, out_stride)
+    TILES(PAIR_BUNDLES);
+    if (PAIR_BUNDLES > 1) TILES(1);
+#undef TILES
 }
 
 INLINE void pair_tiles(Term term, const float *const *rows, ptrdiff_t n_rows, const float *bundles,
@@ -31,9 +47,8 @@ INLINE void pair_tiles(Term term, const float *const *rows, ptrdiff_t n_rows, co
     ptrdiff_t i = 0;
 #define TILES(count)                                                                          \
     for (; i + count <= n_rows; i += count)                                                   \
-        for (ptrdiff_t b = 0; b < n_bundles; b++)                                             \
-            pair_tile(term, count, rows + i, bundles + b * BUNDLE * n_columns, n_columns,     \
-                      out + i * out_stride + b * BUNDLE, out_stride)
+        pair_strip(term, count, rows + i, bundles, n_bundles, n_columns, out + i * out_stride, \
+                   out_stride)
     TILES(PAIR_ROWS);
     if (PAIR_ROWS > 4) TILES(4);
     TILES(2);

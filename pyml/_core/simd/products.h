@@ -110,8 +110,7 @@ INLINE void dot_tile(int n_out, const double *rows, ptrdiff_t stride, ptrdiff_t 
                 sums[k][i] =
                     f64_multiply_add(values, f64_load(coef + k * coef_stride + j), sums[k][i]);
         }
-    UNROLLED for (int k = 0; k < n_out; k++)
-        UNROLLED for (int i = 0; i < DOT_ROWS; i++) out[k * out_stride + i] += f64_sum(sums[k][i]);
+    UNROLLED for (int k = 0; k < n_out; k++) f64_add_four_sums(sums[k], out + k * out_stride);
 }
 
 static void add_dots(const double *block, ptrdiff_t stride, ptrdiff_t n_rows, ptrdiff_t n_columns,

@@ -23,9 +23,10 @@ typedef struct {
 
 /* A split of a tree whose leaves are numbered from left to right. A row that has come to first_leaf
  * moves to right_leaf if its byte is in the 256-bit set, or with set < 0, if as a signed number it
- * exceeds threshold. Each of the three words holds its byte four times. */
+ * exceeds threshold. Each of the last three words holds its byte four times. A split that `waits`
+ * starts a run of splits of one kind, none below another, which can work side by side. */
 typedef struct {
-    int32_t column, set;
+    int32_t column, set, waits;
     uint32_t first_leaf, right_leaf, threshold;
 } ByteNode;
 

@@ -63,7 +63,7 @@ INLINE i8v in_set(const uint8_t *set, i8v bins) {
 }
 
 INLINE void apply_split(int is_set, const ByteNode *node, const uint8_t *sets, const uint8_t *bins,
-                        i8v *current) {
+                        i8v *settled, i8v *current) {
     const uint8_t *column = bins + (ptrdiff_t)node->column * ROUTE_ROWS;
     const i8v first = i8_repeat(node->first_leaf), right = i8_repeat(node->right_leaf);
     const i8v threshold = i8_repeat(node->threshold);
@@ -72,18 +72,23 @@ INLINE void apply_split(int is_set, const ByteNode *node, const uint8_t *sets, c
         memcpy(&values, column + v * VECTOR_BYTES, sizeof values);
         const i8v passes =
             is_set ? in_set(sets + 32 * (ptrdiff_t)node->set, values) : values > threshold;
-        current[v] = i8_select((current[v] == first) & passes, right, current[v]);
+        current[v] = i8_select((settled[v] == first) & passes, right, current[v]);
     }
 }
 
 static void route(const ByteNode *node, ptrdiff_t n_nodes, const uint8_t *sets,
                   const uint8_t *bins, uint8_t *leaves) {
-    i8v current[ROUTE_VECTORS] = {{0}};
+    i8v settled[ROUTE_VECTORS], current[ROUTE_VECTORS] = {{0}};
     const ByteNode *end = node + n_nodes;
     /* Two loops, since with one the compiler merges their common parts and runs out of registers. */
     while (node < end) {
-        for (; node < end && node->set < 0; node++) apply_split(0, node, sets, bins, current);
-        for (; node < end && node->set >= 0; node++) apply_split(1, node, sets, bins, current);
+        UNROLLED for (int v = 0; v < ROUTE_VECTORS; v++) settled[v] = current[v];
+        if (node->set < 0)
+            do apply_split(0, node, sets, bins, settled, current);
+            while (++node < end && !node->waits);
+        else
+            do apply_split(1, node, sets, bins, settled, current);
+            while (++node < end && !node->waits);
     }
     UNROLLED for (int v = 0; v < ROUTE_VECTORS; v++)
         memcpy(leaves + v * VECTOR_BYTES, &current[v], VECTOR_BYTES);

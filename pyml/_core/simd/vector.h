@@ -122,6 +122,25 @@ INLINE double f64_sum(f64v value) {
     return total[0] + total[1];
 }
 
+/* out[i] += the sum of values[i], for four vectors, each summed in the same order. */
+INLINE void f64_add_four_sums(const f64v *values, double *out) {
+#if defined(__AVX2__)
+    __m256d parts[4];
+    UNROLLED for (int i = 0; i < 4; i++)
+#if defined(__AVX512F__)
+        parts[i] = _mm512_castpd512_pd256(values[i]) + _mm512_extractf64x4_pd(values[i], 1);
+#else
+        parts[i] = values[i];
+#endif
+    const __m256d a = _mm256_unpacklo_pd(parts[0], parts[1]) + _mm256_unpackhi_pd(parts[0], parts[1]);
+    const __m256d b = _mm256_unpacklo_pd(parts[2], parts[3]) + _mm256_unpackhi_pd(parts[2], parts[3]);
+    const __m256d sums = _mm256_permute2f128_pd(a, b, 0x21) + _mm256_blend_pd(a, b, 0xc);
+    _mm256_storeu_pd(out, _mm256_loadu_pd(out) + sums);
+#else
+    UNROLLED for (int i = 0; i < 4; i++) out[i] += f64_sum(values[i]);
+#endif
+}
+
 /* Bit i is set where lane i of the mask is. */
 INLINE unsigned i64_mask_bits(i64v mask) {
 #if defined(__AVX512DQ__)

@@ -1,7 +1,6 @@
 """Times every operation on every form of input, and lists the worst ratios to the fastest peer.
 
-Quality is not compared here; `compare` does that. On the two large shapes, the peers' time on
-float64 in C order stands for every dense form, since the others would take them an hour.
+Quality is not compared here; `compare` does that. The whole sweep takes about half an hour.
 """
 
 import argparse
@@ -31,11 +30,6 @@ def cases(pattern: str) -> Iterator[Case]:
                     yield name, shape, form
 
 
-def as_peers_run_it(case: Case) -> Case:
-    name, shape, form = case
-    return (name, shape, "C float64") if shape in ("1M", "wide") and form != "sparse" else case
-
-
 def best_time(call: Callable[[], Any]) -> float:
     times: list[float] = []
     while sum(times) < LONG_CALL and (len(times) < 3 or sum(times[1:]) < SECONDS_PER_CASE):
@@ -47,8 +41,7 @@ def best_time(call: Callable[[], Any]) -> float:
 
 def measure(library: str, pattern: str) -> None:
     warnings.simplefilter("ignore")
-    chosen = cases(pattern) if library == "pyml" else map(as_peers_run_it, cases(pattern))
-    for name, shape, form in dict.fromkeys(chosen):
+    for name, shape, form in cases(pattern):
         if prepare := OPERATIONS[name].entrants.get(library):
             try:
                 prepare(sample("150", "C float64"))()  # for the imports
@@ -78,8 +71,7 @@ def main() -> None:
     times = {library: measure_apart(library, arguments.pattern) for library in sorted(libraries)}
     rows = []
     for case, ours in times.pop("pyml").items():
-        run = as_peers_run_it(case)
-        if peers := [(found[run], name) for name, found in times.items() if run in found]:
+        if peers := [(found[case], name) for name, found in times.items() if case in found]:
             rows.append((min(peers)[0] / ours, ", ".join(case), ours, *min(peers)))
     for ratio, label, ours, theirs, peer in sorted(rows):
         print(f"| {label} | {duration(ours)} | {duration(theirs)} ({peer}) | {ratio:.2f}x |")

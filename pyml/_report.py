@@ -13,7 +13,11 @@ class Table(NamedTuple):
     header: Sequence[str] = ()
 
     def __str__(self) -> str:
-        return format_table([self.header, *self.rows] if self.header else self.rows)
+        """The first column is aligned left and the others right."""
+        rows = [self.header, *self.rows] if self.header else self.rows
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows)
+        return "\n".join("  ".join(line).rstrip() for line in lines)
 
     def html(self) -> str:
         head = f"<thead><tr>{_tags('th', self.header)}</tr></thead>" if self.header else ""
@@ -37,15 +41,6 @@ class Report(ABC):
         parts = (p.html() if isinstance(p, Table) else _tags("p", [p]) for p in self._parts())
         # These classes keep MathJax from reading labels such as "$5 to $10" as formulas.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
-
-
-def format_table(rows: Sequence[Sequence[str]]) -> str:
-    """Align the first column left and the others right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = (
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
-    )
-    return "\n".join(line.rstrip() for line in lines)
 
 
 def _tags(name: str, texts: Sequence[str]) -> str:

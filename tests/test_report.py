@@ -14,6 +14,7 @@ REPORTS = [
     pyml.RegressionMetrics.compute(Y, X),
     pyml.ClusteringMetrics.compute(X, [0, 0, 0, 1, 1, 1]),
     pyml.RereLinearRegression().fit(X, Y).summary(),
+    pyml.RereLinearRegression(solver="gd").fit(X, Y).history_,
     pyml.CrossValidation.k_fold_cross_validation(pyml.RereRidge(), X, Y, 2),
 ]
 

@@ -6,6 +6,7 @@ The models are small, so that the checks and conversions around them show.
 import functools
 import pickle
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,6 +44,7 @@ def sample(shape: str, form: str) -> Sample:
     X = correlated(rng, *SHAPES[shape])
     values = X[:, :8] @ rng.normal(size=8) + np.sin(X[:, 0]) + rng.normal(size=len(X))
     labels = np.digitize(values + 2 * rng.logistic(size=len(X)), [-2, 2])
+    time.sleep(0.2)  # BLAS's threads spin for a while, and would slow the first calls
     words = np.array(["low", "middle", "high"], object)
     return Sample(FORMS[form](X), values, words[labels] if form == "text labels" else labels, {})
 

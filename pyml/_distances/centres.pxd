@@ -40,6 +40,10 @@ cdef class Centres:
     cdef void pack(self, Points points, Panel* panel) noexcept nogil
     cdef void measure(self, Points points, Panel* panel, Py_ssize_t first,
                       Py_ssize_t count) noexcept nogil
+    cdef double expand_wide(self, Points points, Py_ssize_t row, Py_ssize_t first, Py_ssize_t count,
+                            double* out) noexcept nogil
+    cdef void distances_to_all(self, Points points, Py_ssize_t row, double* scratch,
+                               double* out) noexcept nogil
     cdef void find_nearest(self, Points points, Panel* panel, Nearest* found) noexcept nogil
     cdef void prepare(self, Points points, Py_ssize_t row, double* scratch) noexcept nogil
     cdef double distance(self, Points points, Py_ssize_t row, const double* prepared,

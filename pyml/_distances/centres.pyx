@@ -30,7 +30,7 @@ cdef class Centres:
         self.is_wide, self.slack = is_wide, FLOAT32_EPSILON * (24 + 8 * sqrt(self.n_columns))
         self.shift = np.zeros(self.n_columns)
         if is_wide:
-            self.by_column = np.empty((self.n_columns, self.count))
+            self.by_column = np.zeros((self.n_columns + 8, self.count))  # for `combine_rows`
             self.exact_norms = np.empty(self.count)
         else:
             self.rounded = np.empty((self.count, self.n_columns), np.float32)
@@ -99,19 +99,31 @@ cdef class Centres:
         """Exact squared distances: to each point's own centre, or without labels to all."""
         cdef bint to_all = labels is None
         cdef double[:, ::1] out = np.empty((points.n_rows, self.count if to_all else 1))
-        cdef Py_ssize_t row, k
+        cdef Py_ssize_t row
         threads = threads_for(points, 8 * out.shape[1], threads)
-        cdef double[:, ::1] scratch = np.empty((threads, self.n_columns + 16))
+        cdef double[:, ::1] scratch = np.empty((threads, max(self.n_columns, self.count) + 16))
         cdef Interrupt interrupt = Interrupt()
         for row in prange(points.n_rows, nogil=True, num_threads=threads, schedule="static"):
             if row % 256 == 0 and interrupt.requested() or interrupt.stopped:
                 continue
             self.prepare(points, row, &scratch[threadid(), 0])
-            for k in range(out.shape[1]):
-                out[row, k] = self.distance(points, row, &scratch[threadid(), 0],
-                                            k if to_all else labels[row])
+            if to_all:
+                self.distances_to_all(points, row, &scratch[threadid(), 0], &out[row, 0])
+            else:
+                out[row, 0] = self.distance(points, row, &scratch[threadid(), 0], labels[row])
         interrupt.reraise()
         return out.base if to_all else out.base[:, 0]
+
+    cdef void distances_to_all(self, Points points, Py_ssize_t row, double* scratch,
+                               double* out) noexcept nogil:
+        """A wide point subtracts only where the expansion would cancel several digits."""
+        cdef Py_ssize_t k
+        cdef double norm = 0
+        if self.is_wide:
+            norm = self.expand_wide(points, row, 0, self.count, scratch)
+        for k in range(self.count):
+            out[k] = (scratch[k] if self.is_wide and scratch[k] > 0.01 * norm
+                      else self.distance(points, row, scratch, k))
 
     cdef Panel* new_panels(self, list owner, int count) except NULL:
         cdef Panel* panels = <Panel*>allocate(owner, count * sizeof(Panel))
@@ -123,16 +135,19 @@ cdef class Centres:
         return panels
 
     cdef void pack(self, Points points, Panel* panel) noexcept nogil:
-        cdef Py_ssize_t i, j, n_columns = self.n_columns
+        cdef Py_ssize_t i, j, source, step, n_columns = self.n_columns
         cdef const double* shift = &self.shift[0]
-        cdef const float* rows[PANEL_ROWS]
+        cdef const char* rows[PANEL_ROWS]
         if self.is_wide:
             return
-        if (points.is_float32 and not points.is_sparse and not points.normalized
-                and points.singles.strides[1] == 4 and 1e-30 < self.scale < 1e30):
+        if not points.is_sparse and not points.normalized and 1e-30 < self.scale < 1e30:
             for i in range(PANEL_ROWS):
-                rows[i] = &points.singles[points.source(panel.rows[min(i, panel.count - 1)]), 0]
-            kernels.pack_panel(rows, n_columns, shift, self.scale, panel.values)
+                source = points.source(panel.rows[min(i, panel.count - 1)])
+                rows[i] = (<const char*>&points.singles[source, 0] if points.is_float32
+                           else <const char*>&points.doubles[source, 0])
+            step = points.singles.strides[1] if points.is_float32 else points.doubles.strides[1]
+            kernels.pack_panel(rows, points.is_float32, step, n_columns, shift, self.scale,
+                               panel.values)
         else:
             for i in range(panel.count):
                 points.load(panel.rows[i], panel.scratch)
@@ -144,25 +159,33 @@ cdef class Centres:
     cdef void measure(self, Points points, Panel* panel, Py_ssize_t first,
                       Py_ssize_t count) noexcept nogil:
         """Scaled distances from a packed panel to some centres."""
-        cdef Py_ssize_t i, k, entry, source
-        cdef double value, norm, square = self.scale * self.scale
+        cdef Py_ssize_t i, k
+        cdef double norm, square = self.scale * self.scale
         if not self.is_wide:
             kernels.panel_distances(panel.values, panel.norms, self.n_columns,
                                     &self.rounded[first, 0], &self.norms[first], count,
                                     panel.distances)
             return
         for i in range(panel.count):
-            source, norm = points.source(panel.rows[i]), 0
-            for k in range(count):
-                panel.scratch[k] = self.exact_norms[first + k]
-            for entry in range(points.starts[source], points.starts[source + 1]):
-                value = points.factor(source) * points.values[entry]
-                norm += value * value
-                kernels.add_scaled(-2 * value, &self.by_column[points.indices[entry], first],
-                                   panel.scratch, count)
+            norm = self.expand_wide(points, panel.rows[i], first, count, panel.scratch)
             panel.norms[i] = <float>(1e-8 * norm * square)  # float64 has that much less error
             for k in range(count):
-                panel.distances[k * PANEL_ROWS + i] = <float>((norm + panel.scratch[k]) * square)
+                panel.distances[k * PANEL_ROWS + i] = <float>(panel.scratch[k] * square)
+
+    cdef double expand_wide(self, Points points, Py_ssize_t row, Py_ssize_t first, Py_ssize_t count,
+                            double* out) noexcept nogil:
+        """|x|^2 + |c|^2 - 2 x.c in float64, for a wide point and some centres. Returns |x|^2."""
+        cdef Py_ssize_t k, source = points.source(row)
+        cdef Py_ssize_t start = points.starts[source], stop = points.starts[source + 1]
+        cdef double norm = 0, factor = points.factor(source)
+        for k in range(start, stop):
+            norm += (factor * points.values[k]) ** 2
+        kernels.combine_rows(&points.values[start] if start < stop else NULL,
+                             &points.indices[start] if start < stop else NULL, stop - start,
+                             &self.by_column[0, first], self.count, count, out)
+        for k in range(count):
+            out[k] = norm + self.exact_norms[first + k] - 2 * factor * out[k]
+        return norm
 
     cdef void find_nearest(self, Points points, Panel* panel, Nearest* found) noexcept nogil:
         """Pack, measure and decide."""

@@ -7,7 +7,7 @@ from libc.string cimport memset
 import numpy as np
 
 cdef Py_ssize_t NARROW_COLUMNS = 256
-cdef double DENSE_SHARE = 0.1
+cdef double DENSE_SHARE = 0.2
 
 
 @cython.final

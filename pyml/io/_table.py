@@ -91,10 +91,12 @@ class Table:
 
     def _parse_evenly(self, width: int) -> list[Any]:
         """Rows are only walked in Python if some are blank or uneven."""
+        gaps = GAPS | self.notation.missing
         options = {
             # While the mark is unknown, pandas must leave any fraction to `Notation.read`.
             "decimal": self.notation.decimal or "\b",
-            "na_values": dict.fromkeys(self.numeric, GAPS | self.notation.missing),
+            # pandas prepares the markers once for each key, which shows on wide tables.
+            "na_values": gaps if len(self.numeric) == width else dict.fromkeys(self.numeric, gaps),
         }
         with suppress(ValueError):  # the walk names the line
             columns = self._split(self.sheet.parse_in_pieces(width, **options))

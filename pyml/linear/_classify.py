@@ -7,6 +7,7 @@ import numpy as np
 
 from pyml._core.arrays import Floats
 from pyml.linear._class_problem import ClassProblem
+from pyml.linear._dual import Dual, suits_dual
 from pyml.linear._iterative import minimize
 from pyml.linear._lbfgs import lbfgs
 from pyml.linear._losses import SquaredHinge
@@ -39,6 +40,8 @@ def solve(problem: Problem, start: Floats | None) -> Solution:
             small, lift = reduced
             found = solve(small, None)
             start, n_done = lift(found.theta), found.n_iter
+        elif is_smooth and suits_dual(problem) and not _is_small(problem, start.size):
+            start, n_done = Dual(problem).solve()
         elif settings.is_standard or preconditioned:
             start = _warm_start(problem, start)
     if not (settings.is_standard or preconditioned):

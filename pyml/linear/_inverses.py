@@ -12,6 +12,7 @@ from pyml._moments.triangle import solve_upper
 from pyml._sampling import sample_rows
 from pyml.linear._class_problem import ClassProblem
 from pyml.linear._hessian import hessian_diagonal, sampled_hessian, weighted_gram
+from pyml.linear._iterative import levelled
 from pyml.linear._problem import Problem
 
 
@@ -45,7 +46,9 @@ class DiagonalInverse(Inverse):
     def build(self, theta: Floats, n_rows: int, damping: Floats) -> bool:
         diagonal = self.problem.total(hessian_diagonal, theta)
         ridge = self.problem.objective.settings.lambda2
-        if ridge and self.census.n_stored > self.census.n_rows**2 / 4:
+        if ridge and not self.census.is_dense:
+            diagonal[:, :-1] = [levelled(row, self.census.n_rows) for row in diagonal[:, :-1]]
+        elif ridge and self.census.n_stored > self.census.n_rows**2 / 4:
             # Few, long rows leave most directions to the ridge alone, where scaling by the diagonal
             # only does harm. Columns far out of scale still need it.
             diagonal[:, :-1] = np.maximum(

@@ -17,6 +17,18 @@ class _Diagonal(Preconditioner):
         return gradient / self.diagonal
 
 
+def levelled(diagonal: Floats, n_rows: int) -> Floats:
+    """A Hessian's diagonal as a preconditioner for data with more columns than rows.
+
+    The rows span only `n_rows` directions, so the small columns share theirs, and scaling them
+    apart would spread eigenvalues that are close. They are raised to that shared size.
+    """
+    if len(diagonal) <= n_rows:
+        return diagonal
+    tails = np.cumsum(np.sort(diagonal))[-n_rows:]
+    return np.maximum(diagonal, np.min(tails / np.arange(1, n_rows + 1)))
+
+
 def minimize(objective: Objective, start: Floats, metric: Floats | None = None) -> Solution:
     """Solve with a diagonal preconditioner: 1 / metric, by default from the Hessian's diagonal."""
     settings = objective.settings

@@ -8,7 +8,7 @@ from pyml._core.arrays import Floats, Matrix
 from pyml._moments import ColumnMoments, column_moments
 from pyml._moments.sketch import Sketch, noise_level
 from pyml.linear._descent_loop import Quadratic
-from pyml.linear._iterative import minimize
+from pyml.linear._iterative import levelled, minimize
 from pyml.linear._lasso_models import ColumnModel, GramModel, GrowingGram
 from pyml.linear._losses import SquaredLoss
 from pyml.linear._objective import DataLoss, Frame, Objective, Solution, Start, UserLoss
@@ -19,6 +19,7 @@ from pyml.linear._working_set import LocalModel, solve_on_working_sets
 ALWAYS_SKETCHED_COLUMNS = 1024
 MAX_SPARSE_SKETCH_COLUMNS = 2048
 MAX_DENSIFIED_VALUES = 2**22
+FINEST_SHARE = 1e-5  # of `tol`
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,8 @@ def fit_rows(
         # Many answers fit. Steps from zero reach the shortest only if no column is rescaled.
         metric = np.append(np.full(n_columns, objective.diagonal[:-1].mean()), 1.0)
         solution = minimize(objective, theta, metric)
+    elif settings.is_standard and n_columns > n_rows:
+        solution = _minimize_wide_ridge(objective, theta, n_rows)
     else:
         solution = minimize(objective, theta)
 
@@ -112,6 +115,14 @@ def fit_rows(
     loss = errors.sum() / 2 if settings.loss is None else objective.mean_loss(solution.theta)[0]
     coef, intercept, solution = _in_user_units(solution, frame, y_origin)
     return RegressionFit(coef, intercept, solution, loss, errors, y_moments.variance)
+
+
+def _minimize_wide_ridge(objective: Objective, theta: Floats, n_rows: int) -> Solution:
+    """Only the ridge curves the directions outside the rows' span, so they need more digits."""
+    ridge = objective.settings.lambda2
+    metric = levelled(objective.frame.spread, n_rows) + ridge
+    finer = max(np.sqrt(ridge / metric.min()), FINEST_SHARE)
+    return minimize(replace(objective, unit=objective.unit * finer), theta, np.append(metric, 1.0))
 
 
 def _exact(coef: Floats) -> Solution:

@@ -28,7 +28,7 @@ cdef class BinnedTable:
     def __init__(self, bins, parts, int threads):
         sizes = [table.n_rows if rows is None else len(rows) for table, rows in parts]
         self.measure(bins, sum(sizes))
-        self.is_sparse, offsets = parts[0][0].is_sparse, self.offsets.base
+        self.is_sparse, offsets = bins.stay_sparse(parts[0][0]), self.offsets.base
         binner = Binner(bins, parts[0][0].n_columns)
         if self.is_sparse:
             self.n_tiles, self.tile_starts = 1, np.array([0, self.n_features], np.intp)

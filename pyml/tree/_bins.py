@@ -18,6 +18,7 @@ from pyml.tree._table import Table
 
 COLUMNS_AT_ONCE = 16
 PARALLEL_VALUES = 2**17
+FEW_FEATURES, DENSE_SHARE, SMALL_TABLE = 128, 0.1, 2**22
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,14 @@ class Bins:
     def counts(self) -> Indices:
         """The bins of each feature, that for missing values included."""
         return np.array([len(edges) + 2 for edges in self.edges], np.intp)
+
+    def stay_sparse(self, table: Table) -> bool:
+        """Whether dense bins, which trees split faster, would be far larger than this table."""
+        return (
+            table.is_sparse
+            and len(self.columns) > FEW_FEATURES
+            and table.n_rows * len(self.columns) > max(table.data.nnz / DENSE_SHARE, SMALL_TABLE)
+        )
 
     def level_sets(
         self, features: Indices, sides: NDArray[np.uint8], n_levels: dict[int, int]

@@ -8,8 +8,7 @@ from scipy.sparse import csr_array
 from pyml.tree._binner import Binner
 from pyml.tree._table import Table
 
-cdef Py_ssize_t CACHED_BYTES = 1 << 18, FEW_FEATURES = 128
-cdef double DENSE_SHARE = 0.1, SMALL_TABLE = 1 << 22
+cdef Py_ssize_t CACHED_BYTES = 1 << 18
 
 
 @cython.final
@@ -18,9 +17,7 @@ cdef class RankedTable:
 
     def __init__(self, bins, table, rows, int threads):
         self.measure(bins, table.n_rows if rows is None else len(rows))
-        binner, size = Binner(bins, table.n_columns), 1.0 * self.n_rows * self.n_features
-        self.is_sparse = (table.is_sparse and self.n_features > FEW_FEATURES
-                          and size > max(table.data.nnz / DENSE_SHARE, SMALL_TABLE))
+        binner, self.is_sparse = Binner(bins, table.n_columns), bins.stay_sparse(table)
         if self.is_sparse:
             matrix = table.data if rows is None else table.data[rows]
             found = binner.bin_entries(Table(matrix))[1]

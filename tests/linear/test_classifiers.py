@@ -89,6 +89,19 @@ def test_optimality_at_every_size(kind, lambda1, lambda2, n_rows, n_columns, n_c
     assert_optimal(model, X, y, weights)
 
 
+@pytest.mark.kernel
+@pytest.mark.parametrize(("n_classes", "dtype"), [(2, np.float32), (3, np.float64)])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_svm_on_separable_word_counts(n_classes, dtype, fit_intercept, rng):
+    X = rng.poisson(0.02, (300, 3000)) * 30.0
+    X[:, 0], X[7] = rng.normal(5, 1, 300), 0  # a column that gets shifted, and an empty row
+    y, weights = rng.integers(0, n_classes, 300), rng.integers(0, 3, 300)
+    stored = sparse.csr_array(X.astype(dtype))
+    model = RereLinearSVM(fit_intercept=fit_intercept).fit(stored, y, weights)
+    assert_optimal(model, stored.toarray().astype(float), y, weights)
+    assert model.n_iter_ < 100
+
+
 def test_rare_column_and_rare_class(rng):
     X, y, _ = problem(rng, 80_000, 5, 2)
     rare = np.zeros(len(y))

@@ -177,3 +177,11 @@ def test_partial_fit_refuses_what_it_cannot_continue(rng):
     assert_array_equal(model.coef_, before)
     with pytest.raises(ValueError, match="up to 10,000 columns"):
         RereRidge().partial_fit(sparse.eye(2, 10**6), [0, 1])
+
+
+def test_a_weak_ridge_on_word_counts_takes_few_passes(rng):
+    X = rng.poisson(3 / (np.arange(15_000) + 10), (300, 15_000)) * 30.0
+    y = rng.normal(size=300)
+    stored, dense = (RereRidge(1e-4).fit(form(X), y) for form in (sparse.csr_array, np.asarray))
+    assert_allclose(stored.coef_, dense.coef_, atol=1e-4 * np.abs(dense.coef_).max())
+    assert stored.n_iter_ < 150

@@ -1,6 +1,13 @@
 import pytest
 
 import pyml
+from pyml.tree._bins import Bins
+
+
+@pytest.fixture
+def sparse_bins(monkeypatch):
+    """Sparse input takes the sparse path, even where it is small enough for dense bins."""
+    monkeypatch.setattr(Bins, "stay_sparse", lambda _, table: table.is_sparse)
 
 
 @pytest.fixture(params=[pyml.RereXGboostRegressor, pyml.RereRandomForestRegressor])

@@ -100,7 +100,10 @@ def test_more_levels_than_a_byte_holds(regressor, rng):
     assert model.score(np.arange(700)[:, None], effects) > 0.95
 
 
-def test_sparse_equals_dense_with_gaps_and_weights(classifier, rng):
+@pytest.mark.parametrize("stays_sparse", [False, True])
+def test_sparse_equals_dense_with_gaps_and_weights(classifier, stays_sparse, request, rng):
+    if stays_sparse:
+        request.getfixturevalue("sparse_bins")
     X = rng.normal(size=(3000, 30)) * (rng.random((3000, 30)) < 0.2)
     y, weights = (X[:, :3] + rng.normal(0, 0.3, (3000, 3))).argmax(axis=1), rng.integers(0, 3, 3000)
     X[::11, 0], X[:, 5] = np.nan, 0

@@ -53,6 +53,13 @@ def test_brute_force(regressor, table):
     assert_allclose(model.explain(rows)[:, :-1], expected, atol=1e-12)
 
 
+def test_a_row_is_explained_alike_in_any_batch(classifier, table):
+    X, y, _ = table
+    model = classifier(5).fit(X, np.digitize(y, [-1, 0, 1]))
+    alone = [model.explain(X[[row]])[0] for row in (0, 70, 299)]
+    assert_allclose(model.explain(X)[[0, 70, 299]], alone, rtol=0, atol=1e-15)
+
+
 def test_values_sum_to_the_raw_prediction(regressor, classifier, table):
     X, y, _ = table
     model = regressor(20, max_depth=12).fit(X, y)

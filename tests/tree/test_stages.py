@@ -56,6 +56,7 @@ def test_binner(max_bins, order, rng):
 
 @pytest.mark.parametrize("n_columns", [*range(1, 9), 16, 37])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.usefixtures("sparse_bins")
 def test_histogram(n_columns, form, rng):
     X = rng.normal(size=(600, n_columns)) * (rng.random((600, n_columns)) < 0.7)
     X[::9, 0] = np.nan

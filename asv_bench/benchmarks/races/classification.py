@@ -29,10 +29,10 @@ def logistic_objective(
     return float(loss + lambda1 * np.abs(coef).sum() + lambda2 / 2 * np.sum(coef**2))
 
 
-def hinge_objective(model: Any, X: Any, y: Any) -> float:
+def hinge_objective(model: Any, X: Any, y: Any, lambda2: float = RIDGE) -> float:
     scores, coef = scores_of(model, X)
     shortfall = np.maximum(0, 1 - (2 * y - 1) * scores[:, 0])
-    return float(np.mean(shortfall**2) + RIDGE / 2 * np.sum(coef**2))
+    return float(np.mean(shortfall**2) + lambda2 / 2 * np.sum(coef**2))
 
 
 def inverse_strength(strength: float) -> Callable[[Any, Any], float]:
@@ -150,6 +150,15 @@ RACES = [
         hinge_objective,
         1e-4,
         20,
+    ),
+    Race(
+        "Linear SVM, sparse text, 20k rows",
+        lambda: tuple(part[:20_000] for part in data.text_binary()),
+        fitting("pyml.RereLinearSVM", lambda2=TEXT_RIDGE),
+        {"scikit-learn": fitting("sklearn.svm.LinearSVC", C=inverse_strength(TEXT_RIDGE))},
+        partial(hinge_objective, lambda2=TEXT_RIDGE),
+        1e-4,
+        2,
     ),
     Race(
         "Logistic probabilities, letter",

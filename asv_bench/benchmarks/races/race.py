@@ -26,7 +26,7 @@ class Race:
     target: float
 
 
-def make(path: str, **parameters: Any) -> Any:
+def make(path: str, /, **parameters: Any) -> Any:
     """Construct a class by its dotted name, so that a process imports only the library it times."""
     module, _, name = path.rpartition(".")
     return getattr(import_module(module), name)(**parameters)

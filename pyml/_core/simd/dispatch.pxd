@@ -51,6 +51,8 @@ cdef extern from "table.h":
                       const Window*) noexcept nogil
         void add_column_sums(const double*, Py_ssize_t, Py_ssize_t, Py_ssize_t, const double*,
                              double*, Py_ssize_t) noexcept nogil
+        void combine_rows(const double*, const int32_t*, Py_ssize_t, const double*, Py_ssize_t,
+                          Py_ssize_t, double*) noexcept nogil
         void add_scaled(double, const double*, double*, Py_ssize_t) noexcept nogil
         void softmax(double*, Py_ssize_t, Py_ssize_t, Py_ssize_t, double*) noexcept nogil
         void logistic_gradients(const double*, const double*, Py_ssize_t, float*, float*,
@@ -74,7 +76,8 @@ cdef extern from "table.h":
         void cumulate(int32_t*, Py_ssize_t, Py_ssize_t, int32_t*) noexcept nogil
         Py_ssize_t best_contrast(const int32_t*, const Channel*, Py_ssize_t, Py_ssize_t, Py_ssize_t,
                                  int32_t, int32_t, float*) noexcept nogil
-        void pack_panel(const float**, Py_ssize_t, const double*, double, float*) noexcept nogil
+        void pack_panel(const char**, bint, Py_ssize_t, Py_ssize_t, const double*, double,
+                        float*) noexcept nogil
         void panel_norms(const float*, Py_ssize_t, float*) noexcept nogil
         void panel_distances(const float*, const float*, Py_ssize_t, const float*, const float*,
                              Py_ssize_t, float*) noexcept nogil

@@ -38,23 +38,41 @@ static void panel_distances(const float *panel, const float *row_norms, ptrdiff_
 #undef TILES
 }
 
-static void pack_panel(const float *const *rows, ptrdiff_t n_columns, const double *shift,
-                       double scale, float *panel) {
+INLINE void pack_rows(const char *const *rows, int is_float32, ptrdiff_t step, ptrdiff_t n_columns,
+                      const double *shift, double scale, float *panel) {
+    typedef float eight __attribute__((vector_size(32)));
     for (int i = 0; i < PANEL_ROWS; i += 8) {
-        typedef float eight __attribute__((vector_size(32)));
-        const float *own[8];
+        const char *own[8];
         UNROLLED for (int lane = 0; lane < 8; lane++) own[lane] = rows[i + lane];
         for (ptrdiff_t j = 0; j < n_columns; j++) {
             /* The next eight rows are fetched meanwhile. */
-            __builtin_prefetch(rows[(i + 8 + j % 8) % PANEL_ROWS] + j);
+            __builtin_prefetch(rows[(i + 8 + j % 8) % PANEL_ROWS] + j * step);
+            float *out = panel + j * PANEL_ROWS + i;
+            if (!is_float32) {
+                UNROLLED for (int first = 0; first < 8; first += F64_LANES) {
+                    f64v wide = {0};
+                    UNROLLED for (int lane = 0; lane < F64_LANES; lane++)
+                        wide[lane] = *(const double *)(own[first + lane] + j * step);
+                    const f32half narrow = __builtin_convertvector((wide - shift[j]) * scale, f32half);
+                    memcpy(out + first, &narrow, sizeof narrow);
+                }
+                continue;
+            }
             /* The shift in two parts, so that the difference is rounded only about once. */
             const float high = (float)shift[j], low = (float)(shift[j] - high);
             eight values = {0};
-            UNROLLED for (int lane = 0; lane < 8; lane++) values[lane] = own[lane][j];
+            UNROLLED for (int lane = 0; lane < 8; lane++)
+                values[lane] = *(const float *)(own[lane] + j * step);
             values = (values - high - low) * (float)scale;
-            memcpy(panel + j * PANEL_ROWS + i, &values, sizeof values);
+            memcpy(out, &values, sizeof values);
         }
     }
+}
+
+static void pack_panel(const char *const *rows, int is_float32, ptrdiff_t step, ptrdiff_t n_columns,
+                       const double *shift, double scale, float *panel) {
+    if (is_float32) pack_rows(rows, 1, step, n_columns, shift, scale, panel);
+    else pack_rows(rows, 0, step, n_columns, shift, scale, panel);
 }
 
 static void panel_norms(const float *panel, ptrdiff_t n_columns, float *row_norms) {

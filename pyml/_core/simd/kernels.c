@@ -21,6 +21,7 @@ const Kernels KERNEL_TABLE = {
     .add_combinations = add_combinations,
     .add_gram = add_gram,
     .add_column_sums = add_column_sums,
+    .combine_rows = combine_rows,
     .add_scaled = add_scaled,
     .softmax = softmax,
     .logistic_gradients = logistic_gradients,

@@ -128,6 +128,28 @@ static void add_dots(const double *block, ptrdiff_t stride, ptrdiff_t n_rows, pt
 #undef OUTPUTS
 }
 
+INLINE void sparse_tile(int n_vectors, const double *values, const int32_t *indices,
+                        ptrdiff_t n_entries, const double *table, ptrdiff_t stride, double *out) {
+    f64v sums[4] = {{0}};
+    for (ptrdiff_t i = 0; i < n_entries; i++)
+        UNROLLED for (int v = 0; v < n_vectors; v++)
+            sums[v] = f64_multiply_add(f64_splat(values[i]),
+                                       f64_load(table + indices[i] * stride + v * F64_LANES), sums[v]);
+    UNROLLED for (int v = 0; v < n_vectors; v++) f64_store(out + v * F64_LANES, sums[v]);
+}
+
+static void combine_rows(const double *values, const int32_t *indices, ptrdiff_t n_entries,
+                         const double *table, ptrdiff_t stride, ptrdiff_t count, double *out) {
+    ptrdiff_t j = 0;
+#define TILES(width)                                                                          \
+    for (; j + (width - 1) * F64_LANES < count; j += width * F64_LANES)                       \
+        sparse_tile(width, values, indices, n_entries, table + j, stride, out + j)
+    TILES(4);
+    TILES(2);
+    TILES(1);
+#undef TILES
+}
+
 static void add_scaled(double factor, const double *source, double *target, ptrdiff_t count) {
     ptrdiff_t j = 0;
     for (; j + F64_LANES <= count; j += F64_LANES)

@@ -88,6 +88,11 @@ typedef struct {
                             ptrdiff_t n_columns, const double *weights,
                             double *out, ptrdiff_t out_stride);
 
+    /* out = the sum of values[i] * table[indices[i], :count]. Works on whole vectors, so it reads and
+     * writes up to seven entries more. */
+    void (*combine_rows)(const double *values, const int32_t *indices, ptrdiff_t n_entries,
+                         const double *table, ptrdiff_t stride, ptrdiff_t count, double *out);
+
     /* target += factor * source. */
     void (*add_scaled)(double factor, const double *source, double *target, ptrdiff_t count);
 
@@ -156,9 +161,9 @@ typedef struct {
 
     /* A "panel" holds PANEL_ROWS rows column by column: panel[j * PANEL_ROWS + i]. */
 
-    /* The panel of (rows[i][j] - shift[j]) * scale, for float32 rows. */
-    void (*pack_panel)(const float *const *rows, ptrdiff_t n_columns, const double *shift,
-                       double scale, float *panel);
+    /* The panel of (rows[i][j] - shift[j]) * scale, for rows whose values are `step` bytes apart. */
+    void (*pack_panel)(const char *const *rows, int is_float32, ptrdiff_t step, ptrdiff_t n_columns,
+                       const double *shift, double scale, float *panel);
 
     /* The squared norm of each row. */
     void (*panel_norms)(const float *panel, ptrdiff_t n_columns, float *row_norms);

@@ -134,3 +134,8 @@ def test_bad_input(rng):
         neighbor_graph(frame.assign(b=np.nan), 2)
     with pytest.raises(ValueError, match="over 16 GB"):
         neighbor_graph(np.zeros((100_000, 1)), 50_000)
+
+
+def test_rows_too_close_to_square_are_refused(rng):
+    with pytest.raises(ValueError, match="Most rows of X differ by under"):
+        neighbor_graph(np.append(1e-200 * rng.random(40), 1)[:, None], 3)

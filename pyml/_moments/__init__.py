@@ -51,7 +51,7 @@ def column_moments(X: Matrix, weights: Floats | None, threads: int) -> ColumnMom
         design = make_design(X, threads, shift)
         with np.errstate(invalid="ignore", over="ignore"):
             sums, squares, low, high = design.column_sums(weights)
-        offset, mean_square = sums / total, squares / total
+            offset, mean_square = sums / total, squares / total
         correction = _shift_correction(X, offset, mean_square)
         if correction is None:
             break
@@ -69,7 +69,8 @@ def covariance(X: Matrix, Y: Floats, weights: Floats | None, threads: int) -> Co
         design, extra = make_design(X, threads, x_shift), DenseDesign(Y, threads, y_shift)
         gram = design.gram(weights, extra)
         total = float(gram[-1, -1])
-        offset, matrix = gram[-1, :-1] / total, gram[:-1, :-1] / total
+        with np.errstate(over="ignore"):
+            offset, matrix = gram[-1, :-1] / total, gram[:-1, :-1] / total
         correction = _shift_correction(X, offset, matrix.diagonal())
         if correction is None:
             break

@@ -9,8 +9,9 @@ from pyml._core.arrays import Codes, Floats, Indices, Matrix
 from pyml._core.parallel import map_in_threads
 from pyml._distances import Centres, Points
 from pyml._distances.groups import GroupMeans
+from pyml._moments import SMALLEST_EXTENT
 from pyml._neighbors.copies import fingerprints
-from pyml._neighbors.index import NeighborIndex, Neighbours, prepared
+from pyml._neighbors.index import NeighborIndex, Neighbours, prepared, typical_size
 from pyml._neighbors.lens import FEWEST_COLUMNS, SAMPLED_ROWS, Lens
 
 ONE_CELL_ROWS = 3000  # up to here, comparing all pairs is fastest
@@ -57,6 +58,8 @@ def _arrange(
     order = distinct[np.argsort(cells, kind="stable")]
     starts = np.append(0, np.cumsum(np.bincount(cells, minlength=len(centres))))
     rows = X[order] if sparse.issparse(X) else _take(X, order, threads)
+    if typical_size(rows) <= SMALLEST_EXTENT:
+        raise ValueError(f"Most rows of X differ by under {SMALLEST_EXTENT:g}; rescale or round X.")
     index = NeighborIndex(rows, starts, centres, metric, np.inf, lens)
     index.prepare(rows if lens is None else seen[order], threads)
     return index, order

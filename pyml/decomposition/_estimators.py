@@ -28,6 +28,7 @@ from pyml.decomposition._scatter import Scatter, with_spares
 from pyml.decomposition._sparse_product import sparse_product
 from pyml.decomposition._subspaces import completed
 
+LARGEST_SINGLE = float(np.finfo(np.float32).max)
 MAX_COMPONENT_VALUES = 2**29
 MAX_KEPT_VALUES = 2**18  # of the scatter that `fit` keeps for a later `partial_fit`
 FIRST_GUESS = 32  # axes to try for a share of the variance
@@ -125,13 +126,13 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
                 products = sparse_product(X, axes, threads).T
                 scores = np.subtract(products, axes @ origin, order="C")
                 is_finite = bool(np.isfinite(scores).all())
-            elif X.dtype == np.float32:
+            elif X.dtype == np.float32 and np.abs(axes).max() < LARGEST_SINGLE:
                 scores, is_finite = project_singles(X, origin, axes, threads)
             else:
                 scores, bias = np.empty((len(X), len(axes))), np.zeros(len(axes))
                 design, store = DenseDesign(X, threads, origin), StoreScores(scores)
                 is_finite = not design.sweep(axes, bias, store, backward=False, skip_zeros=False)[0]
-        if not is_finite:
+        if not is_finite or (scores.dtype != X.dtype and np.abs(scores).max() > LARGEST_SINGLE):
             require_finite(X, names)
             raise ValueError(f"The scores of X overflow {X.dtype}.")
         return scores.astype(X.dtype, copy=False)

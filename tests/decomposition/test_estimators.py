@@ -95,3 +95,10 @@ def test_fit_transform_is_transform(rng):
 def test_bad_counts(count):
     with pytest.raises(ValueError, match="n_components"):
         RerePCA(count).fit(np.eye(5))
+
+
+def test_whitening_float32_too_small_to_invert(rng):
+    X = (rng.normal(size=(200, 3)) * 1e-40).astype(np.float32)
+    scores = RerePCA(2, whiten=True).fit_transform(X)
+    assert scores.dtype == np.float32
+    assert_allclose(scores.std(axis=0, ddof=1), 1, rtol=1e-5)

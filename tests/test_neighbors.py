@@ -136,6 +136,25 @@ def test_bad_input(rng):
         neighbor_graph(np.zeros((100_000, 1)), 50_000)
 
 
+@pytest.mark.usefixtures("approximate")
+@pytest.mark.parametrize(("metric", "dtype"), [("euclidean", "f4"), ("cosine", "f8")])
+@pytest.mark.parametrize("n_rounds", [0, 3], ids=["falling back", "refining"])
+def test_rough_search_and_refinement(rng, monkeypatch, metric, dtype, n_rounds):
+    for name, value in ("REFINING_COST", 0), ("ROUGH_SHARE", 1), ("REFINEMENTS", n_rounds):
+        monkeypatch.setattr(build, name, value)
+    rounds, refine = [], build.NeighborIndex.refine
+    monkeypatch.setattr(build.NeighborIndex, "refine", lambda *a: rounds.append(1) or refine(*a))
+    X = curved(rng, 3200, 20).astype(dtype)
+    X, queries = X[:3000], X[3000:]
+    graph = neighbor_graph(X, 12, metric=metric)
+    assert bool(rounds) == bool(n_rounds)
+    recall = recall_of(graph.indices, graph.distances, true_distances(X, metric))
+    assert recall >= 0.96
+    assert graph.recall == pytest.approx(recall, abs=0.015)
+    assert recall_of(*graph.query(queries), true_distances(X, metric, queries)) >= 0.95
+    assert_array_equal(neighbor_graph(X, 12, metric=metric, n_jobs=1).indices, graph.indices)
+
+
 def test_rows_too_close_to_square_are_refused(rng):
     with pytest.raises(ValueError, match="Most rows of X differ by under"):
         neighbor_graph(np.append(1e-200 * rng.random(40), 1)[:, None], 3)

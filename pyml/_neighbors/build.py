@@ -1,11 +1,12 @@
 """Builds an index, and sets it to just reach a recall on a sample of its rows."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from pyml._core.arrays import Codes, Floats, Indices, Matrix
+from pyml._core.arrays import Codes, Floats, Indices, Matrix, Singles
 from pyml._core.parallel import map_in_threads
 from pyml._distances import Centres, Points
 from pyml._distances.groups import GroupMeans
@@ -17,8 +18,21 @@ from pyml._neighbors.lens import FEWEST_COLUMNS, SAMPLED_ROWS, Lens
 ONE_CELL_ROWS = 3000  # up to here, comparing all pairs is fastest
 CHECKED_ROWS = 384
 SAMPLED_PER_CELL, CENTRE_STEPS = 24, 3
+ROUGH_RECALL, ROUGH_SHARE, REFINEMENTS, FEWEST_REFINED = 0.82, 0.03, 3, 10
+REFINING_COST = 20  # as a number of scanned rows, per k squared
 # Sparse rows that are narrower or fuller than this are searched faster with their zeros filled in.
 WIDE_COLUMNS, WIDE_SHARE = 1024, 0.05
+
+
+class Trial(NamedTuple):
+    """Sampled rows with their true k-th gaps, and a shorter reach if refining would repay it."""
+
+    rows: Codes
+    radii: Singles
+    rough_reach: float | None
+
+    def recall(self, neighbours: Neighbours) -> float:
+        return float(np.mean(neighbours.gaps[self.rows] <= self.radii))
 
 
 def build_graph(
@@ -37,16 +51,29 @@ def build_graph(
     for lens in lenses:
         index, order = _arrange(X, distinct, metric, lens, threads)
         checked = _draw(np.arange(len(order), dtype=np.int32), 0 if is_exact else CHECKED_ROWS)
-        radii = (
-            np.empty((0, 1), np.float32) if is_exact else _tune(index, checked, k, recall, threads)
-        )
-        if radii is not None:
+        trial = None if is_exact else _tune(index, checked, k, recall, threads)
+        if trial is not None:
             break
-    neighbours = index.search_own(k, threads)
-    measured = 1.0 if is_exact else float(np.mean(neighbours.gaps[checked] <= radii))
+    neighbours = _refined(index, trial, k, recall, threads) or index.search_own(k, threads)
+    measured = 1.0 if trial is None else trial.recall(neighbours)
     places = np.empty(len(prints), np.intp)
     places[order] = np.arange(len(order))
     return replace(index), places[firsts[members]], neighbours, measured  # without its caches
+
+
+def _refined(
+    index: NeighborIndex, trial: Trial | None, k: int, recall: float, threads: int
+) -> Neighbours | None:
+    """A rough search, improved from neighbours' neighbours; None if that misses the recall."""
+    if trial is None or trial.rough_reach is None:
+        return None
+    reach, index.reach = index.reach, trial.rough_reach
+    neighbours, index.reach = index.search_own(k, threads), reach
+    for _ in range(REFINEMENTS):
+        neighbours = index.refine(neighbours, threads)
+        if trial.recall(neighbours) >= recall:
+            return neighbours
+    return None
 
 
 def _arrange(
@@ -80,8 +107,10 @@ def _find_cells(points: Points, threads: int) -> tuple[Floats, Codes]:
     return centres, Centres(centres, False).nearest(points, threads)
 
 
-def _tune(index: NeighborIndex, checked: Codes, k: int, recall: float, threads: int) -> Matrix:
-    """Set the reach and the spare candidates; return the checked rows' true k-th gaps.
+def _tune(
+    index: NeighborIndex, checked: Codes, k: int, recall: float, threads: int
+) -> Trial | None:
+    """Set the reach and the spare candidates.
 
     Through a lens, "true" means the best of very many candidates. None is returned if those lie so
     far down the list that better ones may have been missed.
@@ -102,12 +131,16 @@ def _tune(index: NeighborIndex, checked: Codes, k: int, recall: float, threads: 
         index.lens = replace(lens, spare=n_listed / k)
     to_centres = Centres(index.centres, False).distances(seen, None, threads)
     excess = to_centres - to_centres.min(axis=1)[:, None]
-    needed = np.take_along_axis(excess, index.cells()[true.rows], axis=1)
     radii = listed.gaps[:, n_listed - 1, None].astype(np.float64) * index.searcher.unit
     with np.errstate(over="ignore"):
-        reaches = needed / np.maximum(radii**2, 1e-300)
-    index.reach = float(np.quantile(reaches, recall, method="higher"))
-    return true.gaps[:, -1:]
+        to_visit = excess / np.maximum(radii**2, 1e-300)  # the reach that each cell needs
+    needed = np.take_along_axis(to_visit, index.cells()[true.rows], axis=1)
+    rough, index.reach = np.quantile(needed, [ROUGH_RECALL, recall], method="higher").tolist()
+    few, many = ((to_visit <= r).mean(axis=0) @ np.diff(index.starts) for r in (rough, index.reach))
+    # Where even a rough search meets much of the data, neighbours share few neighbours.
+    pays = many - few > REFINING_COST * k**2 and few < ROUGH_SHARE * len(index)
+    can_refine = lens is None and index.metric != "manhattan" and k >= FEWEST_REFINED
+    return Trial(checked, true.gaps[:, -1:], rough if pays and can_refine else None)
 
 
 def _take(X: Matrix, rows: Indices, threads: int) -> Matrix:

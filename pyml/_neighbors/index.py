@@ -13,7 +13,7 @@ from pyml._moments import column_moments
 from pyml._neighbors.cells import CellSearch
 from pyml._neighbors.lens import Lens
 from pyml._neighbors.postings import PostingSearch
-from pyml._neighbors.rescore import rescore
+from pyml._neighbors.rescore import refine, rescore
 
 METRICS = ("euclidean", "cosine", "manhattan")
 CANDIDATES_AT_ONCE = 2**23
@@ -73,6 +73,10 @@ class NeighborIndex:
     def rescore(self, queries: Points, candidates: Codes, k: int, threads: int) -> Neighbours:
         """The nearest candidates as they really are."""
         return Neighbours(*rescore(self.rows, queries, candidates, k, self._unit, threads))
+
+    def refine(self, neighbours: Neighbours, threads: int) -> Neighbours:
+        """Better neighbours of its own rows, from the neighbours of these."""
+        return Neighbours(*refine(self.rows, neighbours.rows, self._unit, threads))
 
     def distances(self, gaps: Singles) -> Floats:
         """Gaps in the units of the data."""

@@ -13,7 +13,7 @@ from pyml._core.arrays import Data, Matrix
 from pyml._validation.csr import is_canonical
 
 FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
-MAX_COLUMNS = 2**31 - 1
+FEW_COLUMNS, MAX_COLUMNS = 32, 2**31 - 1
 
 
 def check_features(X: Data) -> tuple[Matrix, list[str] | None]:
@@ -59,6 +59,17 @@ def column_names(columns: Sequence[Any]) -> list[str] | None:
     return [str(label) for label in columns]
 
 
+def column_types(frame: Any) -> dict[Any, Any]:
+    """The type of each column. A wide frame lists just the first of each type, to save time."""
+    native = getattr(frame.to_native(), "dtypes", None) if frame.shape[1] > FEW_COLUMNS else None
+    if native is None:
+        return dict(frame.schema)
+    firsts: dict[Any, Any] = {}
+    for dtype, name in zip(native, frame.columns, strict=True):
+        firsts.setdefault(dtype, name)
+    return {name: frame.get_column(name).dtype for name in firsts.values()}
+
+
 def _some(names: list[str], limit: int = 20) -> str:
     return ", ".join(map(repr, names[:limit])) + (", ..." if len(names) > limit else "")
 
@@ -68,7 +79,7 @@ def _numeric_frame(X: Data) -> tuple[Matrix, list[str] | None]:
     values = np.asarray(frame.to_numpy()) if frame.columns else np.empty((len(frame), 0))
     if values.dtype.kind not in "fiub" or not nw.dependencies.is_pandas_dataframe(X):
         # Only pandas keeps dates, text and nullable types apart from numbers when it converts.
-        for name, dtype in frame.schema.items():
+        for name, dtype in column_types(frame).items():
             if not (dtype.is_numeric() or dtype == nw.Boolean):
                 raise ValueError(
                     f"Column {name!r} of X has type {dtype}, but this model needs numbers; "

@@ -15,7 +15,7 @@ from scipy import sparse
 from pyml._core.arrays import Codes, Data, Floats, Matrix
 from pyml._errors import ColumnError
 from pyml._validation.factorize import factorize
-from pyml._validation.features import FLOAT_TYPES, check_features, column_names
+from pyml._validation.features import FLOAT_TYPES, check_features, column_names, column_types
 
 MAX_LEVELS = 4000
 SHORT_FRAME = 20_000
@@ -144,7 +144,7 @@ def table_columns(X: Any) -> tuple[int, list[str] | None]:
 
 
 def _is_plainly_numeric(frame: Any) -> bool:
-    return all(dtype.is_float() or dtype.is_integer() for dtype in frame.schema.values())
+    return all(dtype.is_float() or dtype.is_integer() for dtype in column_types(frame).values())
 
 
 def _frame_column(series: Any) -> NDArray[Any] | Levelled:

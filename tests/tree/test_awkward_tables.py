@@ -9,6 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+import pyml
+
 pytestmark = pytest.mark.kernel
 
 STEP = np.repeat([0.0, 1.0], 50)
@@ -123,3 +125,13 @@ def test_batches_agree_on_categories_and_gaps(classifier, rng):
     model = classifier(10, categorical_features="a").fit(frame, y)
     in_tens = [model.predict_proba(frame[start : start + 10]) for start in range(0, 300, 10)]
     assert_array_equal(np.vstack(in_tens), model.predict_proba(frame)[:300])
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame])
+def test_text_among_many_numeric_columns(make, rng):
+    words = rng.choice(["ash", "elm"], 60)
+    numbers = {f"x{j}": rng.normal(size=60) for j in range(50)}
+    X = make(numbers | {"tree": words.tolist(), "copy": words.tolist()})
+    assert pyml.RereXGboost(5).fit(X, words).score(X, words) == 1
+    with pytest.raises(ValueError, match="Column 'tree'"):
+        pyml.RereLogisticRegression().fit(X, words)

@@ -1,6 +1,10 @@
 cimport cython
 
 
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void*)
+
+
 @cython.final
 cdef class Interrupt:
     cdef double next_poll

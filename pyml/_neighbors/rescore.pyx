@@ -4,16 +4,12 @@ from cython cimport floating
 from cython.parallel cimport prange, threadid
 from libc.stdint cimport int32_t
 
-from pyml._core.parallel cimport Interrupt, count_chunks
+from pyml._core.parallel cimport Interrupt, count_chunks, prefetch
 from pyml._core.simd.dispatch cimport kernels
 from pyml._distances.points cimport Points
 from pyml._neighbors.shortlist cimport Shortlist, finish, new_shortlists, offer, restart
 
 import numpy as np
-
-
-cdef extern from * nogil:
-    void __builtin_prefetch(const void*)
 
 
 def rescore(const floating[:, ::1] rows, Points queries, const int32_t[:, ::1] candidates,
@@ -112,7 +108,7 @@ cdef Py_ssize_t list_within_two(const int32_t* links, Py_ssize_t width, Py_ssize
 cdef inline void prefetch_row(const floating* row, Py_ssize_t n_columns) noexcept nogil:
     cdef Py_ssize_t line
     for line in range(n_columns * <Py_ssize_t>sizeof(floating) // 64 + 1):
-        __builtin_prefetch(<const char*>row + 64 * line)
+        prefetch(<const char*>row + 64 * line)
 
 
 cdef inline double square(const double* query, const floating* row, Py_ssize_t n_columns,

@@ -4,14 +4,9 @@ from cython cimport floating
 from cython.parallel cimport prange
 from libc.stdint cimport int32_t, int64_t
 
-from pyml._core.parallel cimport Interrupt, aligned_zeros, count_chunks
+from pyml._core.parallel cimport Interrupt, aligned_zeros, count_chunks, prefetch
 
 import numpy as np
-
-
-cdef extern from * nogil:
-    void __builtin_prefetch(const void*)
-
 
 cdef enum:
     WIDTH = 8
@@ -61,7 +56,7 @@ cdef void multiply_rows(const int64_t[::1] starts, const int32_t[::1] columns,
         for k in range(WIDTH):
             sums[k] = 0
         for entry in range(starts[row], starts[row + 1]):
-            __builtin_prefetch(panel + <Py_ssize_t>columns[min(entry + AHEAD, last)] * WIDTH)
+            prefetch(panel + <Py_ssize_t>columns[min(entry + AHEAD, last)] * WIDTH)
             line = panel + <Py_ssize_t>columns[entry] * WIDTH
             for k in range(WIDTH):
                 sums[k] += values[entry] * line[k]

@@ -2,9 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-
-cdef extern from * nogil:
-    void __builtin_prefetch(const void*)
+from pyml._core.parallel cimport prefetch
 
 
 def sweep_rows(tuple csr, const double[::1] signs, const double[::1] softness,
@@ -20,8 +18,8 @@ def sweep_rows(tuple csr, const double[::1] signs, const double[::1] softness,
         for i in range(order.shape[0]):
             ahead = starts[order[min(i + 2, order.shape[0] - 1)]]
             for entry in range(ahead, min(ahead + 64, values.shape[0]), 8):
-                __builtin_prefetch(&values[entry])
-                __builtin_prefetch(&columns[entry])
+                prefetch(&values[entry])
+                prefetch(&columns[entry])
             row, even, odd = order[i], bias, 0
             for entry in range(starts[row], starts[row + 1]):
                 even, odd = odd, even + values[entry] * coef[columns[entry]]

@@ -7,11 +7,9 @@ Sparse rows go straight to the histogram, and `add_zeros` later accounts for wha
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy, memset
 
+from pyml._core.parallel cimport prefetch
+
 import numpy as np
-
-
-cdef extern from * nogil:
-    void __builtin_prefetch(const void*)
 
 cdef enum:
     LOOK_AHEAD = 16  # the row lists are padded by this many entries
@@ -73,10 +71,10 @@ cdef inline void add_dense_rows(Py_ssize_t n_eights, Py_ssize_t remainder, const
     cdef const uint8_t* own
     for i in range(n_rows):
         row, ahead = rows[i], rows[i + LOOK_AHEAD]
-        __builtin_prefetch(bins + ahead * width)
+        prefetch(bins + ahead * width)
         if n_eights > 1:
-            __builtin_prefetch(bins + ahead * width + width - 1)
-        __builtin_prefetch(cells + ahead)
+            prefetch(bins + ahead * width + width - 1)
+        prefetch(cells + ahead)
         cell, own, out = cells[row], bins + row * width, scratch
         for _ in range(n_eights):
             for j in range(8):

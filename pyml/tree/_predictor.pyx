@@ -5,7 +5,7 @@ from cython.parallel cimport prange, threadid
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memset
 
-from pyml._core.parallel cimport Interrupt, count_chunks, round_up
+from pyml._core.parallel cimport Interrupt, count_chunks, prefetch, round_up
 from pyml._core.simd.dispatch cimport ByteNode, kernels
 from pyml._design.base cimport MAX_BLOCK_ROWS, Block, RowStep
 from pyml.tree._binner cimport BIN_ROWS, Binner
@@ -19,10 +19,6 @@ cdef enum:
     WALKED_VALUES = 1 << 19
     FEWEST_ROUTED_ROWS = 24
     TREES_AT_ONCE = 4
-
-
-cdef extern from * nogil:
-    void __builtin_prefetch(const void*)
 
 
 cdef struct Walk:
@@ -223,7 +219,7 @@ cdef void find_leaves(Nodes trees, Walk* walks, Py_ssize_t n_walks, const double
             else:
                 child = <uint32_t>node.link + (value > node.value)
             walk.node = child & -is_split
-            __builtin_prefetch(nodes + walk.node)
+            prefetch(nodes + walk.node)
             walks[n_left] = walk
             n_left += is_split
         n_walks = n_left

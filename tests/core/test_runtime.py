@@ -25,6 +25,16 @@ def test_import_is_light_and_leaves_denormals_alone():
     assert run_python(code).stderr == ""
 
 
+def test_only_their_own_features_need_the_extras():
+    code = (
+        "import sys, pydoc; sys.modules.update(dict.fromkeys(['dask', 'matplotlib']))\n"
+        "import pyml; from pyml import *; pydoc.render_doc(pyml); print('listed'); pyml.distributed"
+    )
+    shown = run_python(code)
+    assert shown.stdout == "listed\n"
+    assert shown.stderr.endswith("pyml.distributed needs dask: pip install dask\n")
+
+
 def test_version_matches_the_metadata():
     assert pyml.__version__ == version("pyml-rere")
 

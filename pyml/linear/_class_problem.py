@@ -118,6 +118,15 @@ class ClassProblem(Problem):
     def rarity(self) -> Floats | float:
         return rarity(self.moments)
 
+    def stored_rows(self) -> tuple[Matrix, Floats]:
+        """Sparse rows for a coordinate method, and the frame's centre as seen from their origin.
+
+        Only an intercept can absorb the design's shift.
+        """
+        if self.objective.settings.fit_intercept:
+            return self.moments.design.matrix, self.mean_loss.lever
+        return self.rows.X, np.zeros_like(self.mean_loss.lever)
+
     @property
     def largest_sample(self) -> int:
         return self.census.n_rows

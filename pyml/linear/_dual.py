@@ -43,9 +43,7 @@ class Dual:
 
     def __init__(self, problem: ClassProblem) -> None:
         self.problem, self.settings = problem, problem.objective.settings
-        centred = self.settings.fit_intercept
-        X = problem.moments.design.matrix if centred else problem.rows.X
-        self.lever = problem.mean_loss.lever * centred
+        X, self.lever = problem.stored_rows()
         X = X.astype(np.float64, copy=False)
         columns = np.ascontiguousarray(X.indices, np.int32)
         self.csr = X.indptr.astype(np.int64), columns, np.ascontiguousarray(X.data)
@@ -53,7 +51,8 @@ class Dual:
         self.rows, self.softness = np.flatnonzero(counts), np.ones(len(counts))
         self.softness[self.rows] = self.settings.lambda2 / 2 * counts.sum() / counts[self.rows]
         self.curvatures = self.softness + X.power(2).sum(axis=1)
-        self.coupling = COUPLING * centred * float(np.median(self.curvatures[self.rows]))
+        typical = float(np.median(self.curvatures[self.rows]))
+        self.coupling = COUPLING * typical if self.settings.fit_intercept else 0.0
         self.curvatures += self.coupling
 
     def solve(self) -> tuple[Floats, int]:

@@ -59,11 +59,8 @@ class WeightedColumnModel:
 
     def __init__(self, problem: ClassProblem) -> None:
         self.problem, self.settings = problem, problem.objective.settings
-        centred = self.settings.fit_intercept
-        self.solver = SparseColumns(
-            problem.moments.design.matrix if centred else problem.rows.X, self.settings
-        )
-        self.lever = problem.mean_loss.lever * centred
+        X, self.lever = problem.stored_rows()
+        self.solver = SparseColumns(X, self.settings)
 
     def minimize(self, point: Point, columns: Indices, tol: Floats) -> Floats:
         problem = self.problem

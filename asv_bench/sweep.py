@@ -1,6 +1,6 @@
 """Times every operation on every form of input, and lists the worst ratios to the fastest peer.
 
-Quality is not compared here; `compare` does that. The whole sweep takes about half an hour.
+Quality is not compared here; `compare` does that.
 """
 
 import argparse

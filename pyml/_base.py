@@ -13,8 +13,8 @@ from sklearn.utils import Tags
 
 from pyml._core.arrays import Data, Matrix
 from pyml._core.threads import own_threads
+from pyml._data import check_features, check_same_columns
 from pyml._errors import naming_columns
-from pyml._validation import check_features, check_same_columns
 
 _Class = TypeVar("_Class")
 

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from pyml._core.arrays import Codes, Data, Floats, Indices
-from pyml._validation import check_integer, check_random_state
+from pyml._data import check_integer, check_random_state
 
 Fold = tuple[Indices, Indices]
 

@@ -11,7 +11,7 @@ LAYERS = [
     {"_core"},
     {
         "_base",
-        "_design",
+        "_linalg",
         "_distances",
         "_sampling",
         "_errors",
@@ -21,7 +21,7 @@ LAYERS = [
         "_optional",
         "_progress",
         "_report",
-        "_validation",
+        "_data",
     },
     {"_supervised", "datasets", "metrics", "preprocessing"},
     {"cluster", "decomposition", "linear", "model_selection", "tree"},

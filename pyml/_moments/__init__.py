@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyml._core.arrays import Floats, Matrix
-from pyml._design import DenseDesign, Design, make_design
 from pyml._errors import OUT_OF_RANGE, ColumnError, require_finite
+from pyml._linalg import DenseDesign, Design, make_design
 from pyml._moments.shifts import median_of_rows, review_offsets
 
 MAX_PASSES = 5

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import lapack, lstsq
 
 from pyml._core.arrays import Floats, Indices
-from pyml._core.linalg import inner_products, pivoted_cholesky
+from pyml._linalg.blas import inner_products, pivoted_cholesky
 
 TRUSTED_PIVOT = 1e-5
 TRUSTED_RESIDUAL = 1e-7

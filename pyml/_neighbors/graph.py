@@ -8,17 +8,17 @@ from scipy import sparse
 
 from pyml._core.arrays import Data, Floats, Indices, Matrix
 from pyml._core.threads import own_threads
-from pyml._errors import naming_columns
-from pyml._neighbors.build import build_graph
-from pyml._neighbors.copies import list_copies
-from pyml._neighbors.index import METRICS, NeighborIndex, Neighbours
-from pyml._validation import (
+from pyml._data import (
     check_choice,
     check_features,
     check_integer,
     check_number,
     check_same_columns,
 )
+from pyml._errors import naming_columns
+from pyml._neighbors.build import build_graph
+from pyml._neighbors.copies import list_copies
+from pyml._neighbors.index import METRICS, NeighborIndex, Neighbours
 
 DEFAULT_RECALL = 0.97
 MAX_EDGES = 2**31 - 1

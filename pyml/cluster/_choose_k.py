@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyml._core.arrays import Data, Floats, Indices
-from pyml._validation import check_features, check_integer
+from pyml._data import check_features, check_integer
 from pyml.cluster._kmeans import KMeansPlusPlus
 from pyml.cluster._mixture import GaussianMixtureModel
 

@@ -10,7 +10,7 @@ from sklearn.base import ClusterMixin
 
 from pyml._base import Estimator
 from pyml._core.arrays import Codes, Data, Floats, for_many_passes
-from pyml._validation import check_features, check_weights
+from pyml._data import check_features, check_weights
 from pyml.cluster._cloud import Cloud, MatrixCloud
 from pyml.metrics import ClusteringMetrics
 

@@ -12,15 +12,15 @@ from sklearn.exceptions import ConvergenceWarning
 from pyml._base import with_parameters
 from pyml._core.arrays import Codes, Data, Floats
 from pyml._core.threads import thread_count
-from pyml._distances import Centres, Points
-from pyml._progress import progress
-from pyml._validation import (
+from pyml._data import (
     check_choice,
     check_integer,
     check_number,
     check_random_state,
     check_weights,
 )
+from pyml._distances import Centres, Points
+from pyml._progress import progress
 from pyml.cluster._cloud import MatrixCloud, label_rows, refuse_overflow
 from pyml.cluster._clusterer import Clusterer, TrainingRows, check_centres
 from pyml.cluster._lloyd import Partition, default_tol, lloyd, on_sphere, online_step

@@ -13,16 +13,16 @@ from sklearn.utils import Tags
 from pyml._base import Estimator, with_parameters
 from pyml._core.arrays import Codes, Data, Floats
 from pyml._core.threads import thread_count
-from pyml._distances import Points
-from pyml._errors import require_finite
-from pyml._progress import progress
-from pyml._validation import (
+from pyml._data import (
     check_choice,
     check_integer,
     check_number,
     check_random_state,
     check_weights,
 )
+from pyml._distances import Points
+from pyml._errors import require_finite
+from pyml._progress import progress
 from pyml.cluster._clusterer import Clusterer, TrainingRows, check_centres
 from pyml.cluster._em import COVARIANCE_TYPES, EmSettings, Mixture, MixtureFit, fit_mixture
 from pyml.cluster._lloyd import default_tol, lloyd

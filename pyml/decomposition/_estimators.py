@@ -11,11 +11,7 @@ from sklearn.utils import Tags, TransformerTags
 
 from pyml._base import Estimator, with_parameters
 from pyml._core.arrays import Data, Floats, Matrix
-from pyml._design import DenseDesign
-from pyml._design.base import StoreScores
-from pyml._distances.projection import project_singles
-from pyml._errors import require_finite
-from pyml._validation import (
+from pyml._data import (
     check_features,
     check_flag,
     check_integer,
@@ -23,6 +19,10 @@ from pyml._validation import (
     check_random_state,
     check_weights,
 )
+from pyml._distances.projection import project_singles
+from pyml._errors import require_finite
+from pyml._linalg import DenseDesign
+from pyml._linalg.base import StoreScores
 from pyml.decomposition._methods import Problem
 from pyml.decomposition._scatter import Scatter, with_spares
 from pyml.decomposition._sparse_product import sparse_product

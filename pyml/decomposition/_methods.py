@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyml._core.arrays import Floats, Matrix
-from pyml._design import Design
+from pyml._linalg import Design
 from pyml._moments import ColumnMoments, column_moments
 from pyml._moments.sketch import Sketch
 from pyml.decomposition._lanczos import Lanczos, Operator

@@ -11,7 +11,7 @@ from libc.math cimport fmod, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from pyml._core.linalg cimport mirror_upper
+from pyml._linalg.blas cimport mirror_upper
 from pyml._core.parallel cimport Interrupt, aligned_zeros, allocate, round_up
 from pyml._core.simd.dispatch cimport BUNDLE, WORD_ROWS, Window, kernels
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from pyml._core.threads import own_threads
 from pyml.distributed._runner import POLL_SECONDS, ClusterRunner, WorkerLostError, new_name
-from pyml.tree._pooling import Pooled
+from pyml.tree._boost.pooling import Pooled
 
 LOST = "A worker that held a shard of the binned table was lost"
 

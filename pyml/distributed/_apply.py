@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from pyml._base import Estimator
 from pyml._core.arrays import Data
 from pyml._core.threads import own_threads
-from pyml._validation import check_choice
+from pyml._data import check_choice
 from pyml.distributed._dataset import check_collection, columns_of
 from pyml.distributed._runner import new_name
 

@@ -11,23 +11,23 @@ import numpy as np
 from dask.base import is_dask_collection
 
 from pyml._core.arrays import Data, Floats, Indices, Matrix
+from pyml._data import check_integer, check_same_columns
 from pyml._optional import require
 from pyml._progress import progress
-from pyml._validation import check_integer, check_same_columns
 from pyml.distributed._actors import run_pooled, start_shards
 from pyml.distributed._blocks import Blocks
 from pyml.distributed._dataset import Dataset, overlaps
 from pyml.distributed._rows import Gathered
 from pyml.distributed._runner import ClusterRunner, WorkerLostError
 from pyml.distributed._tables import Sample
-from pyml.tree._binned import BinnedTable
-from pyml.tree._bins import Bins
+from pyml.tree._binning.bins import Bins
+from pyml.tree._boost.gradients import Kind
+from pyml.tree._boost.growth.binned import BinnedTable
+from pyml.tree._boost.losses import RowLosses
+from pyml.tree._boost.pooling import Pooled, alone
+from pyml.tree._boost.rounds import Boosted, boost
 from pyml.tree._booster import MAX_BINS, Booster, BoostPlan, unpack_eval_set
-from pyml.tree._boosting import Boosted, boost
-from pyml.tree._gradients import Kind
-from pyml.tree._losses import RowLosses
-from pyml.tree._model import Part
-from pyml.tree._pooling import Pooled, alone
+from pyml.tree._estimator import Part
 
 # Derivatives are summed in float32 over runs of this many rows. Shards of whole runs keep those
 # sums, and with them the trees, the same however many shards there are.

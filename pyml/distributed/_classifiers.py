@@ -9,17 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Codes, Data, Floats
-from pyml._design import make_design
+from pyml._data import check_labels, encode_labels
+from pyml._linalg import make_design
 from pyml._moments import ColumnMoments
-from pyml._validation import check_labels, encode_labels
 from pyml.distributed._blocks import Blocks, add
 from pyml.distributed._columns import Columns
 from pyml.distributed._dataset import Block, Dataset
-from pyml.linear._class_problem import ClassProblem, Rows
 from pyml.linear._classifier import LinearClassifier, coef_shape
-from pyml.linear._losses import ClassLoss
-from pyml.linear._objective import Frame
-from pyml.linear._problem import Census, Problem, Sums
+from pyml.linear._problem.class_rows import ClassProblem, Rows
+from pyml.linear._problem.classification import Census, Problem, Sums
+from pyml.linear._problem.losses import ClassLoss
+from pyml.linear._problem.objective import Frame
 from pyml.linear._settings import Settings
 
 SAMPLED_VALUES = 2**22

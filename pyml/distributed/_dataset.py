@@ -12,9 +12,9 @@ from dask.array.utils import meta_from_array
 from dask.base import is_dask_collection, optimize
 
 from pyml._core.arrays import Data, Floats
-from pyml._validation import check_features, check_weights
-from pyml._validation.features import column_names
-from pyml._validation.vectors import check_length, check_present
+from pyml._data import check_features, check_weights
+from pyml._data.features import column_names
+from pyml._data.vectors import check_length, check_present
 from pyml.distributed._blocks import Blocks
 from pyml.distributed._runner import Graph, Runner, new_name
 

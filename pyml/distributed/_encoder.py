@@ -6,15 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats
-from pyml._validation import check_weights
-from pyml._validation.tables import Categories
+from pyml._data import check_weights
+from pyml._data.tables import Categories
 from pyml.distributed._columns import pooled_variance
 from pyml.distributed._dataset import Block, Dataset
 from pyml.distributed._rows import Gathered
 from pyml.distributed._tables import Sample, dense_table
 from pyml.preprocessing._column_statistics import column_statistics
 from pyml.preprocessing._table_encoder import TableEncoder, as_matrix
-from pyml.tree._model import Part
+from pyml.tree._estimator import Part
 
 
 def fit_encoder(model: TableEncoder, data: Dataset) -> None:

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 from sklearn.pipeline import Pipeline
 
 from pyml._core.arrays import Data
+from pyml._data.vectors import check_present
 from pyml._supervised import Classifier, Regressor
-from pyml._validation.vectors import check_present
 from pyml.cluster import KMeansPlusPlus
 from pyml.cluster._mixture import _MixtureModel
 from pyml.decomposition._estimators import Decomposition

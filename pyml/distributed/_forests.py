@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pyml._core.arrays import Floats, Matrix
+from pyml._data import check_random_state
 from pyml._progress import progress
-from pyml._validation import check_random_state
 from pyml.distributed._blocks import Blocks, constant
 from pyml.distributed._dataset import Dataset
 from pyml.distributed._rows import Gathered
 from pyml.distributed._runner import new_name
 from pyml.distributed._tables import Sample
-from pyml.tree._bagging import (
+from pyml.tree._bagging.bagging import (
     MAX_BINS,
     MAX_LEVELS,
     Bagged,
@@ -24,12 +24,12 @@ from pyml.tree._bagging import (
     grow_trees,
     join_forest,
 )
-from pyml.tree._bins import Bins
+from pyml.tree._bagging.out_of_bag import OutOfBag
+from pyml.tree._bagging.ranks import RankedTable
+from pyml.tree._binning.bins import Bins
+from pyml.tree._binning.cell_reader import Table
+from pyml.tree._estimator import Part
 from pyml.tree._forest_base import Forest
-from pyml.tree._model import Part
-from pyml.tree._out_of_bag import OutOfBag
-from pyml.tree._ranks import RankedTable
-from pyml.tree._table import Table
 
 TASKS_PER_THREAD = 3
 

@@ -5,7 +5,7 @@ import copy
 import numpy as np
 
 from pyml._core.arrays import Floats
-from pyml._validation import check_integer, check_random_state
+from pyml._data import check_integer, check_random_state
 from pyml.distributed._apply import on_one_thread
 from pyml.distributed._dataset import Block, Dataset
 from pyml.distributed._rows import Gathered

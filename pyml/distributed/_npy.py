@@ -9,7 +9,7 @@ import dask.array as da
 import numpy as np
 
 from pyml._core.arrays import Data
-from pyml._validation import check_integer
+from pyml._data import check_integer
 from pyml.distributed._runner import new_name
 
 BLOCK_BYTES = 2**26

@@ -8,17 +8,17 @@ import numpy as np
 from sklearn.base import clone
 
 from pyml._core.arrays import Data
+from pyml._data import check_targets
 from pyml._moments.sketch import Sketch
-from pyml._validation import check_targets
 from pyml.decomposition._estimators import Decomposition
 from pyml.decomposition._rounded import RoundedCovariance, suits_rounding
 from pyml.decomposition._scatter import MAX_EXACT_VALUES, Scatter
 from pyml.distributed._blocks import FAN_IN
 from pyml.distributed._columns import Columns
 from pyml.distributed._dataset import Block, Dataset
-from pyml.linear._least_squares import ALWAYS_SKETCHED_COLUMNS
 from pyml.linear._regression import MAX_ONLINE_COLUMNS, RereLinearRegression
 from pyml.linear._settings import Settings
+from pyml.linear._solvers.least_squares import ALWAYS_SKETCHED_COLUMNS
 from pyml.preprocessing import MeanRangeScaler
 from pyml.preprocessing._scalers import _Scaler
 

@@ -17,7 +17,7 @@ from pyml.cluster._seeding import seed_centres
 from pyml.distributed._blocks import Blocks
 from pyml.distributed._columns import Columns
 from pyml.distributed._dataset import Block
-from pyml.linear._class_problem import Rows
+from pyml.linear._problem.class_rows import Rows
 
 N_ROUNDS, OVERSAMPLING = 3, 2
 SAMPLED_VALUES = 2**23

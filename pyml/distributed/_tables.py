@@ -8,16 +8,16 @@ import numpy as np
 from scipy import sparse
 
 from pyml._core.arrays import Data, Floats, Indices, Matrix
+from pyml._data import check_integer
+from pyml._data.tables import MAX_LEVELS, Categories, Levelled, RawTable, read_table
 from pyml._sampling import sample_rows
-from pyml._validation import check_integer
-from pyml._validation.tables import MAX_LEVELS, Categories, Levelled, RawTable, read_table
 from pyml.distributed._blocks import Blocks
 from pyml.distributed._dataset import Block
 from pyml.distributed._rows import Gathered
-from pyml.tree._binner import Binner
-from pyml.tree._bins import Bins
-from pyml.tree._model import Part, TrainingTable
-from pyml.tree._table import Table
+from pyml.tree._binning.binner import Binner
+from pyml.tree._binning.bins import Bins
+from pyml.tree._binning.cell_reader import Table
+from pyml.tree._estimator import Part, TrainingTable
 
 FEWEST_SAMPLED, MOST_SAMPLED, SAMPLED_VALUES = 2**14, 2**18, 2**24
 EXTREMES = np.fmin, np.fmax, np.minimum

@@ -13,10 +13,10 @@ from sklearn.utils import Tags, get_tags
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Codes, Data, Floats
+from pyml._data import check_choice, check_labels, check_weights, encode_labels
+from pyml._data.tables import table_columns
 from pyml._folds import fit_copy, indexable, make_folds, take_rows
 from pyml._supervised import ClassificationResult, Classifier
-from pyml._validation import check_choice, check_labels, check_weights, encode_labels
-from pyml._validation.tables import table_columns
 from pyml.ensemble._blending import Stacker, best_weights, mix
 from pyml.linear import RereLogisticRegression
 from pyml.metrics._classification import class_probabilities

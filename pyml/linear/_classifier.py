@@ -8,10 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Data, Floats, for_many_passes
-from pyml._design.classes import BestClass
-from pyml._moments import column_moments
-from pyml._supervised import Classifier
-from pyml._validation import (
+from pyml._data import (
     Labels,
     check_features,
     check_labels,
@@ -19,15 +16,18 @@ from pyml._validation import (
     encode_labels,
     weigh_classes,
 )
-from pyml.linear._class_problem import ClassProblem, Rows
-from pyml.linear._classify import solve
-from pyml.linear._iterative import minimize
-from pyml.linear._losses import ClassLoss
+from pyml._linalg.classes import BestClass
+from pyml._moments import column_moments
+from pyml._supervised import Classifier
 from pyml.linear._model import LinearModel, penalty_value, warn_unless_converged
-from pyml.linear._objective import Frame, Objective, Solution, Start
 from pyml.linear._online import Memory
-from pyml.linear._problem import Problem
+from pyml.linear._problem.class_rows import ClassProblem, Rows
+from pyml.linear._problem.classification import Problem
+from pyml.linear._problem.losses import ClassLoss
+from pyml.linear._problem.objective import Frame, Objective, Solution, Start
 from pyml.linear._settings import Settings
+from pyml.linear._solvers.classify import solve
+from pyml.linear._solvers.iterative import minimize
 
 MAX_PARAMETERS = 2**27
 

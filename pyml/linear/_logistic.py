@@ -7,16 +7,16 @@ import numpy as np
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats
-from pyml._design.classes import Probabilities
+from pyml._linalg.classes import Probabilities
 from pyml._supervised import ClassificationResult
-from pyml.linear._class_problem import ClassProblem
 from pyml.linear._classifier import LinearClassifier
-from pyml.linear._likelihood import Information, is_cheap, is_separable
-from pyml.linear._losses import LogLoss
-from pyml.linear._problem import Problem
+from pyml.linear._inference.likelihood import Information, is_cheap, is_separable
+from pyml.linear._inference.summary import Summary
+from pyml.linear._problem.class_rows import ClassProblem
+from pyml.linear._problem.classification import Problem
+from pyml.linear._problem.losses import LogLoss
 from pyml.linear._protocols import Loss, Optimizer, Penalty
 from pyml.linear._settings import RegularizationType, Settings
-from pyml.linear._summary import Summary
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from sklearn.exceptions import ConvergenceWarning
 from pyml._base import Estimator
 from pyml._core.arrays import Data, Floats, Matrix
 from pyml._core.threads import thread_count
-from pyml._design import RowStep, StoreScores, make_design
+from pyml._data import check_features
 from pyml._errors import require_finite
-from pyml._validation import check_features
+from pyml._linalg import RowStep, StoreScores, make_design
 from pyml.linear._history import History
-from pyml.linear._objective import Solution, Start
+from pyml.linear._problem.objective import Solution, Start
 from pyml.linear._settings import RegularizationType, Settings
 
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from pyml._core.arrays import Floats
 from pyml._moments import ColumnMoments
-from pyml.linear._class_problem import ClassProblem, Rows
-from pyml.linear._objective import Frame, Objective
-from pyml.linear._problem import Problem
+from pyml.linear._problem.class_rows import ClassProblem, Rows
+from pyml.linear._problem.classification import Problem
+from pyml.linear._problem.objective import Frame, Objective
 
 MIN_KEPT_ROWS, MAX_KEPT_ROWS, KEPT_VALUES = 2_000, 10_000, 2**21
 # The share of the dropped rows' curvature that always goes to the anchor. It keeps the objective

@@ -8,25 +8,25 @@ from sklearn.utils import Tags
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats, Matrix
+from pyml._data import check_features, check_flag, check_integer, check_targets, check_weights
 from pyml._moments import column_moments
 from pyml._moments.sketch import Sketch
 from pyml._supervised import Regressor
-from pyml._validation import check_features, check_flag, check_integer, check_targets, check_weights
-from pyml.linear._inference import least_squares_summary
-from pyml.linear._least_squares import (
+from pyml.linear._inference.least_squares import least_squares_summary
+from pyml.linear._inference.summary import Summary
+from pyml.linear._model import LinearModel, penalty_value, warn_unless_converged
+from pyml.linear._problem.losses import SquaredLoss
+from pyml.linear._problem.objective import DataLoss, Frame, Objective, Start, UserLoss
+from pyml.linear._problem.penalized_intercept import as_intercept, as_weight, with_ones
+from pyml.linear._protocols import Loss, Optimizer, Penalty
+from pyml.linear._settings import RegularizationType, Settings
+from pyml.linear._solvers.least_squares import (
     ALWAYS_SKETCHED_COLUMNS,
     RegressionFit,
     fit_rows,
     fit_sketch,
     prefers_sketch,
 )
-from pyml.linear._losses import SquaredLoss
-from pyml.linear._model import LinearModel, penalty_value, warn_unless_converged
-from pyml.linear._objective import DataLoss, Frame, Objective, Start, UserLoss
-from pyml.linear._penalized_intercept import as_intercept, as_weight, with_ones
-from pyml.linear._protocols import Loss, Optimizer, Penalty
-from pyml.linear._settings import RegularizationType, Settings
-from pyml.linear._summary import Summary
 from pyml.metrics._regression import r_squared
 
 MAX_ONLINE_COLUMNS = 10_000

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Self
 
-from pyml._validation import check_choice, check_flag, check_integer, check_number
+from pyml._data import check_choice, check_flag, check_integer, check_number
 from pyml.linear._protocols import Loss, Optimizer, Penalty
 
 DEFAULT_MAX_ITER = 10_000

@@ -5,7 +5,7 @@ from typing import Any
 
 from pyml._base import with_parameters
 from pyml.linear._classifier import LinearClassifier
-from pyml.linear._losses import SquaredHinge
+from pyml.linear._problem.losses import SquaredHinge
 from pyml.linear._protocols import Loss, Optimizer, Penalty
 from pyml.linear._settings import RegularizationType
 

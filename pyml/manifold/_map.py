@@ -11,10 +11,10 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from pyml._base import Estimator, with_parameters
 from pyml._core.arrays import Data, Floats, Singles
+from pyml._data import check_choice, check_features, check_integer, check_random_state
 from pyml._neighbors import METRICS, NeighborGraph, NeighborIndex, Neighbours
 from pyml._neighbors.graph import DEFAULT_RECALL, search_graph
 from pyml._progress import progress
-from pyml._validation import check_choice, check_features, check_integer, check_random_state
 from pyml.manifold._bandwidths import gaussian_weights
 from pyml.manifold._placement import place
 from pyml.manifold._start import principal_start

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from pyml._core.arrays import Floats, Matrix
-from pyml._design import DenseDesign
+from pyml._linalg import DenseDesign
 from pyml.decomposition import RerePCA
 
 SAMPLED_ROWS = 5000

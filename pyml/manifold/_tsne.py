@@ -9,8 +9,8 @@ import numpy as np
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Singles
+from pyml._data import check_choice, check_integer, check_number
 from pyml._neighbors import Neighbours
-from pyml._validation import check_choice, check_integer, check_number
 from pyml.manifold._bandwidths import gaussian_weights
 from pyml.manifold._barnes_hut import BarnesHut
 from pyml.manifold._descent import Descent

@@ -11,8 +11,8 @@ from scipy.optimize import curve_fit
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Singles
+from pyml._data import check_integer, check_number
 from pyml._neighbors import Neighbours
-from pyml._validation import check_integer, check_number
 from pyml.manifold._bandwidths import fuzzy_weights
 from pyml.manifold._edges import Edges
 from pyml.manifold._epochs import Epochs

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Codes, Data, Floats
+from pyml._data import check_weights, encode_labels
+from pyml._data.labels import Labels, warn_of_lookalikes
 from pyml._report import Report, Table
-from pyml._validation import check_weights, encode_labels
-from pyml._validation.labels import Labels, warn_of_lookalikes
 from pyml.metrics._probabilities import area_under_curve, check_probabilities, log_loss
 
 MAX_PRINTED_CONFUSION = 12

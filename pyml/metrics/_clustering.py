@@ -9,11 +9,7 @@ import numpy as np
 
 from pyml._core.arrays import Data, Floats, Indices, for_many_passes
 from pyml._core.threads import own_threads
-from pyml._distances import Centres, Points
-from pyml._errors import naming_columns
-from pyml._moments import column_moments
-from pyml._report import Report, Table
-from pyml._validation import (
+from pyml._data import (
     check_choice,
     check_features,
     check_integer,
@@ -21,6 +17,10 @@ from pyml._validation import (
     check_weights,
     encode_labels,
 )
+from pyml._distances import Centres, Points
+from pyml._errors import naming_columns
+from pyml._moments import column_moments
+from pyml._report import Report, Table
 from pyml.metrics._silhouette import Clusters, silhouettes
 
 

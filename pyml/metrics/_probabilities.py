@@ -3,7 +3,7 @@
 import numpy as np
 
 from pyml._core.arrays import Codes, Data, Floats
-from pyml._validation import check_targets
+from pyml._data import check_targets
 
 SMALLEST_PROBABILITY = 1e-15
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from pyml._core.arrays import Data
+from pyml._data import check_targets, check_weights
 from pyml._report import Report, Table
-from pyml._validation import check_targets, check_weights
 from pyml.metrics._error_sums import error_sums
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from pyml._core.arrays import Data, Floats
+from pyml._data import check_targets, check_weights, encode_labels
 from pyml._folds import fit_copy, indexable, make_folds, take_rows
 from pyml._report import Report, Table
-from pyml._validation import check_targets, check_weights, encode_labels
 from pyml.metrics import ClassificationMetrics, RegressionMetrics
 from pyml.metrics._classification import class_probabilities
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from pyml._core.arrays import Data, Floats, Indices
-from pyml._validation import check_integer
+from pyml._data import check_integer
 from pyml.plot._axes import Axes, dots, fitted_attribute, plain_text, prepare, shortened
-from pyml.tree._model import TreeModel
+from pyml.tree._estimator import TreeModel
 
 SWARM_BINS, SWARM_HEIGHT = 60, 0.4
 

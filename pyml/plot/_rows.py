@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from pyml._core.arrays import Data
-from pyml._validation import check_features, check_one_target, check_targets, encode_labels
-from pyml._validation.vectors import as_vector
+from pyml._data import check_features, check_one_target, check_targets, encode_labels
+from pyml._data.vectors import as_vector
 from pyml.metrics import ClassificationMetrics, RegressionMetrics
 from pyml.plot._axes import Axes, dots, fitted_attribute, matplotlib, plain_text, prepare, shortened
 

@@ -10,9 +10,9 @@ from sklearn.utils import Tags, TransformerTags
 from pyml._base import Estimator
 from pyml._core.arrays import Data, Floats, Matrix
 from pyml._core.threads import thread_count
+from pyml._data import check_features, check_weights
 from pyml._errors import require_finite
 from pyml._moments import column_moments
-from pyml._validation import check_features, check_weights
 from pyml.preprocessing._affine import affine_columns
 
 

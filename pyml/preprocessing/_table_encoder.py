@@ -11,9 +11,9 @@ from sklearn.utils import Tags
 
 from pyml._base import Estimator, with_parameters
 from pyml._core.arrays import Data, Floats, Matrix
+from pyml._data import check_flag, check_integer, check_weights
+from pyml._data.tables import Categories, read_table
 from pyml._errors import ColumnError
-from pyml._validation import check_flag, check_integer, check_weights
-from pyml._validation.tables import Categories, read_table
 from pyml.preprocessing._column_statistics import column_statistics
 
 

@@ -1,13 +1,13 @@
 """Tree models. They share the table reader, the binner, the node format and the predictor."""
 
+from pyml.tree._boost.losses import XGBoostLossFunction
 from pyml.tree._forest import (
     RandomForestResult,
     RereRandomForest,
     RereRandomForestRegressor,
     SplitCriterion,
 )
-from pyml.tree._losses import XGBoostLossFunction
-from pyml.tree._views import RFTree, XGTree
+from pyml.tree._model.views import RFTree, XGTree
 from pyml.tree._xgboost import RereXGboost, RereXGboostRegressor, XGBoostResult
 
 __all__ = [

@@ -11,19 +11,19 @@ from numpy.typing import NDArray
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats
+from pyml._data import check_integer, check_number, check_random_state, check_weights
+from pyml._data.tables import read_table
 from pyml._progress import progress
-from pyml._validation import check_integer, check_number, check_random_state, check_weights
-from pyml._validation.tables import read_table
-from pyml.tree._assemble import assemble
-from pyml.tree._binned import BinnedTable
-from pyml.tree._bins import Bins
-from pyml.tree._boosting import Boosted, BoostSettings, boost
-from pyml.tree._gradients import Kind
-from pyml.tree._losses import Loss, RowLosses, Weighing, XGBoostLossFunction, custom_loss
-from pyml.tree._model import Part, TrainingTable, TreeModel
-from pyml.tree._pooling import alone
-from pyml.tree._trees import MAX_TREES
-from pyml.tree._views import XGTree
+from pyml.tree._binning.bins import Bins
+from pyml.tree._boost.assemble import assemble
+from pyml.tree._boost.gradients import Kind
+from pyml.tree._boost.growth.binned import BinnedTable
+from pyml.tree._boost.losses import Loss, RowLosses, Weighing, XGBoostLossFunction, custom_loss
+from pyml.tree._boost.pooling import alone
+from pyml.tree._boost.rounds import Boosted, BoostSettings, boost
+from pyml.tree._estimator import Part, TrainingTable, TreeModel
+from pyml.tree._model.trees import MAX_TREES
+from pyml.tree._model.views import XGTree
 
 MAX_BINS, MAX_DEPTH = 255, 64
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats
+from pyml._data import check_choice, check_labels, check_one_target, check_weights
 from pyml._errors import OUT_OF_RANGE
 from pyml._supervised import ClassificationResult, Regressor
-from pyml._validation import check_choice, check_labels, check_one_target, check_weights
+from pyml.tree._estimator import TreeClassifier
 from pyml.tree._forest_base import Forest
-from pyml.tree._model import TreeClassifier
-from pyml.tree._views import RFTree
+from pyml.tree._model.views import RFTree
 
 
 class SplitCriterion(StrEnum):

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats, Indices
+from pyml._data import check_flag, check_integer, check_number, check_random_state
+from pyml._data.tables import read_table
 from pyml._progress import progress
-from pyml._validation import check_flag, check_integer, check_number, check_random_state
-from pyml._validation.tables import read_table
-from pyml.tree._bagging import (
+from pyml.tree._bagging.bagging import (
     MAX_BINS,
     MAX_LEVELS,
     Bagged,
@@ -23,12 +23,12 @@ from pyml.tree._bagging import (
     grow_trees,
     join_forest,
 )
-from pyml.tree._bins import Bins
-from pyml.tree._model import Part, TrainingTable, TreeModel
-from pyml.tree._out_of_bag import OutOfBag, oob_score
-from pyml.tree._ranks import RankedTable
-from pyml.tree._trees import MAX_TREES
-from pyml.tree._views import RFTree
+from pyml.tree._bagging.out_of_bag import OutOfBag, oob_score
+from pyml.tree._bagging.ranks import RankedTable
+from pyml.tree._binning.bins import Bins
+from pyml.tree._estimator import Part, TrainingTable, TreeModel
+from pyml.tree._model.trees import MAX_TREES
+from pyml.tree._model.views import RFTree
 
 
 @with_parameters

@@ -7,9 +7,7 @@ import numpy as np
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats
-from pyml._design.classes import Probabilities
-from pyml._supervised import ClassificationResult, Regressor
-from pyml._validation import (
+from pyml._data import (
     check_choice,
     check_labels,
     check_number,
@@ -17,10 +15,12 @@ from pyml._validation import (
     check_weights,
     encode_labels,
 )
+from pyml._linalg.classes import Probabilities
+from pyml._supervised import ClassificationResult, Regressor
+from pyml.tree._boost.losses import Loss, class_loss, regression_loss
 from pyml.tree._booster import Booster
-from pyml.tree._losses import Loss, class_loss, regression_loss
-from pyml.tree._model import Part, TreeClassifier
-from pyml.tree._views import XGTree
+from pyml.tree._estimator import Part, TreeClassifier
+from pyml.tree._model.views import XGTree
 
 
 @dataclass(frozen=True)

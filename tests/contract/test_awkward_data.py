@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.utils import get_tags
 
-from pyml._validation import check_features
-from pyml._validation.csr import is_canonical
+from pyml._data import check_features
+from pyml._data.csr import is_canonical
 from tests.contract.members import respond
 
 NAMES = list("abcde")

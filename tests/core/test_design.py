@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from pyml._design import DenseDesign, make_design
+from pyml._linalg import DenseDesign, make_design
 
 pytestmark = [pytest.mark.kernel, pytest.mark.usefixtures("simd_level")]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from pyml._core.linalg import inner_products, pivoted_cholesky
+from pyml._linalg.blas import inner_products, pivoted_cholesky
 
 pytestmark = pytest.mark.kernel
 

@@ -10,7 +10,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import pyml
-from pyml.io import _sheet
+from pyml.io.csv import sheet
 
 CLEAN = """\
 Status,Home,Age,Income
@@ -205,15 +205,15 @@ def test_options_override_the_rules(read):
 
 @pytest.mark.parametrize("form", SAME)
 def test_pieces_of_a_large_file_join_up(read, monkeypatch, form):
-    monkeypatch.setattr(_sheet, "PIECE_BYTES", 1)
-    monkeypatch.setattr(_sheet, "PIECE_BYTES_PER_COLUMN", 1)
+    monkeypatch.setattr(sheet, "PIECE_BYTES", 1)
+    monkeypatch.setattr(sheet, "PIECE_BYTES_PER_COLUMN", 1)
     assert_frame_equal(read(SAME[form]), EXPECTED, check_exact=True)
     assert read('a,b\n"x\n1,2\n",3\n7,4\ny,5\n')["a"].tolist() == ["x\n1,2", "7", "y"]
 
 
 def test_random_tables_are_read_exactly_or_refused_at_the_uneven_row(read, rng, monkeypatch):
-    monkeypatch.setattr(_sheet, "PIECE_BYTES", 200)
-    monkeypatch.setattr(_sheet, "PIECE_BYTES_PER_COLUMN", 1)
+    monkeypatch.setattr(sheet, "PIECE_BYTES", 200)
+    monkeypatch.setattr(sheet, "PIECE_BYTES_PER_COLUMN", 1)
     words = ["x", "NA", "a,b", "a;b", "a\tb", 'say "hi"', "two\n\nlines", "é", ""]
     for _ in range(60):
         sep, quoting = rng.choice(list(",;\t|")), rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])

@@ -252,10 +252,10 @@ def test_small_problems_take_a_few_newton_steps(kind, n_classes, fit_intercept, 
     y = np.argmax(X[:, :n_classes] + rng.gumbel(size=(300, n_classes)), axis=1)
     model = kind(lambda2=1e-3, fit_intercept=fit_intercept, tol=1e-7)
     with monkeypatch.context() as patch:
-        patch.delattr("pyml.linear._lbfgs._advance")
+        patch.delattr("pyml.linear._solvers.lbfgs._advance")
         coef = model.fit(X, y, weights).coef_
     assert 0 < model.n_iter_ < 12
-    monkeypatch.setattr("pyml.linear._classify.SMALL_WORK", 0)
+    monkeypatch.setattr("pyml.linear._solvers.classify.SMALL_WORK", 0)
     assert_allclose(coef, model.fit(X, y, weights).coef_, atol=1e-5)
 
 
@@ -266,6 +266,6 @@ def test_wide_data_are_solved_in_the_span_of_the_rows(kind, fit_intercept, rng, 
     X[weights == 0], X[1] = 1e30, X[np.argmax(weights)]
     model = kind(lambda2=0.1, fit_intercept=fit_intercept, tol=1e-8)
     coef, n_iter = model.fit(X, y, weights).coef_, model.n_iter_
-    monkeypatch.setattr("pyml.linear._row_space.MAX_ROWS", 0)
+    monkeypatch.setattr("pyml.linear._problem.row_space.MAX_ROWS", 0)
     assert_allclose(coef, model.fit(X, y, weights).coef_, atol=1e-6)
     assert n_iter < 40

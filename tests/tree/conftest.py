@@ -1,7 +1,7 @@
 import pytest
 
 import pyml
-from pyml.tree._bins import Bins
+from pyml.tree._binning.bins import Bins
 
 
 @pytest.fixture

@@ -5,17 +5,17 @@ from itertools import combinations
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from pyml.tree._histogram import histogram_of
-from pyml.tree._split import best_split
+from pyml.tree._boost.growth.histogram import histogram_of
+from pyml.tree._boost.growth.split import best_split
 from scipy import sparse, special
 
-from pyml.tree._binned import BinnedTable
-from pyml.tree._binner import Binner
-from pyml.tree._bins import Bins
-from pyml.tree._edges import find_edges
-from pyml.tree._gradients import Gradients, Kind
-from pyml.tree._quantiles import group_quantiles
-from pyml.tree._table import Table
+from pyml.tree._binning.binner import Binner
+from pyml.tree._binning.bins import Bins
+from pyml.tree._binning.cell_reader import Table
+from pyml.tree._binning.edges import find_edges
+from pyml.tree._boost.gradients import Gradients, Kind
+from pyml.tree._boost.growth.binned import BinnedTable
+from pyml.tree._boost.quantiles import group_quantiles
 
 pytestmark = [pytest.mark.kernel, pytest.mark.usefixtures("simd_level")]
 

@@ -1,0 +1,29 @@
+"""The one place that checks what users pass: features, targets, weights and parameters."""
+
+from pyml._data.features import check_features, check_same_columns
+from pyml._data.labels import Labels, check_labels, encode_labels, weigh_classes
+from pyml._data.parameters import (
+    check_choice,
+    check_flag,
+    check_integer,
+    check_number,
+    check_random_state,
+)
+from pyml._data.vectors import check_one_target, check_targets, check_weights
+
+__all__ = [
+    "Labels",
+    "check_choice",
+    "check_features",
+    "check_flag",
+    "check_integer",
+    "check_labels",
+    "check_number",
+    "check_one_target",
+    "check_random_state",
+    "check_same_columns",
+    "check_targets",
+    "check_weights",
+    "encode_labels",
+    "weigh_classes",
+]

@@ -1,0 +1,104 @@
+"""Turns X into a matrix that kernels can read. NaN and infinity are left to the first real pass."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.stable.v2.dependencies import is_into_dataframe
+from scipy import sparse
+from sklearn.utils import check_array
+
+from pyml._core.arrays import Data, Matrix
+from pyml._data.csr import is_canonical
+
+FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
+FEW_COLUMNS, MAX_COLUMNS = 32, 2**31 - 1
+
+
+def check_features(X: Data) -> tuple[Matrix, list[str] | None]:
+    """X as a float32 or float64 matrix, and its column names. Float arrays are not copied."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.dtype in FLOAT_TYPES and X.size:
+        return (X if X.flags.aligned else X.copy()), None
+    if sparse.issparse(X):
+        return _canonical_csr(X), None
+    if is_into_dataframe(X):
+        return _numeric_frame(X)
+    if np.ma.isMaskedArray(X):
+        X = np.ma.filled(X.astype(np.float64), np.nan)
+    X = np.asarray(X)
+    if X.dtype.kind in "mM":
+        raise ValueError(
+            "X holds dates or durations; convert them to numbers in a unit you choose."
+        )
+    return check_features(check_array(X, dtype=FLOAT_TYPES, ensure_all_finite=False))
+
+
+def check_same_columns(
+    owner: str, n_columns: int, names: list[str] | None, n_fitted: int, fitted: Sequence[str] | None
+) -> None:
+    """Refuse columns other than those seen in `fit`. Unnamed columns are taken by position."""
+    if names is not None and fitted is not None and names != list(fitted):
+        unseen, missing = sorted(set(names) - set(fitted)), sorted(set(fitted) - set(names))
+        differences = [
+            f"{label}: {_some(group)}"
+            for label, group in (("not seen in fit", unseen), ("missing", missing))
+            if group
+        ] or [f"the order was {_some(list(fitted))} and is now {_some(names)}"]
+        raise ValueError(f"The columns of X differ from those in fit; {'; '.join(differences)}.")
+    if n_columns != n_fitted:
+        raise ValueError(
+            f"X has {n_columns} features, but {owner} is expecting {n_fitted} features as input."
+        )
+
+
+def column_names(columns: Sequence[Any]) -> list[str] | None:
+    """The labels of a frame as text, unless they are just the positions."""
+    if list(columns) == list(range(len(columns))):
+        return None
+    return [str(label) for label in columns]
+
+
+def column_types(frame: Any) -> dict[Any, Any]:
+    """The type of each column. A wide frame lists just the first of each type, to save time."""
+    native = getattr(frame.to_native(), "dtypes", None) if frame.shape[1] > FEW_COLUMNS else None
+    if native is None:
+        return dict(frame.schema)
+    firsts: dict[Any, Any] = {}
+    for dtype, name in zip(native, frame.columns, strict=True):
+        firsts.setdefault(dtype, name)
+    return {name: frame.get_column(name).dtype for name in firsts.values()}
+
+
+def _some(names: list[str], limit: int = 20) -> str:
+    return ", ".join(map(repr, names[:limit])) + (", ..." if len(names) > limit else "")
+
+
+def _numeric_frame(X: Data) -> tuple[Matrix, list[str] | None]:
+    frame = nw.from_native(X, eager_only=True)
+    values = np.asarray(frame.to_numpy()) if frame.columns else np.empty((len(frame), 0))
+    if values.dtype.kind not in "fiub" or not nw.dependencies.is_pandas_dataframe(X):
+        # Only pandas keeps dates, text and nullable types apart from numbers when it converts.
+        for name, dtype in column_types(frame).items():
+            if not (dtype.is_numeric() or dtype == nw.Boolean):
+                raise ValueError(
+                    f"Column {name!r} of X has type {dtype}, but this model needs numbers; "
+                    "put a TableEncoder before it."
+                )
+    if values.dtype.kind not in "fiub":
+        values = frame.select(nw.all().cast(nw.Float64)).to_numpy()
+    return check_features(values)[0], column_names(frame.columns)
+
+
+def _canonical_csr(X: Data) -> Matrix:
+    if X.ndim != 2 or 0 in X.shape or X.shape[1] > MAX_COLUMNS:
+        raise ValueError(f"X must have 2 dimensions, rows, and under 2**31 columns, not {X.shape}.")
+    if X.dtype.kind == "c":
+        raise ValueError("Complex data not supported.")
+    # A new object on the same buffers, because SciPy's checks rebind its attributes.
+    X = sparse.csr_array(X)
+    if not is_canonical(X):
+        X.check_format(full_check=True)
+        X = X.astype(X.dtype if X.dtype in FLOAT_TYPES else np.float64)  # a copy, before any sums
+        X.sum_duplicates()
+    return X if X.dtype in FLOAT_TYPES else X.astype(np.float64)

@@ -1,8 +1,0 @@
-from pyml._core.arrays import Floats, Indices
-from pyml._design.base import RowStep
-
-class Probabilities(RowStep):
-    def __init__(self, out: Floats) -> None: ...
-
-class BestClass(RowStep):
-    def __init__(self, out: Indices) -> None: ...

@@ -1,3 +1,0 @@
-from pyml._design.base import Design
-
-class DenseDesign(Design): ...

@@ -1,0 +1,1 @@
+"""Model files: the archive, and migrations from earlier formats."""

@@ -1,0 +1,204 @@
+"""Turns models into JSON and arrays, and back.
+
+None, booleans, integers, finite floats, strings and lists are themselves. Any other value is an
+object with one key, which names its kind: `{"tuple": [1, 2]}`, `{"RereRidge": {...}}`.
+"""
+
+import datetime
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+from narwhals.stable.v2 import dependencies
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.pipeline import Pipeline
+
+from pyml._optional import require
+from pyml.ensemble import EnsembleStrategy
+from pyml.io.model.layouts import ESTIMATORS, RECORDS, is_model
+from pyml.linear import RegularizationType
+from pyml.tree import SplitCriterion
+
+CLASSES = {cls.__name__: cls for cls in (*ESTIMATORS, *RECORDS)}
+
+
+class Kind(NamedTuple):
+    """How a value is taken apart into simpler ones, and built from them."""
+
+    cls: Any
+    split: Callable[[Any], Any]
+    join: Callable[[Any], Any]
+
+
+def _by_arguments(cls: type, *names: str) -> Kind:
+    return Kind(
+        cls,
+        lambda value: [getattr(value, name) for name in names],
+        lambda parts: cls(**dict(zip(names, parts, strict=True))),
+    )
+
+
+def _join_objects(parts: list[Any]) -> NDArray[np.object_]:
+    shape, items = parts
+    return np.fromiter(items, object, len(items)).reshape(shape)
+
+
+def _join_csr(parts: list[Any]) -> Any:
+    *arrays, shape = parts
+    matrix = sparse.csr_array(tuple(arrays), shape)
+    matrix.check_format(full_check=True)
+    # SciPy skips its check of the row starts where the last one is zero.
+    if (np.diff(matrix.indptr) < 0).any():
+        raise ValueError("a sparse matrix has its rows out of order")
+    return matrix
+
+
+def _join_random_state(state: Any) -> np.random.RandomState:
+    if not 0 <= state[2] <= len(state[1]):  # NumPy trusts this position
+        raise ValueError("a RandomState has its position out of range")
+    generator = np.random.RandomState(0)
+    generator.set_state(state)
+    return generator
+
+
+def _split_generator(generator: np.random.Generator) -> Any:
+    if type(generator.bit_generator) is not np.random.PCG64:
+        raise ValueError(f"random_state is a {type(generator.bit_generator).__name__} generator")
+    return generator.bit_generator.state
+
+
+def _join_generator(state: Any) -> np.random.Generator:
+    bits = np.random.PCG64(0)
+    bits.state = state
+    return np.random.Generator(bits)
+
+
+# Parameters, labels and categories take these forms. A pipeline's `memory` is only a cache.
+KINDS = {
+    "float": Kind(float, repr, float),
+    "tuple": Kind(tuple, list, tuple),
+    "dict": Kind(dict, lambda value: [list(item) for item in value.items()], dict),
+    "bytes": Kind(bytes, bytes.hex, bytes.fromhex),
+    "range": Kind(range, lambda value: [value.start, value.stop, value.step], lambda p: range(*p)),
+    "decimal": Kind(Decimal, str, Decimal),
+    "objects": Kind(np.ndarray, lambda array: [array.shape, array.ravel().tolist()], _join_objects),
+    "csr": Kind(sparse.csr_array, lambda X: [X.data, X.indices, X.indptr, X.shape], _join_csr),
+    "interval": Kind(
+        "pandas.Interval",
+        lambda value: [value.left, value.right, value.closed],
+        lambda parts: require("pandas", "This model's categories").Interval(*parts),
+    ),
+    "RandomState": Kind(np.random.RandomState, lambda rng: rng.get_state(), _join_random_state),
+    "Generator": Kind(np.random.Generator, _split_generator, _join_generator),
+    "Pipeline": _by_arguments(Pipeline, "steps", "verbose"),
+    **{
+        cls.__name__: _by_arguments(cls, "n_splits", "shuffle", "random_state")
+        for cls in (KFold, StratifiedKFold)
+    },
+    **{
+        cls.__name__: Kind(cls, cls.isoformat, cls.fromisoformat)
+        for cls in (datetime.date, datetime.time, datetime.datetime)
+    },
+    **{
+        cls.__name__: Kind(cls, str, cls)
+        for cls in (EnsembleStrategy, RegularizationType, SplitCriterion)
+    },
+}
+KIND_NAMES = {kind.cls: name for name, kind in KINDS.items()}
+
+
+class Encoder:
+    """The JSON refers to `arrays` by number. Each of `models` is still to be checked."""
+
+    def __init__(self) -> None:
+        self.arrays: list[NDArray[Any]] = []
+        self.models: list[Any] = []
+        self._numbers: dict[int, int] = {}
+
+    def encode(self, value: Any, place: str) -> Any:
+        """`place` names the value in an error."""
+        value = _plain(value)
+        cls = type(value)
+        if value is None or cls in (bool, int, str) or (cls is float and math.isfinite(value)):
+            return value
+        if cls is list:
+            return [self.encode(item, place) for item in value]
+        if cls is np.ndarray and value.dtype.kind in "biufUSV":
+            if self._numbers.setdefault(id(value), len(self.arrays)) == len(self.arrays):
+                self.arrays.append(value)
+            return {"array": self._numbers[id(value)]}
+        if is_model(value):
+            self.models.append(value)
+        if cls in ESTIMATORS or cls in RECORDS:
+            names = RECORDS[cls] if cls in RECORDS else vars(value)
+            state = {n: self.encode(getattr(value, n), f"{cls.__name__}.{n}") for n in names}
+            return {cls.__name__: state}
+        name = KIND_NAMES.get(cls) or KIND_NAMES.get(
+            f"{cls.__module__.split('.')[0]}.{cls.__name__}"
+        )
+        if name is None:
+            owner = value if inspect.isroutine(value) or inspect.isclass(value) else cls
+            raise ValueError(
+                f"{place} is or holds {owner.__module__}.{owner.__qualname__}, which is not one of "
+                "the classes that a model file may hold"
+            )
+        return {name: self.encode(KINDS[name].split(value), place if name != "Pipeline" else name)}
+
+
+class Decoder:
+    """Builds only the classes in the tables. Each of `models` is still to be checked."""
+
+    def __init__(self, read_array: Callable[[str], NDArray[Any]]) -> None:
+        self.read_array = read_array
+        self.models: list[Any] = []
+
+    def decode(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self.decode(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        ((name, content),) = value.items()
+        if name == "array":
+            return self.read_array(str(content))
+        if name in KINDS:
+            built = KINDS[name].join(self.decode(content))
+        elif name in CLASSES:
+            built = _build(CLASSES[name], {key: self.decode(item) for key, item in content.items()})
+        else:
+            raise ValueError(f"it holds a {name[:80]!r}, which this pyml does not know")
+        if is_model(built):
+            self.models.append(built)
+        return built
+
+
+def _build(cls: type, state: dict[str, Any]) -> Any:
+    if cls in RECORDS:
+        return cls(**state)
+    model = cls()  # a parameter that is newer than the file keeps its default
+    vars(model).update(state)
+    return model
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's, SciPy's and pandas' forms of a value, as the plainer one that equals it."""
+    if isinstance(value, np.number | np.bool_ | np.character):
+        return value.item()
+    if sparse.issparse(value):
+        return sparse.csr_array(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, np.ndarray):
+        return np.asarray(
+            value, value.dtype.newbyteorder("=") if not value.dtype.isnative else None
+        )
+    if (pandas := dependencies.get_pandas()) is not None:
+        if isinstance(value, pandas.Index | pandas.Series | pandas.DataFrame):
+            return value.to_numpy()
+        if isinstance(value, pandas.Timestamp) and not value.nanosecond:
+            return value.to_pydatetime()
+    return value

@@ -1,0 +1,1 @@
+"""What is minimised: the design, the loss and the penalty."""

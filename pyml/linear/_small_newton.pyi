@@ -1,6 +1,0 @@
-from pyml._core.arrays import Floats
-from pyml.linear._class_problem import ClassProblem
-
-def newton_steps(
-    problem: ClassProblem, start: Floats, is_hinge: bool, max_steps: int
-) -> tuple[Floats, int]: ...

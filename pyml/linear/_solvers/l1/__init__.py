@@ -1,0 +1,1 @@
+"""Solvers for objectives with an L1 term."""

@@ -1,0 +1,35 @@
+cimport cython
+from libc.stdint cimport int32_t
+
+from pyml._core.simd.dispatch cimport Channel
+from pyml.tree._bagging.ranks cimport Sample, Span
+
+
+# Values above `limit` go right. `gain` is the fall in impurity times the node's weight; it is
+# negative if there is no valid split.
+cdef struct Cut:
+    double gain
+    int32_t limit
+
+
+@cython.final
+cdef class Impurity:
+    cdef list memory
+    cdef bint is_regression, is_entropy
+    cdef int32_t least_weight
+    cdef Channel* channels
+    cdef int32_t* amounts
+    cdef int32_t* histograms
+    cdef int32_t* left
+
+    # The node at hand.
+    cdef Py_ssize_t count, n_channels
+    cdef int32_t weight
+    cdef double mean, gain_unit
+
+    cdef bint open_node(self, const Sample* samples, Py_ssize_t count) noexcept nogil
+    cdef bint open_classes(self, const Sample* samples) noexcept nogil
+    cdef bint open_numbers(self, const Sample* samples) noexcept nogil
+    cdef Cut best_cut(self, const int32_t* values, Span span) noexcept nogil
+    cdef Py_ssize_t best_entropy(self, Py_ssize_t n_candidates, double* gain) noexcept nogil
+    cdef double chance_gain(self) noexcept nogil

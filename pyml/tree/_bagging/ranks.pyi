@@ -1,0 +1,11 @@
+from pyml._core.arrays import Indices, Matrix
+from pyml.tree._binning.bins import Bins
+from pyml.tree._binning.cell_reader import Table
+
+class RankedTable:
+    bins: Bins
+    n_rows: int
+    n_features: int
+    def __init__(self, bins: Bins, table: Table, rows: Indices | None, threads: int) -> None: ...
+    @staticmethod
+    def of_bins(bins: Bins, by_feature: Matrix, by_row: Matrix) -> RankedTable: ...

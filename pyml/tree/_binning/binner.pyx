@@ -1,0 +1,118 @@
+"""Turns values into bins, for training and for prediction."""
+
+cimport cython
+from cython.parallel cimport prange, threadid
+from libc.math cimport INFINITY, nextafterf
+from libc.stdint cimport int32_t
+
+from pyml._core.parallel cimport Interrupt, count_chunks, round_up
+from pyml._core.simd.dispatch cimport kernels
+from pyml.tree._binning.cell_reader cimport Column, value_at
+
+import numpy as np
+
+
+@cython.final
+cdef class Binner:
+    """The compiled form of `Bins`, for tables of `n_columns` columns."""
+
+    def __init__(self, bins, Py_ssize_t n_columns):
+        self.columns, self.n_features = bins.columns, len(bins.columns)
+        self.edges, self.starts = bins.search_table
+        self.guides = make_guides(self.edges, self.starts, False)
+        self.float_guides = make_guides(self.edges, self.starts, True)
+        slots = np.full(n_columns, -1, np.intp)
+        slots[bins.columns] = np.arange(self.n_features)
+        self.slots, self.scratch_size = slots, self.n_features * BIN_ROWS
+
+    def fill(self, Table table, const Py_ssize_t[::1] rows, out, int threads):
+        """Write the bins of `rows`, or of all rows, to the columns of out[feature, row]."""
+        if out.itemsize == 1:
+            fill_bins[uint8_t](self, table, rows, out, threads)
+        else:
+            fill_bins[uint16_t](self, table, rows, out, threads)
+
+    def bin_entries(self, Table table):
+        """The feature, or -1, and the bin of every stored entry of a sparse table."""
+        cdef Py_ssize_t entry, feature, n_entries = table.starts[table.n_rows]
+        cdef int32_t[::1] features = np.empty(n_entries, np.int32)
+        cdef uint16_t[::1] bins = np.zeros(n_entries, np.uint16)
+        cdef double value
+        with nogil:
+            for entry in range(n_entries):
+                features[entry] = feature = self.slots[table.indices[entry]]
+                if feature >= 0:
+                    value = value_at(table.columns[0], entry)
+                    self.find_bins(feature, &value, 1, &bins[entry])
+        return np.asarray(features), np.asarray(bins)
+
+    cdef void find_bins(self, Py_ssize_t feature, const double* values, Py_ssize_t n_values,
+                        uint16_t* bins) noexcept nogil:
+        cdef Py_ssize_t start = self.starts[feature]
+        kernels.find_bins(values, n_values, &self.edges[start], &self.guides[2 * start],
+                          self.starts[feature + 1] - start, bins)
+
+    cdef Selection selection(self) noexcept nogil:
+        return Selection(columns=&self.columns[0], count=self.n_features, slots=&self.slots[0])
+
+    cdef void bin_block(self, Table table, const Py_ssize_t* rows, Py_ssize_t start,
+                        Py_ssize_t n_rows, double* scratch, bin_t* out,
+                        Py_ssize_t stride) noexcept nogil:
+        """out[feature * stride + i] = the bin of row start + i, for up to BIN_ROWS rows."""
+        cdef uint16_t[BIN_ROWS] found
+        cdef float[BIN_ROWS] floats
+        cdef Py_ssize_t feature, i, first
+        cdef Selection one = self.selection()
+        cdef Column column
+        if table.is_sparse:
+            table.read(one, rows, start, n_rows, scratch, BIN_ROWS)
+        one.count = 1
+        for feature in range(self.n_features):
+            if table.is_sparse:
+                self.find_bins(feature, scratch + feature * BIN_ROWS, n_rows, found)
+            elif table.columns[self.columns[feature]].is_float32 and not rows:
+                column, first = table.columns[self.columns[feature]], self.starts[feature]
+                for i in range(n_rows):
+                    floats[i] = (<const float*>(column.data + (start + i) * column.stride))[0]
+                kernels.find_float_bins(floats, n_rows, &self.float_guides[2 * first],
+                                        self.starts[feature + 1] - first, found)
+            else:
+                one.columns = &self.columns[feature]
+                table.read(one, rows, start, n_rows, scratch, BIN_ROWS)
+                self.find_bins(feature, scratch, n_rows, found)
+            for i in range(n_rows):
+                out[feature * stride + i] = <bin_t>found[i]
+
+
+cdef object make_guides(const double[::1] edges, const Py_ssize_t[::1] starts, bint down):
+    """The guide of `find_bins` for each feature, at twice the offset of its edges."""
+    cdef float[::1] guides = np.full(2 * edges.shape[0], np.inf, np.float32)
+    cdef Py_ssize_t feature, i, level, size
+    for feature in range(starts.shape[0] - 1):
+        level, size = 2 * starts[feature], starts[feature + 1] - starts[feature]
+        for i in range(size):
+            guides[level + i] = <float>edges[starts[feature] + i]
+            if down and guides[level + i] > edges[starts[feature] + i]:
+                guides[level + i] = nextafterf(guides[level + i], -INFINITY)
+        while size > 16:
+            for i in range(size // 16):
+                guides[level + size + i] = guides[level + 16 * i + 15]
+            level, size = level + size, round_up(size // 16, 16)
+    return guides
+
+
+cdef int fill_bins(Binner binner, Table table, const Py_ssize_t[::1] rows, bin_t[:, :] out,
+                   int threads) except -1:
+    cdef Py_ssize_t start, n_rows = out.shape[1], stride = out.strides[0] // sizeof(bin_t)
+    cdef const Py_ssize_t* row_data = NULL
+    if rows is not None:
+        row_data = &rows[0]
+    threads = min(threads, count_chunks(8.0 * n_rows * binner.n_features, 2 * threads))
+    cdef double[:, ::1] scratch = np.zeros(
+        (threads, binner.scratch_size if table.is_sparse else BIN_ROWS))
+    cdef Interrupt interrupt = Interrupt()
+    for start in prange(0, n_rows, BIN_ROWS, nogil=True, num_threads=threads, schedule="static"):
+        if not interrupt.requested():
+            binner.bin_block(table, row_data, start, min(BIN_ROWS, n_rows - start),
+                             &scratch[threadid(), 0], &out[0, start], stride)
+    return interrupt.reraise()

@@ -1,0 +1,1 @@
+"""Grows one boosted tree from histograms of gradients."""

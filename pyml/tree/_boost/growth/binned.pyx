@@ -1,0 +1,134 @@
+"""The training rows of a booster as bins, laid out for both histograms and partitions."""
+
+cimport cython
+from cython.parallel cimport prange
+from libc.stdint cimport uint32_t
+
+from pyml._core.parallel cimport count_chunks
+from pyml._core.random cimport random_bits
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from pyml.tree._binning.binner import Binner
+from pyml.tree._binning.cell_reader import Table
+
+cdef Py_ssize_t NARROW_TILE_WIDTH = 16, MANY_ROWS = 1 << 17
+
+
+@cython.final
+cdef class BinnedTable:
+    """The rows of several (table, rows) parts, one after another.
+
+    A histogram gives each feature the cells from offsets[feature] on. Dense data are held twice at
+    one byte a value: feature by feature, and row by row within tiles of adjacent features. Sparse
+    data list the cell of each stored value.
+    """
+
+    def __init__(self, bins, parts, int threads):
+        sizes = [table.n_rows if rows is None else len(rows) for table, rows in parts]
+        self.measure(bins, sum(sizes))
+        self.is_sparse, offsets = bins.stay_sparse(parts[0][0]), self.offsets.base
+        binner = Binner(bins, parts[0][0].n_columns)
+        if self.is_sparse:
+            self.n_tiles, self.tile_starts = 1, np.array([0, self.n_features], np.intp)
+            self.zero_bins = bins.zero_bins
+            lengths, cells = zip(
+                *[stored_cells(binner, offsets, table, rows) for table, rows in parts])
+            self.row_starts = np.append(0, np.cumsum(np.concatenate(lengths)))
+            self.row_cells = np.concatenate([*cells, [0]]).astype(np.int32)
+            return
+        by_feature = np.empty((self.n_features, self.n_rows), np.uint8)
+        for (table, rows), size, stop in zip(parts, sizes, np.cumsum(sizes)):
+            binner.fill(table, rows, by_feature[:, stop - size:stop], threads)
+        self.lay_out(by_feature, threads)
+
+    @staticmethod
+    def of_bins(bins, by_feature, int threads):
+        """The table of dense rows that are binned already."""
+        cdef BinnedTable table = BinnedTable.__new__(BinnedTable)
+        table.measure(bins, by_feature.shape[1])
+        table.lay_out(by_feature, threads)
+        return table
+
+    def measure(self, bins, Py_ssize_t n_rows):
+        self.bins, self.counts, self.n_features = bins, bins.counts, len(bins.columns)
+        self.is_categorical = bins.is_categorical.view(np.uint8)
+        self.offsets = np.append(0, np.cumsum(bins.counts))
+        self.n_rows, self.n_cells = n_rows, self.offsets[self.n_features]
+        if max(self.n_rows, self.n_cells) >= 2**31:
+            raise ValueError("Boosting takes fewer than 2**31 rows, and as few bins in all.")
+
+    def lay_out(self, by_feature, int threads):
+        self.by_feature = by_feature
+        # A narrow tile's histograms stay in the first-level cache. Where the rows are too many for
+        # any cache, fetching each of them fewer times matters more.
+        width = MAX_TILE_WIDTH if self.n_rows > MANY_ROWS else NARROW_TILE_WIDTH
+        self.n_tiles = (self.n_features + width - 1) // width
+        self.tile_starts = np.arange(self.n_tiles + 1) * self.n_features // self.n_tiles
+        self.tiles = make_tiles(self.by_feature, self.tile_starts, threads)
+
+    def row_keys(self):
+        """A hash of each row's bins. Sampling by it treats a weight of 2 as two equal rows do."""
+        cdef Py_ssize_t row, feature, entry
+        cdef uint32_t[::1] keys, of_cell
+        cdef uint32_t all_zero = 0, of_zero
+        if self.keys is not None:
+            return self.keys
+        keys, of_cell = np.zeros(self.n_rows, np.uint32), np.empty(self.n_cells, np.uint32)
+        with nogil:
+            for feature in range(self.n_features):
+                of_zero = 0
+                if self.is_sparse:
+                    of_zero = random_bits(0, self.offsets[feature] + self.zero_bins[feature])
+                all_zero += of_zero
+                for entry in range(self.offsets[feature], self.offsets[feature + 1]):
+                    of_cell[entry] = <uint32_t>random_bits(0, entry) - of_zero
+                for row in range(0 if self.is_sparse else self.n_rows):
+                    keys[row] += of_cell[self.offsets[feature] + self.by_feature[feature, row]]
+            for row in range(self.n_rows if self.is_sparse else 0):
+                keys[row] = all_zero
+                for entry in range(self.row_starts[row], self.row_starts[row + 1]):
+                    keys[row] += of_cell[self.row_cells[entry]]
+        self.keys = keys
+        return keys
+
+    cdef Py_ssize_t sparse_bin(self, Py_ssize_t row, Py_ssize_t feature) noexcept nogil:
+        cdef Py_ssize_t half, entry = self.row_starts[row], stop = self.row_starts[row + 1]
+        cdef Py_ssize_t count = stop - entry, first_cell = self.offsets[feature]
+        while count > 1:
+            half = count // 2
+            entry += half * (self.row_cells[entry + half - 1] < first_cell)
+            count -= half
+        if count and first_cell <= self.row_cells[entry] < self.offsets[feature + 1]:
+            return self.row_cells[entry] - first_cell
+        return self.zero_bins[feature]
+
+
+cdef tuple stored_cells(binner, offsets, table, rows):
+    """The number of cells in each row, and the cells."""
+    matrix = table.data
+    if not table.is_sparse:
+        matrix = csr_array(np.column_stack(matrix) if isinstance(matrix, list) else matrix)
+    matrix = matrix if rows is None else matrix[rows]
+    features, bins = binner.bin_entries(Table(matrix))
+    used = features >= 0
+    return np.diff(np.append(0, np.cumsum(used))[matrix.indptr]), (offsets[features] + bins)[used]
+
+
+cdef object make_tiles(const uint8_t[:, ::1] by_feature, const Py_ssize_t[::1] tile_starts,
+                       int threads):
+    """Tile t begins at tile_starts[t] * n_rows."""
+    cdef Py_ssize_t start, tile, first, width, j, i, n_rows = by_feature.shape[1]
+    cdef uint8_t[::1] tiles = np.empty(by_feature.shape[0] * n_rows, np.uint8)
+    cdef uint8_t* out
+    cdef const uint8_t* source
+    threads = min(threads, count_chunks(tiles.shape[0], 2 * threads))
+    for start in prange(0, n_rows, 512, nogil=True, num_threads=threads, schedule="static"):
+        for tile in range(tile_starts.shape[0] - 1):
+            first, width = tile_starts[tile], tile_starts[tile + 1] - tile_starts[tile]
+            for j in range(width):
+                out, source = &tiles[first * n_rows + j], &by_feature[first + j, 0]
+                for i in range(start, min(start + 512, n_rows)):
+                    out[i * width] = source[i]
+    return tiles

@@ -1,0 +1,163 @@
+"""What boosting and forests share as estimators: raw tables in, scores and explanations out."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import Tags
+
+from pyml._base import Estimator
+from pyml._core.arrays import Data, Floats, Indices
+from pyml._core.threads import thread_count
+from pyml._data import check_same_columns
+from pyml._data.tables import Categories, RawTable, read_table
+from pyml._linalg import RowStep, StoreScores
+from pyml._linalg.classes import BestClass
+from pyml._supervised import Classifier
+from pyml.tree._binning.cell_reader import Table
+from pyml.tree._model.byte_plan import plan_bytes
+from pyml.tree._model.predictor import Predictor
+from pyml.tree._model.shap import Explainer
+from pyml.tree._model.trees import MAX_COLUMNS, Trees
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """Holds what is built from the trees on first use. None of that is pickled."""
+
+    trees: Trees
+    n_levels: dict[int, int]
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self.trees, plan_bytes(self.trees, self.n_levels))
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        return Explainer(self.trees)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Compiled, (self.trees, self.n_levels)
+
+
+@dataclass(frozen=True)
+class TrainingTable:
+    """X or a sample of it, encoded with the categories learned from X."""
+
+    table: Table
+    names: list[str] | None
+    categories: Categories
+
+    @property
+    def n_levels(self) -> dict[int, int]:
+        return {column: len(levels) for column, levels in self.categories.items()}
+
+
+class Part(NamedTuple):
+    """Some of a table's rows (None is all), with their targets and their positive weights."""
+
+    n_table_rows: int
+    rows: Indices | None
+    targets: Floats
+    weights: Floats | None
+
+    @classmethod
+    def of(cls, targets: Floats, weights: Floats | None) -> "Part":
+        whole = cls(len(targets), None, targets, weights)
+        if weights is None:
+            return whole
+        part = whole if weights.all() else whole.take(np.flatnonzero(weights))
+        return part._replace(weights=None) if np.all(part.weights == 1) else part
+
+    def take(self, kept: Indices) -> "Part":
+        rows = kept if self.rows is None else self.rows[kept]
+        return Part(
+            self.n_table_rows,
+            rows,
+            self.targets[kept],
+            None if self.weights is None else self.weights[kept],
+        )
+
+
+class TreeModel(Estimator, ABC):
+    """An estimator made of decision trees."""
+
+    categorical_features: Any
+    categories_: Categories
+    feature_importances_: Floats
+    _compiled_: Compiled
+
+    def _amend_tags(self, tags: Tags) -> None:
+        tags.input_tags.allow_nan = True
+
+    def explain(self, X: Data) -> Floats:
+        """Exact TreeSHAP values: how far each column moves each row from the expected output.
+
+        The shape is (n_rows, n_features + 1), or (n_rows, n_outputs, n_features + 1) for a model
+        with several outputs. The last entry is the expected output, so each row sums to its raw
+        prediction. The cost per row is the number of nodes times the depth.
+        """
+        table = self._new_table(X)
+        values = self._compiled_.explainer.explain(table, thread_count(self.n_jobs))
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    @abstractmethod
+    def _read_targets(
+        self, y: Data, n_rows: int, sample_weight: Data
+    ) -> tuple[Floats, Floats | None, dict[str, Any]]:
+        """Targets or class codes, the weights of the rows, and any fitted attributes they give."""
+
+    def _training_table(self, raw: RawTable, weights: Floats | None) -> TrainingTable:
+        if raw.shape[1] >= MAX_COLUMNS:
+            raise ValueError(f"Tree models take fewer than 2**29 columns, not {raw.shape[1]}.")
+        categories = raw.learn_categories(self.categorical_features, weights)
+        return TrainingTable(Table(raw.encode(categories)), raw.names, categories)
+
+    def _set_trees(
+        self, data: TrainingTable, trees: Trees, importances: Floats, **fitted: Any
+    ) -> None:
+        self._set_fitted(
+            data.table.n_columns,
+            data.names,
+            categories_=data.categories,
+            feature_importances_=importances / (importances.sum() or 1),
+            _compiled_=Compiled(trees, data.n_levels),
+            **fitted,
+        )
+
+    def _new_table(self, X: Data) -> Table:
+        self._require_fitted()
+        raw = read_table(X)
+        self._check_columns(raw.shape[1], raw.names)
+        return Table(raw.encode(self.categories_))
+
+    def _like_training(self, X: Data, data: TrainingTable) -> Table:
+        raw = read_table(X)
+        check_same_columns(
+            type(self).__name__, raw.shape[1], raw.names, data.table.n_columns, data.names
+        )
+        return Table(raw.encode(data.categories))
+
+    def _sweep(self, table: Table, step: RowStep, winner_only: bool = False) -> None:
+        self._compiled_.predictor.sweep(table, step, thread_count(self.n_jobs), winner_only)
+
+    def _scores(self, X: Data) -> Floats:
+        """Raw outputs of shape (n_rows, n_outputs)."""
+        table = self._new_table(X)
+        scores = np.empty((table.n_rows, len(self._compiled_.trees.base)))
+        self._sweep(table, StoreScores(scores))
+        return scores
+
+
+class TreeClassifier(Classifier, TreeModel):
+    """A tree model with an output for each class, or one for the second of two."""
+
+    def predict(self, X: Data) -> NDArray[Any]:
+        """The likeliest label."""
+        table = self._new_table(X)
+        best = np.empty(table.n_rows, np.intp)
+        self._sweep(table, BestClass(best), winner_only=True)
+        return self.classes_.take(best)

@@ -1,0 +1,1 @@
+"""Fitted trees: their nodes, predictions and explanations."""

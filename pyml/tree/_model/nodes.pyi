@@ -1,0 +1,12 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+from pyml._core.arrays import Floats, Indices
+from pyml.tree._model.trees import Trees
+
+class Nodes:
+    def __init__(self, trees: Trees) -> None: ...
+
+def subtree_sums(nodes: NDArray[Any], first: int, values: Floats) -> Floats: ...
+def first_leaves(nodes: NDArray[Any], n_leaves: Floats) -> Indices: ...

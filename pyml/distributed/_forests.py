@@ -25,11 +25,11 @@ from pyml.tree._bagging.bagging import (
     join_forest,
 )
 from pyml.tree._bagging.out_of_bag import OutOfBag
-from pyml.tree._bagging.ranks import RankedTable
+from pyml.tree._bagging.rank_matrix import RankMatrix
 from pyml.tree._binning.bins import Bins
-from pyml.tree._binning.cell_reader import Table
-from pyml.tree._estimator import Part
+from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._forest_base import Forest
+from pyml.tree._rows import RowSubset
 
 TASKS_PER_THREAD = 3
 
@@ -38,7 +38,7 @@ class _Ground(NamedTuple):
     """What all the trees have in common, but for the table."""
 
     bins: Bins
-    part: Part
+    part: RowSubset
     n_levels: dict[int, int]
     settings: ForestSettings
 
@@ -46,7 +46,7 @@ class _Ground(NamedTuple):
 def fit_forest(model: Forest, data: Dataset, sample_size: int | None = None) -> None:
     source, rng = Gathered.of(data), check_random_state(model.random_state)
     targets, weights, fitted = model._read_targets(source.y, source.n_rows, source.weights)
-    settings, part = model._settings(data.n_columns, fitted), Part.of(targets, weights)
+    settings, part = model._settings(data.n_columns, fitted), RowSubset.of(targets, weights)
     with model._computing(data.names) as threads:
         sample = Sample.of(source, part, model.categorical_features, data.n_columns, sample_size)
         bins = sample.learn_bins(part, MAX_BINS, MAX_LEVELS, threads)
@@ -86,11 +86,11 @@ def _join(ground: _Ground, *blocks: Matrix | None) -> tuple[Matrix, Matrix]:
 
 
 def _grow(seeds: list[list[int]], layouts: tuple[Matrix, Matrix], ground: _Ground) -> list[Grown]:
-    table = RankedTable.of_bins(ground.bins, *layouts)
+    table = RankMatrix.of_bins(ground.bins, *layouts)
     return grow_trees(table, ground.part, ground.n_levels, ground.settings, seeds, 1)
 
 
-def _out_of_bag(table: Table, forest: Bagged, start: int) -> Floats:
+def _out_of_bag(table: FeatureMatrix, forest: Bagged, start: int) -> Floats:
     stop = start + table.n_rows
     bits = np.unpackbits(forest.in_bag[:, start // 8 : stop // 8 + 1], axis=1, bitorder="little")
     in_bag = np.packbits(bits[:, start % 8 :][:, : table.n_rows], axis=1, bitorder="little")

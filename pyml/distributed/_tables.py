@@ -14,10 +14,11 @@ from pyml._sampling import sample_rows
 from pyml.distributed._blocks import Blocks
 from pyml.distributed._dataset import Block
 from pyml.distributed._rows import Gathered
-from pyml.tree._binning.binner import Binner
+from pyml.tree._binning.bin_mapper import BinMapper
 from pyml.tree._binning.bins import Bins
-from pyml.tree._binning.cell_reader import Table
-from pyml.tree._estimator import Part, TrainingTable
+from pyml.tree._binning.feature_matrix import FeatureMatrix
+from pyml.tree._estimator import TrainingTable
+from pyml.tree._rows import RowSubset
 
 FEWEST_SAMPLED, MOST_SAMPLED, SAMPLED_VALUES = 2**14, 2**18, 2**24
 EXTREMES = np.fmin, np.fmax, np.minimum
@@ -33,7 +34,7 @@ class Sample:
 
     @classmethod
     def of(
-        cls, source: Gathered, whole: Part, declared: Any, n_columns: int, size: int | None
+        cls, source: Gathered, whole: RowSubset, declared: Any, n_columns: int, size: int | None
     ) -> Self:
         """`declared` is the model's `categorical_features`."""
         if size is None:
@@ -50,7 +51,9 @@ class Sample:
         categories = raw.learn_categories(declared, weights)
         if is_complete:
             return cls(
-                TrainingTable(Table(raw.encode(categories)), raw.names, categories), rows, weights
+                TrainingTable(FeatureMatrix(raw.encode(categories)), raw.names, categories),
+                rows,
+                weights,
             )
         # A sample can miss a rare level, a rare tail, or the only gaps of a column.
         survey = source.blocks.map(_Survey.of, list(categories)).reduce(_Survey.merge)
@@ -60,9 +63,9 @@ class Sample:
             np.append(column, extremes)
             for column, extremes in zip(_columns(encoded), survey.extremes.T, strict=True)
         ]
-        return cls(TrainingTable(Table(columns), raw.names, categories), rows, weights)
+        return cls(TrainingTable(FeatureMatrix(columns), raw.names, categories), rows, weights)
 
-    def learn_bins(self, train: Part, max_bins: int, max_levels: int, threads: int) -> Bins:
+    def learn_bins(self, train: RowSubset, max_bins: int, max_levels: int, threads: int) -> Bins:
         """From the sampled rows that are among the training rows."""
         table, weights = self.data.table, self.weights
         is_used = np.ones(table.n_rows, bool)
@@ -79,7 +82,7 @@ class Sample:
         """Each block as bins[feature, row]."""
         return self.tables(source).map(_bin, bins, dtype)
 
-    def tables(self, source: Gathered) -> Blocks[Table]:
+    def tables(self, source: Gathered) -> Blocks[FeatureMatrix]:
         return source.blocks.map(_encode, self.data.categories)
 
 
@@ -134,11 +137,11 @@ def _columns(encoded: Matrix) -> list[Matrix]:
     return encoded if isinstance(encoded, list) else list(encoded.T)
 
 
-def _encode(block: Block, categories: Categories) -> Table:
-    return Table(dense_table(block.X).encode(categories))
+def _encode(block: Block, categories: Categories) -> FeatureMatrix:
+    return FeatureMatrix(dense_table(block.X).encode(categories))
 
 
-def _bin(table: Table, bins: Bins, dtype: type) -> Matrix:
+def _bin(table: FeatureMatrix, bins: Bins, dtype: type) -> Matrix:
     by_feature: Matrix = np.empty((len(bins.columns), table.n_rows), dtype)
-    Binner(bins, table.n_columns).fill(table, None, by_feature, 1)
+    BinMapper(bins, table.n_columns).fill(table, None, by_feature, 1)
     return by_feature

@@ -3,25 +3,26 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Tags
 
 from pyml._base import Estimator
-from pyml._core.arrays import Data, Floats, Indices
+from pyml._core.arrays import Data, Floats
 from pyml._core.threads import thread_count
 from pyml._data import check_same_columns
 from pyml._data.tables import Categories, RawTable, read_table
 from pyml._linalg import RowStep, StoreScores
 from pyml._linalg.classes import BestClass
 from pyml._supervised import Classifier
-from pyml.tree._binning.cell_reader import Table
+from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._model.byte_plan import plan_bytes
 from pyml.tree._model.predictor import Predictor
 from pyml.tree._model.shap import Explainer
 from pyml.tree._model.trees import MAX_COLUMNS, Trees
+from pyml.tree._rows import RowSubset
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Compiled:
 class TrainingTable:
     """X or a sample of it, encoded with the categories learned from X."""
 
-    table: Table
+    table: FeatureMatrix
     names: list[str] | None
     categories: Categories
 
@@ -56,30 +57,7 @@ class TrainingTable:
         return {column: len(levels) for column, levels in self.categories.items()}
 
 
-class Part(NamedTuple):
-    """Some of a table's rows (None is all), with their targets and their positive weights."""
-
-    n_table_rows: int
-    rows: Indices | None
-    targets: Floats
-    weights: Floats | None
-
-    @classmethod
-    def of(cls, targets: Floats, weights: Floats | None) -> "Part":
-        whole = cls(len(targets), None, targets, weights)
-        if weights is None:
-            return whole
-        part = whole if weights.all() else whole.take(np.flatnonzero(weights))
-        return part._replace(weights=None) if np.all(part.weights == 1) else part
-
-    def take(self, kept: Indices) -> "Part":
-        rows = kept if self.rows is None else self.rows[kept]
-        return Part(
-            self.n_table_rows,
-            rows,
-            self.targets[kept],
-            None if self.weights is None else self.weights[kept],
-        )
+Part = RowSubset
 
 
 class TreeModel(Estimator, ABC):
@@ -114,7 +92,7 @@ class TreeModel(Estimator, ABC):
         if raw.shape[1] >= MAX_COLUMNS:
             raise ValueError(f"Tree models take fewer than 2**29 columns, not {raw.shape[1]}.")
         categories = raw.learn_categories(self.categorical_features, weights)
-        return TrainingTable(Table(raw.encode(categories)), raw.names, categories)
+        return TrainingTable(FeatureMatrix(raw.encode(categories)), raw.names, categories)
 
     def _set_trees(
         self, data: TrainingTable, trees: Trees, importances: Floats, **fitted: Any
@@ -128,20 +106,20 @@ class TreeModel(Estimator, ABC):
             **fitted,
         )
 
-    def _new_table(self, X: Data) -> Table:
+    def _new_table(self, X: Data) -> FeatureMatrix:
         self._require_fitted()
         raw = read_table(X)
         self._check_columns(raw.shape[1], raw.names)
-        return Table(raw.encode(self.categories_))
+        return FeatureMatrix(raw.encode(self.categories_))
 
-    def _like_training(self, X: Data, data: TrainingTable) -> Table:
+    def _like_training(self, X: Data, data: TrainingTable) -> FeatureMatrix:
         raw = read_table(X)
         check_same_columns(
             type(self).__name__, raw.shape[1], raw.names, data.table.n_columns, data.names
         )
-        return Table(raw.encode(data.categories))
+        return FeatureMatrix(raw.encode(data.categories))
 
-    def _sweep(self, table: Table, step: RowStep, winner_only: bool = False) -> None:
+    def _sweep(self, table: FeatureMatrix, step: RowStep, winner_only: bool = False) -> None:
         self._compiled_.predictor.sweep(table, step, thread_count(self.n_jobs), winner_only)
 
     def _scores(self, X: Data) -> Floats:

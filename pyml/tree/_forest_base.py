@@ -24,11 +24,12 @@ from pyml.tree._bagging.bagging import (
     join_forest,
 )
 from pyml.tree._bagging.out_of_bag import OutOfBag, oob_score
-from pyml.tree._bagging.ranks import RankedTable
+from pyml.tree._bagging.rank_matrix import RankMatrix
 from pyml.tree._binning.bins import Bins
-from pyml.tree._estimator import Part, TrainingTable, TreeModel
+from pyml.tree._estimator import TrainingTable, TreeModel
 from pyml.tree._model.trees import MAX_TREES
 from pyml.tree._model.views import RFTree
+from pyml.tree._rows import RowSubset
 
 
 @with_parameters
@@ -106,13 +107,13 @@ class Forest(TreeModel, ABC):
         raw, rng = read_table(X), check_random_state(self.random_state)
         targets, weights, fitted = self._read_targets(y, raw.shape[0], sample_weight)
         settings = self._settings(raw.shape[1], fitted)
-        data, part = self._training_table(raw, weights), Part.of(targets, weights)
+        data, part = self._training_table(raw, weights), RowSubset.of(targets, weights)
         with self._computing(data.names) as threads:
             bins = Bins.learn(
                 data.table, part.rows, part.weights, data.n_levels, MAX_BINS, MAX_LEVELS, threads
             )
             table, seeds = (
-                RankedTable(bins, data.table, part.rows, threads),
+                RankMatrix(bins, data.table, part.rows, threads),
                 draw_seeds(settings, rng),
             )
             with progress(settings.verbose, "trees", settings.n_trees) as report:

@@ -9,10 +9,10 @@ from pyml.tree._boost.growth.histogram import histogram_of
 from pyml.tree._boost.growth.split import best_split
 from scipy import sparse, special
 
-from pyml.tree._binning.binner import Binner
+from pyml.tree._binning.bin_mapper import BinMapper
 from pyml.tree._binning.bins import Bins
-from pyml.tree._binning.cell_reader import Table
 from pyml.tree._binning.edges import find_edges
+from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._boost.gradients import Gradients, Kind
 from pyml.tree._boost.growth.binned import BinnedTable
 from pyml.tree._boost.quantiles import group_quantiles
@@ -44,13 +44,13 @@ def test_edges_follow_the_weight_and_keep_rare_tails(rng):
 def test_binner(max_bins, order, rng):
     X = np.asarray(rng.normal(size=(7001, 4)) * [1, 1e300, 1e-300, 1] + [0, 0, 0, 1e9], order=order)
     X[::7, 0], X[1, 0], X[2, 0] = np.nan, np.inf, -np.inf
-    bins = Bins.learn(Table(X), None, None, {}, max_bins, 255, 2)
+    bins = Bins.learn(FeatureMatrix(X), None, None, {}, max_bins, 255, 2)
     out = np.empty((4, len(X)), np.uint8 if max_bins < 256 else np.uint16)
-    Binner(bins, 4).fill(Table(X), None, out, 2)
+    BinMapper(bins, 4).fill(FeatureMatrix(X), None, out, 2)
     assert_array_equal(out, naive_bins(bins, X))
     with np.errstate(over="ignore"):  # float32 values right beside the float64 edges
         rounded = np.column_stack([np.resize(edges, len(X)) for edges in bins.edges]).astype("f4")
-    Binner(bins, 4).fill(Table(rounded), None, out, 2)
+    BinMapper(bins, 4).fill(FeatureMatrix(rounded), None, out, 2)
     assert_array_equal(out, naive_bins(bins, rounded))
 
 
@@ -60,7 +60,7 @@ def test_binner(max_bins, order, rng):
 def test_histogram(n_columns, form, rng):
     X = rng.normal(size=(600, n_columns)) * (rng.random((600, n_columns)) < 0.7)
     X[::9, 0] = np.nan
-    table = Table(form(X))
+    table = FeatureMatrix(form(X))
     bins = Bins.learn(table, None, None, {}, 255, 255, 1)
     cells, rows = rng.integers(-(2**50), 2**50, 600), rng.permutation(600)[:250]
     expected = [np.zeros(count, np.int64) for count in bins.counts]

@@ -12,10 +12,10 @@ from pyml._core.arrays import Codes, Floats
 from pyml._core.parallel import map_in_threads
 from pyml.tree._bagging.grower import DeepGrower, draw_bootstrap
 from pyml.tree._bagging.impurity import Impurity
-from pyml.tree._bagging.ranks import RankedTable
+from pyml.tree._bagging.rank_matrix import RankMatrix
 from pyml.tree._binning.bins import Bins
-from pyml.tree._estimator import Part
 from pyml.tree._model.trees import CATEGORICAL, COLUMN_SHIFT, LEAF, NODE, Trees
+from pyml.tree._rows import RowSubset
 
 MAX_BINS, MAX_LEVELS = 2**16 - 1, 255
 MAX_TOTAL_WEIGHT = 2**30
@@ -90,8 +90,8 @@ def draw_seeds(settings: ForestSettings, rng: np.random.Generator) -> list[list[
 
 
 def grow_trees(
-    table: RankedTable,
-    part: Part,
+    table: RankMatrix,
+    part: RowSubset,
     n_levels: dict[int, int],
     settings: ForestSettings,
     seeds: list[list[int]],

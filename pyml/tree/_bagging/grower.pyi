@@ -5,14 +5,14 @@ from numpy.typing import NDArray
 
 from pyml._core.arrays import Codes, Floats, Indices
 from pyml.tree._bagging.impurity import Impurity
-from pyml.tree._bagging.ranks import RankedTable
+from pyml.tree._bagging.rank_matrix import RankMatrix
 
 def draw_bootstrap(n_rows: int, seed: int) -> NDArray[np.int32]: ...
 
 class DeepGrower:
     def __init__(
         self,
-        table: RankedTable,
+        table: RankMatrix,
         targets: Floats,
         order: Indices,
         impurity: Impurity,

@@ -10,7 +10,7 @@ from pyml._core.random cimport random_below
 from pyml.tree._binning.edges cimport midpoint
 from pyml.tree._bagging.impurity cimport Cut, Impurity
 from pyml.tree._model.nodes cimport Node
-from pyml.tree._bagging.ranks cimport RankedTable, Sample, Span
+from pyml.tree._bagging.rank_matrix cimport RankMatrix, Sample, Span
 
 import numpy as np
 
@@ -47,7 +47,7 @@ def draw_bootstrap(Py_ssize_t n_rows, uint64_t seed):
 cdef class DeepGrower:
     """The workspace of one thread."""
 
-    cdef RankedTable table
+    cdef RankMatrix table
     cdef Impurity impurity
     cdef const double[::1] targets, edges
     cdef const Py_ssize_t[::1] order, edge_starts
@@ -69,7 +69,7 @@ cdef class DeepGrower:
     cdef double[::1] mixed_shares, gains
     cdef uint8_t[:, ::1] sets
 
-    def __init__(self, RankedTable table, targets, order, Impurity impurity, Py_ssize_t quota,
+    def __init__(self, RankMatrix table, targets, order, Impurity impurity, Py_ssize_t quota,
                  Py_ssize_t max_depth, bint hard_votes, double weight_unit):
         """`order` lists the rows by class. A weight of 1 stands for `weight_unit`."""
         cdef Py_ssize_t n_rows = table.n_rows

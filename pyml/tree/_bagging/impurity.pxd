@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from pyml._core.simd.dispatch cimport Channel
-from pyml.tree._bagging.ranks cimport Sample, Span
+from pyml.tree._bagging.rank_matrix cimport Sample, Span
 
 
 # Values above `limit` go right. `gain` is the fall in impurity times the node's weight; it is

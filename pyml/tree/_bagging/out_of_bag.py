@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pyml._core.arrays import Floats
 from pyml._linalg import StoreScores
 from pyml.metrics import RegressionMetrics
-from pyml.tree._binning.cell_reader import Table
+from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._model.predictor import Predictor
 from pyml.tree._model.trees import Trees
 
@@ -22,7 +22,7 @@ class OutOfBag:
         for seen in in_bag:
             self.n_votes -= np.unpackbits(seen, count=n_rows, bitorder="little")
 
-    def predict(self, table: Table, threads: int) -> Floats:
+    def predict(self, table: FeatureMatrix, threads: int) -> Floats:
         """Shape (n_rows, n_outputs), with NaN for rows without a vote."""
         outputs = np.empty((table.n_rows, len(self.trees.base)))
         self.predictor.sweep(table, StoreScores(outputs), threads)
@@ -31,7 +31,7 @@ class OutOfBag:
 
     def importances(
         self,
-        table: Table,
+        table: FeatureMatrix,
         targets: Floats,
         weights: Floats | None,
         columns: list[int],
@@ -40,7 +40,7 @@ class OutOfBag:
     ) -> Floats:
         """How far the score falls when each of some columns is shuffled."""
 
-        def score(rows: Table) -> float:
+        def score(rows: FeatureMatrix) -> float:
             return oob_score(self.trees, self.predict(rows, threads), targets, weights)
 
         falls, baseline = np.zeros(table.n_columns), score(table)

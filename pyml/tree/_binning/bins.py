@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats, Indices, Matrix
 from pyml._core.parallel import map_in_threads
-from pyml.tree._binning.cell_reader import Table
 from pyml.tree._binning.edges import find_edges
+from pyml.tree._binning.feature_matrix import FeatureMatrix
 
 COLUMNS_AT_ONCE = 16
 PARALLEL_VALUES = 2**17
@@ -36,7 +36,7 @@ class Bins:
     @classmethod
     def learn(
         cls,
-        table: Table,
+        table: FeatureMatrix,
         rows: Indices | None,
         weights: Floats | None,
         n_levels: dict[int, int],
@@ -73,7 +73,7 @@ class Bins:
         """The bins of each feature, that for missing values included."""
         return np.array([len(edges) + 2 for edges in self.edges], np.intp)
 
-    def stay_sparse(self, table: Table) -> bool:
+    def stay_sparse(self, table: FeatureMatrix) -> bool:
         """Whether dense bins, which trees split faster, would be far larger than this table."""
         return (
             table.is_sparse
@@ -111,7 +111,11 @@ class Bins:
 
 
 def _dense_edges(
-    table: Table, rows: Indices | None, weights: Floats | None, max_bins: int, columns: Indices
+    table: FeatureMatrix,
+    rows: Indices | None,
+    weights: Floats | None,
+    max_bins: int,
+    columns: Indices,
 ) -> list[tuple[int, Floats]]:
     found = zip(columns.tolist(), table.gather(columns, rows), strict=True)
     edges = ((column, _edges_of(values, weights, max_bins)) for column, values in found)

@@ -8,9 +8,9 @@ from libc.string cimport memset
 from pyml._core.parallel cimport Interrupt, count_chunks, prefetch, round_up
 from pyml._core.simd.dispatch cimport ByteNode, kernels
 from pyml._linalg.base cimport MAX_BLOCK_ROWS, Block, RowStep
-from pyml.tree._binning.binner cimport BIN_ROWS, Binner
+from pyml.tree._binning.bin_mapper cimport BIN_ROWS, BinMapper
 from pyml.tree._model.nodes cimport Node, Nodes, add_leaf, goes_right
-from pyml.tree._binning.cell_reader cimport Selection, Table
+from pyml.tree._binning.feature_matrix cimport Selection, FeatureMatrix
 
 import numpy as np
 
@@ -32,7 +32,7 @@ cdef class Predictor:
 
     cdef Nodes trees
     cdef bint has_categories
-    cdef Binner binner
+    cdef BinMapper mapper
     cdef const uint32_t[:, ::1] splits
     cdef const Py_ssize_t[::1] split_starts, leaf_starts, by_output
     cdef const uint8_t[::1] sets
@@ -44,18 +44,18 @@ cdef class Predictor:
         self.skipped = skipped
         self.trees, self.has_categories = Nodes(trees), len(trees.level_sets) > 0
         if plan is not None:
-            self.binner = Binner(plan.bins, trees.n_columns)
+            self.mapper = BinMapper(plan.bins, trees.n_columns)
             self.splits, self.split_starts, self.sets = plan.splits, plan.split_starts, plan.sets
             self.leaf_values, self.leaf_starts = plan.leaf_values, plan.leaf_starts
             self.by_output = np.argsort(trees.outputs, kind="stable")
 
-    def sweep(self, Table table, RowStep step, int threads, bint winner_only=False):
+    def sweep(self, FeatureMatrix table, RowStep step, int threads, bint winner_only=False):
         """Hand the scores of every block of rows to `step`.
 
         With `winner_only`, a forest leaves a row once the remaining trees cannot change its class.
         """
         winner_only = winner_only and self.trees.outputs[0] < 0
-        cdef bint routed = self.binner is not None and table.n_rows >= FEWEST_ROUTED_ROWS
+        cdef bint routed = self.mapper is not None and table.n_rows >= FEWEST_ROUTED_ROWS
         cdef Py_ssize_t start, n_outputs = self.trees.n_outputs
         cdef Py_ssize_t n_read = self.trees.columns.shape[0]
         threads = min(threads, count_chunks(4.0 * table.n_rows * self.trees.n_trees, 2 * threads))
@@ -75,8 +75,9 @@ cdef class Predictor:
                                 winner_only, step, &scratch[threadid(), 0])
         interrupt.reraise()
 
-    cdef void score_rows(self, Table table, Py_ssize_t start, Py_ssize_t n_rows, bint routed,
-                         bint winner_only, RowStep step, double* scores) noexcept nogil:
+    cdef void score_rows(self, FeatureMatrix table, Py_ssize_t start, Py_ssize_t n_rows,
+                         bint routed, bint winner_only, RowStep step,
+                         double* scores) noexcept nogil:
         """Scores are laid out in blocks of MAX_BLOCK_ROWS rows, output by output within each."""
         cdef Py_ssize_t i, k, first = 0, n_outputs = self.trees.n_outputs
         cdef double* rest = scores + round_up(n_rows, MAX_BLOCK_ROWS) * n_outputs
@@ -100,16 +101,16 @@ cdef class Predictor:
             step.apply(&block)
             first += MAX_BLOCK_ROWS
 
-    cdef void route(self, Table table, Py_ssize_t start, Py_ssize_t n_rows, double* scores,
+    cdef void route(self, FeatureMatrix table, Py_ssize_t start, Py_ssize_t n_rows, double* scores,
                     double* scratch) noexcept nogil:
         cdef uint8_t[TREES_AT_ONCE][BIN_ROWS] leaves
         cdef (const double*)[TREES_AT_ONCE] values
-        cdef uint8_t* bins = <uint8_t*>(scratch + self.binner.scratch_size)
+        cdef uint8_t* bins = <uint8_t*>(scratch + self.mapper.scratch_size)
         cdef Py_ssize_t i, j, tree, output, count, done = 0
         cdef double* out
         cdef uint8_t* column
-        self.binner.bin_block(table, NULL, start, n_rows, scratch, bins, 2 * BIN_ROWS)
-        for j in range(self.binner.n_features):  # the two copies that `plan_bytes` describes
+        self.mapper.bin_block(table, NULL, start, n_rows, scratch, bins, 2 * BIN_ROWS)
+        for j in range(self.mapper.n_features):  # the two copies that `plan_bytes` describes
             column = bins + 2 * j * BIN_ROWS
             for i in range(BIN_ROWS):
                 column[i], column[BIN_ROWS + i] = column[i] + 128, column[i] + 127
@@ -134,7 +135,7 @@ cdef class Predictor:
                 for i in range(n_rows):
                     out[i] += values[j][leaves[j][i]]
 
-    cdef void walk(self, Table table, Py_ssize_t start, Py_ssize_t n_rows, bint winner_only,
+    cdef void walk(self, FeatureMatrix table, Py_ssize_t start, Py_ssize_t n_rows, bint winner_only,
                    double* scores, double* values) noexcept nogil:
         """Each tree meets all the rows, WALKS at a time, before the next is fetched."""
         cdef Py_ssize_t part, row, n_trees, first = 0, n_read = self.trees.columns.shape[0]

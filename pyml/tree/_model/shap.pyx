@@ -16,7 +16,7 @@ from libc.string cimport memset
 
 from pyml._core.parallel cimport Interrupt
 from pyml.tree._model.nodes cimport Node, Nodes, add_leaf, goes_right
-from pyml.tree._binning.cell_reader cimport Selection, Table
+from pyml.tree._binning.feature_matrix cimport Selection, FeatureMatrix
 
 import numpy as np
 
@@ -48,7 +48,7 @@ cdef class Explainer:
         points, point_weights = np.polynomial.legendre.leggauss(self.n_points)
         self.points, self.point_weights = (points + 1) / 2, point_weights / 2
 
-    def explain(self, Table table, int threads):
+    def explain(self, FeatureMatrix table, int threads):
         """Values of shape (n_rows, n_outputs, n_columns + 1). The last is the expected score."""
         result = np.zeros((table.n_rows, self.trees.n_outputs, self.n_columns + 1))
         result[:, :, self.n_columns] = self.expected_scores()
@@ -79,7 +79,7 @@ cdef class Explainer:
                              self.weights[node] / self.weights[root], &scores[0], 1)
         return scores
 
-    cdef void explain_rows(self, Table table, Py_ssize_t start, Py_ssize_t n_rows,
+    cdef void explain_rows(self, FeatureMatrix table, Py_ssize_t start, Py_ssize_t n_rows,
                            double[:, :, ::1] out, double* scratch,
                            Interrupt interrupt) noexcept nogil:
         cdef Py_ssize_t i, k, slot, tree, n_read = self.n_read

@@ -5,35 +5,35 @@ cimport cython
 import numpy as np
 from scipy.sparse import csr_array
 
-from pyml.tree._binning.binner import Binner
-from pyml.tree._binning.cell_reader import Table
+from pyml.tree._binning.bin_mapper import BinMapper
+from pyml.tree._binning.feature_matrix import FeatureMatrix
 
 cdef Py_ssize_t CACHED_BYTES = 1 << 18
 
 
 @cython.final
-cdef class RankedTable:
+cdef class RankMatrix:
     """Held both by feature and by row; or sparse, where a dense table would be far larger."""
 
     def __init__(self, bins, table, rows, int threads):
         self.measure(bins, table.n_rows if rows is None else len(rows))
-        binner, self.is_sparse = Binner(bins, table.n_columns), bins.stay_sparse(table)
+        mapper, self.is_sparse = BinMapper(bins, table.n_columns), bins.stay_sparse(table)
         if self.is_sparse:
             matrix = table.data if rows is None else table.data[rows]
-            found = binner.bin_entries(Table(matrix))[1]
+            found = mapper.bin_entries(FeatureMatrix(matrix))[1]
             by_column = csr_array((found, matrix.indices, matrix.indptr), matrix.shape).tocsc()
             by_column = by_column[:, bins.columns]
             self.starts, self.stored = by_column.indptr.astype(np.int64), by_column.data
             self.rows, self.zero_bins = by_column.indices.astype(np.int32), bins.zero_bins
             return
         by_feature = np.empty((self.n_features, self.n_rows), np.uint16)
-        binner.fill(table, rows, by_feature, threads)
+        mapper.fill(table, rows, by_feature, threads)
         self.by_feature, self.by_row = by_feature, by_feature.T.copy()
 
     @staticmethod
     def of_bins(bins, by_feature, by_row):
         """A view of dense rows that are binned already."""
-        cdef RankedTable table = RankedTable.__new__(RankedTable)
+        cdef RankMatrix table = RankMatrix.__new__(RankMatrix)
         table.measure(bins, len(by_row))
         table.by_feature, table.by_row = by_feature, by_row
         return table

@@ -14,7 +14,7 @@ cdef struct Selection:
     const Py_ssize_t* slots
 
 
-cdef class Table:
+cdef class FeatureMatrix:
     cdef readonly object data
     cdef readonly Py_ssize_t n_rows, n_columns
     cdef readonly bint is_sparse, is_float32

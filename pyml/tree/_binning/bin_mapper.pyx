@@ -7,13 +7,13 @@ from libc.stdint cimport int32_t
 
 from pyml._core.parallel cimport Interrupt, count_chunks, round_up
 from pyml._core.simd.dispatch cimport kernels
-from pyml.tree._binning.cell_reader cimport Column, value_at
+from pyml.tree._binning.feature_matrix cimport Column, value_at
 
 import numpy as np
 
 
 @cython.final
-cdef class Binner:
+cdef class BinMapper:
     """The compiled form of `Bins`, for tables of `n_columns` columns."""
 
     def __init__(self, bins, Py_ssize_t n_columns):
@@ -25,14 +25,14 @@ cdef class Binner:
         slots[bins.columns] = np.arange(self.n_features)
         self.slots, self.scratch_size = slots, self.n_features * BIN_ROWS
 
-    def fill(self, Table table, const Py_ssize_t[::1] rows, out, int threads):
+    def fill(self, FeatureMatrix table, const Py_ssize_t[::1] rows, out, int threads):
         """Write the bins of `rows`, or of all rows, to the columns of out[feature, row]."""
         if out.itemsize == 1:
             fill_bins[uint8_t](self, table, rows, out, threads)
         else:
             fill_bins[uint16_t](self, table, rows, out, threads)
 
-    def bin_entries(self, Table table):
+    def bin_entries(self, FeatureMatrix table):
         """The feature, or -1, and the bin of every stored entry of a sparse table."""
         cdef Py_ssize_t entry, feature, n_entries = table.starts[table.n_rows]
         cdef int32_t[::1] features = np.empty(n_entries, np.int32)
@@ -55,7 +55,7 @@ cdef class Binner:
     cdef Selection selection(self) noexcept nogil:
         return Selection(columns=&self.columns[0], count=self.n_features, slots=&self.slots[0])
 
-    cdef void bin_block(self, Table table, const Py_ssize_t* rows, Py_ssize_t start,
+    cdef void bin_block(self, FeatureMatrix table, const Py_ssize_t* rows, Py_ssize_t start,
                         Py_ssize_t n_rows, double* scratch, bin_t* out,
                         Py_ssize_t stride) noexcept nogil:
         """out[feature * stride + i] = the bin of row start + i, for up to BIN_ROWS rows."""
@@ -101,18 +101,18 @@ cdef object make_guides(const double[::1] edges, const Py_ssize_t[::1] starts, b
     return guides
 
 
-cdef int fill_bins(Binner binner, Table table, const Py_ssize_t[::1] rows, bin_t[:, :] out,
-                   int threads) except -1:
+cdef int fill_bins(BinMapper mapper, FeatureMatrix table, const Py_ssize_t[::1] rows,
+                   bin_t[:, :] out, int threads) except -1:
     cdef Py_ssize_t start, n_rows = out.shape[1], stride = out.strides[0] // sizeof(bin_t)
     cdef const Py_ssize_t* row_data = NULL
     if rows is not None:
         row_data = &rows[0]
-    threads = min(threads, count_chunks(8.0 * n_rows * binner.n_features, 2 * threads))
+    threads = min(threads, count_chunks(8.0 * n_rows * mapper.n_features, 2 * threads))
     cdef double[:, ::1] scratch = np.zeros(
-        (threads, binner.scratch_size if table.is_sparse else BIN_ROWS))
+        (threads, mapper.scratch_size if table.is_sparse else BIN_ROWS))
     cdef Interrupt interrupt = Interrupt()
     for start in prange(0, n_rows, BIN_ROWS, nogil=True, num_threads=threads, schedule="static"):
         if not interrupt.requested():
-            binner.bin_block(table, row_data, start, min(BIN_ROWS, n_rows - start),
+            mapper.bin_block(table, row_data, start, min(BIN_ROWS, n_rows - start),
                              &scratch[threadid(), 0], &out[0, start], stride)
     return interrupt.reraise()

@@ -14,7 +14,7 @@ cdef struct Span:
 
 
 @cython.final
-cdef class RankedTable:
+cdef class RankMatrix:
     cdef readonly object bins
     cdef readonly Py_ssize_t n_rows, n_features
     cdef bint is_sparse

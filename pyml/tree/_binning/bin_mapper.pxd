@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport uint8_t, uint16_t
 
-from pyml.tree._binning.cell_reader cimport Selection, Table
+from pyml.tree._binning.feature_matrix cimport Selection, FeatureMatrix
 
 cdef enum:
     BIN_ROWS = 128
@@ -12,7 +12,7 @@ ctypedef fused bin_t:
 
 
 @cython.final
-cdef class Binner:
+cdef class BinMapper:
     cdef const Py_ssize_t[::1] columns, slots, starts
     cdef const double[::1] edges
     cdef const float[::1] guides, float_guides
@@ -21,6 +21,6 @@ cdef class Binner:
     cdef void find_bins(self, Py_ssize_t feature, const double* values, Py_ssize_t n_values,
                         uint16_t* bins) noexcept nogil
     cdef Selection selection(self) noexcept nogil
-    cdef void bin_block(self, Table table, const Py_ssize_t* rows, Py_ssize_t start,
+    cdef void bin_block(self, FeatureMatrix table, const Py_ssize_t* rows, Py_ssize_t start,
                         Py_ssize_t n_rows, double* scratch, bin_t* out,
                         Py_ssize_t stride) noexcept nogil

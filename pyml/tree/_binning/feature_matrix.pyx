@@ -6,7 +6,7 @@ from cython cimport floating
 import numpy as np
 
 
-cdef class Table:
+cdef class FeatureMatrix:
     """Takes what `RawTable.encode` returns. A sparse matrix has its values as column 0."""
 
     def __cinit__(self, data):
@@ -41,7 +41,7 @@ cdef class Table:
 
     def shuffled(self, Py_ssize_t column, order):
         """The table with one column's rows in another order, for a predictor to walk."""
-        cdef Table table = Table(self.data)
+        cdef FeatureMatrix table = FeatureMatrix(self.data)
         if self.is_sparse:
             values = self.data[:, [column]].toarray()[order, 0]
         else:
@@ -100,8 +100,8 @@ cdef Column describe(vector) except *:
     return Column(data=<const char*>&doubles[0], stride=doubles.strides[0], is_float32=False)
 
 
-cdef void gather_into(Table table, const Py_ssize_t[::1] columns, const Py_ssize_t[::1] rows,
-                      floating[:, ::1] out) noexcept:
+cdef void gather_into(FeatureMatrix table, const Py_ssize_t[::1] columns,
+                      const Py_ssize_t[::1] rows, floating[:, ::1] out) noexcept:
     cdef Py_ssize_t start, i, slot
     cdef Column column
     cdef bint all_rows = rows is None

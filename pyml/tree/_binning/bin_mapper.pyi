@@ -1,0 +1,10 @@
+from pyml._core.arrays import Codes, Indices, Matrix
+from pyml.tree._binning.bins import Bins
+from pyml.tree._binning.feature_matrix import FeatureMatrix
+
+class BinMapper:
+    def __init__(self, bins: Bins, n_columns: int) -> None: ...
+    def fill(
+        self, table: FeatureMatrix, rows: Indices | None, out: Matrix, threads: int
+    ) -> None: ...
+    def bin_entries(self, table: FeatureMatrix) -> tuple[Codes, Indices]: ...

@@ -1,0 +1,33 @@
+"""The rows that a fit learns from, or validates on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pyml._core.arrays import Floats, Indices
+
+
+class RowSubset(NamedTuple):
+    """Some of a table's rows (None is all), with their targets and their positive weights."""
+
+    n_table_rows: int
+    rows: Indices | None
+    targets: Floats
+    weights: Floats | None
+
+    @classmethod
+    def of(cls, targets: Floats, weights: Floats | None) -> "RowSubset":
+        whole = cls(len(targets), None, targets, weights)
+        if weights is None:
+            return whole
+        part = whole if weights.all() else whole.take(np.flatnonzero(weights))
+        return part._replace(weights=None) if np.all(part.weights == 1) else part
+
+    def take(self, kept: Indices) -> "RowSubset":
+        rows = kept if self.rows is None else self.rows[kept]
+        return RowSubset(
+            self.n_table_rows,
+            rows,
+            self.targets[kept],
+            None if self.weights is None else self.weights[kept],
+        )

@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet
 KERNELS := $(shell find pyml -name '*.pyx' -o -name '*.pxd' -o -name '*.[ch]')
 
-.PHONY: build demo test lint docs test-dist test-platforms compare sweep bench clean
+.PHONY: build demo test lint docs test-dist test-platforms compare accuracy sweep bench clean
 
 build: .venv/built
 
@@ -31,6 +31,9 @@ test-platforms: .venv/extra-dev
 # The two OpenBLAS variables, where set, slow the peers down.
 compare: build .venv/extra-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m asv_bench.compare $(ARGS)
+
+accuracy: build .venv/extra-bench .venv/extra-plot .venv/extra-tables
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m asv_bench.accuracy $(ARGS)
 
 sweep: build .venv/extra-bench .venv/extra-dev
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m asv_bench.sweep $(ARGS)

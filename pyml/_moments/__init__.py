@@ -79,6 +79,13 @@ def covariance(X: Matrix, Y: Floats, weights: Floats | None, threads: int) -> Co
     return Covariance(design, extra, total, offset, matrix)
 
 
+def count_rows(n_rows: int, weights: Floats | None) -> tuple[int, float]:
+    """The rows of positive weight, and the sum of the squared weights."""
+    if weights is None:
+        return n_rows, float(n_rows)
+    return int(np.count_nonzero(weights)), float(weights @ weights)
+
+
 def _first_shift(X: Matrix, weights: Floats | None) -> Floats:
     """The median of three rows: seldom an outlier, and exact for a constant column."""
     if not isinstance(X, np.ndarray):

@@ -1,6 +1,5 @@
 """Applies a fitted model to each block, lazily."""
 
-import copy
 from functools import partial
 from typing import Any
 
@@ -8,13 +7,13 @@ import dask.array as da
 import numpy as np
 from dask.delayed import delayed
 from scipy import sparse
-from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from pyml._base import Estimator
 from pyml._core.arrays import Data
 from pyml._core.threads import own_threads
 from pyml._data import check_choice
+from pyml._source import on_one_thread
 from pyml.distributed._dataset import check_collection, columns_of
 from pyml.distributed._runner import new_name
 
@@ -73,19 +72,6 @@ def _apply(model: Any, X: Data, method: str) -> Data:
         return X.map_blocks(call, held, name=name, meta=empty, dtype=empty.dtype, **shape)
     call = partial(_call_on_frame, method=method, empty=empty, labels=_labels(model, method, empty))
     return X.map_partitions(call, held, meta=call(X._meta, serial), enforce_metadata=False)
-
-
-def on_one_thread(value: Any) -> Any:
-    """A shallow copy with `n_jobs=1` throughout, since Dask gives each task one thread."""
-    if isinstance(value, BaseEstimator):
-        value = copy.copy(value)
-        state = {name: on_one_thread(item) for name, item in vars(value).items()}
-        vars(value).update(state, **({"n_jobs": 1} if "n_jobs" in state else {}))
-    elif type(value) is dict:
-        return {key: on_one_thread(item) for key, item in value.items()}
-    elif type(value) in (list, tuple):
-        return type(value)(map(on_one_thread, value))
-    return value
 
 
 def _row_like(X: Data) -> Data:

@@ -1,27 +1,24 @@
-"""A lazy list of blocks: take a statistic of each, and merge the statistics in a fixed order."""
+"""Blocks as Dask tasks. Nothing is computed until their values are asked for."""
 
-import functools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from pyml._core.threads import own_threads
+from pyml._source import Blocks, add  # noqa: F401
 from pyml.distributed._runner import ClusterRunner, Graph, Runner, new_name
 
 _Block = TypeVar("_Block", covariant=True)
 _Result = TypeVar("_Result")
 
-FAN_IN = 16  # statistics merged by one task
+FAN_IN, MERGED_VALUES = 16, 2**23  # the most statistics that one task merges, and their values
 KEPT_SHARE = 0.25  # of the cluster's memory
 
 
-@dataclass(frozen=True)
-class Blocks(Generic[_Block]):
-    """Block i is `tasks[i]`: a function, and the keys in `graph` of its arguments.
-
-    A block may be None, which stands for no rows. Functions never see those.
-    """
+@dataclass(frozen=True, eq=False)
+class DaskBlocks(Blocks[_Block]):
+    """Block i is `tasks[i]`: a function, and the keys in `graph` of its arguments."""
 
     runner: Runner
     graph: Graph
@@ -34,28 +31,19 @@ class Blocks(Generic[_Block]):
         *arguments: Any,
         each: Sequence[Any] | None = None,
         shared: Any = None,
-    ) -> "Blocks[_Result]":
-        """`function(block, [shared], [each[i]], *arguments)`, in the task that makes the block.
-
-        `shared` is for a large value, which goes to each worker once instead of with each task.
-        """
+    ) -> "DaskBlocks[_Result]":
         extra: Graph = {} if shared is None else {new_name("shared"): constant(shared)}
         tasks = []
         for index, (first, *keys) in enumerate(self.tasks):
             own = arguments if each is None else (each[index], *arguments)
             tasks.append((partial(_chain, first, len(keys), function, own), *keys, *extra))
-        return Blocks(self.runner, {**self.graph, **extra}, tasks, function.__name__)
+        return DaskBlocks(self.runner, {**self.graph, **extra}, tasks, function.__name__)
 
     def collect(self) -> list[_Block | None]:
-        """All blocks, in this process."""
         return self.runner.compute(*self.named())
 
-    def reduce(self, merge: Callable[[Any, Any], Any]) -> _Block:
-        """Merge neighbours, two at a time."""
-        return self.reduce_lists(partial(functools.reduce, merge), FAN_IN)
-
-    def reduce_lists(self, merge: Callable[[list[Any]], Any], fan_in: int) -> _Block:
-        """Merge neighbours in a tree, whose shape depends on nothing but the number of blocks."""
+    def reduce_lists(self, merge: Callable[[list[Any]], Any], n_values: int) -> _Block:
+        fan_in = min(max(MERGED_VALUES // n_values, 2), FAN_IN)
         graph, keys = self.named()
         while len(keys) > fan_in:
             groups = [keys[start : start + fan_in] for start in range(0, len(keys), fan_in)]
@@ -67,7 +55,7 @@ class Blocks(Generic[_Block]):
             raise ValueError("X has no rows, or sample_weight is zero in every row.")
         return total
 
-    def kept(self, n_bytes: float) -> "Blocks[_Block]":
+    def kept(self, n_bytes: float) -> "DaskBlocks[_Block]":
         """Leave the blocks on the workers if they fit easily; else each round reads them anew."""
         runner = self.runner
         if not isinstance(runner, ClusterRunner):
@@ -85,13 +73,6 @@ class Blocks(Generic[_Block]):
         for index, (key, (function, *inputs)) in enumerate(zip(keys, self.tasks, strict=True)):
             graph[key] = (partial(in_block, index, function), *inputs)
         return graph, keys
-
-
-def add(first: Any, second: Any) -> Any:
-    """The sum of two numbers or arrays, or of two tuples or lists of them."""
-    if isinstance(first, tuple | list):
-        return type(first)(map(add, first, second))
-    return first + second
 
 
 def constant(value: Any) -> tuple[Any]:

@@ -4,44 +4,27 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import dask.array as da
 import numpy as np
 from dask.array.utils import meta_from_array
 from dask.base import is_dask_collection, optimize
 
-from pyml._core.arrays import Data, Floats
+from pyml._core.arrays import Data
 from pyml._data import check_features, check_weights
 from pyml._data.features import column_names
 from pyml._data.vectors import check_length, check_present
-from pyml.distributed._blocks import Blocks
+from pyml._source import Block, overlaps
+from pyml.distributed._blocks import DaskBlocks
 from pyml.distributed._runner import Graph, Runner, new_name
-
-
-class Block(NamedTuple):
-    """Some rows. X is as the user gave it, or checked; the weights may all be zero."""
-
-    number: int
-    X: Data
-    y: Data
-    weights: Floats | None
-
-    @property
-    def n_counted(self) -> int:
-        """The rows of positive weight."""
-        return int(self.X.shape[0] if self.weights is None else np.count_nonzero(self.weights))
-
-    @property
-    def has_weight(self) -> bool:
-        return self.weights is None or bool(self.weights.any())
 
 
 @dataclass(frozen=True)
 class Dataset:
     """The input of one fit."""
 
-    blocks: Blocks[Block]
+    blocks: DaskBlocks[Block]
     n_columns: int
     names: list[str] | None
     n_rows: float = np.nan  # if known beforehand
@@ -72,7 +55,7 @@ class Dataset:
             (partial(_read, number, list(keys)), *inputs)
             for number, inputs in enumerate(zip(*keys.values(), strict=True))
         ]
-        data = cls(Blocks(runner, graph, tasks), *columns_of(X))
+        data = cls(DaskBlocks(runner, graph, tasks), *columns_of(X))
         if isinstance(X, da.Array) and isinstance(meta_from_array(X), np.ndarray):
             return replace(data, n_rows=X.shape[0], is_dense_float32=X.dtype == np.float32)
         return data
@@ -99,14 +82,6 @@ def columns_of(X: Data) -> tuple[int, list[str] | None]:
     return (
         (X.shape[1], None) if isinstance(X, da.Array) else (len(X.columns), column_names(X.columns))
     )
-
-
-def overlaps(sizes: list[int], start: int, stop: int) -> list[tuple[int, slice]]:
-    """The blocks that hold some of the rows from `start` to `stop`, and which of their rows."""
-    ends = np.cumsum(sizes)
-    touched = range(ends.searchsorted(start, "right"), ends.searchsorted(stop) + 1)
-    firsts = {block: int(ends[block]) - sizes[block] for block in touched if sizes[block]}
-    return [(block, slice(max(start - first, 0), stop - first)) for block, first in firsts.items()]
 
 
 def _whole_rows(data: Data) -> Data:
@@ -142,7 +117,7 @@ def _known_sizes(data: Data) -> list[int]:
 
 
 def _measure(runner: Runner, graph: Graph, keys: list[Hashable]) -> list[int]:
-    blocks: Blocks[int] = Blocks(runner, graph, [(_n_rows, key) for key in keys], "count")
+    blocks: DaskBlocks[int] = DaskBlocks(runner, graph, [(_n_rows, key) for key in keys], "count")
     return [size or 0 for size in blocks.collect()]
 
 

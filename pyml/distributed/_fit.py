@@ -1,48 +1,32 @@
 """Chooses how to fit a model on blocks."""
 
-import inspect
-from collections.abc import Callable
+from importlib import import_module
 from typing import Any, TypeVar
 
 from sklearn.pipeline import Pipeline
 
 from pyml._core.arrays import Data
 from pyml._data.vectors import check_present
+from pyml._source import fit_source
 from pyml._supervised import Classifier, Regressor
-from pyml.cluster import KMeansPlusPlus
-from pyml.cluster._mixture import _MixtureModel
-from pyml.decomposition._estimators import Decomposition
 from pyml.distributed._apply import steps_of, transform
-from pyml.distributed._boosting import fit_booster
-from pyml.distributed._classifiers import fit_classifier
-from pyml.distributed._clusters import fit_clusters
 from pyml.distributed._dataset import Dataset
-from pyml.distributed._encoder import fit_encoder
-from pyml.distributed._forests import fit_forest
-from pyml.distributed._maps import fit_map
-from pyml.distributed._one_pass import fit_decomposition, fit_regression, fit_scaler
 from pyml.distributed._runner import current_runner
-from pyml.linear import RereLinearRegression
-from pyml.linear._classifier import LinearClassifier
-from pyml.manifold._map import NeighborMap
-from pyml.preprocessing import TableEncoder
-from pyml.preprocessing._scalers import _Scaler
-from pyml.tree._booster import Booster
-from pyml.tree._forest_base import Forest
+from pyml.distributed._source import DaskSource
 
 _Model = TypeVar("_Model")
 
-FITTERS: dict[type, Callable[..., None]] = {
-    _Scaler: fit_scaler,
-    RereLinearRegression: fit_regression,
-    Decomposition: fit_decomposition,
-    LinearClassifier: fit_classifier,
-    KMeansPlusPlus: fit_clusters,
-    _MixtureModel: fit_clusters,
-    Booster: fit_booster,
-    Forest: fit_forest,
-    NeighborMap: fit_map,
-    TableEncoder: fit_encoder,
+# Families that have no `_fit(source)` yet, by the name of a base class.
+FITTERS = {
+    "_Scaler": ("_scalers", "fit_scaler"),
+    "RereLinearRegression": ("_regression", "fit_regression"),
+    "Decomposition": ("_one_pass", "fit_decomposition"),
+    "LinearClassifier": ("_classifiers", "fit_classifier"),
+    "Clusterer": ("_clusters", "fit_clusters"),
+    "Booster": ("_boosting", "fit_booster"),
+    "Forest": ("_forests", "fit_forest"),
+    "NeighborMap": ("_maps", "fit_map"),
+    "TableEncoder": ("_encoder", "fit_encoder"),
 }
 
 
@@ -82,17 +66,15 @@ def fit(
             X = transform(fit(step, X, y, sample_weight), X)
         fit(last, X, y, sample_weight, **options)
         return model
-    name = type(model).__name__
-    fitter = next((FITTERS[base] for base in type(model).__mro__ if base in FITTERS), None)
-    if fitter is None:
-        raise TypeError(f"pyml.distributed.fit cannot train {name} on blocks.")
-    if unknown := [
-        key for key in options if key not in list(inspect.signature(fitter).parameters)[2:]
-    ]:
-        raise TypeError(f"{name} does not take the options {unknown}.")
     is_supervised = isinstance(model, Classifier | Regressor)
     if is_supervised and y is None:
         check_present(y, "y")
-    runner = current_runner(getattr(model, "n_jobs", None))
-    fitter(model, Dataset.of(runner, X, y if is_supervised else None, sample_weight), **options)
+    n_jobs = getattr(model, "n_jobs", None)
+    data = Dataset.of(current_runner(n_jobs), X, y if is_supervised else None, sample_weight)
+    copies = [FITTERS[base.__name__] for base in type(model).__mro__ if base.__name__ in FITTERS]
+    if copies and not hasattr(model, "_fit"):
+        module, function = copies[0]
+        getattr(import_module(f"pyml.distributed.{module}"), function)(model, data, **options)
+    else:
+        fit_source(model, DaskSource(data, n_jobs), **options)
     return model

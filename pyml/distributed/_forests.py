@@ -9,7 +9,7 @@ import numpy as np
 from pyml._core.arrays import Floats, Matrix
 from pyml._data import check_random_state
 from pyml._progress import progress
-from pyml.distributed._blocks import Blocks, constant
+from pyml.distributed._blocks import Blocks, DaskBlocks, constant
 from pyml.distributed._dataset import Dataset
 from pyml.distributed._rows import Gathered
 from pyml.distributed._runner import new_name
@@ -70,7 +70,7 @@ def _grow_all(binned: Blocks[Matrix], ground: _Ground, seeds: list[list[int]]) -
     n_tasks = min(len(seeds), TASKS_PER_THREAD * runner.n_threads)
     bounds = pairwise(task * len(seeds) // n_tasks for task in range(n_tasks + 1))
     tasks = [(partial(_grow, seeds[start:stop]), table, common) for start, stop in bounds]
-    batches: Blocks[list[Grown]] = Blocks(runner, graph, tasks, "grow")
+    batches: Blocks[list[Grown]] = DaskBlocks(runner, graph, tasks, "grow")
     with progress(ground.settings.verbose, "trees", len(seeds)) as report:
         grown = [tree for batch in batches.collect() for tree in batch or []]
         report(len(grown))

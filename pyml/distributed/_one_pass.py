@@ -7,48 +7,12 @@ from typing import NamedTuple, Self
 import numpy as np
 from sklearn.base import clone
 
-from pyml._core.arrays import Data
 from pyml._data import check_targets
 from pyml._moments.sketch import Sketch
 from pyml.decomposition._estimators import Decomposition
 from pyml.decomposition._rounded import RoundedCovariance, suits_rounding
 from pyml.decomposition._scatter import MAX_EXACT_VALUES, Scatter
-from pyml.distributed._blocks import FAN_IN
-from pyml.distributed._columns import Columns
 from pyml.distributed._dataset import Block, Dataset
-from pyml.linear._regression import MAX_ONLINE_COLUMNS, RereLinearRegression
-from pyml.linear._settings import Settings
-from pyml.linear._solvers.least_squares import ALWAYS_SKETCHED_COLUMNS
-from pyml.preprocessing import MeanRangeScaler
-from pyml.preprocessing._scalers import _Scaler
-
-MERGED_VALUES = 2**23  # of the square matrices that one task merges
-
-
-def fit_scaler(model: _Scaler, data: Dataset) -> None:
-    blocks = data.numeric().blocks.map(_dense)
-    with model._computing(data.names):
-        columns = blocks.map(Columns.of, isinstance(model, MeanRangeScaler)).reduce(Columns.merge)
-    model._set_scales(columns.mean, columns.variance, columns.extent, data.names)
-
-
-def fit_regression(
-    model: RereLinearRegression, data: Dataset, coef_init: Data = None, intercept_init: Data = None
-) -> None:
-    settings = Settings.of(model)
-    if settings.loss is not None:
-        raise ValueError("Linear regression on blocks needs the squared loss; leave loss at None.")
-    if data.n_columns > MAX_ONLINE_COLUMNS:
-        raise ValueError(
-            f"Linear regression on blocks takes up to 10,000 columns, not {data.n_columns:,}."
-        )
-    with model._computing(data.names) as threads:
-        sketch, is_one_target, _, _ = _sketch_all(data)
-        shape = len(sketch.origin) - data.n_columns, data.n_columns
-        start = model._check_start(coef_init, intercept_init, shape, "_init")
-        solved = model._solve(sketch, settings, start, threads)
-    kept = sketch if data.n_columns <= ALWAYS_SKETCHED_COLUMNS else None
-    model._finish(solved, settings, kept, data.names, is_one_target)
 
 
 def fit_decomposition(model: Decomposition, data: Dataset) -> None:
@@ -71,7 +35,7 @@ def _exact_scatter(model: Decomposition, data: Dataset) -> Scatter:
         return Scatter.of_sketch(sketch, n_rows, precision)
     blank = clone(model)
     merge = partial(functools.reduce, partial(blank._merge, threads=1))
-    return data.numeric().blocks.map(_scatter, blank).reduce_lists(merge, 2)
+    return data.numeric().blocks.map(_scatter, blank).reduce_lists(merge, data.n_columns**2)
 
 
 class _Sketched(NamedTuple):
@@ -98,8 +62,7 @@ class _Sketched(NamedTuple):
 
 
 def _sketch_all(data: Dataset) -> _Sketched:
-    fan_in = min(max(MERGED_VALUES // data.n_columns**2, 2), FAN_IN)
-    return data.numeric().blocks.map(_Sketched.of).reduce_lists(_Sketched.merged, fan_in)
+    return data.numeric().blocks.map(_Sketched.of).reduce_lists(_Sketched.merged, data.n_columns**2)
 
 
 def _dense(block: Block) -> Block:

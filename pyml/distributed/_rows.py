@@ -9,6 +9,7 @@ from dask.sizeof import sizeof
 from scipy import sparse
 
 from pyml._core.arrays import Data, Floats, Indices
+from pyml._source.memory import take_rows
 from pyml.distributed._blocks import Blocks
 from pyml.distributed._dataset import Block, Dataset
 
@@ -77,5 +78,4 @@ def _unchanged(block: Block, token: str | None) -> Block:
 
 
 def _take(block: Block, rows: Indices) -> Data:
-    X = sparse.csr_array(block.X) if sparse.issparse(block.X) else block.X
-    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+    return take_rows(block.X, rows)

@@ -12,6 +12,7 @@ import dask.threaded
 from dask.base import get_scheduler
 
 from pyml._core.threads import thread_count
+from pyml._source import Worker
 
 Graph: TypeAlias = dict[Hashable, Any]
 
@@ -81,6 +82,15 @@ class ClusterRunner(Runner):
             ) from error
         finally:
             gathering.cancel()
+
+    def workers(self, n_jobs: int | None, needed: int = 1) -> dict[str, Worker]:
+        """By address, those with the most threads first."""
+        widest = sorted(self.client.nthreads().items(), key=lambda worker: -worker[1])
+        if len(widest) < needed:
+            raise WorkerLostError("The cluster has lost workers that the fit had counted on")
+        memory = min(self.memory_limits(), default=0)
+        most = n_jobs if n_jobs and n_jobs > 0 else widest[0][1]
+        return {address: Worker(min(threads, most), memory) for address, threads in widest}
 
     def memory_limits(self) -> list[float]:
         """The bytes that each worker may use."""

@@ -10,8 +10,8 @@ from pyml._core.random cimport random_bits
 import numpy as np
 from scipy.sparse import csr_array
 
-from pyml.tree._binning.binner import Binner
-from pyml.tree._binning.cell_reader import Table
+from pyml.tree._binning.bin_mapper import BinMapper
+from pyml.tree._binning.feature_matrix import FeatureMatrix
 
 cdef Py_ssize_t NARROW_TILE_WIDTH = 16, MANY_ROWS = 1 << 17
 
@@ -29,18 +29,18 @@ cdef class BinnedTable:
         sizes = [table.n_rows if rows is None else len(rows) for table, rows in parts]
         self.measure(bins, sum(sizes))
         self.is_sparse, offsets = bins.stay_sparse(parts[0][0]), self.offsets.base
-        binner = Binner(bins, parts[0][0].n_columns)
+        mapper = BinMapper(bins, parts[0][0].n_columns)
         if self.is_sparse:
             self.n_tiles, self.tile_starts = 1, np.array([0, self.n_features], np.intp)
             self.zero_bins = bins.zero_bins
             lengths, cells = zip(
-                *[stored_cells(binner, offsets, table, rows) for table, rows in parts])
+                *[stored_cells(mapper, offsets, table, rows) for table, rows in parts])
             self.row_starts = np.append(0, np.cumsum(np.concatenate(lengths)))
             self.row_cells = np.concatenate([*cells, [0]]).astype(np.int32)
             return
         by_feature = np.empty((self.n_features, self.n_rows), np.uint8)
         for (table, rows), size, stop in zip(parts, sizes, np.cumsum(sizes)):
-            binner.fill(table, rows, by_feature[:, stop - size:stop], threads)
+            mapper.fill(table, rows, by_feature[:, stop - size:stop], threads)
         self.lay_out(by_feature, threads)
 
     @staticmethod
@@ -105,13 +105,13 @@ cdef class BinnedTable:
         return self.zero_bins[feature]
 
 
-cdef tuple stored_cells(binner, offsets, table, rows):
+cdef tuple stored_cells(mapper, offsets, table, rows):
     """The number of cells in each row, and the cells."""
     matrix = table.data
     if not table.is_sparse:
         matrix = csr_array(np.column_stack(matrix) if isinstance(matrix, list) else matrix)
     matrix = matrix if rows is None else matrix[rows]
-    features, bins = binner.bin_entries(Table(matrix))
+    features, bins = mapper.bin_entries(FeatureMatrix(matrix))
     used = features >= 0
     return np.diff(np.append(0, np.cumsum(used))[matrix.indptr]), (offsets[features] + bins)[used]
 

@@ -34,6 +34,7 @@ cdef class Partition:
         self.buffers = buffers = np.zeros((3, table.n_rows + PADDING), np.int32)
         buffers[0, :table.n_rows] = np.arange(table.n_rows, dtype=np.int32)
         self.segments = np.empty((self.n_lists, max_nodes + 8, 2), np.int32)
+        self.depths = np.zeros(max_nodes, np.uint8)
 
     cdef void start_tree(self, int shard, double share, uint64_t seed) noexcept nogil:
         """Put the shard's rows in the root. With `keys`, each is kept with chance `share`."""
@@ -56,20 +57,39 @@ cdef class Partition:
         self.segments[shard + self.n_shards, 0, 0] = self.bounds[shard]
         self.segments[shard + self.n_shards, 0, 1] = self.bounds[shard + 1]
 
-    cdef const int32_t* rows(self, int row_list, int node, int depth) noexcept nogil:
-        return &self.buffers[buffer_for(depth), self.segments[row_list, node, 0]]
+    cdef const int32_t* rows(self, int row_list, int node) noexcept nogil:
+        return &self.buffers[buffer_for(self.depths[node]), self.segments[row_list, node, 0]]
 
     cdef Py_ssize_t size(self, int row_list, int node) noexcept nogil:
         return self.segments[row_list, node, 1] - self.segments[row_list, node, 0]
 
-    cdef void divide(self, int row_list, int node, int depth, int left_child,
+    cdef Py_ssize_t count(self, int node) noexcept nogil:
+        return self.total(node, NULL)
+
+    cdef int64_t total(self, int node, const int64_t* values) noexcept nogil:
+        """The sum of `values`, or of ones, over the node's rows that the tree learns from."""
+        cdef int shard
+        cdef int64_t total = 0
+        for shard in range(self.n_shards):
+            total += self.sum_list(shard, node, values) if values else self.size(shard, node)
+        return total
+
+    cdef int64_t sum_list(self, int row_list, int node, const int64_t* values) noexcept nogil:
+        cdef const int32_t* rows = self.rows(row_list, node)
+        cdef Py_ssize_t i
+        cdef int64_t total = 0
+        for i in range(self.size(row_list, node)):
+            total += values[rows[i]]
+        return total
+
+    cdef void divide(self, int row_list, int node, int left_child,
                      const Split* split) noexcept nogil:
         """Left rows fill the node's segment from the front and right rows from the back."""
         cdef uint8_t[256] goes_right
         cdef Py_ssize_t i, start = self.segments[row_list, node, 0]
         cdef Py_ssize_t size = self.size(row_list, node)
-        cdef const int32_t* rows = self.rows(row_list, node, depth)
-        cdef int32_t* out = &self.buffers[buffer_for(depth + 1), start]
+        cdef const int32_t* rows = self.rows(row_list, node)
+        cdef int32_t* out = &self.buffers[buffer_for(self.depths[left_child]), start]
         cdef Py_ssize_t right, n_left = 0, last = size - 1
         if size:
             find_sides(split, self.table.is_categorical[split.feature],

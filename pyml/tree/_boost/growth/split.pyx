@@ -11,26 +11,8 @@ from libc.string cimport memset
 from pyml._core.simd.dispatch cimport kernels
 from pyml.tree._boost.growth.cells cimport gradient_of, hessian_of
 
-import numpy as np
-
 # A gain below this share of the parent's score is rounding, not structure.
 cdef double ROUNDING = 1e-12
-
-
-def best_split(cells, bint categorical, int direction, Rules rules):
-    """The best split of one feature's histogram, as a dict; its gain is 0 if there is none."""
-    cdef const int64_t[::1] histogram = np.pad(cells, (0, 8))
-    cdef Parent parent = Parent(total=np.sum(cells), lower=-INFINITY, upper=INFINITY)
-    cdef Split best
-    memset(&best, 0, sizeof(Split))
-    if categorical:
-        search_categorical(&histogram[0], len(cells), 0, &parent, &rules, &best)
-    else:
-        search_numeric(&histogram[0], len(cells), 0, direction, &parent, &rules, &best)
-    right_set = np.unpackbits(np.frombuffer((<char*>best.right_set)[:32], np.uint8),
-                              bitorder="little")
-    return {"gain": best.gain, "bin": best.bin, "missing_right": best.missing_right,
-            "right_bins": np.flatnonzero(right_set)}
 
 
 cdef inline double shrunk_gradient(int64_t total, const Rules* rules) noexcept nogil:

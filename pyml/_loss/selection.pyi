@@ -1,0 +1,3 @@
+from pyml._core.arrays import Floats
+
+def weighted_quantile(values: Floats, weights: Floats | None, share: float) -> float: ...

@@ -1,0 +1,51 @@
+"""A loss as the middle step of a linear model's sweep over its design."""
+
+cimport cython
+from libc.string cimport memset
+
+from pyml._core.parallel cimport data_or_null
+from pyml._linalg.base cimport MAX_BLOCK_ROWS, Block
+from pyml._loss.base cimport Run, weighted_sum
+
+import numpy as np
+
+from pyml._loss.base import as_columns
+
+
+@cython.final
+cdef class LossStep(RowStep):
+    """Replaces scores by weighted gradients, and sums to the weighted loss.
+
+    `origin` is taken off each column of the targets. Unless the loss is quadratic, a sweep notes in
+    `row_curvature` each row's weighted curvature, summed over the outputs.
+    """
+
+    def __init__(self, Loss loss, targets, weights, origin=None):
+        self.loss, self.targets, self.weight_view = loss, as_columns(targets), weights
+        self.weights = data_or_null(self.weight_view)
+        self.origin = np.zeros(self.targets.shape[1]) if origin is None else origin
+        self.traces = self.row_curvature = None if loss.is_quadratic else np.zeros(len(targets))
+
+    cdef double apply(self, const Block* block) noexcept nogil:
+        cdef double[MAX_BLOCK_ROWS] targets, values, gradients, curvatures, ones
+        cdef const double* weights = self.weights + block.start if self.weights else ones
+        cdef double* traces = NULL if self.traces is None else &self.traces[block.start]
+        cdef double* scores
+        cdef Py_ssize_t i, k, n_rows = block.n_rows
+        for i in range(0 if self.weights else n_rows):
+            ones[i] = 1
+        if traces:
+            memset(traces, 0, n_rows * sizeof(double))
+        for k in range(block.n_outputs):
+            for i in range(n_rows if k < self.targets.shape[1] else 0):
+                targets[i] = self.targets[block.start + i, k] - self.origin[k]
+            if k == 0:
+                self.loss.begin(block.scores, MAX_BLOCK_ROWS, targets, n_rows, values)
+            scores = block.scores + k * MAX_BLOCK_ROWS
+            self.loss.evaluate(Run(n_rows, k, scores, &targets[0], &values[0], &gradients[0],
+                                   &curvatures[0]))
+            for i in range(n_rows):
+                scores[i] = weights[i] * gradients[i]
+            for i in range(n_rows if traces else 0):
+                traces[i] += weights[i] * curvatures[i]
+        return weighted_sum(values, weights, n_rows)

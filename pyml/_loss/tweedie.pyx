@@ -1,0 +1,73 @@
+"""Losses of counts and amounts, whose variance grows as a power of their mean."""
+
+from libc.math cimport exp
+
+from pyml._loss.base cimport Loss, Run
+
+import numpy as np
+from scipy.special import logsumexp, xlogy
+
+from pyml._loss.base import as_columns
+from pyml._loss.links import LOG
+from pyml._loss.selection import weighted_quantile
+
+
+cdef class Tweedie(Loss):
+    """Half the deviance, for a power p from 1 (Poisson) to 2 (gamma). The mean is exp(score).
+
+    Up to a constant it is mean**(2 - p) / (2 - p) - y * mean**(1 - p) / (1 - p), where the score
+    takes the place of mean**0 / 0.
+    """
+
+    link = LOG
+    lowest_target = 0.0
+    max_step = 1.0  # the curvature changes by up to a factor of e over this step
+
+    cdef readonly double power
+
+    def __init__(self, power, n_targets=1, /):
+        self.power, self.n_outputs = power, n_targets
+
+    @property
+    def name(self):
+        return {1: "poisson", 2: "gamma"}.get(self.power, "tweedie")
+
+    @property
+    def takes_lowest_target(self):
+        return self.power < 2
+
+    cdef void evaluate(self, Run run) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double score, expected, observed, up = 2 - self.power, down = 1 - self.power
+        for i in range(run.n_rows):
+            score = run.scores[i]
+            expected = exp(up * score) if up else 1
+            observed = run.targets[i] * (exp(down * score) if down else 1)
+            run.values[i] += ((expected / up if up else score)
+                              - (observed / down if down else observed * score))
+            run.gradients[i] = expected - observed
+            run.curvatures[i] = up * expected - down * observed
+
+    def least_value(self, targets):
+        """The value at mean = y."""
+        y, p = as_columns(targets), self.power
+        if p == 1:
+            return (y - xlogy(y, y)).sum(axis=1)
+        return (np.log(y) + 1 if p == 2 else y**(2 - p) / ((2 - p) * (p - 1))).sum(axis=1)
+
+    def start(self, targets, weights=None, offsets=None):
+        y, p = as_columns(targets), self.power
+        mean = np.average(y, 0, weights)
+        if not mean.all():
+            raise ValueError(f"The {self.name} loss needs a y that is not zero in every row.")
+        if offsets is None:
+            return np.log(mean)
+        # exp(start) = sum(w y exp((1 - p) offset)) / sum(w exp((2 - p) offset))
+        w = np.ones((len(y), 1)) if weights is None else weights[:, None]
+        return logsumexp((1 - p) * offsets, 0, w * y) - logsumexp((2 - p) * offsets, 0, w)
+
+    def curvature_unit(self, targets, weights=None):
+        """That of the median positive target: 1 for rare counts, in any units."""
+        medians = [weighted_quantile(y[y > 0], None if weights is None else weights[y > 0], 0.5)
+                   if y.any() else 1 for y in as_columns(targets).T]
+        return np.array(medians) ** (2 - self.power)

@@ -1,6 +1,8 @@
 """The one place that checks what users pass: features, targets, weights and parameters."""
 
-from pyml._data.features import check_features, check_same_columns
+from pyml._data.columns import Categories, Columns, check_features
+from pyml._data.containers import RawTable, open_table
+from pyml._data.features import check_same_columns
 from pyml._data.labels import Labels, check_labels, encode_labels, weigh_classes
 from pyml._data.parameters import (
     check_choice,
@@ -9,10 +11,15 @@ from pyml._data.parameters import (
     check_number,
     check_random_state,
 )
+from pyml._data.survey import Survey
 from pyml._data.vectors import check_one_target, check_targets, check_weights
 
 __all__ = [
+    "Categories",
+    "Columns",
     "Labels",
+    "RawTable",
+    "Survey",
     "check_choice",
     "check_features",
     "check_flag",
@@ -25,5 +32,6 @@ __all__ = [
     "check_targets",
     "check_weights",
     "encode_labels",
+    "open_table",
     "weigh_classes",
 ]

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.stable.v2.dependencies import is_into_dataframe
 from scipy import sparse
 from sklearn.utils import check_array
 
@@ -16,22 +14,13 @@ FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 FEW_COLUMNS, MAX_COLUMNS = 32, 2**31 - 1
 
 
-def check_features(X: Data) -> tuple[Matrix, list[str] | None]:
-    """X as a float32 or float64 matrix, and its column names. Float arrays are not copied."""
-    if type(X) is np.ndarray and X.ndim == 2 and X.dtype in FLOAT_TYPES and X.size:
-        return (X if X.flags.aligned else X.copy()), None
+def as_float_matrix(X: Data) -> Matrix:
+    """An array of numbers or a sparse matrix as float32 or float64. Floats are not copied."""
     if sparse.issparse(X):
-        return _canonical_csr(X), None
-    if is_into_dataframe(X):
-        return _numeric_frame(X)
-    if np.ma.isMaskedArray(X):
-        X = np.ma.filled(X.astype(np.float64), np.nan)
-    X = np.asarray(X)
-    if X.dtype.kind in "mM":
-        raise ValueError(
-            "X holds dates or durations; convert them to numbers in a unit you choose."
-        )
-    return check_features(check_array(X, dtype=FLOAT_TYPES, ensure_all_finite=False))
+        return _canonical_csr(X)
+    if X.ndim != 2 or X.dtype not in FLOAT_TYPES or not X.size:
+        X = check_array(X, dtype=FLOAT_TYPES, ensure_all_finite=False)
+    return X if X.flags.aligned else X.copy()
 
 
 def check_same_columns(
@@ -72,22 +61,6 @@ def column_types(frame: Any) -> dict[Any, Any]:
 
 def _some(names: list[str], limit: int = 20) -> str:
     return ", ".join(map(repr, names[:limit])) + (", ..." if len(names) > limit else "")
-
-
-def _numeric_frame(X: Data) -> tuple[Matrix, list[str] | None]:
-    frame = nw.from_native(X, eager_only=True)
-    values = np.asarray(frame.to_numpy()) if frame.columns else np.empty((len(frame), 0))
-    if values.dtype.kind not in "fiub" or not nw.dependencies.is_pandas_dataframe(X):
-        # Only pandas keeps dates, text and nullable types apart from numbers when it converts.
-        for name, dtype in column_types(frame).items():
-            if not (dtype.is_numeric() or dtype == nw.Boolean):
-                raise ValueError(
-                    f"Column {name!r} of X has type {dtype}, but this model needs numbers; "
-                    "put a TableEncoder before it."
-                )
-    if values.dtype.kind not in "fiub":
-        values = frame.select(nw.all().cast(nw.Float64)).to_numpy()
-    return check_features(values)[0], column_names(frame.columns)
 
 
 def _canonical_csr(X: Data) -> Matrix:

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from pyml._core.arrays import Codes, Data, Floats, Matrix
+from pyml._data.columns import check_features
 from pyml._data.factorize import factorize
-from pyml._data.features import FLOAT_TYPES, check_features, column_names, column_types
+from pyml._data.features import FLOAT_TYPES, column_names, column_types
 from pyml._errors import ColumnError
 
 MAX_LEVELS = 4000

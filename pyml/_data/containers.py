@@ -1,0 +1,192 @@
+"""Opens frames, records and arrays as one kind of table, and picks their columns by name."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.stable.v2 import dependencies
+from numpy.typing import NDArray
+from scipy import sparse
+
+from pyml._core.arrays import Data, Matrix
+from pyml._data.cells import LARGEST_EXACT
+from pyml._data.features import as_float_matrix, column_names, column_types
+from pyml._data.raw_columns import RawColumn, read_series, read_vector
+
+
+@dataclass(frozen=True)
+class RawTable:
+    """X before its columns have kinds: a 2D array, a CSR array, a frame or a list of vectors."""
+
+    data: Any
+    shape: tuple[int, int]
+    names: list[str] | None
+    _read: dict[int, RawColumn] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if 0 in self.shape:
+            raise ValueError(f"X needs rows and columns, but has shape {self.shape}.")
+
+    @property
+    def is_frame(self) -> bool:
+        return isinstance(self.data, nw.DataFrame)
+
+    def is_numeric(self) -> bool:
+        """Whether the container's types say that every column holds plain numbers."""
+        if self.is_frame:
+            types = column_types(self.data).values()
+            return all(t.is_float() or t.is_integer() or t == nw.Boolean for t in types)
+        arrays = self.data if isinstance(self.data, list) else [self.data]
+        return all(array.dtype.kind in "fiub" for array in arrays)
+
+    def matrix(self) -> Matrix | None:
+        """The table as floats, if that takes no look at its cells. Floats are not copied."""
+        values = self.data
+        if self.is_frame:
+            # Only pandas keeps dates, text and nullable types apart from numbers when it converts,
+            # but it too turns a category of numbers into numbers.
+            if not self.is_numeric():
+                return None
+            values = np.asarray(values.to_numpy())
+        if isinstance(values, list) or values.dtype.kind not in "fiub":
+            return None
+        return values if sparse.issparse(values) else as_float_matrix(values)
+
+    def column(self, j: int) -> RawColumn:
+        if sparse.issparse(self.data):
+            raise ValueError(
+                "Categorical columns and dates need a dense array or a data frame, not a sparse X."
+            )
+        if j not in self._read:
+            if self.is_frame:
+                self._read[j] = read_series(self.data[:, j])
+            else:
+                is_list = isinstance(self.data, list)
+                self._read[j] = read_vector(self.data[j] if is_list else self.data[:, j])
+        return self._read[j]
+
+
+def open_table(X: Data, wanted: list[str] | None = None) -> RawTable:
+    """X with its shape checked. If it names its columns, only the `wanted` ones, in that order."""
+    if isinstance(X, RawTable):
+        return X
+    if sparse.issparse(X):
+        matrix = as_float_matrix(X)
+        return RawTable(matrix, matrix.shape, None)
+    if (frame := _as_frame(X)) is not None:
+        labels = frame.columns
+        picked = _pick(labels, wanted)
+        frame = frame if picked == labels else frame.select(nw.col(picked))
+        return RawTable(frame, frame.shape, column_names(picked))
+    if (vectors := _named_vectors(X, wanted)) is not None:
+        lengths = {len(vector) for vector in vectors.values()}
+        if len(lengths) > 1:
+            raise ValueError(f"The columns of X have different lengths: {sorted(lengths)}.")
+        shape = max(lengths, default=0), len(vectors)
+        return RawTable(list(vectors.values()), shape, column_names(list(vectors)))
+    array = _as_array(X)
+    if array.ndim != 2 or not array.size or array.dtype.kind == "c":
+        as_float_matrix(array if array.dtype.kind == "c" else np.zeros(array.shape))  # raises
+    return RawTable(array, (array.shape[0], array.shape[1]), None)
+
+
+def is_records(X: Data) -> bool:
+    """Whether X is a dict or a list of dicts, in which the order of the keys means nothing."""
+    return isinstance(X[0] if isinstance(X, list | tuple) and X else X, Mapping)
+
+
+def _as_frame(X: Data) -> Any:
+    if isinstance(X, np.ndarray | list | dict):
+        return None
+    if (arrow := dependencies.get_pyarrow()) and isinstance(X, arrow.RecordBatch):
+        X = arrow.Table.from_batches([X])
+    elif dependencies.is_dask_dataframe(X):
+        X = X.compute()
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        return frame.collect()
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def _pick(labels: list[Any], wanted: list[str] | None, where: str = "X") -> list[Any]:
+    """The labels of the wanted columns. Labels that are just positions match by position."""
+    if labels == wanted or not labels:
+        return labels
+    if wanted is None:
+        is_shuffled = not isinstance(labels[0], str) and set(labels) == set(range(len(labels)))
+        return sorted(labels) if is_shuffled else labels
+    by_name = {str(label): label for label in labels}
+    missing = [name for name in wanted if name not in by_name]
+    if not missing:
+        return [by_name[name] for name in wanted]
+    if column_names(labels) is None:
+        return labels
+    others = sorted(by_name.keys() - set(wanted))
+    raise ValueError(
+        f"The columns of {where} differ from those in fit; "
+        + (f"not seen in fit: {_some(others)}; " if others else "")
+        + f"missing: {_some(missing)}."
+    )
+
+
+def _some(names: list[str], limit: int = 20) -> str:
+    return ", ".join(map(repr, names[:limit])) + (", ..." if len(names) > limit else "")
+
+
+def _named_vectors(X: Data, wanted: list[str] | None) -> dict[Any, NDArray[Any]] | None:
+    """The columns of a structured array, a dict of columns, one record or a list of records."""
+    if isinstance(X, np.ndarray | np.void):
+        fields = X.dtype.names
+        return fields and {name: np.ravel(X[name]) for name in _pick(list(fields), wanted)}  # type: ignore[return-value]
+    if isinstance(X, Mapping):
+        picked = {label: X[label] for label in _pick(list(X), wanted)}
+        if all(np.iterable(v) and not isinstance(v, str | bytes) for v in picked.values()):
+            return {label: _as_vector(values) for label, values in picked.items()}
+        X = [picked]
+    elif wanted and (_is_named_row(X) or hasattr(X, "_asdict")):
+        X = [X]
+    if not isinstance(X, Sequence) or not X or (first := _as_record(X[0])) is None:
+        return None
+    labels = _pick(list(first), wanted)
+    records = [_as_record(row) or {} for row in X]
+    try:
+        return {label: _as_vector([record[label] for record in records]) for label in labels}
+    except KeyError as error:
+        row = next(i for i, record in enumerate(records) if error.args[0] not in record)
+        raise ValueError(f"Row {row} of X lacks the column {error}; give None for a gap.") from None
+
+
+def _is_named_row(X: Data) -> bool:
+    return dependencies.is_pandas_series(X) and column_names(X.index) is not None
+
+
+def _as_record(row: Any) -> Mapping[Any, Any] | None:
+    if isinstance(row, Mapping):
+        return row
+    if hasattr(row, "_asdict"):
+        return dict(row._asdict())
+    return dict(row.items()) if _is_named_row(row) else None
+
+
+def _as_vector(values: Any) -> NDArray[Any]:
+    if isinstance(values, Mapping):  # as from DataFrame.to_dict
+        values = list(values.values())
+    vector = values if isinstance(values, np.ndarray) else _as_array(list(values))
+    if vector.ndim != 1:
+        raise ValueError(f"A column of X must have one dimension, not the shape {vector.shape}.")
+    return vector
+
+
+def _as_array(X: Data) -> NDArray[Any]:
+    if np.ma.isMaskedArray(X):
+        is_float = X.dtype.kind in "fiub"
+        return np.where(np.ma.getmaskarray(X), np.nan if is_float else None, X.data)
+    array = np.asarray(X)
+    if isinstance(X, Sequence):
+        # NumPy would spell numbers among text, and round long integers among floats.
+        kind = array.dtype.kind
+        if kind in "USm" or (kind == "f" and (np.abs(array) >= LARGEST_EXACT).any()):
+            return np.asarray(X, object)
+    return array

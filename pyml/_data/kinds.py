@@ -1,0 +1,202 @@
+"""The kinds that a fitted column can have. Each turns a raw column into floats, or refuses it.
+
+A cell is judged alone, never by its neighbours, so that a row means the same in every batch.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml._data.cells import LARGEST_EXACT, Cell, Level, as_level, spelled, type_name
+from pyml._data.dates import MICROSECOND, Instant, is_date
+from pyml._data.features import FLOAT_TYPES
+from pyml._data.raw_columns import Dates, Durations, RawColumn, as_coded
+
+EXACT_SINGLES = 2**24
+OR_DECLARE = "correct the cell, or list the column in categorical_features"
+
+
+class CellError(ValueError):
+    """A cell that does not fit its column: what the column is, and what to do."""
+
+    def __init__(self, column_is: str, advice: str) -> None:
+        super().__init__(column_is, advice)
+        self.column_is, self.advice = column_is, advice
+        self.row = 0
+        self.cell: Cell = None
+
+    def __str__(self) -> str:
+        shown = repr(self.cell) if isinstance(self.cell, str) else self.cell
+        return f"{self.column_is}, but row {self.row} holds {shown}; {self.advice}"
+
+
+def _by_cell(column: RawColumn, value_of: Callable[[Cell], float], dtype: type) -> NDArray[Any]:
+    coded, values = as_coded(column), []
+    for code, cell in enumerate(coded.cells):
+        try:
+            values.append(np.nan if cell is None else value_of(cell))
+        except CellError as error:
+            error.row, error.cell = coded.first_row(code), cell
+            raise
+    return np.array(values, dtype).take(coded.codes)
+
+
+@dataclass(frozen=True)
+class Number:
+    """Numbers and flags. With `takes_times`, dates and durations too, as microseconds."""
+
+    takes_times: bool = False
+
+    def encode(self, column: RawColumn) -> NDArray[Any]:
+        if isinstance(column, np.ndarray):
+            return np.require(column, None if column.dtype in FLOAT_TYPES else np.float64, "A")
+        if self.takes_times and isinstance(column, Dates | Durations):
+            return column.microseconds
+        return _by_cell(column, self.value_of, np.float64)
+
+    def value_of(self, cell: Cell) -> float:
+        meaning = spelled(cell)
+        if meaning is None or isinstance(meaning, int | float):
+            return np.nan if meaning is None else float(meaning)
+        if self.takes_times and isinstance(meaning, Instant | timedelta):
+            return _microseconds(meaning)
+        raise CellError("is numeric", OR_DECLARE)
+
+
+@dataclass(frozen=True)
+class Duration:
+    """Lengths of time and times of day, as microseconds."""
+
+    def encode(self, column: RawColumn) -> NDArray[Any]:
+        if isinstance(column, Durations):
+            return column.microseconds
+        return _by_cell(column, self.value_of, np.float64)
+
+    def value_of(self, cell: Cell) -> float:
+        if isinstance(cell, timedelta):
+            return _microseconds(cell)
+        if spelled(cell) is None:
+            return np.nan
+        raise CellError("holds durations", "convert it to a duration, which has a unit")
+
+
+@dataclass(frozen=True)
+class Date:
+    """Points in time, as microseconds since 1970. Calendar parts follow the clocks of `zone`."""
+
+    zone: str | None = None
+    day_first: bool | None = None
+    has_calendar: bool = True
+
+    def encode(self, column: RawColumn) -> NDArray[Any]:
+        if isinstance(column, Dates) and self._takes_zone(column.zone):
+            return column.microseconds
+        return _by_cell(column, self.value_of, np.float64)
+
+    def value_of(self, cell: Cell) -> float:
+        meaning = spelled(cell, self.day_first)
+        if meaning is None:
+            return np.nan
+        if isinstance(meaning, Instant):
+            if self._takes_zone(meaning.zone):
+                return meaning.microseconds
+            if self.zone is None:
+                raise CellError("holds dates without a time zone", "remove its zone")
+            raise CellError(f"holds dates in the zone {self.zone}", "give it a time zone")
+        if isinstance(meaning, str) and is_date(meaning.strip()):
+            advice = "its day cannot be told from its month, so write it as year-month-day"
+            raise CellError("holds dates", advice)
+        is_text = isinstance(meaning, str)
+        raise CellError("holds dates", OR_DECLARE if is_text else "convert it to a date")
+
+    def _takes_zone(self, zone: str | None) -> bool:
+        """A time without a zone can be set beside UTC alone, where both readings of it agree."""
+        return (zone is None) == (self.zone is None) or "UTC" in (zone, self.zone)
+
+
+@dataclass(frozen=True)
+class Category:
+    """Levels, as their positions: the commonest first, or in their own order if `is_ordered`.
+
+    `types` names the types of cell that the levels are or spell. A new cell of such a type is an
+    unseen level, and any other is an error. None stands in the place of a forgotten level.
+    """
+
+    levels: list[Level | None]
+    types: list[str]
+    is_ordered: bool = False
+
+    def encode(self, column: RawColumn) -> NDArray[Any]:
+        dtype = np.float32 if len(self.levels) <= EXACT_SINGLES else np.float64
+        return _by_cell(column, self.value_of, dtype)
+
+    def value_of(self, cell: Cell) -> float:
+        if isinstance(cell, str) and "text" in self.types:
+            code = self._codes.get(cell)
+            if code is not None or self.types == ["text"]:
+                return np.nan if code is None else code
+            meaning = spelled(cell)  # it may spell a level that is no text
+            return self._codes.get(meaning, np.nan) if type_name(meaning) == "number" else np.nan
+        meaning = spelled(cell)
+        if meaning is None:
+            return np.nan
+        if isinstance(meaning, float) and LARGEST_EXACT <= abs(meaning) < np.inf:
+            if "rounded" not in self.types:
+                raise CellError("holds categories", "a float has lost its last digits")
+        elif type_name(meaning) not in self.types:
+            return self._as_format_1(meaning)
+        level = as_level(meaning)
+        codes = [self._codes[level]] if level in self._codes else self._spellings.get(level, [])
+        if isinstance(level, int) and len(self._spellings.get(level, [])) > 1:
+            codes = self._spellings[level]
+        if len(codes) > 1:
+            rivals = " or ".join(repr(self.levels[code]) for code in codes[:2])
+            raise CellError("holds categories", f"that could be {rivals}, so give it as text")
+        return codes[0] if codes else self._as_format_1(meaning, must_match=False)
+
+    def _as_format_1(self, cell: Cell, must_match: bool = True) -> float:
+        """Format 1 kept times as microseconds or nanoseconds, and long integers as floats."""
+        if "rounded" in self.types and isinstance(cell, int | Instant | timedelta):
+            number = cell if isinstance(cell, int) else _microseconds(cell)
+            forms = float(number), number, *([] if isinstance(cell, int) else [1000 * number])
+            return next((self._codes[form] for form in forms if form in self._codes), np.nan)
+        if must_match:
+            known = " or ".join(name for name in self.types if name != "rounded")
+            raise CellError(f"holds categories of type {known}", "give them as they were in fit")
+        return np.nan
+
+    @cached_property
+    def _codes(self) -> dict[Any, int]:
+        return {level: code for code, level in enumerate(self.levels) if level is not None}
+
+    @cached_property
+    def _spellings(self) -> dict[Level, list[int]]:
+        """The codes of the text levels that spell each number, date or interval."""
+        return spellings(self.levels)
+
+
+Kind: TypeAlias = Number | Duration | Date | Category
+
+
+def spellings(cells: Iterable[Cell]) -> dict[Level, list[int]]:
+    """The positions of the texts that spell something else, by the level that they spell."""
+    found: dict[Level, list[int]] = {}
+    for position, cell in enumerate(cells):
+        if isinstance(cell, str) and not isinstance(meaning := spelled(cell), str | None):
+            found.setdefault(as_level(meaning), []).append(position)
+    return found
+
+
+def level_types(cells: list[Cell]) -> list[str]:
+    """The types that these cells are or spell."""
+    meanings = (meaning for cell in cells for meaning in (cell, spelled(cell)))
+    return sorted({type_name(meaning) for meaning in meanings if meaning is not None})
+
+
+def _microseconds(time: Instant | timedelta) -> int:
+    return time.microseconds if isinstance(time, Instant) else time // MICROSECOND

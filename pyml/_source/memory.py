@@ -80,6 +80,11 @@ class MemorySource(Source):
     def names(self) -> list[str] | None:
         return self._header[1]
 
+    @property
+    def dense_form(self) -> tuple[float, np.dtype[Any]] | None:
+        X = self.whole.X
+        return (len(X), X.dtype) if isinstance(X, np.ndarray) else None
+
     def numeric(self) -> Source:
         number, X, y, weights, threads = self.whole
         matrix, names = check_features(X)

@@ -66,6 +66,11 @@ class Source(ABC):
     def names(self) -> list[str] | None:
         """The names of its columns."""
 
+    @property
+    @abstractmethod
+    def dense_form(self) -> tuple[float, np.dtype[Any]] | None:
+        """The length and type of X, if it is a dense array. NaN is a length not yet counted."""
+
     @abstractmethod
     def numeric(self) -> "Source":
         """With X as a checked matrix. NaN and infinity are left to the first real pass."""

@@ -1,34 +1,13 @@
 """What the clustering estimators share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import ClusterMixin
 
 from pyml._base import Estimator
-from pyml._core.arrays import Codes, Data, Floats, for_many_passes
-from pyml._data import check_features, check_weights
-from pyml.cluster._cloud import Cloud, MatrixCloud
+from pyml._core.arrays import Codes, Data, Floats
 from pyml.metrics import ClusteringMetrics
-
-
-class TrainingRows(NamedTuple):
-    """Input to `fit`. `cloud(normalized, threads)` reads the rows and checks their values."""
-
-    n_features: int
-    names: list[str] | None
-    is_dense: bool
-    cloud: Callable[[bool, int], Cloud]
-
-    @classmethod
-    def of(cls, X: Data, sample_weight: Data) -> "TrainingRows":
-        matrix, names = check_features(X)
-        matrix = for_many_passes(matrix)
-        cloud = partial(MatrixCloud.checked, matrix, check_weights(sample_weight, matrix.shape[0]))
-        return cls(matrix.shape[1], names, isinstance(matrix, np.ndarray), cloud)
 
 
 def check_centres(name: str, centres: Data, shape: tuple[int, int]) -> Floats:

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import KW_ONLY, field
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -21,9 +22,12 @@ from pyml._data import (
 )
 from pyml._distances import Centres, Points
 from pyml._progress import progress
-from pyml.cluster._cloud import MatrixCloud, label_rows, refuse_overflow
-from pyml.cluster._clusterer import Clusterer, TrainingRows, check_centres
-from pyml.cluster._lloyd import Partition, default_tol, lloyd, on_sphere, online_step
+from pyml._source import Source, in_memory
+from pyml.cluster._clusterer import Clusterer, check_centres
+from pyml.cluster._lloyd.grouping import group, on_sphere
+from pyml.cluster._lloyd.iterations import Partition, default_tol, lloyd, online_step
+from pyml.cluster._lloyd.start import find_start
+from pyml.cluster._points import TrainingSet, label_rows, refuse_overflow
 
 MAX_CENTRE_VALUES = 2**28
 MAX_SPARE_CLUSTERS = 10_000  # up to here, more clusters than rows give just a warning
@@ -82,7 +86,7 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Weights are counts."""
-        return self._fit_rows(TrainingRows.of(X, sample_weight))
+        return self._fit(in_memory(X, None, sample_weight, self.n_jobs))
 
     def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Fit the first batch. After that, move each centre to the mean of all rows it has won.
@@ -92,13 +96,13 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
         matrix, names = self._check_batch(X)
-        weights = check_weights(sample_weight, matrix.shape[0])
-        with self._computing(names) as threads:
-            cloud = MatrixCloud.checked(matrix, weights, self._is_cosine_, threads)
-            step = online_step(
-                cloud.points, cloud.weights, self.cluster_centers_, self._masses_, threads
+        with self._computing(names):
+            batch = TrainingSet(
+                in_memory(matrix, None, sample_weight, self.n_jobs), self._is_cosine_
             )
-            labels = cloud.all_labels(step)
+            assert batch.whole is not None
+            step = online_step(batch.whole, self.cluster_centers_, self._masses_)
+            labels = batch.all_labels(step.centres, step.labels)
         return self._store(step, labels, names, self._is_cosine_)
 
     def predict(self, X: Data) -> Codes:
@@ -135,31 +139,36 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
             refuse_overflow(matrix, names)
         return squares
 
-    def _fit_rows(self, rows: TrainingRows) -> Self:
+    def _fit(self, source: Source) -> Self:
+        source = source.numeric()
         rng = check_random_state(self.random_state)
         is_cosine = check_choice("metric", self.metric, ("euclidean", "cosine")) == "cosine"
-        k = check_integer("n_clusters", self.n_clusters, 1, MAX_CENTRE_VALUES // rows.n_features)
+        k = check_integer("n_clusters", self.n_clusters, 1, MAX_CENTRE_VALUES // source.n_columns)
         max_iter = check_integer("max_iter", self.max_iter)
         n_init = check_integer("n_init", self.n_init)
         tol = None if self.tol is None else check_number("tol", self.tol)
         if isinstance(self.init, str):
             check_choice("init (unless an array)", self.init, ("k-means++",))
         with (
-            self._computing(rows.names) as threads,
+            self._computing(source.names) as threads,
             progress(self.verbose, "k-means", None) as report,
         ):
-            cloud = rows.cloud(is_cosine, threads)
-            if k > max(cloud.n_points, MAX_SPARE_CLUSTERS):
-                raise ValueError(f"n_clusters is {k:,}, but X has only {cloud.n_points:,} rows.")
+            training = TrainingSet(source, is_cosine)
+            n_points = training.summary.n_counted
+            if k > max(n_points, MAX_SPARE_CLUSTERS):
+                raise ValueError(f"n_clusters is {k:,}, but X has only {n_points:,} rows.")
             if isinstance(self.init, str):
-                starts = (cloud.find_start(k, rng) for _ in range(n_init))
-                tol = default_tol(cloud.n_points) if tol is None else tol
+                starts = (find_start(training, k, rng, threads) for _ in range(n_init))
+                tol = default_tol(n_points) if tol is None else tol
             else:
-                given = check_centres("init", self.init, (k, rows.n_features))
+                given = check_centres("init", self.init, (k, source.n_columns))
                 starts = (on_sphere(start, start) if is_cosine else start for start in [given])
-            runs = (lloyd(cloud.group, start, max_iter, tol or 0, report) for start in starts)
+            runs = (
+                lloyd(partial(group, training), start, max_iter, tol or 0, report)
+                for start in starts
+            )
             best = min(runs, key=lambda run: run.inertia)
-            labels = cloud.all_labels(best)
+            labels = training.all_labels(best.centres, best.labels)
         if not best.converged:
             message = f"k-means did not converge in {max_iter} iterations."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
@@ -168,7 +177,7 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
                 f"There are only {np.count_nonzero(best.masses)} distinct rows for {k} clusters."
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        return self._store(best, labels, rows.names, is_cosine)
+        return self._store(best, labels, source.names, is_cosine)
 
     def _store(
         self, result: Partition, labels: Codes, names: list[str] | None, is_cosine: bool

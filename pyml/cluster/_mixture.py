@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, field
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -23,12 +24,16 @@ from pyml._data import (
 from pyml._distances import Points
 from pyml._errors import require_finite
 from pyml._progress import progress
-from pyml.cluster._clusterer import Clusterer, TrainingRows, check_centres
+from pyml._source import Source, in_memory
+from pyml.cluster._clusterer import Clusterer, check_centres
 from pyml.cluster._em import COVARIANCE_TYPES, EmSettings, Mixture, MixtureFit, fit_mixture
-from pyml.cluster._lloyd import default_tol, lloyd
+from pyml.cluster._em.scores import TrainingScores
+from pyml.cluster._lloyd.grouping import group
+from pyml.cluster._lloyd.iterations import default_tol, lloyd
+from pyml.cluster._lloyd.start import find_start
+from pyml.cluster._points import TrainingSet
 
 MAX_COMPONENTS, MAX_COVARIANCE_VALUES = 100_000, 2**26
-KEPT_QUANTILES = 10_001
 
 
 @with_parameters
@@ -60,7 +65,7 @@ class _MixtureModel(Estimator, ABC):
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Weights are counts."""
-        return self._fit_rows(TrainingRows.of(X, sample_weight))
+        return self._fit(in_memory(X, None, sample_weight, self.n_jobs))
 
     def fit_predict(self, X: Data, y: Data = None, sample_weight: Data = None) -> Codes:
         """Fit, and return the likeliest component of each row."""
@@ -118,32 +123,34 @@ class _MixtureModel(Estimator, ABC):
             )
         return rows, labels
 
-    def _fit_rows(self, rows: TrainingRows) -> Self:
-        k, d = self._size(), rows.n_features
-        _require_dense(rows.is_dense)
+    def _fit(self, source: Source) -> Self:
+        source = source.numeric()
+        k, d = self._size(), source.n_columns
         settings = self._settings(k, d)
         rng, n_init = check_random_state(self.random_state), check_integer("n_init", self.n_init)
-        with self._computing(rows.names) as threads, progress(self.verbose, "EM", None) as report:
-            cloud = rows.cloud(False, threads)
+        with self._computing(source.names) as threads, progress(self.verbose, "EM", None) as report:
+            training = TrainingSet(source, False)
+            _require_dense(training.summary.is_dense)
 
             def attempt() -> MixtureFit:
                 if self.means_init is None:
-                    start = cloud.find_start(k, rng)
-                    centres = lloyd(cloud.group, start, 100, default_tol(cloud.n_points)).centres
+                    start = find_start(training, k, rng, threads)
+                    tol = default_tol(training.summary.n_counted)
+                    centres = lloyd(partial(group, training), start, 100, tol).centres
                 else:
                     centres = check_centres("means_init", self.means_init, (k, d))
-                return fit_mixture(cloud, centres, settings, report)
+                return fit_mixture(training, centres, settings, report)
 
             attempts = (attempt() for _ in range(n_init if self.means_init is None else 1))
             best = max(attempts, key=lambda fit: (not fit.collapsed.any(), fit.likelihood))
-            mixture, described = best.mixture, cloud.describe(best.mixture)
+            mixture, described = best.mixture, TrainingScores.of(training, best.mixture)
         if not best.converged:
             message = f"EM did not converge in {best.n_iter} iterations."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         stored = mixture.covariances
         self._set_fitted(
             d,
-            rows.names,
+            source.names,
             weights_=mixture.weights,
             means_=mixture.means,
             covariances_={"tied": stored[0], "spherical": stored[:, 0]}.get(mixture.kind, stored),
@@ -154,7 +161,7 @@ class _MixtureModel(Estimator, ABC):
             labels_=described.labels,
             inertia_=described.inertia,
             _mixture_=mixture,
-            _density_quantiles_=_quantiles(described.densities, described.weights),
+            _density_quantiles_=described.quantiles,
         )
         return self
 
@@ -269,14 +276,3 @@ class GMMClustering(_MixtureModel, Clusterer):  # type: ignore[misc]
 def _require_dense(is_dense: bool) -> None:
     if not is_dense:
         raise ValueError("A Gaussian mixture does not take sparse input; pass X.toarray().")
-
-
-def _quantiles(values: Floats, weights: Floats | None) -> Floats:
-    """Evenly spaced quantiles from the least value up: for few unweighted values, the values."""
-    if weights is None:
-        size = min(len(values), KEPT_QUANTILES)
-        return np.sort(values).take(np.arange(size) * len(values) // size)
-    order = np.argsort(values)
-    running = np.cumsum(weights[order])
-    levels = np.arange(KEPT_QUANTILES) * (running[-1] / KEPT_QUANTILES)
-    return np.asarray(values[order[running.searchsorted(levels, "right")]])

@@ -17,21 +17,19 @@ from pyml._data import (
     check_integer,
     check_number,
     check_random_state,
-    check_weights,
 )
 from pyml._distances.projection import project_singles
 from pyml._errors import require_finite
 from pyml._linalg import DenseDesign
 from pyml._linalg.base import StoreScores
-from pyml.decomposition._methods import Problem
-from pyml.decomposition._scatter import Scatter, with_spares
+from pyml._source import Source, in_memory
+from pyml.decomposition._methods import Goal, find_scatter, merge_scatters, merged_scatter
+from pyml.decomposition._scatter import Scatter
 from pyml.decomposition._sparse_product import sparse_product
 from pyml.decomposition._subspaces import completed
 
 LARGEST_SINGLE = float(np.finfo(np.float32).max)
-MAX_COMPONENT_VALUES = 2**29
 MAX_KEPT_VALUES = 2**18  # of the scatter that `fit` keeps for a later `partial_fit`
-FIRST_GUESS = 32  # axes to try for a share of the variance
 
 
 @with_parameters
@@ -64,23 +62,7 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Find the components. Weights are counts."""
-        matrix, names = check_features(X)
-        most, share = self._wanted(*matrix.shape)
-        with self._computing(names) as threads:
-            problem = self._problem(matrix, sample_weight, threads)
-            count = FIRST_GUESS if share and problem.iterates_for(FIRST_GUESS) else most
-            while True:
-                _check_size(count, matrix.shape[1])
-                scatter = problem.scatter(count, may_round=True)
-                reached = np.vdot(scatter.root, scatter.root) if count < most else np.inf
-                if reached >= share * scatter.variance.sum():
-                    break
-                count = min(3 * count, most)
-            fitted = self._fitted_from(scatter, count, share, threads)
-            if scatter.root.size > MAX_KEPT_VALUES:
-                fitted["_scatter_"] = scatter.within(fitted["components_"], threads)
-        self._set_fitted(matrix.shape[1], names, **fitted)
-        return self
+        return self._fit(in_memory(X, None, sample_weight, self.n_jobs))
 
     def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Add a batch of rows.
@@ -90,11 +72,13 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         up to 512 columns, and beyond that, or where it rounds or iterates, just its components.
         """
         matrix, names = self._check_batch(X)
+        goal = self._goal(matrix.shape[1])
         with self._computing(names) as threads:
-            scatter = self._scatter_of(matrix, sample_weight, threads)
+            scatter = merged_scatter(in_memory(matrix, None, sample_weight, self.n_jobs), goal)
             if self.__sklearn_is_fitted__():
-                scatter = self._merge(self._scatter_, scatter, threads)
-            return self._fit_scatter(scatter, names, threads)
+                scatter = merge_scatters([self._scatter_, scatter], goal, threads)
+            self._set_fitted(matrix.shape[1], names, **self._fitted_from(scatter, goal, threads))
+        return self
 
     def transform(self, X: Data) -> Matrix:
         """The scores of each row. They are float32 if X is."""
@@ -137,43 +121,29 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
             raise ValueError(f"The scores of X overflow {X.dtype}.")
         return scores.astype(X.dtype, copy=False)
 
-    def _wanted(self, n_rows: int, n_columns: int) -> tuple[int, float]:
-        """The most components to keep, and the share of the variance to stop at, or 0."""
-        if self.n_components is None:
-            return min(n_rows, n_columns), 0
-        if isinstance(self.n_components, Integral):
-            name = f"n_components, for n_features={n_columns},"
-            return check_integer(name, self.n_components, 1, n_columns), 0
-        share = check_number("n_components, as a share,", self.n_components, 0, 1, above=True)
-        return min(n_rows, n_columns), share
-
-    def _problem(self, matrix: Matrix, sample_weight: Data, threads: int) -> Problem:
-        weights = check_weights(sample_weight, matrix.shape[0])
-        tol, seed = check_number("tol", self.tol, 1e-12, 1), self.random_state
-        # Making a generator would be a tenth of a small fit.
-        rng = seed if type(seed) is int and seed >= 0 else check_random_state(seed)
-        return Problem(matrix, weights, self._is_centred, tol, rng, threads)
-
-    def _scatter_of(self, matrix: Matrix, sample_weight: Data, threads: int) -> Scatter:
-        """The statistic of one block of rows."""
-        n_columns = matrix.shape[1]
-        count = with_spares(self._wanted(*matrix.shape)[0]) if n_columns > 2048 else n_columns
-        _check_size(min(count, *matrix.shape), n_columns)
-        return self._problem(matrix, sample_weight, threads).scatter(count)
-
-    def _merge(self, first: Scatter, second: Scatter, threads: int) -> Scatter:
-        count = self._wanted(first.n_rows + second.n_rows, len(first.origin))[0]
-        return first.merge(second, count, threads)
-
-    def _fit_scatter(self, scatter: Scatter, names: list[str] | None, threads: int) -> Self:
-        n_columns = len(scatter.origin)
-        fitted = self._fitted_from(scatter, *self._wanted(scatter.n_rows, n_columns), threads)
-        self._set_fitted(n_columns, names, **fitted)
+    def _fit(self, source: Source) -> Self:
+        source = source.numeric()
+        goal = self._goal(source.n_columns)
+        with self._computing(source.names) as threads:
+            scatter = find_scatter(source, goal, threads)
+            fitted = self._fitted_from(scatter, goal, threads)
+            if scatter.root.size > MAX_KEPT_VALUES:
+                fitted["_scatter_"] = scatter.within(fitted["components_"], threads)
+        self._set_fitted(source.n_columns, source.names, **fitted)
         return self
 
-    def _fitted_from(
-        self, scatter: Scatter, count: int, share: float, threads: int
-    ) -> dict[str, Any]:
+    def _goal(self, n_columns: int) -> Goal:
+        count, share = None, 0.0
+        if self._is_centred and not isinstance(self.n_components, Integral | None):
+            share = check_number("n_components, as a share,", self.n_components, 0, 1, above=True)
+        elif self.n_components is not None:
+            name = f"n_components, for n_features={n_columns},"
+            count = check_integer(name, self.n_components, 1, n_columns)
+        tol = check_number("tol", self.tol, 1e-12, 1)
+        return Goal(count, share, self._is_centred, tol, _seed(self.random_state))
+
+    def _fitted_from(self, scatter: Scatter, goal: Goal, threads: int) -> dict[str, Any]:
+        count, share = goal.most(scatter.n_rows, len(scatter.origin)), goal.share
         found, axes = scatter.axes(count, self._is_centred, threads)
         total = scatter.variance.sum()
         variances = found**2 if self._is_centred else np.square(scatter.root @ axes.T).sum(axis=0)
@@ -286,18 +256,12 @@ class RereSVD(Decomposition):
 
     _is_centred: ClassVar[bool] = False
 
-    def _wanted(self, n_rows: int, n_columns: int) -> tuple[int, float]:
-        if self.n_components is not None:
-            check_integer("n_components", self.n_components)
-        return super()._wanted(n_rows, n_columns)
 
-
-def _check_size(n_axes: int, n_columns: int) -> None:
-    if n_axes * n_columns > MAX_COMPONENT_VALUES:
-        raise ValueError(
-            f"{n_axes:,} components of {n_columns:,} columns would take over 4 GB; "
-            "lower n_components."
-        )
+def _seed(random_state: Any) -> int:
+    """A number, because blocks that shared a generator would draw in the order that they ran."""
+    if type(random_state) is int and random_state >= 0:
+        return random_state
+    return int(check_random_state(random_state).integers(2**63))
 
 
 def _with_stable_signs(axes: Floats) -> Floats:

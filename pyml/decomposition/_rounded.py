@@ -4,7 +4,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pyml._core.arrays import Floats, Matrix
+from pyml._core.arrays import Floats
+from pyml._moments.pooling import Pool
+from pyml._source import Block
 from pyml.decomposition._lanczos import leading_eigenvectors
 from pyml.decomposition._rounded_gram import rounded_gram
 from pyml.decomposition._scatter import Scatter, with_direction
@@ -31,14 +33,18 @@ class RoundedCovariance(NamedTuple):
     matrix: Floats
 
     @classmethod
-    def of(cls, X: Matrix, weights: Floats | None, threads: int) -> Self:
+    def of(cls, block: Block) -> Self | None:
+        if not block.has_weight:
+            return None
+        X, weights = block.X, block.weights
+        X = (X if isinstance(X, np.ndarray) else X.toarray()).astype(np.float32, copy=False)
         total = float(len(X) if weights is None else weights.sum())
         counted = np.arange(len(X)) if weights is None else np.flatnonzero(weights)
         sample = counted[:: len(counted) // 200 + 1]
         with np.errstate(all="ignore"):  # faulty data are left for the exact methods to report
             shares = None if weights is None else weights[sample]
             origin = np.average(X[sample].astype(np.float64), axis=0, weights=shares)
-            sums, gram = rounded_gram(X, origin, weights, threads)
+            sums, gram = rounded_gram(X, origin, weights, block.threads)
             offset = sums / total
             matrix = gram / total - offset * offset[:, None]
             if offset @ offset > matrix.trace():  # the sample misled, and digits cancelled
@@ -46,13 +52,11 @@ class RoundedCovariance(NamedTuple):
         return cls(total, len(counted), origin, offset, matrix)
 
     def merge(self, other: Self) -> Self:
-        total = self.total_weight + other.total_weight
-        share = other.total_weight / total
         with np.errstate(all="ignore"):
-            gap = (other.origin - self.origin) + (other.offset - self.offset)
-            matrix = (1 - share) * (self.matrix + share * gap * gap[:, None]) + share * other.matrix
-            offset = self.offset + share * gap
-        return type(self)(total, self.n_rows + other.n_rows, self.origin, offset, matrix)
+            pool = Pool.of([self, other])
+            matrix = pool.covariance([self.matrix, other.matrix])
+        n_rows = self.n_rows + other.n_rows
+        return type(self)(pool.total_weight, n_rows, pool.origin, pool.offset, matrix)
 
     def scatter(self, n_axes: int, centred: bool, threads: int) -> Scatter | None:
         """None where rounding would show, or the data are at fault."""

@@ -1,16 +1,18 @@
 """All that PCA and SVD need to know of some rows, in a size that does not grow with them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from pyml._core.arrays import Floats
-from pyml._moments.sketch import Sketch
+from pyml._moments.pooling import Pool
+from pyml._moments.sufficient import noise_level
 from pyml._moments.triangle import gram_of, triangularize_rows
 from pyml.decomposition._subspaces import orthonormal_beyond, singular_axes
 
-MAX_EXACT_VALUES = 2**22  # a whole factor of up to 2,048 columns is kept
+MAX_EXACT_COLUMNS = 2048  # up to here a whole factor is kept, in at most 32 MiB
 
 
 @dataclass(frozen=True)
@@ -29,39 +31,27 @@ class Scatter:
     precision: float  # the relative rounding of the data
 
     @classmethod
-    def of_sketch(cls, sketch: Sketch, n_rows: int, precision: float) -> Self:
-        """The sketch's one target is left out."""
-        variance, root = np.maximum(sketch.gram.diagonal(), 0), sketch.triangle.root()
-        columns = sketch.origin[:-1], sketch.offset[:-1], variance[:-1], root[:, :-1]
-        return cls(sketch.total_weight, n_rows, *columns, precision)
+    def merged(cls, parts: Sequence[Self], threads: int) -> Self:
+        """The scatter of all the parts' rows."""
+        pool = Pool.of(parts)
+        root, n_columns = pool.root([part.root for part in parts]), len(pool.origin)
+        if len(root) > n_columns:
+            gram = gram_of(root, threads)
+            root = triangularize_rows(root, gram, n_columns, 0.0, noise_level(root), threads).root()
+        n_rows = sum(part.n_rows for part in parts)
+        variance = pool.variance([part.variance for part in parts])
+        precision = max(part.precision for part in parts)
+        return cls(pool.total_weight, n_rows, pool.origin, pool.offset, variance, root, precision)
 
     @property
     def mean(self) -> Floats:
         return self.origin + self.offset
 
-    def merge(self, other: Self, n_axes: int, threads: int) -> Self:
-        """The scatter of both sets of rows, good for at least `n_axes` axes."""
-        total = self.total_weight + other.total_weight
-        mine, theirs = self.total_weight / total, other.total_weight / total
-        gap = (other.origin - self.origin) + (other.offset - self.offset)
-        between = np.sqrt(mine * theirs) * gap
-        root = np.vstack([np.sqrt(mine) * self.root, np.sqrt(theirs) * other.root, between])
-        n_columns = len(gap)
-        if len(root) > n_columns:
-            gram = gram_of(root, threads)
-            root = triangularize_rows(root, gram, n_columns, 0.0, 1e-12, threads).root()
-        merged = type(self)(
-            total,
-            self.n_rows + other.n_rows,
-            self.origin,
-            self.offset + theirs * gap,
-            mine * self.variance + theirs * other.variance + between**2,
-            root,
-            max(self.precision, other.precision),
-        )
-        if root.size <= MAX_EXACT_VALUES or len(root) <= with_spares(n_axes):
-            return merged
-        return merged.within(singular_axes(root, with_spares(n_axes), threads)[1], threads)
+    @property
+    def share_kept(self) -> float:
+        """The share of the variance that `root` accounts for."""
+        total = self.variance.sum()
+        return float(np.vdot(self.root, self.root) / total) if total else 1.0
 
     def axes(self, count: int, centred: bool, threads: int) -> tuple[Floats, Floats]:
         """Up to `count` root mean squares, about the mean or zero, and their directions."""

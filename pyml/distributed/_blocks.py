@@ -1,5 +1,6 @@
 """Blocks as Dask tasks. Nothing is computed until their values are asked for."""
 
+import copy
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -50,10 +51,12 @@ class DaskBlocks(Blocks[_Block]):
             keys = _new_keys("merge", len(groups))
             for key, group in zip(keys, groups, strict=True):
                 graph[key] = (partial(_merge_all, merge), *group)
-        total: _Block | None = _merge_all(merge, *self.runner.compute(graph, keys))
+        statistics = self.runner.compute(graph, keys)
+        is_lone = sum(statistic is not None for statistic in statistics) == 1
+        total: _Block | None = _merge_all(merge, *statistics)
         if total is None:
             raise ValueError("X has no rows, or sample_weight is zero in every row.")
-        return total
+        return copy.deepcopy(total) if is_lone else total  # what was sent here is read-only
 
     def kept(self, n_bytes: float) -> "DaskBlocks[_Block]":
         """Leave the blocks on the workers if they fit easily; else each round reads them anew."""

@@ -27,8 +27,7 @@ class Dataset:
     blocks: DaskBlocks[Block]
     n_columns: int
     names: list[str] | None
-    n_rows: float = np.nan  # if known beforehand
-    is_dense_float32: bool = False
+    dense_form: tuple[float, np.dtype[Any]] | None = None
 
     @classmethod
     def of(cls, runner: Runner, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
@@ -57,7 +56,7 @@ class Dataset:
         ]
         data = cls(DaskBlocks(runner, graph, tasks), *columns_of(X))
         if isinstance(X, da.Array) and isinstance(meta_from_array(X), np.ndarray):
-            return replace(data, n_rows=X.shape[0], is_dense_float32=X.dtype == np.float32)
+            return replace(data, dense_form=(X.shape[0], X.dtype))
         return data
 
     def numeric(self) -> Self:

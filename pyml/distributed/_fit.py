@@ -20,9 +20,7 @@ _Model = TypeVar("_Model")
 FITTERS = {
     "_Scaler": ("_scalers", "fit_scaler"),
     "RereLinearRegression": ("_regression", "fit_regression"),
-    "Decomposition": ("_one_pass", "fit_decomposition"),
     "LinearClassifier": ("_classifiers", "fit_classifier"),
-    "Clusterer": ("_clusters", "fit_clusters"),
     "Booster": ("_boosting", "fit_booster"),
     "Forest": ("_forests", "fit_forest"),
     "NeighborMap": ("_maps", "fit_map"),

@@ -41,6 +41,10 @@ class DaskSource(Source):
     def names(self) -> list[str] | None:
         return self.data.names
 
+    @property
+    def dense_form(self) -> tuple[float, np.dtype[Any]] | None:
+        return self.data.dense_form
+
     def numeric(self) -> Source:
         return DaskSource(self.data.numeric(), self.n_jobs)
 

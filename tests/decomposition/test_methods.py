@@ -7,8 +7,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from pyml import RerePCA, RereSVD
-from pyml.decomposition import _lanczos
-from pyml.decomposition._methods import Problem
+from pyml.decomposition import _lanczos, _methods
 from pyml.decomposition._rounded_gram import rounded_gram
 
 pytestmark = pytest.mark.kernel
@@ -40,8 +39,8 @@ def reference(X, weights, centred, count):
 def test_against_a_full_svd(case, kind, rng, monkeypatch):
     shape, form = CASES[case]
     X, weights = form(decaying(rng, shape)), rng.integers(0, 3, shape[0])
-    for other in {"_by_gram", "_by_rows", "_by_rounding", "_by_iteration"} - {case.split(",")[0]}:
-        monkeypatch.delattr(Problem, other)
+    for other in {"_by_gram", "_by_rows", "_by_iteration"} - {case.split(",")[0]}:
+        monkeypatch.delattr(_methods, other)
     model = kind(5, tol=1e-8).fit(X, sample_weight=weights)
     values, axes = reference(X, weights, kind is RerePCA, 5)
     tolerance = 1e-4 if form is np.float32 else 1e-7

@@ -92,7 +92,7 @@ def test_large_float32_arrays_are_rounded_as_in_memory(model, monkeypatch):
     X = (regression(10_000, 70)[0] * 0.9 ** np.arange(70) + 0.5).astype(np.float32)
     exact = clone(model).fit(X.astype(float))
     with monkeypatch.context() as patch:
-        patch.delattr("pyml.distributed._one_pass._exact_scatter")
+        patch.delattr("pyml.decomposition._methods._by_gram")
         assert_close(both_fits(model, X, sizes=(4000, 0, 1, 5999))[0], exact, AXES, 1e-4)
     X[5000, 3] = np.nan
     with pytest.raises(ValueError, match="Column 3 of X contains NaN"):

@@ -2,62 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Protocol, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import lapack
 
 from pyml._core.arrays import Floats
-from pyml.cluster._expectation import Components
-
-COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")
+from pyml._source import add
+from pyml.cluster._em.expectation import Components
+from pyml.cluster._em.mixture import Mixture
+from pyml.cluster._points import TrainingSet, WeightedPoints
 
 # The summed log density, and each component's weight, sum and sum of products around its mean.
 Moments: TypeAlias = tuple[float, Floats, Floats, Floats]
-
-
-@dataclass(frozen=True)
-class Mixture:
-    """`covariances` has a matrix for each component, or for "diag" and "spherical" a diagonal."""
-
-    kind: str
-    weights: Floats
-    means: Floats
-    covariances: Floats
-
-    @cached_property
-    def roots(self) -> Floats:
-        """Cholesky factors, or standard deviations."""
-        if self.covariances.ndim == 2:
-            return np.sqrt(self.covariances)
-        return np.asarray(np.linalg.cholesky(self.covariances), np.float64)
-
-    @cached_property
-    def components(self) -> Components:
-        roots = self.roots
-        if roots.ndim == 2:
-            factors, diagonals = 1 / roots, roots
-        else:
-            factors = np.array([lapack.dtrtri(root, lower=1)[0] for root in roots])
-            diagonals = roots.diagonal(axis1=1, axis2=2)
-        offsets = np.log(self.weights) - np.log(diagonals * np.sqrt(2 * np.pi)).sum(axis=1)
-        return Components(self.means, factors, offsets)
-
-    @property
-    def n_parameters(self) -> int:
-        k, d = self.means.shape
-        spread = {
-            "full": k * d * (d + 1) // 2,
-            "tied": d * (d + 1) // 2,
-            "diag": k * d,
-            "spherical": k,
-        }
-        return int(k - 1 + k * d + spread[self.kind])
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Mixture, (self.kind, self.weights, self.means, self.covariances)
 
 
 @dataclass(frozen=True)
@@ -79,33 +36,21 @@ class EmSettings:
     tol: float
 
 
-class Expectations(Protocol):
-    """What EM needs of the points."""
-
-    total_weight: float
-
-    def hard_moments(self, centres: Floats, is_diagonal: bool) -> Moments:
-        """With each point given wholly to its nearest centre."""
-
-    def soft_moments(self, mixture: Mixture) -> Moments:
-        """With each point shared out by its posteriors."""
-
-
 def fit_mixture(
-    points: Expectations, centres: Floats, settings: EmSettings, report: Callable[[int], None]
+    training: TrainingSet, centres: Floats, settings: EmSettings, report: Callable[[int], None]
 ) -> MixtureFit:
     """Start from a hard partition, and stop when the mean log density moves by under `tol`."""
     kind, d = settings.kind, centres.shape[1]
-    moments = points.hard_moments(centres, kind in ("diag", "spherical"))
+    moments = training.points.map(_hard_moments, centres, kind in ("diag", "spherical")).reduce(add)
     masses, means, scatter = _maximize(centres, *moments[1:])
     floor = settings.relative_floor * _reference_variance(masses, means, scatter)
     floor = np.full(d, floor.mean()) if kind == "spherical" else floor
     mixture, previous = _regularize(kind, masses, means, scatter, floor), -np.inf
     for n_iter in range(1, settings.max_iter + 1):
-        moments = points.soft_moments(mixture)
+        moments = training.points.map(_soft_moments, mixture).reduce(add)
         masses, means, scatter = _maximize(mixture.means, *moments[1:])
         mixture = _regularize(kind, masses, means, scatter, floor)
-        likelihood = moments[0] / points.total_weight
+        likelihood = moments[0] / training.summary.total_weight
         report(n_iter)
         if converged := bool(abs(likelihood - previous) < settings.tol):
             break
@@ -113,11 +58,25 @@ def fit_mixture(
     return MixtureFit(mixture, likelihood, n_iter, converged, _collapsed(mixture, floor))
 
 
+def _hard_moments(part: WeightedPoints, centres: Floats, is_diagonal: bool) -> Moments:
+    """With each point given wholly to its nearest centre."""
+    k, d = centres.shape
+    unused = np.ones((k, d)) if is_diagonal else np.zeros((k, d, d))
+    components = Components(centres, unused, np.zeros(k))
+    return components.moments(part.points, part.masses, part.nearest(centres), part.threads)
+
+
+def _soft_moments(part: WeightedPoints, mixture: Mixture) -> Moments:
+    """With each point shared out by its posteriors."""
+    return mixture.components.moments(part.points, part.masses, None, part.threads)
+
+
 def _maximize(
     around: Floats, masses: Floats, sums: Floats, products: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Shares, means and covariances. A component with no rows stays where it is."""
     masses = np.maximum(masses, 1e-100 * masses.sum())
+    # Averaging by weight times posterior: m = a + s, s = E[x - a], C = E[(x - a)(x - a)'] - s s'
     steps = sums / masses[:, None]
     if products.ndim == 2:
         scatter = np.maximum(products / masses[:, None] - steps**2, 0)

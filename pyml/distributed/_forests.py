@@ -16,14 +16,13 @@ from pyml.distributed._runner import new_name
 from pyml.distributed._tables import Sample
 from pyml.tree._bagging.bagging import (
     MAX_BINS,
-    MAX_LEVELS,
     Bagged,
     ForestSettings,
-    Grown,
     draw_seeds,
     grow_trees,
     join_forest,
 )
+from pyml.tree._bagging.bootstrap import rounded_ratios
 from pyml.tree._bagging.out_of_bag import OutOfBag
 from pyml.tree._bagging.rank_matrix import RankMatrix
 from pyml.tree._binning.bins import Bins
@@ -39,20 +38,21 @@ class _Ground(NamedTuple):
 
     bins: Bins
     part: RowSubset
-    n_levels: dict[int, int]
+    n_columns: int
     settings: ForestSettings
 
 
 def fit_forest(model: Forest, data: Dataset, sample_size: int | None = None) -> None:
     source, rng = Gathered.of(data), check_random_state(model.random_state)
     targets, weights, fitted = model._read_targets(source.y, source.n_rows, source.weights)
-    settings, part = model._settings(data.n_columns, fitted), RowSubset.of(targets, weights)
+    settings = model._settings(data.n_columns, fitted)
+    part = RowSubset.of(targets, rounded_ratios(weights, settings.bootstrap))
     with model._computing(data.names) as threads:
         sample = Sample.of(source, part, model.categorical_features, data.n_columns, sample_size)
-        bins = sample.learn_bins(part, MAX_BINS, MAX_LEVELS, threads)
-        ground = _Ground(bins, part, sample.data.n_levels, settings)
+        bins = sample.learn_bins(part, MAX_BINS, MAX_BINS, threads)
+        ground = _Ground(bins, part, data.n_columns, settings)
         grown = _grow_all(sample.binned(source, bins, np.uint16), ground, draw_seeds(settings, rng))
-        forest = join_forest(grown, bins, settings.n_classes, data.n_columns, threads)
+        forest = join_forest(grown, threads)
         del grown
         outputs = None
         if settings.has_oob:
@@ -62,7 +62,7 @@ def fit_forest(model: Forest, data: Dataset, sample_size: int | None = None) -> 
     model._set_forest(sample.data, forest, targets, weights, outputs, fitted)
 
 
-def _grow_all(binned: Blocks[Matrix], ground: _Ground, seeds: list[list[int]]) -> list[Grown]:
+def _grow_all(binned: Blocks[Matrix], ground: _Ground, seeds: list[list[int]]) -> list[Bagged]:
     runner, (graph, keys) = binned.runner, binned.named()
     table, common = new_name("table"), new_name("ground")
     graph[common] = constant(ground)
@@ -70,8 +70,8 @@ def _grow_all(binned: Blocks[Matrix], ground: _Ground, seeds: list[list[int]]) -
     n_tasks = min(len(seeds), TASKS_PER_THREAD * runner.n_threads)
     bounds = pairwise(task * len(seeds) // n_tasks for task in range(n_tasks + 1))
     tasks = [(partial(_grow, seeds[start:stop]), table, common) for start, stop in bounds]
-    batches: Blocks[list[Grown]] = DaskBlocks(runner, graph, tasks, "grow")
-    with progress(ground.settings.verbose, "trees", len(seeds)) as report:
+    batches: Blocks[list[Bagged]] = DaskBlocks(runner, graph, tasks, "grow")
+    with progress(False, "trees", len(seeds)) as report:
         grown = [tree for batch in batches.collect() for tree in batch or []]
         report(len(grown))
     return grown
@@ -85,9 +85,9 @@ def _join(ground: _Ground, *blocks: Matrix | None) -> tuple[Matrix, Matrix]:
     return np.ascontiguousarray(by_feature), by_feature.T.copy()
 
 
-def _grow(seeds: list[list[int]], layouts: tuple[Matrix, Matrix], ground: _Ground) -> list[Grown]:
+def _grow(seeds: list[list[int]], layouts: tuple[Matrix, Matrix], ground: _Ground) -> list[Bagged]:
     table = RankMatrix.of_bins(ground.bins, *layouts)
-    return grow_trees(table, ground.part, ground.n_levels, ground.settings, seeds, 1)
+    return grow_trees(table, ground.part, ground.n_columns, ground.settings, seeds, 1)
 
 
 def _out_of_bag(table: FeatureMatrix, forest: Bagged, start: int) -> Floats:

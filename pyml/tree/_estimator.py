@@ -34,11 +34,11 @@ class Compiled:
 
     @cached_property
     def predictor(self) -> Predictor:
-        return Predictor(self.trees, plan_bytes(self.trees, self.n_levels))
+        return Predictor(self.trees, plan_bytes(self.trees))
 
     @cached_property
     def explainer(self) -> Explainer:
-        return Explainer(self.trees)
+        return Explainer(self.trees, np.arange(self.trees.n_columns))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Compiled, (self.trees, self.n_levels)
@@ -119,14 +119,22 @@ class TreeModel(Estimator, ABC):
         )
         return FeatureMatrix(raw.encode(data.categories))
 
-    def _sweep(self, table: FeatureMatrix, step: RowStep, winner_only: bool = False) -> None:
-        self._compiled_.predictor.sweep(table, step, thread_count(self.n_jobs), winner_only)
+    def _sweep(
+        self,
+        table: FeatureMatrix,
+        step: RowStep,
+        winner_only: bool = False,
+        n_trees: int | None = None,
+        offsets: Floats | None = None,
+    ) -> None:
+        threads = thread_count(self.n_jobs)
+        self._compiled_.predictor.sweep(table, step, threads, winner_only, n_trees, offsets)
 
-    def _scores(self, X: Data) -> Floats:
-        """Raw outputs of shape (n_rows, n_outputs)."""
+    def _scores(self, X: Data, n_trees: int | None = None, offsets: Floats | None = None) -> Floats:
+        """Raw outputs of shape (n_rows, n_outputs), from the first `n_trees`, plus any offsets."""
         table = self._new_table(X)
         scores = np.empty((table.n_rows, len(self._compiled_.trees.base)))
-        self._sweep(table, StoreScores(scores))
+        self._sweep(table, StoreScores(scores), False, n_trees, offsets)
         return scores
 
 

@@ -8,12 +8,14 @@ import numpy as np
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats
-from pyml._data import check_choice, check_labels, check_one_target, check_weights
+from pyml._data import check_choice, check_labels, check_targets, check_weights
 from pyml._errors import OUT_OF_RANGE
 from pyml._supervised import ClassificationResult, Regressor
 from pyml.tree._estimator import TreeClassifier
 from pyml.tree._forest_base import Forest
 from pyml.tree._model.views import RFTree
+
+SPREAD_LIMIT = 1e140  # of y, whose squares are summed
 
 
 class SplitCriterion(StrEnum):
@@ -162,7 +164,8 @@ class RereRandomForestRegressor(Regressor, Forest):
 
     def predict(self, X: Data) -> Floats:
         """The mean of the trees' predictions."""
-        return self._scores(X)[:, 0]
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @property
     def result_(self) -> RandomForestResult:
@@ -172,13 +175,14 @@ class RereRandomForestRegressor(Regressor, Forest):
     def _read_targets(
         self, y: Data, n_rows: int, sample_weight: Data
     ) -> tuple[Floats, Floats | None, dict[str, Any]]:
-        targets = check_one_target(y, n_rows)
-        if not (spread := np.ptp(targets)) < 1e140 or 0 < spread < 1e-140:
+        targets = check_targets(y, n_rows)
+        spreads = np.ptp(targets, axis=0)
+        if not np.all((spreads == 0) | (spreads >= SPREAD_LIMIT**-1) & (spreads < SPREAD_LIMIT)):
             raise ValueError(f"y {OUT_OF_RANGE}.")
         return targets, check_weights(sample_weight, n_rows), {}
 
     def _name_outputs(self, outputs: Floats) -> dict[str, Floats]:
-        return {"oob_prediction_": outputs[:, 0]}
+        return {"oob_prediction_": outputs[:, 0] if outputs.shape[1] == 1 else outputs}
 
     def _split_rules(self) -> tuple[bool, bool]:
         check_choice("criterion", self.criterion, ("squared_error",))

@@ -16,13 +16,13 @@ from pyml._data.tables import read_table
 from pyml._progress import progress
 from pyml.tree._bagging.bagging import (
     MAX_BINS,
-    MAX_LEVELS,
     Bagged,
     ForestSettings,
     draw_seeds,
     grow_trees,
     join_forest,
 )
+from pyml.tree._bagging.bootstrap import rounded_ratios
 from pyml.tree._bagging.out_of_bag import OutOfBag, oob_score
 from pyml.tree._bagging.rank_matrix import RankMatrix
 from pyml.tree._binning.bins import Bins
@@ -42,7 +42,7 @@ class Forest(TreeModel, ABC):
     max_features: str | float | None = "sqrt"
     min_samples_leaf: int = 1
     bootstrap: bool = True
-    oob_score: bool = True
+    oob_score: bool | None = None
     categorical_features: Any = None
     random_state: int | np.random.RandomState | None = 0
     n_jobs: int | None = None
@@ -107,18 +107,19 @@ class Forest(TreeModel, ABC):
         raw, rng = read_table(X), check_random_state(self.random_state)
         targets, weights, fitted = self._read_targets(y, raw.shape[0], sample_weight)
         settings = self._settings(raw.shape[1], fitted)
-        data, part = self._training_table(raw, weights), RowSubset.of(targets, weights)
+        ratios = rounded_ratios(weights, settings.bootstrap)
+        data, part = self._training_table(raw, ratios), RowSubset.of(targets, ratios)
         with self._computing(data.names) as threads:
             bins = Bins.learn(
-                data.table, part.rows, part.weights, data.n_levels, MAX_BINS, MAX_LEVELS, threads
+                data.table, part.rows, None, data.n_levels, MAX_BINS, MAX_BINS, threads
             )
             table, seeds = (
                 RankMatrix(bins, data.table, part.rows, threads),
                 draw_seeds(settings, rng),
             )
-            with progress(settings.verbose, "trees", settings.n_trees) as report:
-                grown = grow_trees(table, part, data.n_levels, settings, seeds, threads, report)
-            forest = join_forest(grown, bins, settings.n_classes, raw.shape[1], threads)
+            with progress(self.verbose, "trees", settings.n_trees) as report:
+                grown = grow_trees(table, part, raw.shape[1], settings, seeds, threads, report)
+            forest = join_forest(grown, threads)
             del table, grown
             outputs = None
             if settings.has_oob:
@@ -130,6 +131,9 @@ class Forest(TreeModel, ABC):
     def _settings(self, n_columns: int, fitted: dict[str, Any]) -> ForestSettings:
         is_entropy, hard_votes = self._split_rules()
         bootstrap = check_flag("bootstrap", self.bootstrap)
+        has_oob = bootstrap if self.oob_score is None else check_flag("oob_score", self.oob_score)
+        if has_oob and not bootstrap:
+            raise ValueError("oob_score=True needs bootstrap=True, or no row is out of bag.")
         return ForestSettings(
             check_integer("n_estimators", self.n_estimators, 1, MAX_TREES),
             len(fitted.get("classes_", ())),
@@ -138,9 +142,8 @@ class Forest(TreeModel, ABC):
             2**30 if self.max_depth is None else check_integer("max_depth", self.max_depth),
             check_integer("min_samples_leaf", self.min_samples_leaf),
             bootstrap,
-            check_flag("oob_score", self.oob_score) and bootstrap,
+            has_oob,
             hard_votes,
-            bool(self.verbose),
         )
 
     def _set_forest(

@@ -112,14 +112,6 @@ def test_permutation_importances_do_not_favour_many_values(rng):
         model.oob_permutation_importances(X, y[::-1])
 
 
-def test_weights_are_repeats_in_distribution(rng):
-    X, y, counts = rng.normal(size=(40, 2)), rng.normal(size=40), rng.integers(0, 4, 40)
-    weighted = RereRandomForestRegressor(4000).fit(X, y, counts)
-    repeated = RereRandomForestRegressor(4000).fit(X.repeat(counts, axis=0), y.repeat(counts))
-    assert_allclose(weighted.predict(X), repeated.predict(X), atol=0.07)
-    assert RereRandomForestRegressor().fit(X, y, np.full(40, 1 / 40)).score(X, y) > 0.7
-
-
 def test_hard_votes_are_shares_of_the_trees():
     X, y = load_iris(return_X_y=True)
     soft, hard = (

@@ -2,15 +2,16 @@
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 from pyml._core.parallel cimport Interrupt, allocate
 from pyml._core.random cimport random_below
-from pyml.tree._binning.edges cimport midpoint
 from pyml.tree._bagging.impurity cimport Cut, Impurity
-from pyml.tree._model.nodes cimport Node
+from pyml.tree._bagging.level_ranker cimport LevelRanker, Ranking
 from pyml.tree._bagging.rank_matrix cimport RankMatrix, Sample, Span
+from pyml.tree._binning.edges cimport midpoint
+from pyml.tree._model.nodes cimport Node
 
 import numpy as np
 
@@ -49,12 +50,13 @@ cdef class DeepGrower:
 
     cdef RankMatrix table
     cdef Impurity impurity
-    cdef const double[::1] targets, edges
+    cdef LevelRanker ranker
+    cdef const double[::1] edges
     cdef const Py_ssize_t[::1] order, edge_starts
     cdef const uint8_t[::1] is_categorical
-    cdef Py_ssize_t quota, max_depth, n_nodes, n_mixed, n_sets
+    cdef Py_ssize_t quota, max_depth, n_nodes, n_mixed, n_vectors, n_named_bins
     cdef bint hard_votes
-    cdef double weight_unit
+    cdef double unit
     cdef uint64_t seed, n_draws
     cdef list memory
     cdef Sample* samples[2]
@@ -63,19 +65,19 @@ cdef class DeepGrower:
     cdef int32_t* values
     cdef int32_t* best_values
     cdef int32_t* scratch
-    cdef int32_t[256] ranks, best_ranks
     cdef Node[::1] nodes
     cdef int32_t[::1] mixed_classes
     cdef double[::1] mixed_shares, gains
-    cdef uint8_t[:, ::1] sets
+    cdef double[:, ::1] leaf_vectors
+    cdef int64_t[::1] named_bins
 
-    def __init__(self, RankMatrix table, targets, order, Impurity impurity, Py_ssize_t quota,
-                 Py_ssize_t max_depth, bint hard_votes, double weight_unit):
-        """`order` lists the rows by class. A weight of 1 stands for `weight_unit`."""
+    def __init__(self, RankMatrix table, order, Impurity impurity, Py_ssize_t quota,
+                 Py_ssize_t max_depth, bint hard_votes):
+        """`order` lists the rows by class. `quota` is the number of features to try in a node."""
         cdef Py_ssize_t n_rows = table.n_rows
-        self.table, self.targets, self.order, self.impurity = table, targets, order, impurity
-        self.quota, self.max_depth = quota, max_depth
-        self.hard_votes, self.weight_unit = hard_votes, weight_unit
+        self.table, self.order, self.impurity = table, order, impurity
+        self.quota, self.max_depth, self.hard_votes = quota, max_depth, hard_votes
+        self.ranker = LevelRanker(table.bins.counts[table.bins.is_categorical].max(initial=1))
         self.edges, self.edge_starts = table.bins.search_table
         self.is_categorical = table.bins.is_categorical.view(np.uint8)
         self.memory = []
@@ -88,24 +90,27 @@ cdef class DeepGrower:
         self.scratch = <int32_t*>allocate(self.memory, 4 * n_rows * table.is_sparse)
         self.nodes = np.empty(2 * n_rows, NODE)
         self.mixed_classes, self.mixed_shares = np.empty(2 * n_rows, np.int32), np.empty(2 * n_rows)
-        self.sets = np.empty((n_rows if table.bins.is_categorical.any() else 0, 32), np.uint8)
+        self.leaf_vectors = np.empty((n_rows * (impurity.n_targets > 1), impurity.n_targets))
+        self.named_bins = np.empty(n_rows, np.int64)
 
-    def grow(self, const int32_t[::1] weights, uint64_t seed):
-        """Returns the nodes, the mixed classes and shares, the sets, and each feature's gain.
+    def grow(self, const int32_t[::1] weights, double unit, int32_t least_weight, uint64_t seed):
+        """The nodes, the named bins, each feature's fall in impurity, and the arrays of the leaves.
 
-        Splits name features rather than columns, and a categorical one's value is its row in the
-        sets, whose bits mark the bins that go right.
+        Splits name features rather than columns. A categorical one names the bins that it parts
+        from the missing values, each as node << 16 | bin. A weight of `unit` is stored as 1.
         """
-        cdef Py_ssize_t i, row, count = 0, n_tasks = 1
+        cdef Py_ssize_t i, row, count = 0, n_tasks = 1, total_weight = 0
         cdef Interrupt interrupt = Interrupt()
+        self.unit, self.impurity.least_weight = unit, least_weight
         self.seed, self.n_draws, self.gains = seed, 0, np.zeros(self.table.n_features)
-        self.n_nodes, self.n_mixed, self.n_sets = 1, 0, 0
+        self.n_nodes, self.n_mixed, self.n_vectors, self.n_named_bins = 1, 0, 0, 0
         with nogil:
             for i in range(self.table.n_features):
                 self.features[i] = i
             for i in range(self.table.n_rows):
                 row = self.order[i]
-                self.samples[0][count] = Sample(row, weights[row], self.targets[row])
+                self.samples[0][count] = Sample(row, weights[row], self.impurity.targets[row, 0])
+                total_weight += weights[row]
                 count += weights[row] > 0
             self.stack[0] = Task(node=0, start=0, stop=count, depth=0, n_constant=0)
             while n_tasks:
@@ -115,11 +120,13 @@ cdef class DeepGrower:
                     break
                 n_tasks += self.grow_node(self.stack + n_tasks)
         interrupt.reraise()
-        return (self.nodes.base[:self.n_nodes].copy(), np.array(self.mixed_classes[:self.n_mixed]),
-                np.array(self.mixed_shares[:self.n_mixed]), np.array(self.sets[:self.n_sets]),
-                self.gains.base)
+        leaves = (np.array(self.mixed_classes[:self.n_mixed]),
+                  np.array(self.mixed_shares[:self.n_mixed]),
+                  np.array(self.leaf_vectors[:self.n_vectors]))
+        return (self.nodes.base[:self.n_nodes].copy(),
+                self.named_bins.base[:self.n_named_bins].copy(), self.gains.base / total_weight, leaves)
 
-    cdef int grow_node(self, Task* slot) noexcept nogil:
+    cdef int grow_node(self, Task* slot) except -1 nogil:
         """Make the task a leaf, or replace it by two tasks. Returns the number of new tasks."""
         cdef Task task = slot[0]
         cdef const Sample* samples = self.samples[task.depth & 1] + task.start
@@ -135,7 +142,7 @@ cdef class DeepGrower:
         self.gains[choice.feature] += choice.cut.gain
         if choice.missing_value >= 0 and not self.is_categorical[choice.feature]:
             move_lone_gaps_right(self.best_values, count, &choice)
-        n_left = self.make_split(&self.nodes[task.node], &choice, count)
+        n_left = self.make_split(task.node, &choice, count)
         divide(samples, self.best_values, count, choice.cut.limit, n_left,
                self.samples[~task.depth & 1] + task.start)
         task.depth += 1
@@ -170,7 +177,7 @@ cdef class DeepGrower:
             n_tried += 1
             self.features[position], self.features[n_left] = self.features[n_left], feature
             if self.is_categorical[feature]:
-                self.try_levels(feature, count, span, best)
+                self.try_levels(feature, count, best)
             elif span.low == 0:
                 self.try_with_gaps(feature, count, span, best)
             else:
@@ -202,45 +209,26 @@ cdef class DeepGrower:
             self.values[i] = low - 1 if source[i] == above else source[i]
         self.offer(feature, Span(low=low - 1, high=span.high), low - 1, 0, best)
 
-    cdef void try_levels(self, int32_t feature, Py_ssize_t count, Span span,
-                         Choice* best) noexcept nogil:
-        """Rank the levels by their mean target, or by their share of one random row's class."""
-        cdef double[256] weights, means
-        cdef uint8_t[256] order
-        cdef Py_ssize_t i, level, c = 1, n_levels = 0
+    cdef void try_levels(self, int32_t feature, Py_ssize_t count, Choice* best) noexcept nogil:
+        """Rank the levels by a random target, or by their share of a random row's class."""
+        cdef Py_ssize_t row, channel = 1
         if not self.impurity.is_regression:
-            i, c = random_below(self.seed, self.n_draws, count), 0
-            self.n_draws += 1
-            while self.impurity.channels[c].stop <= i:
-                c += 1
-        for level in range(span.low, span.high + 1):
-            weights[level] = means[level] = 0
-        for i in range(count):
-            weights[self.values[i]] += self.impurity.amounts[i]
-        for i in range(self.impurity.channels[c].start, self.impurity.channels[c].stop):
-            means[self.values[i]] += self.impurity.channels[c].amounts[i]
-        for level in range(span.low, span.high + 1):
-            if weights[level]:
-                means[level] /= weights[level]
-                i = n_levels
-                while i and means[order[i - 1]] > means[level]:
-                    order[i] = order[i - 1]
-                    i -= 1
-                order[i] = level
-                n_levels += 1
-        for level in range(256):
-            self.ranks[level] = -1
-        for i in range(n_levels):
-            self.ranks[order[i]] = i
-        for i in range(count):
-            self.values[i] = self.ranks[self.values[i]]
+            row, channel = random_below(self.seed, self.n_draws, count), 0
+            while self.impurity.channels[channel].stop <= row:
+                channel += 1
+        else:
+            channel += random_below(self.seed, self.n_draws, self.impurity.n_targets)
+        self.n_draws += self.impurity.n_targets > 1 or not self.impurity.is_regression
+        self.ranker.rank(self.values, count, self.impurity.amounts,
+                         &self.impurity.channels[channel])
+        cdef Ranking ranking = self.ranker.latest
         # Sorting alone finds some gain for each level, which must not outbid other features.
-        if self.offer(feature, Span(low=0, high=n_levels - 1), self.ranks[0],
-                      (n_levels - 2) * self.impurity.chance_gain(), best):
-            memcpy(self.best_ranks, self.ranks, sizeof(self.ranks))
+        if self.offer(feature, Span(low=0, high=ranking.count - 1), ranking.missing_rank,
+                      (ranking.count - 2) * self.impurity.chance_gain(channel), best):
+            self.ranker.keep_latest()
 
-    cdef Py_ssize_t make_split(self, Node* node, const Choice* choice,
-                               Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t make_split(self, int64_t number, const Choice* choice,
+                               Py_ssize_t count) except -1 nogil:
         """Write the node; return how many rows go left."""
         cdef int32_t value, below = -1, above = 1 << 20, limit = choice.cut.limit
         cdef int32_t left_weight = 0, is_left, n_left = 0
@@ -256,10 +244,11 @@ cdef class DeepGrower:
             above = min(above, value | is_left << 20)
         cdef bint missing_right = (choice.missing_value > limit if choice.missing_value >= 0
                                    else self.impurity.weight - left_weight > left_weight)
+        cdef Node* node = &self.nodes[number]
         node.rule, node.link = choice.feature << 2 | missing_right, self.n_nodes
         if self.is_categorical[choice.feature]:
             node.rule |= 2
-            node.value = self.add_set(limit, missing_right)
+            self.name_bins(number, limit, missing_right)
         else:
             node.value = self.threshold(choice, below, above)
         return n_left
@@ -271,24 +260,32 @@ cdef class DeepGrower:
             return INFINITY
         return midpoint(edges[below - 1], edges[above - 2])
 
-    cdef Py_ssize_t add_set(self, int32_t limit, bint missing_right) noexcept nogil:
-        """Levels that the node has not seen follow the missing values."""
-        cdef Py_ssize_t level
-        self.sets[self.n_sets, :] = 0
-        for level in range(256):
-            self.sets[self.n_sets, level >> 3] |= (
-                missing_right if self.best_ranks[level] < 0 else self.best_ranks[level] > limit
-            ) << (level & 7)
-        self.n_sets += 1
-        return self.n_sets - 1
+    cdef int name_bins(self, int64_t node, int32_t limit, bint missing_right) except -1 nogil:
+        """Levels that the node has not seen are not named, and so follow the missing values."""
+        cdef Ranking ranking = self.ranker.best
+        cdef Py_ssize_t rank
+        if self.n_named_bins + ranking.count > self.named_bins.shape[0]:
+            with gil:
+                self.named_bins = np.tile(self.named_bins, 2)
+        for rank in range(0 if missing_right else limit + 1,
+                          limit + 1 if missing_right else ranking.count):
+            self.named_bins[self.n_named_bins] = node << 16 | ranking.levels[rank].bin
+            self.n_named_bins += 1
+        return 0
 
     cdef void make_leaf(self, Node* node, const Sample* samples) noexcept nogil:
         cdef Py_ssize_t c, top = 0
-        cdef float weight = self.impurity.weight * self.weight_unit
+        cdef float weight = self.impurity.weight / self.unit
         node.rule = -1
         memcpy(&node.link, &weight, sizeof(float))
-        if self.impurity.is_regression:
-            node.value = self.impurity.mean
+        if self.impurity.n_targets > 1:
+            for c in range(self.impurity.n_targets):
+                self.leaf_vectors[self.n_vectors, c] = (
+                    self.impurity.target(samples, c) + self.impurity.offsets[c])
+            node.value = self.n_vectors
+            self.n_vectors += 1
+        elif self.impurity.is_regression:
+            node.value = samples[0].target + self.impurity.offsets[0]
         elif self.hard_votes or self.impurity.n_channels == 1:
             for c in range(1, self.impurity.n_channels):
                 if self.impurity.channels[c].total > self.impurity.channels[top].total:

@@ -16,7 +16,10 @@ cdef struct Cut:
 cdef class Impurity:
     cdef list memory
     cdef bint is_regression, is_entropy
-    cdef int32_t least_weight
+    cdef const double[:, ::1] targets
+    cdef const double[::1] target_scales
+    cdef Py_ssize_t n_targets
+    cdef int32_t least_weight  # of a leaf, in the tree at hand
     cdef Channel* channels
     cdef int32_t* amounts
     cdef int32_t* histograms
@@ -25,11 +28,13 @@ cdef class Impurity:
     # The node at hand.
     cdef Py_ssize_t count, n_channels
     cdef int32_t weight
-    cdef double mean, gain_unit
+    cdef double gain_unit
+    cdef double* offsets  # the mean of each target, less that of the first row
 
     cdef bint open_node(self, const Sample* samples, Py_ssize_t count) noexcept nogil
     cdef bint open_classes(self, const Sample* samples) noexcept nogil
     cdef bint open_numbers(self, const Sample* samples) noexcept nogil
+    cdef double target(self, const Sample* sample, Py_ssize_t k) noexcept nogil
     cdef Cut best_cut(self, const int32_t* values, Span span) noexcept nogil
     cdef Py_ssize_t best_entropy(self, Py_ssize_t n_candidates, double* gain) noexcept nogil
-    cdef double chance_gain(self) noexcept nogil
+    cdef double chance_gain(self, Py_ssize_t channel) noexcept nogil

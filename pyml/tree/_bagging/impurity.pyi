@@ -1,4 +1,6 @@
+from pyml._core.arrays import Floats
+
 class Impurity:
     def __init__(
-        self, n_rows: int, n_classes: int, is_entropy: bool, least_weight: int
+        self, targets: Floats, target_scales: Floats, n_classes: int, is_entropy: bool
     ) -> None: ...

@@ -11,11 +11,12 @@ from pyml._core.parallel cimport allocate
 from pyml._core.simd.dispatch cimport CANDIDATE_STRIDE, kernels
 
 cdef enum:
-    SMALL_NODE = 32
+    SMALL_NODE = 32  # rows; comparing all pairs of them in vectors beats a histogram
     FEWEST_BINS = 32
     MOST_BINS = 256
 
 cdef double TARGET_RANGE = 1 << 30
+cdef double LEAST_SPREAD = 1e-280  # keeps TARGET_RANGE / spread finite
 cdef double LOG2_E = 1.4426950408889634
 
 
@@ -23,15 +24,17 @@ cdef double LOG2_E = 1.4426950408889634
 cdef class Impurity:
     """Weights are integers that sum to under 2**31. A classifier's samples are sorted by class."""
 
-    def __init__(self, Py_ssize_t n_rows, Py_ssize_t n_classes, bint is_entropy,
-                 int32_t least_weight):
-        """`n_classes` is 0 for regression."""
+    def __init__(self, targets, target_scales, Py_ssize_t n_classes, bint is_entropy):
+        """For regression `n_classes` is 0, and the variances count times target_scales**2."""
         self.is_regression, self.is_entropy = not n_classes, is_entropy
-        self.least_weight, self.memory, n_classes = least_weight, [], max(n_classes, 2)
-        self.channels = <Channel*>allocate(self.memory, n_classes * sizeof(Channel))
-        self.amounts = <int32_t*>allocate(self.memory, 2 * n_rows * 4)
-        self.histograms = <int32_t*>allocate(self.memory, n_classes * CANDIDATE_STRIDE * 4)
-        self.left = <int32_t*>allocate(self.memory, n_classes * CANDIDATE_STRIDE * 4)
+        self.targets, self.target_scales, self.n_targets = targets, target_scales, targets.shape[1]
+        cdef Py_ssize_t n_channels = n_classes or 1 + self.n_targets
+        self.memory = []
+        self.channels = <Channel*>allocate(self.memory, n_channels * sizeof(Channel))
+        self.offsets = <double*>allocate(self.memory, self.n_targets * sizeof(double))
+        self.amounts = <int32_t*>allocate(self.memory, (1 + self.n_targets) * len(targets) * 4)
+        self.histograms = <int32_t*>allocate(self.memory, n_channels * CANDIDATE_STRIDE * 4)
+        self.left = <int32_t*>allocate(self.memory, n_channels * CANDIDATE_STRIDE * 4)
 
     cdef bint open_node(self, const Sample* samples, Py_ssize_t count) noexcept nogil:
         """Sum the samples into channels, and return whether their targets differ."""
@@ -63,28 +66,40 @@ cdef class Impurity:
 
     cdef bint open_numbers(self, const Sample* samples) noexcept nogil:
         """Targets are centred and scaled in each node, so fixed point keeps their digits."""
-        cdef Py_ssize_t i, count = self.count
-        cdef int32_t weight = 0, total = 0
-        cdef double first = samples[0].target, offset = 0, spread = 0
-        cdef int32_t* targets = self.amounts + count
+        cdef Py_ssize_t i, k, count = self.count
+        cdef int32_t total, weight = 0
+        cdef double first, offset, spread, factor, widest = 0
+        cdef int32_t* amounts = self.amounts
         for i in range(count):
-            self.amounts[i] = samples[i].weight
+            amounts[i] = samples[i].weight
             weight += samples[i].weight
-            offset += samples[i].weight * (samples[i].target - first)
-        offset /= weight
-        self.weight, self.mean, self.n_channels = weight, first + offset, 2
-        for i in range(count):
-            spread += samples[i].weight * fabs(samples[i].target - first - offset)
-        if not spread > 1e-280:
+        self.weight, self.n_channels = weight, 1 + self.n_targets
+        self.channels[0] = Channel(amounts=amounts, start=0, stop=count, total=weight, mean=1)
+        for k in range(self.n_targets):
+            first, offset, spread = self.target(samples, k), 0, 0
+            for i in range(count):
+                offset += samples[i].weight * (self.target(samples + i, k) - first)
+            self.offsets[k] = offset = offset / weight
+            for i in range(count):
+                spread += samples[i].weight * fabs(self.target(samples + i, k) - first - offset)
+            widest = max(widest, spread * self.target_scales[k])
+        if not widest > LEAST_SPREAD:
             return False
-        cdef double scale = TARGET_RANGE / spread
-        for i in range(count):
-            targets[i] = <int32_t>(samples[i].weight * (samples[i].target - first - offset) * scale)
-            total += targets[i]
-        self.channels[0] = Channel(amounts=self.amounts, start=0, stop=count, total=weight, mean=1)
-        self.channels[1] = Channel(amounts=targets, start=0, stop=count, total=total, mean=0)
+        # amount = weight * (target - mean) * scale, so that sum(|amount|) <= TARGET_RANGE
+        cdef double scale = TARGET_RANGE / widest
+        for k in range(self.n_targets):
+            first, offset, total = self.target(samples, k), self.offsets[k], 0
+            amounts, factor = amounts + count, scale * self.target_scales[k]
+            for i in range(count):
+                amounts[i] = <int32_t>(
+                    samples[i].weight * (self.target(samples + i, k) - first - offset) * factor)
+                total += amounts[i]
+            self.channels[1 + k] = Channel(amounts, start=0, stop=count, total=total, mean=0)
         self.gain_unit = 1 / (scale * scale)
         return True
+
+    cdef inline double target(self, const Sample* sample, Py_ssize_t k) noexcept nogil:
+        return sample.target if self.n_targets == 1 else self.targets[sample.row, k]
 
     cdef Cut best_cut(self, const int32_t* values, Span span) noexcept nogil:
         cdef Py_ssize_t c, i, best, n_candidates = self.count
@@ -141,7 +156,7 @@ cdef class Impurity:
         gain[0] = max(top - parent, 0) * LOG2_E
         return best
 
-    cdef double chance_gain(self) noexcept nogil:
+    cdef double chance_gain(self, Py_ssize_t channel) noexcept nogil:
         """The gain that one degree of freedom has on average where there is nothing to find."""
         cdef Py_ssize_t i
         cdef double share, impurity = 0, per_row = <double>self.weight / self.count
@@ -149,7 +164,7 @@ cdef class Impurity:
             return per_row * LOG2_E / 2
         if self.is_regression:
             for i in range(self.count):
-                impurity += (<double>self.channels[1].amounts[i]) ** 2 / self.amounts[i]
+                impurity += (<double>self.channels[channel].amounts[i]) ** 2 / self.amounts[i]
             return per_row * impurity * self.gain_unit / self.weight
         for i in range(self.n_channels):
             share = self.channels[i].mean

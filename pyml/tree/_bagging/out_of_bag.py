@@ -10,7 +10,7 @@ from pyml._linalg import StoreScores
 from pyml.metrics import RegressionMetrics
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._model.predictor import Predictor
-from pyml.tree._model.trees import Trees
+from pyml.tree._model.trees import CLASS_LEAVES, Trees
 
 
 class OutOfBag:
@@ -54,6 +54,7 @@ def oob_score(trees: Trees, outputs: Floats, targets: Floats, weights: Floats | 
     counts = ~np.isnan(outputs[:, 0]) * (1.0 if weights is None else weights)
     if not counts.any():
         return np.nan
-    if trees.outputs[0] < 0:
+    if trees.outputs[0] == CLASS_LEAVES:
         return float(np.average(outputs.argmax(axis=1) == targets, weights=counts))
-    return RegressionMetrics.compute(targets, np.nan_to_num(outputs[:, 0]), sample_weight=counts).r2
+    predictions = np.nan_to_num(outputs).reshape(targets.shape)
+    return RegressionMetrics.compute(targets, predictions, sample_weight=counts).r2

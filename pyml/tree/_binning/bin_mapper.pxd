@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport uint8_t, uint16_t
 
-from pyml.tree._binning.feature_matrix cimport Selection, FeatureMatrix
+from pyml.tree._binning.feature_matrix cimport FeatureMatrix, Selection
 
 cdef enum:
     BIN_ROWS = 128
@@ -13,7 +13,7 @@ ctypedef fused bin_t:
 
 @cython.final
 cdef class BinMapper:
-    cdef const Py_ssize_t[::1] columns, slots, starts
+    cdef const Py_ssize_t[::1] columns, read_columns, slots, starts, first_levels, counts
     cdef const double[::1] edges
     cdef const float[::1] guides, float_guides
     cdef Py_ssize_t n_features, scratch_size

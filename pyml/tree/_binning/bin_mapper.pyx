@@ -21,9 +21,11 @@ cdef class BinMapper:
         self.edges, self.starts = bins.search_table
         self.guides = make_guides(self.edges, self.starts, False)
         self.float_guides = make_guides(self.edges, self.starts, True)
-        slots = np.full(n_columns, -1, np.intp)
-        slots[bins.columns] = np.arange(self.n_features)
-        self.slots, self.scratch_size = slots, self.n_features * BIN_ROWS
+        self.first_levels, self.counts = bins.first_levels, bins.counts
+        slots, read_columns = np.full(n_columns, -1, np.intp), np.unique(bins.columns)
+        slots[read_columns] = np.arange(len(read_columns))
+        self.read_columns, self.slots = read_columns, slots
+        self.scratch_size = len(read_columns) * BIN_ROWS
 
     def fill(self, FeatureMatrix table, const Py_ssize_t[::1] rows, out, int threads):
         """Write the bins of `rows`, or of all rows, to the columns of out[feature, row]."""
@@ -48,12 +50,19 @@ cdef class BinMapper:
 
     cdef void find_bins(self, Py_ssize_t feature, const double* values, Py_ssize_t n_values,
                         uint16_t* bins) noexcept nogil:
-        cdef Py_ssize_t start = self.starts[feature]
+        cdef Py_ssize_t i, start = self.starts[feature], first = self.first_levels[feature]
+        cdef double position, n_bins = self.counts[feature]
+        if first >= 0:
+            for i in range(n_values):
+                position = values[i] + (1 - first)
+                bins[i] = <uint16_t>(position if 0 < position < n_bins else 0)
+            return
         kernels.find_bins(values, n_values, &self.edges[start], &self.guides[2 * start],
                           self.starts[feature + 1] - start, bins)
 
     cdef Selection selection(self) noexcept nogil:
-        return Selection(columns=&self.columns[0], count=self.n_features, slots=&self.slots[0])
+        return Selection(columns=&self.read_columns[0], count=self.read_columns.shape[0],
+                         slots=&self.slots[0])
 
     cdef void bin_block(self, FeatureMatrix table, const Py_ssize_t* rows, Py_ssize_t start,
                         Py_ssize_t n_rows, double* scratch, bin_t* out,
@@ -69,8 +78,10 @@ cdef class BinMapper:
         one.count = 1
         for feature in range(self.n_features):
             if table.is_sparse:
-                self.find_bins(feature, scratch + feature * BIN_ROWS, n_rows, found)
-            elif table.columns[self.columns[feature]].is_float32 and not rows:
+                self.find_bins(feature, scratch + self.slots[self.columns[feature]] * BIN_ROWS,
+                               n_rows, found)
+            elif (table.columns[self.columns[feature]].is_float32 and not rows
+                  and self.first_levels[feature] < 0):
                 column, first = table.columns[self.columns[feature]], self.starts[feature]
                 for i in range(n_rows):
                     floats[i] = (<const float*>(column.data + (start + i) * column.stride))[0]

@@ -1,7 +1,7 @@
 """Decides the bins of every column.
 
 Bin 0 holds missing values. A numeric value falls in bin 1 + the number of edges below it. A
-category with code c is binned as the number c, among edges that set each level apart.
+categorical feature has a bin for each level of its run.
 """
 
 from dataclasses import dataclass
@@ -11,13 +11,16 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml._core.arrays import Floats, Indices, Matrix
+from pyml._core.arrays import Codes, Floats, Indices, Matrix
 from pyml._core.parallel import map_in_threads
 from pyml.tree._binning.edges import find_edges
 from pyml.tree._binning.feature_matrix import FeatureMatrix
+from pyml.tree._model.level_sets import pack_level_sets
 
-COLUMNS_AT_ONCE = 16
-PARALLEL_VALUES = 2**17
+NUMERIC = -1
+COLUMNS_AT_ONCE = 16  # float32 cells in a cache line
+PARALLEL_VALUES = 2**17  # sorting fewer takes less time than starting a thread
+# Sparse data get dense bins if they have few features, many non-zero cells, or few cells in all.
 FEW_FEATURES, DENSE_SHARE, SMALL_TABLE = 128, 0.1, 2**22
 
 
@@ -25,13 +28,20 @@ FEW_FEATURES, DENSE_SHARE, SMALL_TABLE = 128, 0.1, 2**22
 class Bins:
     """The features that trees split on. Constant columns have none.
 
-    A column with more levels than bins has several, each with its own run of levels. The other
-    levels share that feature's first and last bins.
+    A column with more levels than bins has several features, each for the run of levels from its
+    entry in `first_levels` on. To such a feature the other levels are missing values. A numeric
+    feature has NUMERIC there.
     """
 
     columns: Indices
     edges: list[Floats]
-    is_categorical: NDArray[np.bool_]
+    first_levels: Indices
+
+    @classmethod
+    def of(cls, features: list[tuple[int, Floats, int]]) -> Self:
+        """From the column, the edges and the first level of each feature."""
+        columns, edges, first_levels = zip(*features, strict=True)
+        return cls(np.array(columns, np.intp), list(edges), np.array(first_levels, np.intp))
 
     @classmethod
     def learn(
@@ -58,15 +68,18 @@ class Bins:
                 partial(_dense_edges, table, rows, weights, max_bins), groups, threads
             )
             by_column = [pair for group in found for pair in group]
-        for column, count in n_levels.items():
-            for first in range(0, count, max_levels - 2):
-                cuts = np.arange(
-                    max(first, 1), min(first + max_levels - 1, count), dtype=np.float64
-                )
-                by_column.append((column, cuts - 0.5))
-        by_column = sorted(by_column, key=lambda pair: pair[0]) or [(0, np.empty(0))]
-        columns = np.array([column for column, _ in by_column], np.intp)
-        return cls(columns, [edges for _, edges in by_column], np.isin(columns, list(n_levels)))
+        features = [(column, edges, NUMERIC) for column, edges in by_column]
+        features += [
+            (column, level_edges(min(count - first, max_levels)), first)
+            for column, count in n_levels.items()
+            for first in range(0, count, max_levels)
+        ]
+        features.sort(key=lambda feature: feature[0])
+        return cls.of(features or [(0, np.empty(0), NUMERIC)])
+
+    @cached_property
+    def is_categorical(self) -> NDArray[np.bool_]:
+        return np.asarray(self.first_levels != NUMERIC)
 
     @cached_property
     def counts(self) -> Indices:
@@ -82,18 +95,13 @@ class Bins:
         )
 
     def level_sets(
-        self, features: Indices, sides: NDArray[np.uint8], n_levels: dict[int, int]
-    ) -> tuple[Indices, NDArray[np.uint8]]:
-        """For splits that send sides[split, bin] right: the starts of their sets, and the sets."""
-        starts, parts, size = np.empty(len(features), np.intp), [np.empty(0, np.uint8)], 0
-        for feature in np.unique(features).tolist():
-            own, levels = features == feature, np.arange(n_levels[self.columns[feature]])
-            by_level = sides[own][:, 1 + np.searchsorted(self.edges[feature], levels)]
-            sets = np.packbits(by_level, axis=1, bitorder="little")
-            starts[own] = size + sets.shape[1] * np.arange(len(sets))
-            parts.append(sets.ravel())
-            size += sets.size
-        return starts, np.concatenate(parts)
+        self, features: Indices, sides: NDArray[np.uint8], n_levels: object = None
+    ) -> tuple[Indices, Codes]:
+        """The packed sets, and their offsets, of splits that send sides[split, bin] right."""
+        is_level = np.arange(1, sides.shape[1]) < self.counts[features, None]
+        splits, positions = np.nonzero(is_level & (sides[:, 1:] != sides[:, :1]))
+        levels = self.first_levels[features[splits]] + positions
+        return pack_level_sets(np.bincount(splits, minlength=len(features)), levels)
 
     @cached_property
     def zero_bins(self) -> Indices:
@@ -108,6 +116,11 @@ class Bins:
         for start, edges in zip(starts, self.edges, strict=False):
             padded[start : start + len(edges)] = edges
         return padded, starts
+
+
+def level_edges(n_levels: int) -> Floats:
+    """The edges between the levels of a run."""
+    return np.arange(n_levels - 1) + 0.5
 
 
 def _dense_edges(

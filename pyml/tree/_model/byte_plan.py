@@ -7,11 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats, Indices
-from pyml.tree._binning.bins import Bins
+from pyml.tree._binning.bins import NUMERIC, Bins, level_edges
 from pyml.tree._model.nodes import first_leaves, subtree_sums
-from pyml.tree._model.trees import CATEGORICAL, COLUMN_SHIFT, LEAF, MISSING_RIGHT, Trees
+from pyml.tree._model.trees import (
+    CATEGORICAL,
+    CLASS_LEAVES,
+    COLUMN_SHIFT,
+    LEAF,
+    MISSING_RIGHT,
+    VECTOR_LEAVES,
+    Trees,
+)
 
-MAX_LEAVES, MAX_EDGES = 256, 254
+# A byte numbers a tree's leaves, or a feature's bins, of which one is for missing values.
+MAX_LEAVES, MAX_LEVELS, MAX_EDGES = 256, 255, 254
 
 
 @dataclass(frozen=True)
@@ -22,60 +31,66 @@ class BytePlan:
     splits: NDArray[np.uint32]  # one ByteNode, as in table.h, to a row
     split_starts: Indices
     sets: NDArray[np.uint8]
-    leaf_values: Floats
+    leaf_values: Floats  # a row for each leaf: one number, or a vector
     leaf_starts: Indices
 
 
-def plan_bytes(trees: Trees, n_levels: dict[int, int]) -> BytePlan | None:
-    """None if a tree's leaves, or a column's thresholds or levels, do not fit in a byte."""
-    nodes = trees.nodes
-    if np.diff(trees.starts).max() >= 2 * MAX_LEAVES or (trees.outputs < 0).any():
+def plan_bytes(trees: Trees) -> BytePlan | None:
+    """None if a tree's leaves, or the levels that a split names, do not fit in a byte."""
+    nodes, has_vectors = trees.nodes, trees.outputs == VECTOR_LEAVES
+    is_small = 1 < np.diff(trees.starts).max() < 2 * MAX_LEAVES
+    if not is_small or CLASS_LEAVES in trees.outputs or has_vectors.any() != has_vectors.all():
         return None
     is_leaf = nodes["rule"] == LEAF
     at = np.flatnonzero(~is_leaf)
-    rules, values = nodes["rule"][at], nodes["value"][at]
-    columns, slots = np.unique(rules >> COLUMN_SHIFT, return_inverse=True)
-    edges, cuts = [], np.zeros(len(at), np.intp)
-    members = np.split(np.argsort(slots), np.cumsum(np.bincount(slots))[:-1])
-    for column, own in zip(columns.tolist(), members, strict=False):
-        if column in n_levels:
-            edges.append(np.arange(0.5, n_levels[column] - 1, dtype=np.float64))
-        else:
-            distinct, cuts[own] = np.unique(values[own], return_inverse=True)
-            edges.append(distinct[distinct < np.inf])
-    if not edges or max(map(len, edges)) > MAX_EDGES:
+    rules = nodes["rule"][at]
+    missing_right, is_set = rules & MISSING_RIGHT, rules & CATEGORICAL > 0
+    counts, levels = trees.named_levels(at[is_set])
+    if levels.max(initial=0) >= MAX_LEVELS:
         return None
+    bins, features, cuts = _bins_of_splits(rules, nodes["value"][at])
 
     n_leaves = subtree_sums(nodes, 0, is_leaf.astype(np.float64))
     first = first_leaves(nodes, n_leaves)
-    missing_right, is_set = rules & MISSING_RIGHT, rules & CATEGORICAL > 0
-    # The kernel sees each column twice, as bin + 128 and as bin + 127. That makes bin 0, for
+    # The kernel sees each feature twice, as bin + 128 and as bin + 127. That makes bin 0, for
     # missing values, the least signed byte in the first and the greatest in the second.
     copies = np.where(is_set, 0, missing_right)
     fields = first[at], first[nodes["link"][at] + 1], (cuts + 129 - missing_right) % 256
     set_numbers = np.where(is_set, np.cumsum(is_set) - 1, -1)
     waits = (first[at] < np.roll((first + n_leaves)[at], 1)) | (is_set != np.roll(is_set, 1))
-    splits = np.column_stack(
-        [
-            2 * slots + copies,
-            set_numbers,
-            waits,
-            *(field.astype(np.int64) * 0x01010101 for field in fields),
-        ]
-    )
-    sets = np.zeros((int(is_set.sum()) + 1, 256), np.uint8)
-    for bits, node, rule in zip(sets, at[is_set], rules[is_set].tolist(), strict=False):
-        count = n_levels[rule >> COLUMN_SHIFT]
-        bits[0], bits[1 : count + 1] = rule & MISSING_RIGHT, trees.right_levels(node, count)
+    repeated_bytes = [field.astype(np.int64) * 0x01010101 for field in fields]
+    splits = np.column_stack([2 * features + copies, set_numbers, waits, *repeated_bytes])
+
+    goes_right = np.zeros((len(counts) + 1, 256), np.uint8)  # one to spare, lest there be none
+    goes_right[:-1] = missing_right[is_set, None]
+    goes_right[np.repeat(np.arange(len(counts)), counts), (levels + 129) % 256] ^= 1
+    sets = np.packbits(goes_right, bitorder="little")
 
     split_starts = np.searchsorted(at, trees.starts)
     leaf_starts: Any = trees.starts - split_starts
-    leaf_values = np.empty(leaf_starts[-1])
-    leaf_values[np.repeat(leaf_starts[:-1], np.diff(leaf_starts)) + first[is_leaf]] = nodes[
-        "value"
-    ][is_leaf]
-    bins = Bins(columns.astype(np.intp), edges, np.isin(columns, list(n_levels)))
-    packed_sets = np.packbits(np.roll(sets, 128, axis=1), bitorder="little")
-    return BytePlan(
-        bins, splits.astype(np.uint32), split_starts, packed_sets, leaf_values, leaf_starts
-    )
+    values = np.empty(leaf_starts[-1])
+    from_the_left = np.repeat(leaf_starts[:-1], np.diff(leaf_starts)) + first[is_leaf]
+    values[from_the_left] = nodes["value"][is_leaf]
+    leaf_values = trees.leaf_vectors[values.astype(np.intp)] if has_vectors[0] else values[:, None]
+    return BytePlan(bins, splits.astype(np.uint32), split_starts, sets, leaf_values, leaf_starts)
+
+
+def _bins_of_splits(rules: NDArray[Any], thresholds: Floats) -> tuple[Bins, Indices, Indices]:
+    """Bins whose edges are the thresholds, and each split's feature and edge among them.
+
+    A column with more thresholds than a byte can tell apart becomes several features.
+    """
+    features, cuts = np.empty(len(rules), np.intp), np.zeros(len(rules), np.intp)
+    found: list[tuple[int, Floats, int]] = []
+    by_column = np.argsort(rules >> COLUMN_SHIFT)
+    for own in np.split(by_column, np.flatnonzero(np.diff(rules[by_column] >> COLUMN_SHIFT)) + 1):
+        column, features[own] = rules[own[0]] >> COLUMN_SHIFT, len(found)
+        if rules[own[0]] & CATEGORICAL:
+            found.append((column, level_edges(MAX_LEVELS), 0))
+            continue
+        distinct, ranks = np.unique(thresholds[own], return_inverse=True)
+        features[own] += ranks // MAX_EDGES
+        cuts[own] = ranks % MAX_EDGES
+        for edges in np.split(distinct, range(MAX_EDGES, len(distinct), MAX_EDGES)):
+            found.append((column, edges[edges < np.inf], NUMERIC))
+    return Bins.of(found), features, cuts

@@ -1,8 +1,14 @@
-# The node format of all tree models; `Trees` in _trees.py describes it.
+# The node format of all tree models; `Trees` in trees.py describes it.
 
 cimport cython
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t
 from libc.string cimport memcpy
+
+from pyml.tree._model.level_sets cimport set_contains
+
+cdef enum:
+    CLASS_LEAVES = -1
+    VECTOR_LEAVES = -2
 
 
 cdef struct Node:
@@ -14,19 +20,19 @@ cdef struct Node:
 cdef class Nodes:
     cdef const Node[::1] nodes
     cdef const Py_ssize_t[::1] starts, outputs, columns, slots
-    cdef const uint8_t[::1] level_sets
-    cdef const int32_t[::1] mixed_classes
+    cdef const int32_t[::1] level_sets, mixed_classes
     cdef const double[::1] mixed_shares, base
+    cdef const double[:, ::1] leaf_vectors
     cdef double divisor
     cdef Py_ssize_t n_trees, n_outputs
 
 
 cdef inline bint goes_right(const Node* node, double value,
-                            const uint8_t* level_sets) noexcept nogil:
+                            const int32_t* level_sets) noexcept nogil:
     if value != value:
         return node.rule & 1
     if node.rule & 2:
-        return level_sets[<Py_ssize_t>node.value + (<int>value >> 3)] >> (<int>value & 7) & 1
+        return set_contains(level_sets + <Py_ssize_t>node.value, <int32_t>value) != node.rule & 1
     return value > node.value
 
 
@@ -42,6 +48,9 @@ cdef inline void add_leaf(Nodes trees, Py_ssize_t output, double value, double f
     cdef Py_ssize_t entry
     if output >= 0:
         scores[output * stride] += factor * value
+    elif output == VECTOR_LEAVES:
+        for entry in range(trees.n_outputs):
+            scores[entry * stride] += factor * trees.leaf_vectors[<Py_ssize_t>value, entry]
     elif value >= 0:
         scores[<Py_ssize_t>value * stride] += factor
     else:

@@ -8,5 +8,14 @@ from pyml.tree._model.trees import Trees
 class Nodes:
     def __init__(self, trees: Trees) -> None: ...
 
+def copy_nodes(
+    trees: Trees,
+    out: NDArray[Any],
+    factor: float,
+    first: int,
+    set_shift: int,
+    mixed_shift: int,
+    vector_shift: int,
+) -> None: ...
 def subtree_sums(nodes: NDArray[Any], first: int, values: Floats) -> Floats: ...
 def first_leaves(nodes: NDArray[Any], n_leaves: Floats) -> Indices: ...

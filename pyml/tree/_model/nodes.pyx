@@ -1,6 +1,7 @@
 """The compiled view of `Trees`, and sums over their subtrees."""
 
 cimport cython
+from libc.stdint cimport uint8_t
 
 import numpy as np
 
@@ -11,9 +12,9 @@ cdef class Nodes:
 
     def __init__(self, trees):
         self.nodes, self.starts, self.outputs = trees.nodes, trees.starts, trees.outputs
-        self.level_sets = np.append(trees.level_sets, np.uint8(0))
+        self.level_sets = trees.level_sets
         self.mixed_classes, self.mixed_shares = trees.mixed_classes, trees.mixed_shares
-        self.base, self.divisor = trees.base, trees.divisor
+        self.leaf_vectors, self.base, self.divisor = trees.leaf_vectors, trees.base, trees.divisor
         self.n_trees, self.n_outputs = len(trees.outputs), len(trees.base)
         cdef uint8_t[::1] used = np.zeros(trees.n_columns, np.uint8)
         cdef Py_ssize_t i
@@ -23,6 +24,30 @@ cdef class Nodes:
                 used[self.nodes[i].rule >> 2] = True
         self.columns = np.flatnonzero(used)
         self.slots = np.where(used, np.cumsum(used, dtype=np.intp) - 1, -1)
+
+
+def copy_nodes(trees, Node[::1] out, double factor, Py_ssize_t first, Py_ssize_t set_shift,
+               Py_ssize_t mixed_shift, Py_ssize_t vector_shift):
+    """Write the nodes to out[first:], for a model whose other arrays have moved by these shifts."""
+    cdef const Node[::1] nodes = trees.nodes
+    cdef const Py_ssize_t[::1] starts = trees.starts, outputs = trees.outputs
+    cdef Py_ssize_t tree, i
+    cdef Node node
+    with nogil:
+        for tree in range(outputs.shape[0]):
+            for i in range(starts[tree], starts[tree + 1]):
+                node = nodes[i]
+                if node.rule >= 0:
+                    node.link += first
+                    if node.rule & 2:
+                        node.value += set_shift
+                elif outputs[tree] >= 0:
+                    node.value *= factor
+                elif outputs[tree] == VECTOR_LEAVES:
+                    node.value += vector_shift
+                elif node.value < 0:
+                    node.value -= mixed_shift
+                out[first + i] = node
 
 
 def subtree_sums(const Node[::1] nodes, Py_ssize_t first, double[::1] values):

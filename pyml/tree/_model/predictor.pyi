@@ -1,4 +1,4 @@
-from pyml._core.arrays import Matrix
+from pyml._core.arrays import Floats, Matrix
 from pyml._linalg import RowStep
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._model.byte_plan import BytePlan
@@ -7,5 +7,11 @@ from pyml.tree._model.trees import Trees
 class Predictor:
     def __init__(self, trees: Trees, plan: BytePlan | None, skipped: Matrix = None) -> None: ...
     def sweep(
-        self, table: FeatureMatrix, step: RowStep, threads: int, winner_only: bool = False
+        self,
+        table: FeatureMatrix,
+        step: RowStep,
+        threads: int,
+        winner_only: bool = False,
+        n_trees: int | None = None,
+        offsets: Floats | None = None,
     ) -> None: ...

@@ -9,21 +9,28 @@ from pyml._core.parallel cimport Interrupt, count_chunks, prefetch, round_up
 from pyml._core.simd.dispatch cimport ByteNode, kernels
 from pyml._linalg.base cimport MAX_BLOCK_ROWS, Block, RowStep
 from pyml.tree._binning.bin_mapper cimport BIN_ROWS, BinMapper
-from pyml.tree._model.nodes cimport Node, Nodes, add_leaf, goes_right
-from pyml.tree._binning.feature_matrix cimport Selection, FeatureMatrix
+from pyml.tree._binning.feature_matrix cimport FeatureMatrix, Selection
+from pyml.tree._model.nodes cimport CLASS_LEAVES, VECTOR_LEAVES, Node, Nodes, add_leaf, goes_right
 
 import numpy as np
 
 cdef enum:
     WALKS = 256  # of a row through a tree, taken side by side
-    WALKED_VALUES = 1 << 19
-    FEWEST_ROUTED_ROWS = 24
+    WALKED_VALUES = 1 << 19  # 4 MB of cells and scores, about a core's share of the cache
+    FEWEST_ROUTED_ROWS = 24  # the byte kernel costs as much for one row as for BIN_ROWS
     TREES_AT_ONCE = 4
 
 
 cdef struct Walk:
     int32_t node
     uint16_t row, number
+
+
+# What one call of `sweep` asks for.
+cdef struct Request:
+    Py_ssize_t n_trees
+    const double* offsets  # by row and output, or NULL
+    bint routed, winner_only
 
 
 @cython.final
@@ -36,7 +43,7 @@ cdef class Predictor:
     cdef const uint32_t[:, ::1] splits
     cdef const Py_ssize_t[::1] split_starts, leaf_starts, by_output
     cdef const uint8_t[::1] sets
-    cdef const double[::1] leaf_values
+    cdef const double[:, ::1] leaf_values
     cdef const uint8_t[:, ::1] skipped
 
     def __init__(self, trees, plan, skipped=None):
@@ -49,35 +56,43 @@ cdef class Predictor:
             self.leaf_values, self.leaf_starts = plan.leaf_values, plan.leaf_starts
             self.by_output = np.argsort(trees.outputs, kind="stable")
 
-    def sweep(self, FeatureMatrix table, RowStep step, int threads, bint winner_only=False):
+    def sweep(self, FeatureMatrix table, RowStep step, int threads, bint winner_only=False,
+              n_trees=None, const double[:, ::1] offsets=None):
         """Hand the scores of every block of rows to `step`.
 
+        They come from the first `n_trees`, and start at the base plus any offsets[row, output].
         With `winner_only`, a forest leaves a row once the remaining trees cannot change its class.
         """
-        winner_only = winner_only and self.trees.outputs[0] < 0
         cdef bint routed = self.mapper is not None and table.n_rows >= FEWEST_ROUTED_ROWS
         cdef Py_ssize_t start, n_outputs = self.trees.n_outputs
+        cdef Request request = Request(
+            n_trees=self.trees.n_trees if n_trees is None else min(n_trees, self.trees.n_trees),
+            offsets=NULL, routed=routed,
+            winner_only=winner_only and self.trees.outputs[0] == CLASS_LEAVES)
+        if offsets is not None:
+            if offsets.shape[0] != table.n_rows or offsets.shape[1] != n_outputs:
+                raise ValueError(f"The offsets must have the shape {(table.n_rows, n_outputs)}.")
+            request.offsets = &offsets[0, 0]
         cdef Py_ssize_t n_read = self.trees.columns.shape[0]
-        threads = min(threads, count_chunks(4.0 * table.n_rows * self.trees.n_trees, 2 * threads))
+        threads = min(threads, count_chunks(4.0 * table.n_rows * request.n_trees, 2 * threads))
         # A walk takes as many rows as the cache holds, so that each tree is fetched seldom.
         cdef Py_ssize_t size = BIN_ROWS if routed else round_up(
             max(1, min(WALKED_VALUES // (n_read + n_outputs), table.n_rows // (2 * threads) + 1)),
             WALKS if table.n_rows > MAX_BLOCK_ROWS else MAX_BLOCK_ROWS)
         cdef Py_ssize_t stride = size if routed or table.n_rows > WALKS else table.n_rows
-        cdef Py_ssize_t n_bytes = 2 * BIN_ROWS * n_read if routed else size
+        cdef Py_ssize_t n_bytes = 2 * BIN_ROWS * self.mapper.n_features if routed else size
         cdef double[:, ::1] scratch = np.empty(
-            (threads, size * n_outputs + stride * n_read + n_bytes // 8 + 8))
+            (threads, (1 + routed) * size * n_outputs + stride * n_read + n_bytes // 8 + 8))
         cdef Interrupt interrupt = Interrupt()
         for start in prange(0, table.n_rows, size, nogil=True, num_threads=threads,
                             schedule="dynamic"):
             if not interrupt.requested():
-                self.score_rows(table, start, min(size, table.n_rows - start), routed,
-                                winner_only, step, &scratch[threadid(), 0])
+                self.score_rows(table, start, min(size, table.n_rows - start), &request, step,
+                                &scratch[threadid(), 0])
         interrupt.reraise()
 
     cdef void score_rows(self, FeatureMatrix table, Py_ssize_t start, Py_ssize_t n_rows,
-                         bint routed, bint winner_only, RowStep step,
-                         double* scores) noexcept nogil:
+                         const Request* request, RowStep step, double* scores) noexcept nogil:
         """Scores are laid out in blocks of MAX_BLOCK_ROWS rows, output by output within each."""
         cdef Py_ssize_t i, k, first = 0, n_outputs = self.trees.n_outputs
         cdef double* rest = scores + round_up(n_rows, MAX_BLOCK_ROWS) * n_outputs
@@ -87,10 +102,14 @@ cdef class Predictor:
             base = self.trees.base[k % n_outputs]
             for i in range(min(round_up(n_rows, 8), MAX_BLOCK_ROWS)):
                 scores[k * MAX_BLOCK_ROWS + i] = base
-        if routed:
-            self.route(table, start, n_rows, scores, rest)
+        for i in range(n_rows if request.offsets else 0):
+            for k in range(n_outputs):
+                scores[score_position(i, n_outputs) + k * MAX_BLOCK_ROWS] += request.offsets[
+                    (start + i) * n_outputs + k]
+        if request.routed:
+            self.route(table, start, n_rows, request.n_trees, scores, rest)
         else:
-            self.walk(table, start, n_rows, winner_only, scores, rest)
+            self.walk(table, start, n_rows, request, scores, rest)
         while first < n_rows:
             block = Block(start=start + first, n_rows=min(MAX_BLOCK_ROWS, n_rows - first),
                           n_outputs=n_outputs, scores=scores + first * n_outputs, scratch=NULL)
@@ -101,29 +120,64 @@ cdef class Predictor:
             step.apply(&block)
             first += MAX_BLOCK_ROWS
 
-    cdef void route(self, FeatureMatrix table, Py_ssize_t start, Py_ssize_t n_rows, double* scores,
-                    double* scratch) noexcept nogil:
-        cdef uint8_t[TREES_AT_ONCE][BIN_ROWS] leaves
-        cdef (const double*)[TREES_AT_ONCE] values
-        cdef uint8_t* bins = <uint8_t*>(scratch + self.mapper.scratch_size)
-        cdef Py_ssize_t i, j, tree, output, count, done = 0
-        cdef double* out
+    cdef void route(self, FeatureMatrix table, Py_ssize_t start, Py_ssize_t n_rows,
+                    Py_ssize_t n_trees, double* scores, double* scratch) noexcept nogil:
+        cdef double* values = scratch + BIN_ROWS * self.trees.n_outputs
+        cdef uint8_t* bins = <uint8_t*>(values + self.mapper.scratch_size)
         cdef uint8_t* column
-        self.mapper.bin_block(table, NULL, start, n_rows, scratch, bins, 2 * BIN_ROWS)
+        cdef Py_ssize_t i, j
+        self.mapper.bin_block(table, NULL, start, n_rows, values, bins, 2 * BIN_ROWS)
         for j in range(self.mapper.n_features):  # the two copies that `plan_bytes` describes
             column = bins + 2 * j * BIN_ROWS
             for i in range(BIN_ROWS):
                 column[i], column[BIN_ROWS + i] = column[i] + 128, column[i] + 127
+        if self.trees.outputs[0] == VECTOR_LEAVES:
+            self.add_vector_leaves(bins, n_rows, n_trees, scores, scratch)
+        else:
+            self.add_scalar_leaves(bins, n_rows, n_trees, scores)
+
+    cdef inline const double* route_tree(self, Py_ssize_t tree, const uint8_t* bins,
+                                         uint8_t* leaves) noexcept nogil:
+        """Write each row's leaf; return the values of the tree's leaves."""
+        kernels.route(<const ByteNode*>&self.splits[0, 0] + self.split_starts[tree],
+                      self.split_starts[tree + 1] - self.split_starts[tree], &self.sets[0], bins,
+                      leaves)
+        return &self.leaf_values[self.leaf_starts[tree], 0]
+
+    cdef void add_vector_leaves(self, const uint8_t* bins, Py_ssize_t n_rows, Py_ssize_t n_trees,
+                                double* scores, double* sums) noexcept nogil:
+        """`sums` holds the scores row by row meanwhile, so that a leaf is added as one vector."""
+        cdef uint8_t[BIN_ROWS] leaves
+        cdef Py_ssize_t tree, i, k, width = self.trees.n_outputs
+        cdef const double* values
+        cdef const double* leaf
+        for i in range(n_rows):
+            for k in range(width):
+                sums[i * width + k] = scores[k * MAX_BLOCK_ROWS + i]
+        for tree in range(n_trees):
+            values = self.route_tree(tree, bins, leaves)
+            for i in range(n_rows):
+                leaf = values + leaves[i] * width
+                for k in range(width):
+                    sums[i * width + k] += leaf[k]
+        for i in range(n_rows):
+            for k in range(width):
+                scores[k * MAX_BLOCK_ROWS + i] = sums[i * width + k]
+
+    cdef void add_scalar_leaves(self, const uint8_t* bins, Py_ssize_t n_rows, Py_ssize_t n_trees,
+                                double* scores) noexcept nogil:
+        """Several trees of one output share each pass over its scores."""
+        cdef uint8_t[TREES_AT_ONCE][BIN_ROWS] leaves
+        cdef (const double*)[TREES_AT_ONCE] values
+        cdef Py_ssize_t i, j, output, count, done = 0
+        cdef double* out
         while done < self.trees.n_trees:
             output, count = self.trees.outputs[self.by_output[done]], 0
             while (count < TREES_AT_ONCE and done < self.trees.n_trees
                    and self.trees.outputs[self.by_output[done]] == output):
-                tree = self.by_output[done]
-                kernels.route(<const ByteNode*>&self.splits[0, 0] + self.split_starts[tree],
-                              self.split_starts[tree + 1] - self.split_starts[tree], &self.sets[0],
-                              bins, leaves[count])
-                values[count] = &self.leaf_values[self.leaf_starts[tree]]
-                count += 1
+                if self.by_output[done] < n_trees:
+                    values[count] = self.route_tree(self.by_output[done], bins, leaves[count])
+                    count += 1
                 done += 1
             out = scores + output * MAX_BLOCK_ROWS
             if count == TREES_AT_ONCE:
@@ -135,8 +189,8 @@ cdef class Predictor:
                 for i in range(n_rows):
                     out[i] += values[j][leaves[j][i]]
 
-    cdef void walk(self, FeatureMatrix table, Py_ssize_t start, Py_ssize_t n_rows, bint winner_only,
-                   double* scores, double* values) noexcept nogil:
+    cdef void walk(self, FeatureMatrix table, Py_ssize_t start, Py_ssize_t n_rows,
+                   const Request* request, double* scores, double* values) noexcept nogil:
         """Each tree meets all the rows, WALKS at a time, before the next is fetched."""
         cdef Py_ssize_t part, row, n_trees, first = 0, n_read = self.trees.columns.shape[0]
         cdef Py_ssize_t n_parts = (n_rows + WALKS - 1) // WALKS, stride = min(n_rows, WALKS)
@@ -146,10 +200,10 @@ cdef class Predictor:
                        start + row, min(WALKS, n_rows - row), values + row * n_read, stride)
         cdef uint8_t* settled = <uint8_t*>(values + n_parts * stride * n_read)
         memset(settled, 0, n_rows)
-        while first < self.trees.n_trees:
-            if winner_only and 2 * first > self.trees.n_trees and first % 4 == 0:
-                settle(scores, n_rows, self.trees.n_outputs, self.trees.n_trees - first, settled)
-            n_trees = min(WALKS // stride, self.trees.n_trees - first)
+        while first < request.n_trees:
+            if request.winner_only and 2 * first > request.n_trees and first % 4 == 0:
+                settle(scores, n_rows, self.trees.n_outputs, request.n_trees - first, settled)
+            n_trees = min(WALKS // stride, request.n_trees - first)
             for part in range(n_parts):
                 row = part * WALKS
                 self.add_trees(first, n_trees, start + row, min(WALKS, n_rows - row),
@@ -175,8 +229,12 @@ cdef class Predictor:
         for i in range(n_walks):
             row = rows[i]
             add_leaf(self.trees, outputs[i], self.trees.nodes[leaves[i]].value, 1,
-                     scores + (row & -MAX_BLOCK_ROWS) * n_outputs + (row & MAX_BLOCK_ROWS - 1),
-                     MAX_BLOCK_ROWS)
+                     scores + score_position(row, n_outputs), MAX_BLOCK_ROWS)
+
+
+cdef inline Py_ssize_t score_position(Py_ssize_t row, Py_ssize_t n_outputs) noexcept nogil:
+    """Where a row's first score is. Its others follow at steps of MAX_BLOCK_ROWS."""
+    return (row & -MAX_BLOCK_ROWS) * n_outputs + (row & MAX_BLOCK_ROWS - 1)
 
 
 cdef void settle(const double* scores, Py_ssize_t n_rows, Py_ssize_t n_outputs,
@@ -186,7 +244,7 @@ cdef void settle(const double* scores, Py_ssize_t n_rows, Py_ssize_t n_outputs,
     cdef double top, second
     cdef const double* own
     for row in range(n_rows):
-        own = scores + (row & -MAX_BLOCK_ROWS) * n_outputs + (row & MAX_BLOCK_ROWS - 1)
+        own = scores + score_position(row, n_outputs)
         top = second = 0
         for k in range(0 if settled[row] else n_outputs):
             second = max(second, min(top, own[k * MAX_BLOCK_ROWS]))

@@ -15,8 +15,8 @@ from cython.parallel cimport prange, threadid
 from libc.string cimport memset
 
 from pyml._core.parallel cimport Interrupt
+from pyml.tree._binning.feature_matrix cimport FeatureMatrix, Selection
 from pyml.tree._model.nodes cimport Node, Nodes, add_leaf, goes_right
-from pyml.tree._binning.feature_matrix cimport Selection, FeatureMatrix
 
 import numpy as np
 
@@ -29,29 +29,35 @@ cdef enum:
 cdef struct Walk:
     Py_ssize_t n_rows, output, width
     const double* values  # by slot
-    double* ratios  # by slot: 1 / z so far
-    const double** passed  # by slot: each row's o so far
-    double* out  # by output and slot
+    double* ratios  # by player: 1 / z so far
+    const double** passed  # by player: each row's o so far
+    double* out  # by output and player
 
 
 @cython.final
 cdef class Explainer:
-    cdef Nodes trees
-    cdef const double[::1] weights, points, point_weights, ones
-    cdef Py_ssize_t n_points, n_columns, n_read, depth
+    """Columns with the same entry in `players` count as one, as do the parts of a date."""
 
-    def __init__(self, trees):
-        self.trees, self.n_columns = Nodes(trees), trees.n_columns
+    cdef Nodes trees
+    cdef const double[::1] weights, points, point_weights, ones, expected
+    cdef const Py_ssize_t[::1] used_players, player_of_slot
+    cdef Py_ssize_t n_points, n_players, n_read, depth
+
+    def __init__(self, trees, players):
+        self.trees, self.n_players = Nodes(trees), players.max() + 1
+        self.used_players, self.player_of_slot = np.unique(
+            players[np.asarray(self.trees.columns)], return_inverse=True)
         self.weights, self.ones = trees.weights(0, len(trees.nodes)), np.ones(BLOCK_ROWS)
         self.depth, self.n_read = greatest_depth(self.trees.nodes), self.trees.columns.shape[0]
-        self.n_points = min(self.depth, self.n_read) // 2 + 1
+        self.n_points = min(self.depth, len(self.used_players)) // 2 + 1
         points, point_weights = np.polynomial.legendre.leggauss(self.n_points)
         self.points, self.point_weights = (points + 1) / 2, point_weights / 2
+        self.expected = self.expected_scores()
 
     def explain(self, FeatureMatrix table, int threads):
-        """Values of shape (n_rows, n_outputs, n_columns + 1). The last is the expected score."""
-        result = np.zeros((table.n_rows, self.trees.n_outputs, self.n_columns + 1))
-        result[:, :, self.n_columns] = self.expected_scores()
+        """Values of shape (n_rows, n_outputs, n_players + 1). The last is the expected score."""
+        result = np.zeros((table.n_rows, self.trees.n_outputs, self.n_players + 1))
+        result[:, :, self.n_players] = self.expected
         cdef double[:, :, ::1] out = result
         cdef Py_ssize_t start, width = self.trees.n_outputs
         cdef Py_ssize_t per_level = self.n_points * (width + 2) + width + 2
@@ -82,7 +88,7 @@ cdef class Explainer:
     cdef void explain_rows(self, FeatureMatrix table, Py_ssize_t start, Py_ssize_t n_rows,
                            double[:, :, ::1] out, double* scratch,
                            Interrupt interrupt) noexcept nogil:
-        cdef Py_ssize_t i, k, slot, tree, n_read = self.n_read
+        cdef Py_ssize_t i, k, player, tree, n_read = self.n_read
         cdef double* values = scratch + 2 * n_read
         cdef double* totals = values + n_read * n_rows
         cdef double* products = totals + self.trees.n_outputs * n_read * n_rows
@@ -91,8 +97,8 @@ cdef class Explainer:
         table.read(Selection(&self.trees.columns[0], n_read, &self.trees.slots[0]), NULL, start,
                    n_rows, values, n_rows)
         memset(totals, 0, (products - totals) * sizeof(double))
-        for slot in range(n_read):
-            walk.ratios[slot], walk.passed[slot] = 1, &self.ones[0]
+        for player in range(n_read):
+            walk.ratios[player], walk.passed[player] = 1, &self.ones[0]
         for i in range(self.n_points * n_rows):
             products[i] = self.point_weights[i // n_rows]
         for tree in range(self.trees.n_trees):
@@ -105,9 +111,9 @@ cdef class Explainer:
             self.visit(&walk, self.trees.starts[tree], products)
         for i in range(n_rows):
             for k in range(self.trees.n_outputs):
-                for slot in range(n_read):
-                    out[start + i, k, self.trees.columns[slot]] = totals[
-                        (k * n_read + slot) * n_rows + i]
+                for player in range(self.used_players.shape[0]):
+                    out[start + i, k, self.used_players[player]] = totals[
+                        (k * n_read + player) * n_rows + i]
 
     cdef void visit(self, Walk* walk, Py_ssize_t index, double* products) noexcept nogil:
         """Given the path's products, write after them the sums of value * product over the leaves.
@@ -130,16 +136,16 @@ cdef class Explainer:
         cdef double* passing = changes + size
         cdef double* stopping = passing + n_rows
         cdef double* below = stopping + n_rows
-        cdef Py_ssize_t slot = self.trees.slots[node.rule >> 2]
-        cdef const double* passed = walk.passed[slot]
-        cdef double share, old = walk.ratios[slot]
+        cdef Py_ssize_t slot = self.trees.slots[node.rule >> 2], player = self.player_of_slot[slot]
+        cdef const double* passed = walk.passed[player]
+        cdef double share, old = walk.ratios[player]
         for i in range(n_rows):
             stopping[i] = passed[i] * goes_right(node, walk.values[slot * n_rows + i],
                                                  &self.trees.level_sets[0])
             passing[i] = passed[i] - stopping[i]
         for side in range(2):
             share = self.weights[node.link + side] / self.weights[index]
-            walk.ratios[slot], walk.passed[slot] = old / share, passing
+            walk.ratios[player], walk.passed[player] = old / share, passing
             for q in range(self.n_points):
                 step_down(self.points[q], share, old, passing, stopping, n_rows,
                           products + q * n_rows, below + q * n_rows, changes + q * n_rows)
@@ -153,9 +159,9 @@ cdef class Explainer:
                 for q in range(self.n_points):
                     step_up(below + walk.width + (k + 1) * size + q * n_rows, changes + q * n_rows,
                             n_rows, sums + k * size + q * n_rows,
-                            walk.out + (k * self.n_read + slot) * n_rows)
+                            walk.out + (k * self.n_read + player) * n_rows)
             passing, stopping = stopping, passing
-        walk.ratios[slot], walk.passed[slot] = old, passed
+        walk.ratios[player], walk.passed[player] = old, passed
 
 
 cdef inline void step_down(double t, double share, double old, const double* passing,

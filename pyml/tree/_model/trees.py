@@ -1,17 +1,23 @@
-"""The fitted state of a tree model: plain arrays, the same for boosting and forests."""
+"""The fitted trees of a model: plain arrays, the same for boosting and forests."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Codes, Floats, Indices
-from pyml.tree._model.nodes import subtree_sums
+from pyml._core.parallel import map_in_threads
+from pyml.tree._model.level_sets import unpack_level_sets
+from pyml.tree._model.nodes import copy_nodes, subtree_sums
 
 NODE = np.dtype([("value", "f8"), ("rule", "i4"), ("link", "i4")])
 LEAF, MISSING_RIGHT, CATEGORICAL, COLUMN_SHIFT = -1, 1, 2, 2
-MAX_COLUMNS, MAX_TREES = 2**29, 10**6
+CLASS_LEAVES, VECTOR_LEAVES = -1, -2
+MAX_COLUMNS, MAX_NODES, MAX_TREES = 2**29, 2**31, 10**6
+NODES_PER_THREAD = 2**19  # 8 MB, whose copy takes far longer than a thread takes to start
 
 
 @dataclass(frozen=True)
@@ -21,24 +27,75 @@ class Trees:
     Tree t has the nodes from starts[t] on, the root first and children after their parents.
 
     A split's `rule` is column << 2 | CATEGORICAL | MISSING_RIGHT. Its `link` is its left child, and
-    the right child comes next. A number goes right if it exceeds `value`. A category goes right if
-    its bit is set, counting from byte `value` of `level_sets`.
+    the right child comes next. A number goes right if it exceeds `value`. A level goes the way of
+    the missing values, unless it is in the set at offset `value` of `level_sets`.
 
-    A leaf's `rule` is -1 and its `link` holds its training weight, as the bits of a float32. It
-    adds `value` to outputs[t]. Where that is -1 the leaf holds classes: a `value` of 0 or more is
-    the only one, and otherwise they are listed from entry -1 - value of `mixed_classes` up to the
-    next -1, beside their `mixed_shares`.
+    A leaf's `rule` is -1 and its `link` holds its training weight, as the bits of a float32. What
+    it adds depends on outputs[t]:
+
+    - 0 or more: `value`, to that output.
+    - VECTOR_LEAVES: row `value` of `leaf_vectors`.
+    - CLASS_LEAVES: 1 to class `value`, if that is 0 or more. Otherwise its classes are listed from
+      entry -1 - value of `mixed_classes` up to the next -1, beside their `mixed_shares`.
     """
 
     nodes: NDArray[Any]
     starts: Indices
     outputs: Indices
-    level_sets: NDArray[np.uint8]
+    level_sets: Codes
     n_columns: int
     base: Floats
     divisor: float = 1.0
     mixed_classes: Codes = field(default_factory=lambda: np.empty(0, np.int32))
     mixed_shares: Floats = field(default_factory=lambda: np.empty(0))
+    leaf_vectors: Floats = field(default_factory=lambda: np.empty((0, 1)))
+
+    @classmethod
+    def concatenate(
+        cls, parts: Sequence[Self], factors: Sequence[float] | None = None, threads: int = 1
+    ) -> Self:
+        """The sum of some models whose divisor is 1, each times its factor.
+
+        Class leaves hold votes, and take no factor.
+        """
+        factors = [1.0] * len(parts) if factors is None else factors
+        firsts = [0, *accumulate(len(part.nodes) for part in parts)]
+        if firsts[-1] >= MAX_NODES:
+            raise ValueError("The trees have 2**31 nodes or more; use fewer or smaller ones.")
+        set_shifts = [0, *accumulate(len(part.level_sets) for part in parts)]
+        mixed_shifts = [0, *accumulate(len(part.mixed_classes) for part in parts)]
+        vector_shifts = [0, *accumulate(len(part.leaf_vectors) for part in parts)]
+        nodes = np.empty(firsts[-1], NODE)
+
+        def copy(i: int) -> None:
+            shifts = firsts[i], set_shifts[i], mixed_shifts[i], vector_shifts[i]
+            copy_nodes(parts[i], nodes, factors[i], *shifts)
+
+        map_in_threads(copy, range(len(parts)), min(threads, 1 + len(nodes) // NODES_PER_THREAD))
+        pairs, n_outputs = list(zip(parts, factors, strict=True)), len(parts[0].base)
+        starts = [part.starts[:-1] + first for part, first in zip(parts, firsts, strict=False)]
+        return cls(
+            nodes,
+            np.concatenate([*starts, firsts[-1:]]),
+            np.concatenate([part.outputs for part in parts]),
+            np.concatenate([part.level_sets for part in parts]),
+            max(part.n_columns for part in parts),
+            np.sum([factor * part.base for part, factor in pairs], axis=0),
+            mixed_classes=np.concatenate([part.mixed_classes for part in parts]),
+            mixed_shares=np.concatenate([part.mixed_shares for part in parts]),
+            leaf_vectors=np.concatenate(
+                [factor * part.leaf_vectors.reshape(-1, n_outputs) for part, factor in pairs]
+            ),
+        )
+
+    def take(self, numbers: Indices) -> Self:
+        """The trees with these numbers, in that order."""
+        sizes = np.diff(self.starts)[numbers]
+        starts = np.append(0, np.cumsum(sizes))
+        shifts = np.repeat(starts[:-1] - self.starts[numbers], sizes)
+        nodes = self.nodes[np.arange(starts[-1]) - shifts]
+        nodes["link"] += shifts * (nodes["rule"] != LEAF)
+        return replace(self, nodes=nodes, starts=starts, outputs=self.outputs[numbers])
 
     def weights(self, first: int, stop: int) -> Floats:
         """The training weight in each node of some whole trees."""
@@ -46,9 +103,11 @@ class Trees:
         at_leaves = np.where(nodes["rule"] == LEAF, nodes["link"], 0).view(np.float32)
         return subtree_sums(nodes, first, at_leaves.astype(np.float64))
 
-    def right_levels(self, node: int, n_levels: int) -> NDArray[np.uint8]:
-        """For a categorical split, 1 for each level that goes right."""
-        start = int(self.nodes["value"][node])
-        return np.unpackbits(
-            self.level_sets[start : start + n_levels // 8 + 1], count=n_levels, bitorder="little"
-        )
+    def named_levels(self, splits: Indices) -> tuple[Indices, Codes]:
+        """How many levels each of some categorical splits parts from the gaps, and which."""
+        return unpack_level_sets(self.nodes["value"][splits], self.level_sets)
+
+
+def categorical_splits(nodes: NDArray[Any]) -> Indices:
+    """The numbers of the nodes that split by a set of levels."""
+    return np.flatnonzero((nodes["rule"] != LEAF) & (nodes["rule"] & CATEGORICAL > 0))

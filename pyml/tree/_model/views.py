@@ -1,6 +1,7 @@
 """Readable views of single trees."""
 
 from collections.abc import Iterator
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,14 @@ from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats, Indices
 from pyml._data.tables import Categories
-from pyml.tree._model.trees import CATEGORICAL, COLUMN_SHIFT, LEAF, MISSING_RIGHT, Trees
+from pyml.tree._model.trees import (
+    CATEGORICAL,
+    COLUMN_SHIFT,
+    LEAF,
+    MISSING_RIGHT,
+    VECTOR_LEAVES,
+    Trees,
+)
 
 
 class TreeView:
@@ -56,7 +64,11 @@ class TreeView:
     @property
     def value(self) -> Floats:
         """What a leaf predicts; NaN at a split."""
-        return np.where(self.is_leaf, self._nodes["value"], np.nan)
+        values = np.where(self.is_leaf, self._nodes["value"], np.nan)
+        if self._trees.outputs[self._index] != VECTOR_LEAVES:
+            return values
+        vectors = self._trees.leaf_vectors[np.nan_to_num(values).astype(np.intp)]
+        return np.where(self.is_leaf[:, None], vectors, np.nan)
 
     @property
     def depth(self) -> int:
@@ -69,8 +81,9 @@ class TreeView:
         if rule == LEAF or not rule & CATEGORICAL:
             return None
         levels = self._categories[rule >> COLUMN_SHIFT]
-        sides = self._trees.right_levels(self._first + node, len(levels))
-        return [level for level, right in zip(levels, sides, strict=True) if not right]
+        is_named = np.zeros(len(levels), bool)
+        is_named[self._trees.named_levels(np.array([self._first + node]))[1]] = True
+        return list(compress(levels, is_named == rule & MISSING_RIGHT))
 
     def dump(self) -> str:
         """The tree as indented rules."""
@@ -103,7 +116,7 @@ class TreeView:
         return f"{self._names[rule >> COLUMN_SHIFT]} {test}{gaps}?"
 
     def _leaf_text(self, value: Any) -> str:
-        return f"{value:.6g}"
+        return ", ".join(f"{number:.6g}" for number in np.atleast_1d(value))
 
 
 class RFTree(TreeView):
@@ -141,6 +154,7 @@ class XGTree(TreeView):
     """A boosted tree. Its leaf values include the learning rate."""
 
     @property
-    def output(self) -> int:
-        """The raw score, or class, that the tree adds to."""
-        return int(self._trees.outputs[self._index])
+    def output(self) -> int | None:
+        """The raw score, or class, that the tree adds to; None if its leaves add to all."""
+        output = int(self._trees.outputs[self._index])
+        return None if output == VECTOR_LEAVES else output

@@ -1,0 +1,95 @@
+"""Decides which rows each tree learns from, and how much each of them weighs.
+
+The bootstrap ignores the weights, so every row is out of bag in 1 / e of the trees. A full-grown
+tree would then ignore them too: it gives every row a leaf of its own, however light the row is. So
+a light row is kept only with a chance in proportion to its weight, and weighs more if it is kept.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml._core.arrays import Codes, Floats
+from pyml.tree._bagging.grower import draw_bootstrap
+
+MAX_TOTAL_WEIGHT = 2**30  # leaves room in 32 bits for rounding each row up
+# A bootstrap changes a row's weight by about 100%, so 0.1% of rounding is lost in it.
+BOOTSTRAP_BITS, EXACT_BITS = 10, 24
+LEAST_WEIGHT = 1e-30  # of the heaviest row's; a leaf's weight must stay positive in float32
+# A weight over WILD_FACTOR times the one at WILD_QUANTILE does not set the scale of the others.
+WILD_QUANTILE, WILD_FACTOR = 0.99, 10
+# Among classes of equal weight this picks the rarest of two or three, and the second of up to six.
+HEAVY_SHARE = 0.29
+
+
+class Draw(NamedTuple):
+    """One tree's rows: whole weights, of which `unit` make one typical row, and who is in bag."""
+
+    weights: Codes
+    unit: float
+    in_bag: NDArray[np.bool_]
+
+
+def rounded_ratios(weights: Floats | None, bootstrap: bool) -> Floats | None:
+    """Each weight over the largest, to so few bits that the rounding of a rescaling is lost.
+
+    Trees are chaotic: a change in the last bit of one weight can turn a tie, and all below it.
+    """
+    if weights is None:
+        return None
+    bits = BOOTSTRAP_BITS if bootstrap else EXACT_BITS
+    fractions, exponents = np.frexp(np.maximum(weights / weights.max(), LEAST_WEIGHT))
+    # The offset is irrational, so no ratio of round numbers lies on the edge between two steps.
+    steps = np.floor(np.ldexp(fractions, bits) + (math.sqrt(2) - 1))
+    return np.where(weights > 0, np.ldexp(steps, exponents - bits), 0)
+
+
+class RowSampler:
+    """Takes positive weights, and `classes` unless the target is a number."""
+
+    def __init__(
+        self,
+        n_rows: int,
+        weights: Floats | None,
+        classes: NDArray[np.int16] | None,
+        bootstrap: bool,
+    ) -> None:
+        self.n_rows, self.bootstrap = n_rows, bootstrap
+        self.weights, self.chances = weights, np.ones(1)
+        if weights is None:
+            return
+        by_class = [weights]
+        if bootstrap and classes is not None:
+            by_class = np.split(weights[np.argsort(classes)], np.cumsum(np.bincount(classes))[:-1])
+        self.weights = weights / _typical_weight(by_class)
+        if bootstrap:
+            # chance * new weight = weight. The floor leaves a tree sqrt(n) of even the lightest.
+            self.chances = np.clip(self.weights, n_rows**-0.5, 1)
+            self.weights /= self.chances
+
+    def draw(self, seed: int) -> Draw:
+        counts = (
+            draw_bootstrap(self.n_rows, seed) if self.bootstrap else np.ones(self.n_rows, np.int32)
+        )
+        if self.weights is None:
+            return Draw(counts, 1.0, counts > 0)
+        kept = counts * (np.random.default_rng(seed).random(self.n_rows) < self.chances)
+        weights = (kept if kept.any() else counts) * self.weights
+        unit = math.ldexp(MAX_TOTAL_WEIGHT, -math.frexp(weights.sum())[1])
+        return Draw(np.ceil(weights * unit).astype(np.int32), unit, counts > 0)
+
+
+def _typical_weight(by_class: list[Floats]) -> float:
+    """The greatest mean weight such that the classes that reach it hold HEAVY_SHARE of the weight.
+
+    Weights that merely vary from row to row thus cost few rows, while class weights leave the
+    classes about as frequent in a tree as their weights say (Chen, Liaw and Breiman, 2004).
+    """
+    tamed = [
+        np.minimum(weights, WILD_FACTOR * np.quantile(weights, WILD_QUANTILE, method="lower"))
+        for weights in by_class
+    ]
+    means, totals = np.array(sorted((-weights.mean(), weights.sum()) for weights in tamed)).T
+    return float(-means[np.searchsorted(np.cumsum(totals), HEAVY_SHARE * totals.sum())])

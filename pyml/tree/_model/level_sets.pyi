@@ -1,0 +1,6 @@
+from numpy.typing import ArrayLike
+
+from pyml._core.arrays import Codes, Indices
+
+def pack_level_sets(counts: ArrayLike, levels: ArrayLike) -> tuple[Indices, Codes]: ...
+def unpack_level_sets(offsets: ArrayLike, words: Codes) -> tuple[Indices, Codes]: ...

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -13,15 +13,15 @@ from pyml._core.threads import thread_count
 from pyml._data import check_features
 from pyml._errors import require_finite
 from pyml._linalg import RowStep, StoreScores, make_design
+from pyml._source import Source, in_memory
 from pyml.linear._history import History
 from pyml.linear._problem.objective import Solution, Start
-from pyml.linear._settings import RegularizationType, Settings
+from pyml.linear._settings import LinearParameters, RegularizationType, Settings
 
 
-class LinearModel(Estimator, ABC):
+class LinearModel(LinearParameters, Estimator, ABC):
     """An estimator whose scores are X @ coef_.T + intercept_."""
 
-    fit_intercept: bool
     coef_: Floats
     intercept_: Floats | float
     loss_: float
@@ -31,6 +31,23 @@ class LinearModel(Estimator, ABC):
     history_: History | None
     _has_intercept_: bool
     _is_plain_: bool  # fitted with the built-in loss and no penalty
+
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        *,
+        coef_init: Data = None,
+        intercept_init: Data = None,
+    ) -> Self:
+        """Fit to X of shape (n_rows, n_features) and a label, a target or several for each row.
+
+        Only the ratios of the weights matter. An iterative solver starts from `coef_init` and
+        `intercept_init`, if they are given.
+        """
+        self._fit(in_memory(X, y, sample_weight, self.n_jobs), coef_init, intercept_init)
+        return self
 
     @property
     def regularization_description(self) -> str:

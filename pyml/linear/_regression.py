@@ -1,7 +1,7 @@
 """Linear regression with optional L1 and L2 penalties."""
 
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from sklearn.utils import Tags
@@ -10,10 +10,11 @@ from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats, Matrix
 from pyml._data import check_features, check_flag, check_integer, check_targets, check_weights
 from pyml._moments import column_moments
-from pyml._moments.sketch import Sketch
+from pyml._moments.sufficient import SufficientStatistics
+from pyml._source import Block, Blocks, Source, in_memory
 from pyml._supervised import Regressor
-from pyml.linear._inference.least_squares import least_squares_summary
-from pyml.linear._inference.summary import Summary
+from pyml.linear._inference.least_squares import ErrorMoments, LeastSquaresInference, measure_errors
+from pyml.linear._inference.summary import Refusal, Summary
 from pyml.linear._model import LinearModel, penalty_value, warn_unless_converged
 from pyml.linear._problem.losses import SquaredLoss
 from pyml.linear._problem.objective import DataLoss, Frame, Objective, Start, UserLoss
@@ -40,6 +41,11 @@ class RegressionResult:
     bias: Floats | float
     loss: float
     r2_score: float
+
+
+class RegressionMemory(NamedTuple):
+    statistics: SufficientStatistics
+    error_moments: ErrorMoments
 
 
 @with_parameters
@@ -102,77 +108,39 @@ class RereLinearRegression(Regressor, LinearModel):
     lambda1: float = 0.0
     lambda2: float = 0.0
     _: KW_ONLY
-    regularization: RegularizationType | str | None = None
-    fit_intercept: bool = True
     penalize_intercept: bool = False
-    solver: str | Optimizer = "auto"
-    loss: Loss | None = None
-    penalty: Penalty | None = None
-    learning_rate: float | None = None
-    max_iter: int | None = None
     tol: float | None = 1e-8
-    n_jobs: int | None = None
-    verbose: bool = False
 
     r2_score_: float = field(init=False)
     dual_gap_: float | None = field(init=False)
-    _sketch_: Sketch | None = field(init=False)
+    _memory_: RegressionMemory | None = field(init=False)
 
     def _amend_tags(self, tags: Tags) -> None:
         tags.target_tags.multi_output = True
 
-    def fit(
-        self,
-        X: Data,
-        y: Data,
-        sample_weight: Data = None,
-        *,
-        coef_init: Data = None,
-        intercept_init: Data = None,
-    ) -> Self:
-        """Fit to X of shape (n_rows, n_features) and y of shape (n_rows,) or (n_rows, n_targets).
-
-        Weights are counts. Iterative solvers start from `coef_init` and `intercept_init`.
-        """
-        settings = Settings.of(self)
-        matrix, names = check_features(X)
-        n_rows, n_features = matrix.shape
-        targets, weights = check_targets(y, n_rows), check_weights(sample_weight, n_rows)
-        Y = targets.reshape(n_rows, -1)
-        start = self._check_start(coef_init, intercept_init, (Y.shape[1], n_features), "_init")
-        with self._computing(names) as threads:
-            sketch = (
-                Sketch.of(matrix, Y, weights, threads) if prefers_sketch(matrix, settings) else None
-            )
-            fit = self._solve(sketch or (matrix, Y, weights), settings, start, threads)
-        kept = sketch if n_features <= ALWAYS_SKETCHED_COLUMNS else None
-        return self._finish(fit, settings, kept, names, targets.ndim == 1)
-
     def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Add rows to those seen so far. The result is that of one `fit` on all of them.
 
-        The model keeps two square matrices as wide as X, which may have up to 10,000 columns.
+        The model keeps square matrices as wide as X, which may have up to 10,000 columns.
         """
         settings = Settings.of(self)
-        if settings.loss is not None:
-            raise ValueError("partial_fit needs the squared loss; use fit with a custom loss.")
         matrix, names = self._check_batch(X)
-        previous = self._kept_sketch("partial_fit") if self.__sklearn_is_fitted__() else None
-        n_rows, n_features = matrix.shape
-        if n_features > MAX_ONLINE_COLUMNS:
-            raise ValueError(f"partial_fit takes up to 10,000 columns, not {n_features}; use fit.")
-        targets, weights = check_targets(y, n_rows), check_weights(sample_weight, n_rows)
-        Y = targets.reshape(n_rows, -1)
-        if previous is not None and Y.shape[1] != np.size(self.intercept_):
-            raise ValueError(
-                f"y has {Y.shape[1]} targets, but had {np.size(self.intercept_)} before."
-            )
+        earlier = self._kept_memory("partial_fit") if self.__sklearn_is_fitted__() else None
+        blocks = in_memory(matrix, y, sample_weight, self.n_jobs).blocks.map(_with_targets)
         with self._computing(names) as threads:
-            sketch = Sketch.of(matrix, Y, weights, threads)
-            if previous is not None:
-                sketch = Sketch.merged([previous, sketch], threads)
-            fit = self._solve(sketch, settings, Start(), threads)
-        return self._finish(fit, settings, sketch, names, targets.ndim == 1)
+            _require_statistics("partial_fit", matrix.shape[1], settings)
+            statistics, is_vector = _statistics_of(blocks, matrix.shape[1])
+            if earlier is not None:
+                if _n_targets(statistics) != np.size(self.intercept_):
+                    raise ValueError(
+                        f"y has {_n_targets(statistics)} targets, but had "
+                        f"{np.size(self.intercept_)} before."
+                    )
+                statistics = SufficientStatistics.merged([earlier.statistics, statistics], threads)
+            fit = self._solve(statistics, settings, Start(), threads)
+            memory = _remember(blocks, statistics, earlier, fit.coef, settings, threads)
+        self._finish(fit, settings, memory, names, is_vector)
+        return self
 
     def predict(self, X: Data) -> Floats:
         """Predict in float64, in the shape that y had."""
@@ -185,21 +153,51 @@ class RereLinearRegression(Regressor, LinearModel):
         self._require_fitted()
         return RegressionResult(self.coef_, self.intercept_, self.loss_, self.r2_score_)
 
-    def summary(self, confidence: float = 0.95, *, target: int = 0) -> Summary:
-        """Standard errors, t and p values and confidence intervals, for one target.
+    def summary(
+        self, confidence: float = 0.95, *, target: int = 0, weights: str = "relative"
+    ) -> Summary:
+        """Standard errors, t and p values and confidence intervals of an unpenalised fit.
 
-        They assume independent errors of equal variance, and exist only for unpenalised least
-        squares on independent columns.
+        Parameters
+        ----------
+        confidence : float, default 0.95
+        target : int, default 0
+            Which column of y.
+        weights : {"relative", "counts"}, default "relative"
+            By default only the ratios of the weights matter. Equal weights give the classical
+            errors, and unequal ones the HC3 errors, which hold for survey, class and precision
+            weights alike. With "counts", a row of weight 3 stands for three observations.
         """
         self._require_plain()
-        sketch = self._kept_sketch("summary()")
+        memory = self._kept_memory("summary()")
         coef = self.coef_.reshape(-1, self.n_features_in_)
-        intercept = np.atleast_1d(self.intercept_) if self._has_intercept_ else None
         target = check_integer("target", target, 0, len(coef) - 1)
-        with self._computing(self._fitted_names()) as threads:
-            return least_squares_summary(
-                sketch, coef, intercept, target, self._column_labels(), confidence, threads
-            )
+        with self._computing(None) as threads:
+            inference = LeastSquaresInference.of(*memory, coef, self._has_intercept_, threads)
+        if isinstance(inference, Refusal):
+            raise inference.error(self._fitted_names())
+        terms = np.append(np.atleast_1d(self.intercept_)[target], coef[target])
+        terms = terms[not self._has_intercept_ :]
+        return inference.summary(self._column_labels(), terms, target, confidence, weights)
+
+    def _fit(self, source: Source, coef_init: Data = None, intercept_init: Data = None) -> None:
+        settings, source = Settings.of(self), source.numeric()
+        blocks, n_columns = source.blocks.map(_with_targets), source.n_columns
+        with self._computing(source.names) as threads:
+            data: SufficientStatistics | tuple[Matrix, Floats, Floats | None]
+            if source.whole is None or prefers_sketch(source.whole.X, settings):
+                _require_statistics("Linear regression on blocks", n_columns, settings)
+                data, is_vector = _statistics_of(blocks, n_columns)
+                n_targets = _n_targets(data)
+            else:
+                [block] = blocks.collect()
+                data = block.X, block.y.reshape(len(block.y), -1), block.weights
+                n_targets, is_vector = data[1].shape[1], block.y.ndim == 1
+            start = self._check_start(coef_init, intercept_init, (n_targets, n_columns), "_init")
+            fit, memory = self._solve(data, settings, start, threads), None
+            if isinstance(data, SufficientStatistics) and n_columns <= ALWAYS_SKETCHED_COLUMNS:
+                memory = _remember(blocks, data, None, fit.coef, settings, threads)
+        self._finish(fit, settings, memory, source.names, is_vector)
 
     def _evaluate(
         self, X: Data, y: Data, sample_weight: Data, coef: Data, intercept: Data
@@ -234,18 +232,22 @@ class RereLinearRegression(Regressor, LinearModel):
 
     def _solve(
         self,
-        data: Sketch | tuple[Matrix, Floats, Floats | None],
+        data: SufficientStatistics | tuple[Matrix, Floats, Floats | None],
         settings: Settings,
         start: Start,
         threads: int,
     ) -> RegressionFit:
         if self._intercept_is_weight(settings):
-            data = data.with_ones() if isinstance(data, Sketch) else (with_ones(data[0]), *data[1:])
+            data = (
+                data.with_ones()
+                if isinstance(data, SufficientStatistics)
+                else (with_ones(data[0]), *data[1:])
+            )
             fit = self._solve(
                 data, replace(settings, fit_intercept=False), as_weight(start), threads
             )
             return as_intercept(fit)
-        if isinstance(data, Sketch):
+        if isinstance(data, SufficientStatistics):
             return fit_sketch(data, settings, start, threads)
         return fit_rows(*data, settings, start, threads)
 
@@ -253,10 +255,10 @@ class RereLinearRegression(Regressor, LinearModel):
         self,
         fit: RegressionFit,
         settings: Settings,
-        sketch: Sketch | None,
+        memory: RegressionMemory | None,
         names: list[str] | None,
         one_target: bool,
-    ) -> Self:
+    ) -> None:
         solution, history = fit.solution, fit.solution.history
         if one_target and history is not None:
             history = replace(history, weights=history.weights[:, 0], bias=history.bias[:, 0])
@@ -270,19 +272,18 @@ class RereLinearRegression(Regressor, LinearModel):
             loss_=float(fit.mean_loss) + penalty_value(settings, solution.theta[:, :-1]),
             r2_score_=sum(scores) / len(scores),
             dual_gap_=solution.dual_gap,
-            _sketch_=sketch,
+            _memory_=memory,
             **self._solver_report(replace(solution, history=history), settings),
         )
-        return self
 
-    def _kept_sketch(self, purpose: str) -> Sketch:
-        if self._sketch_ is None:
+    def _kept_memory(self, purpose: str) -> RegressionMemory:
+        if self._memory_ is None:
             raise ValueError(
                 f"{purpose} needs statistics that fit keeps only for data with more rows than "
                 f"columns, and at most {ALWAYS_SKETCHED_COLUMNS} columns. Train a new model with "
                 "partial_fit, which always keeps them."
             )
-        return self._sketch_
+        return self._memory_
 
 
 @with_parameters
@@ -310,3 +311,40 @@ class RereRidge(RereLinearRegression):
 
     lambda1: float = field(default=0.0, kw_only=True)
     lambda2: float = 0.01
+
+
+def _with_targets(block: Block) -> Block | None:
+    block = block._replace(y=check_targets(block.y, block.X.shape[0]))
+    return block if block.has_weight else None
+
+
+def _require_statistics(purpose: str, n_columns: int, settings: Settings) -> None:
+    if settings.loss is not None:
+        raise ValueError(f"{purpose} needs the squared loss; use fit with a custom loss.")
+    if n_columns > MAX_ONLINE_COLUMNS:
+        raise ValueError(f"{purpose} takes up to 10,000 columns, not {n_columns:,}.")
+
+
+def _statistics_of(blocks: Blocks[Block], n_columns: int) -> tuple[SufficientStatistics, bool]:
+    return blocks.map(_block_statistics).reduce_lists(_merged, n_columns**2)
+
+
+def _block_statistics(block: Block) -> tuple[SufficientStatistics, bool]:
+    Y = block.y.reshape(len(block.y), -1)
+    return SufficientStatistics.of(block.X, Y, block.weights, block.threads), block.y.ndim == 1
+
+
+def _merged(parts: list[tuple[SufficientStatistics, bool]]) -> tuple[SufficientStatistics, bool]:
+    statistics, are_vectors = zip(*parts, strict=True)
+    return SufficientStatistics.merged(statistics, 1), all(are_vectors)
+
+
+def _n_targets(statistics: SufficientStatistics) -> int:
+    return len(statistics.origin) - statistics.n_features
+
+
+def _remember(blocks, statistics, earlier, coef, settings, threads) -> RegressionMemory:
+    if settings.is_penalized:
+        return RegressionMemory(statistics, ())
+    errors = measure_errors(blocks, statistics, earlier, coef, settings.fit_intercept, threads)
+    return RegressionMemory(statistics, errors)

@@ -1,9 +1,10 @@
 """The checked parameters that all linear models share."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
 from typing import Any, Self
 
+from pyml._base import with_parameters
 from pyml._data import check_choice, check_flag, check_integer, check_number
 from pyml.linear._protocols import Loss, Optimizer, Penalty
 
@@ -25,6 +26,22 @@ class RegularizationType(StrEnum):
         if lambda1 > 0:
             return cls.ELASTIC_NET if lambda2 > 0 else cls.L1
         return cls.L2 if lambda2 > 0 else cls.NONE
+
+
+@with_parameters
+class LinearParameters:
+    """The keyword parameters of every linear model."""
+
+    _: KW_ONLY
+    regularization: RegularizationType | str | None = None
+    fit_intercept: bool = True
+    solver: str | Optimizer = "auto"
+    loss: Loss | None = None
+    penalty: Penalty | None = None
+    learning_rate: float | None = None
+    max_iter: int | None = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
 
 @dataclass(frozen=True)

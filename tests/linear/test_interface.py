@@ -75,7 +75,7 @@ def test_bad_parameters_are_named(parameters, data):
 def test_text_and_date_columns_are_named(data):
     X, y = data
     for column in ["a", "b"] * 40, pd.date_range("2020", periods=80):
-        with pytest.raises(ValueError, match="Column 'extra' of X has type"):
+        with pytest.raises(ValueError, match=r"Column 'extra' of X .* put a TableEncoder"):
             RereLinearRegression().fit(pd.DataFrame({"x": X[:, 0], "extra": column}), y)
 
 

@@ -12,7 +12,8 @@ from tests.linear.test_classifiers import problem
 def test_against_statsmodels(fit_intercept, rng):
     X, y = load_concrete(return_X_y=True, as_frame=True)
     counts = rng.integers(0, 3, len(X))
-    summary = RereLinearRegression(fit_intercept=fit_intercept).fit(X, y, counts).summary(0.9)
+    model = RereLinearRegression(fit_intercept=fit_intercept).fit(X, y, counts)
+    summary = model.summary(0.9, weights="counts")
     rows = X.index.repeat(counts)
     peer = sm.OLS(y[rows], sm.add_constant(X.loc[rows]) if fit_intercept else X.loc[rows]).fit()
 
@@ -45,7 +46,7 @@ def test_refusals(rng):
     with pytest.raises(ValueError, match="no penalty"):
         RereRidge().fit(X, y).summary()
     with pytest.raises(ValueError, match="positive degrees of freedom"):
-        RereLinearRegression().fit(X, y, np.full(30, 1 / 30)).summary()
+        RereLinearRegression().fit(X, y, np.full(30, 1 / 30)).summary(weights="counts")
     with pytest.raises(ValueError, match="Column 2 of X is constant or a combination"):
         RereLinearRegression().fit(X[:, [0, 1, 0]], y).summary()
 

@@ -1,64 +1,184 @@
 """Standard errors of least squares."""
 
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from pyml._core.arrays import Floats
-from pyml._errors import ColumnError
-from pyml._moments.sketch import Sketch
-from pyml._moments.triangle import Triangle
-from pyml.linear._inference.summary import Summary
+from pyml._linalg import make_design
+from pyml._moments.sufficient import SufficientStatistics
+from pyml._moments.triangle import Triangle, solve_upper
+from pyml._source import Block, Blocks
+from pyml.linear._inference.sample_size import SampleSize
+from pyml.linear._inference.sandwich import InverseRoot
+from pyml.linear._inference.summary import Refusal, Summary
+
+MAX_ROBUST_TARGETS = 16  # each takes a pass over the rows, and a square matrix
+ROUNDED_LEVERAGE = 1 - 1e-8  # above this, a residual is only rounding
+# With fewer degrees of freedom, the square of a leave-one-out residual has no finite variance.
+FEWEST_SPARE_ROWS = 5
+
+# For each target, the moments of X under the weights (w_i / sum w)^2 * (row i's error variance).
+# They are the M of the sandwich, in a form that merges and keeps the accuracy of QR.
+ErrorMoments = tuple[SufficientStatistics, ...]
 
 
-def least_squares_summary(
-    sketch: Sketch,
+@dataclass(frozen=True)
+class LeastSquaresInference:
+    """All that `summary()` needs beside the weights: a few numbers for each term and target."""
+
+    size: SampleSize
+    unit_variances: Floats  # of the terms, for one row with errors of variance 1
+    robust_variances: Floats | None  # by target, under unequal weights
+    squared_errors: Floats
+    null_squared_errors: Floats
+
+    @classmethod
+    def of(
+        cls,
+        statistics: SufficientStatistics,
+        error_moments: ErrorMoments,
+        coef: Floats,
+        has_intercept: bool,
+        threads: int,
+    ) -> Self | Refusal:
+        p, triangle = statistics.n_features, statistics.factor(has_intercept, 0.0, threads)
+        if triangle.rank < p:
+            reason = "is constant or a combination of other columns, so it has no standard error"
+            return Refusal(f"{reason}; drop it", int(triangle.order[triangle.rank]))
+        root = _inverse_root(statistics, triangle, has_intercept)
+        robust = [root.variances(_middle(root, moments))[0] for moments in error_moments]
+        return cls(
+            sample_size(statistics),
+            root.variances()[0],
+            np.array(robust) if robust else None,
+            _squared_errors(statistics, coef, has_intercept),
+            # As is usual, a model without an intercept is compared with predicting zero.
+            statistics.second_moments(has_intercept).diagonal()[p:].copy(),
+        )
+
+    def summary(
+        self, names: list[str], terms: Floats, target: int, confidence: float, weights: str
+    ) -> Summary:
+        """The table for one target, whose `terms` may begin with an intercept."""
+        size, has_intercept = self.size.read_as(weights), len(terms) > len(names)
+        count, df_residual = size.n_rows, size.degrees_of_freedom(len(terms))
+        errors, null_errors = self.squared_errors[target], self.null_squared_errors[target]
+        noise_variance = errors * count / df_residual
+        if size.has_equal_weights:
+            variances = self.unit_variances * noise_variance / count
+        elif self.robust_variances is not None:
+            variances = self.robust_variances[target]
+        else:
+            raise ValueError(
+                f"With unequal weights, summary() takes up to {MAX_ROBUST_TARGETS} targets; fit "
+                "this one alone."
+            )
+        unexplained = errors / null_errors if null_errors > 0 else 0.0
+        facts = size.facts() | {
+            "residual std error": float(np.sqrt(noise_variance)),
+            "R2": 1 - unexplained,
+            "adjusted R2": 1 - unexplained * (count - has_intercept) / df_residual,
+        }
+        names = ["intercept"] * has_intercept + names
+        return Summary.of(names, terms, np.sqrt(variances), confidence, df_residual, facts)
+
+
+def sample_size(statistics: SufficientStatistics) -> SampleSize:
+    return SampleSize(statistics.n_rows, statistics.total_weight, statistics.squared_weight)
+
+
+def measure_errors(
+    blocks: Blocks[Block],
+    statistics: SufficientStatistics,
+    earlier: tuple[SufficientStatistics, ErrorMoments] | None,
     coef: Floats,
-    intercept: Floats | None,
-    target: int,
-    names: list[str],
-    confidence: float,
+    has_intercept: bool,
     threads: int,
-) -> Summary:
-    """The summary for one target. `intercept` is None for a model without one."""
-    p, count, centred = sketch.n_features, sketch.total_weight, intercept is not None
-    df_residual = residual_degrees_of_freedom(count, p + centred)
-    triangle = sketch.factor(centred, 0.0, threads)
-    errors = sketch.squared_errors(coef, None if centred else np.zeros(len(coef)))[target]
-    noise_variance = errors * count / df_residual
-    estimates, variances = (
-        coef[target],
-        unit_variances(triangle, sketch.mean[:p] if centred else None),
+) -> ErrorMoments:
+    """The moments for these blocks and any `earlier` batches; none while all weights are equal.
+
+    `statistics` are those of all the rows. An earlier row keeps the residual that it had then.
+    """
+    if sample_size(statistics).has_equal_weights or len(coef) > MAX_ROBUST_TARGETS:
+        return ()
+    root = _inverse_root(statistics, statistics.factor(has_intercept, 0.0, threads), has_intercept)
+    spare_rows = max(statistics.n_rows - len(root.directions), 1)
+    noise = _squared_errors(statistics, coef, has_intercept) / spare_rows
+    target_centre = statistics.mean[statistics.n_features :] * has_intercept
+    fit = _Fit(root, coef, target_centre, noise, statistics.total_weight, spare_rows)
+    moments = blocks.map(_error_moments, shared=fit).reduce_lists(
+        partial(_merged, threads=1), len(coef) * statistics.gram.size
     )
-    if intercept is not None:
-        names, estimates = ["intercept", *names], np.append(intercept[target], estimates)
-    # As is usual, a model without an intercept is compared with predicting zero.
-    total = sketch.second_moments(centred)[p + target, p + target]
-    unexplained = errors / total if total > 0 else 0.0
-    facts = {
-        "rows": count,
-        "residual std error": float(np.sqrt(noise_variance)),
-        "R2": 1 - unexplained,
-        "adjusted R2": 1 - unexplained * (count - centred) / df_residual,
-    }
-    std_error = np.sqrt(variances * noise_variance / count)
-    return Summary.of(names, estimates, std_error, confidence, df_residual, facts)
+    if earlier is None:
+        return moments
+    before, kept = earlier
+    if not kept:  # their weights were equal, and so were their variances as far as is known
+        errors = before.squared_errors(coef, target_centre - coef @ root.centre)
+        variances = errors * statistics.n_rows / spare_rows
+        kept = tuple(replace(before, total_weight=v / before.n_rows) for v in variances.tolist())
+    share = before.total_weight / statistics.total_weight
+    kept = tuple(replace(part, total_weight=part.total_weight * share**2) for part in kept)
+    return _merged([kept, moments], threads)
 
 
-def residual_degrees_of_freedom(total_weight: float, n_terms: int) -> float:
-    """The total weight less the number of terms, which must be positive."""
-    if total_weight <= n_terms * (1 + 1e-12):
-        raise ValueError(
-            f"summary() needs positive degrees of freedom, but there are {n_terms} terms and "
-            f"{total_weight:g} rows. Weights count as rows, so they should not sum to 1."
-        )
-    return total_weight - n_terms
+class _Fit(NamedTuple):
+    root: InverseRoot
+    coef: Floats
+    target_centre: Floats
+    noise: Floats  # by target, the variance of an error times its row's share of the weight
+    total_weight: float
+    spare_rows: int
 
 
-def unit_variances(triangle: Triangle, mean: Floats | None) -> Floats:
-    """The diagonal of the inverse of the second moments of [1, X], or of X if `mean` is None."""
-    if triangle.rank < triangle.n_features:
-        raise ColumnError(
-            int(triangle.order[triangle.rank]),
-            "is constant or a combination of other columns, so it has no standard error; drop it",
-        )
-    variances = triangle.inverse_diagonal()
-    return variances if mean is None else np.append(1 + triangle.inverse_form(mean), variances)
+def _error_moments(block: Block, fit: _Fit) -> ErrorMoments:
+    design, Y = make_design(block.X, block.threads), block.y.reshape(len(block.y), -1)
+    shares = (np.ones(len(Y)) if block.weights is None else block.weights) / fit.total_weight
+    with np.errstate(all="ignore"):  # in rows of weight 0, which may hold anything
+        errors = design.product(fit.coef, fit.target_centre - fit.coef @ fit.root.centre) - Y
+        leverages = np.where(shares > 0, fit.root.leverages(design, shares[:, None]), 0)
+        # e_i / (1 - h_i) is the error of a fit without row i.
+        power = 1 if fit.spare_rows >= FEWEST_SPARE_ROWS else 0.5
+        factors = np.where(leverages < ROUNDED_LEVERAGE, shares / (1 - leverages) ** power, 0)
+        squares = np.where(factors > 0, (factors * errors.T) ** 2, 0)
+    # The few rows of a rare group may agree by chance, and a lone one fits itself exactly. So the
+    # part of a row's leverage that its weight does not explain takes the classical variance.
+    unexplained = leverages - len(fit.root.directions) * shares
+    rarity = np.where(leverages < ROUNDED_LEVERAGE, unexplained, 1)
+    squares = np.maximum(squares, np.outer(fit.noise, rarity * shares))
+    moments = []
+    for weights, total in zip(squares, squares.sum(axis=1).tolist(), strict=True):
+        relative = weights / total if total else shares
+        part = SufficientStatistics.of(block.X, Y, np.ascontiguousarray(relative), block.threads)
+        moments.append(replace(part, total_weight=total))
+    return tuple(moments)
+
+
+def _merged(parts: list[ErrorMoments], threads: int) -> ErrorMoments:
+    return tuple(SufficientStatistics.merged(same, threads) for same in zip(*parts, strict=True))
+
+
+def _squared_errors(statistics: SufficientStatistics, coef: Floats, has_intercept: bool) -> Floats:
+    return statistics.squared_errors(coef, None if has_intercept else np.zeros(len(coef)))
+
+
+def _inverse_root(
+    statistics: SufficientStatistics, triangle: Triangle, centred: bool
+) -> InverseRoot:
+    """With H = R'R, the columns of R^-1. Dependent columns of X are left out."""
+    p, rank = statistics.n_features, triangle.rank
+    inverse = solve_upper(triangle.rows[:, :rank], np.eye(rank))
+    directions = np.zeros((rank + centred, 1, p + 1))
+    directions[:rank, 0, triangle.order[:rank]] = inverse.T / triangle.scale[:rank]
+    directions[rank:, 0, p] = 1
+    return InverseRoot(directions, statistics.mean[:p] * centred, centred)
+
+
+def _middle(root: InverseRoot, moments: SufficientStatistics) -> Floats:
+    """d_m' M d_n for all directions."""
+    p, coef = moments.n_features, root.directions[:, 0, :-1]
+    at_mean = root.directions[:, 0, -1] + coef @ (moments.mean[:p] - root.centre)
+    scores = np.vstack([moments.triangle.root()[:, :p] @ coef.T, at_mean])
+    return moments.total_weight * (scores.T @ scores)

@@ -11,7 +11,7 @@ from pyml._errors import ColumnError
 from pyml._linalg.blas import pivoted_cholesky
 from pyml._linalg.classes import BestClass
 from pyml._moments.triangle import solve_upper
-from pyml.linear._inference.least_squares import residual_degrees_of_freedom
+from pyml.linear._inference.sample_size import SampleSize
 from pyml.linear._inference.summary import Summary
 from pyml.linear._problem.class_rows import ClassProblem
 from pyml.linear._problem.classification import Problem
@@ -87,7 +87,7 @@ class Information:
     def summary(
         self, names: list[str], classes: list[Any], confidence: float, threads: int
     ) -> Summary:
-        residual_degrees_of_freedom(self.total_weight, len(names) + self.has_intercept)
+        SampleSize(*[self.total_weight] * 3).degrees_of_freedom(len(names) + self.has_intercept)
         estimates = self.terms[:, :-1]
         n_sets, width = len(estimates), len(names) + self.has_intercept
         root = self._inverse_root(len(names), width, threads).reshape(n_sets, width, -1)

@@ -1,19 +1,32 @@
 """The table of estimates that `summary()` returns."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import special
 
 from pyml._core.arrays import Floats
 from pyml._data import check_number
+from pyml._errors import ColumnError
 from pyml._report import Report, Table
+
+
+class Refusal(NamedTuple):
+    """Why a fit has no standard errors. With a `column`, the reason is said of that column."""
+
+    reason: str
+    column: int | None = None
+
+    def error(self, names: list[str] | None) -> ValueError:
+        if self.column is None:
+            return ValueError(self.reason)
+        return ColumnError(self.column, self.reason, names)
 
 
 @dataclass(frozen=True)
 class Summary(Report):
-    """Classical inference for each term of an unpenalised model, the intercept first.
+    """Inference for each term of an unpenalised model, the intercept first.
 
     Attributes
     ----------
@@ -26,7 +39,7 @@ class Summary(Report):
     lower, upper : ndarray
         The confidence interval at the level `confidence`.
     df_residual : float or None
-        The total weight less the number of terms.
+        The rows less the terms.
     facts : dict
         Figures for the model as a whole.
     """

@@ -1,18 +1,14 @@
 """Rows in memory: one block, with all the threads."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self, TypeVar
 
-import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.stable.v2.dependencies import is_into_dataframe
-from scipy import sparse
 
 from pyml._core.arrays import Data, Indices
 from pyml._core.threads import thread_count
-from pyml._data import check_features, check_weights
-from pyml._data.tables import read_table, table_columns
+from pyml._data import check_features, check_weights, open_table
 from pyml._source.blocks import Block, Blocks
 from pyml._source.lockstep import alone
 from pyml._source.source import Gathered, Job, Report, Source, Worker
@@ -61,24 +57,16 @@ class OneBlock(Blocks[_Value]):
 class MemorySource(Source):
     whole: Block
 
-    def __init__(self, whole: Block) -> None:
-        self.whole, self.blocks = whole, OneBlock(whole)
-
-    @cached_property
-    def _header(self) -> tuple[int, list[str] | None]:
-        X = self.whole.X
-        if hasattr(X, "shape"):
-            return table_columns(X)
-        table = read_table(X)
-        return table.shape[1], table.names
+    def __init__(self, whole: Block, header: tuple[int, list[str] | None] | None = None) -> None:
+        self.whole, self.blocks, self.header = whole, OneBlock(whole), header
 
     @property
     def n_columns(self) -> int:
-        return self._header[0]
+        return self._read_header()[0]
 
     @property
     def names(self) -> list[str] | None:
-        return self._header[1]
+        return self._read_header()[1]
 
     @property
     def dense_form(self) -> tuple[float, np.dtype[Any]] | None:
@@ -88,9 +76,10 @@ class MemorySource(Source):
     def numeric(self) -> Source:
         number, X, y, weights, threads = self.whole
         matrix, names = check_features(X)
-        source = self if matrix is X else MemorySource(Block(number, matrix, y, weights, threads))
-        source.__dict__.setdefault("_header", (matrix.shape[1], names))
-        return source
+        return MemorySource(Block(number, matrix, y, weights, threads), (matrix.shape[1], names))
+
+    def tables(self) -> Source:
+        return MemorySource(self.whole._replace(X=open_table(self.whole.X)))
 
     def gather(self) -> Gathered:
         _, X, y, weights, _ = self.whole
@@ -121,6 +110,12 @@ class MemorySource(Source):
     ) -> _Result:
         return run_here(jobs, inputs, self.whole.threads, report)
 
+    def _read_header(self) -> tuple[int, list[str] | None]:
+        if self.header is None:
+            table = open_table(self.whole.X)
+            self.header = table.shape[1], table.names
+        return self.header
+
 
 def run_here(
     jobs: Sequence[Job[_Result]],
@@ -135,16 +130,15 @@ def run_here(
 
 
 def take_rows(X: Data, rows: Indices) -> Data:
-    """Some rows of a frame or a matrix, listed in rising order."""
-    if len(rows) == _count_rows(X):
+    """Some rows, listed in rising order, as a frame, a matrix or a dict of columns."""
+    table = open_table(X)
+    if len(rows) == table.shape[0]:
         return X
-    if is_into_dataframe(X):
-        return nw.from_native(X, eager_only=True)[rows].to_native()
-    if isinstance(X, Sequence):
-        return [X[row] for row in rows]
-    return (sparse.csr_array(X) if sparse.issparse(X) else np.asanyarray(X))[rows]
+    if isinstance(table.data, list):
+        labels = table.names or range(table.shape[1])
+        return {label: column[rows] for label, column in zip(labels, table.data, strict=True)}
+    return table.data[rows].to_native() if table.is_frame else table.data[rows]
 
 
 def _count_rows(X: Data) -> int:
-    shape = getattr(X, "shape", ())
-    return int((shape if len(shape) == 2 and shape[0] else read_table(X).shape)[0])
+    return open_table(X).shape[0]

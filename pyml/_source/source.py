@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from pyml._core.arrays import Data, Floats, Indices
+from pyml._data import Columns, Survey
 from pyml._source.blocks import Block, Blocks
 from pyml._source.lockstep import Pooled
 
@@ -51,7 +52,7 @@ class Gathered:
 
 
 class Source(ABC):
-    """The input of one fit. X and y are as the user gave them, until `numeric` checks X."""
+    """The input of one fit. X and y are as the user gave them, until `numeric` or `tables`."""
 
     blocks: Blocks[Block]
     whole: Block | None  # all rows, if they are in this process: for methods that need them so
@@ -74,6 +75,14 @@ class Source(ABC):
     @abstractmethod
     def numeric(self) -> "Source":
         """With X as a checked matrix. NaN and infinity are left to the first real pass."""
+
+    @abstractmethod
+    def tables(self) -> "Source":
+        """With X in a form that `Columns` reads quickly more than once, and that has a shape."""
+
+    def learn_columns(self, declared: Any = None) -> Columns:
+        """The kinds and levels of all rows. `declared` is a model's `categorical_features`."""
+        return Columns.from_survey(self.blocks.map(_survey, declared).reduce(Survey.merge))
 
     @abstractmethod
     def gather(self) -> Gathered:
@@ -114,6 +123,10 @@ class Source(ABC):
 
         Job i keeps its state throughout. `inputs[i]` lists the values that it gets, by position.
         """
+
+
+def _survey(block: Block, declared: Any) -> Survey:
+    return Survey.of(block.X, declared, block.weights)
 
 
 def overlaps(sizes: list[int], start: int, stop: int) -> list[tuple[int, slice]]:

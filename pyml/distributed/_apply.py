@@ -5,16 +5,18 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+from dask.array.utils import meta_from_array
 from dask.delayed import delayed
 from scipy import sparse
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 from pyml._base import Estimator
 from pyml._core.arrays import Data
 from pyml._core.threads import own_threads
 from pyml._data import check_choice
 from pyml._source import on_one_thread
-from pyml.distributed._dataset import check_collection, columns_of
+from pyml.distributed._dataset import check_collection, example_frame
 from pyml.distributed._runner import new_name
 
 PREDICTIONS = ("predict", "predict_proba", "decision_function", "score_samples", "is_anomaly")
@@ -59,10 +61,8 @@ def _apply(model: Any, X: Data, method: str) -> Data:
         return _apply(model, X, method)
     if not isinstance(model, Estimator) or not hasattr(model, method):
         raise TypeError(f"{type(model).__name__} is not a pyml estimator with a {method} method.")
-    model._require_fitted()
-    model._check_columns(*columns_of(X))
     serial = on_one_thread(model)
-    empty = _call(_row_like(X), serial, method, None)[:0]
+    empty = _call(_example_row(X, get_tags(model).input_tags.allow_nan), serial, method, None)[:0]
     # One copy in the graph, however many blocks there are.
     held = delayed(serial, name=new_name(type(model).__name__), traverse=False)
     name = new_name(method)
@@ -74,11 +74,13 @@ def _apply(model: Any, X: Data, method: str) -> Data:
     return X.map_partitions(call, held, meta=call(X._meta, serial), enforce_metadata=False)
 
 
-def _row_like(X: Data) -> Data:
-    """A row to try the model on, which shows the type and the width of its output."""
-    empty = X._meta if isinstance(X, da.Array) else X._meta.to_numpy()
-    row = np.ones((1, columns_of(X)[0]), np.float32 if empty.dtype == np.float32 else np.float64)
-    return sparse.csr_array(row) if sparse.issparse(empty) else row
+def _example_row(X: Data, takes_gaps: bool) -> Data:
+    """A row on which the model checks the columns, and shows the type and width of its output."""
+    value = np.nan if takes_gaps else 1.0  # a gap suits a column of any kind
+    if not isinstance(X, da.Array):
+        return example_frame(X, value)
+    row = np.full((1, X.shape[1]), value, np.float32 if X.dtype == np.float32 else np.float64)
+    return sparse.csr_array(row) if sparse.issparse(meta_from_array(X)) else row
 
 
 def _labels(model: Any, method: str, empty: Data) -> Any:

@@ -9,6 +9,7 @@ from pyml._core.arrays import Data
 from pyml._data.vectors import check_present
 from pyml._source import fit_source
 from pyml._supervised import Classifier, Regressor
+from pyml.distributed._alignment import UnpairedError
 from pyml.distributed._apply import steps_of, transform
 from pyml.distributed._dataset import Dataset
 from pyml.distributed._runner import current_runner
@@ -41,7 +42,8 @@ def fit(
     model : pyml estimator, or a `Pipeline` of them
     X : Dask array or DataFrame
     y, sample_weight : Dask array, Dask Series or array in memory, optional
-        Matched with the rows of X by position. Weights are counts.
+        A Series is matched with a DataFrame's rows by their index, and all else by position.
+        Only the ratios of the weights matter.
     **options
         For a pipeline, these go to its last step.
 
@@ -68,11 +70,18 @@ def fit(
     if is_supervised and y is None:
         check_present(y, "y")
     n_jobs = getattr(model, "n_jobs", None)
-    data = Dataset.of(current_runner(n_jobs), X, y if is_supervised else None, sample_weight)
+    runner, y = current_runner(n_jobs), y if is_supervised else None
+    try:
+        _fit(model, Dataset.of(runner, X, y, sample_weight), n_jobs, options)
+    except UnpairedError:  # only now is it worth a pass to measure the blocks
+        _fit(model, Dataset.of(runner, X, y, sample_weight, measure=True), n_jobs, options)
+    return model
+
+
+def _fit(model: Any, data: Dataset, n_jobs: int | None, options: dict[str, Any]) -> None:
     copies = [FITTERS[base.__name__] for base in type(model).__mro__ if base.__name__ in FITTERS]
     if copies and not hasattr(model, "_fit"):
         module, function = copies[0]
         getattr(import_module(f"pyml.distributed.{module}"), function)(model, data, **options)
     else:
         fit_source(model, DaskSource(data, n_jobs), **options)
-    return model

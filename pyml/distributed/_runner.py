@@ -1,6 +1,7 @@
 """Hands task graphs to Dask: to the current client if there is one, else to a local scheduler."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import CancelledError, wait
@@ -47,9 +48,10 @@ class ClusterRunner(Runner):
 
     def __init__(self, client: Any) -> None:
         self.client = client
-        if not client.nthreads():
-            client.wait_for_workers(1)
-        super().__init__(client.get, sum(client.nthreads().values()))
+        # A cluster that starts empty is taken to be adaptive: it may empty again, and come back.
+        self.patience = PATIENCE_SECONDS if client.nthreads() else math.inf
+        super().__init__(client.get, 0)
+        self.n_threads = sum(self.thread_counts().values())
 
     def compute(self, graph: Graph, keys: list[Hashable]) -> list[Any]:
         return self.gather(self.submit(graph, keys))
@@ -71,7 +73,7 @@ class ClusterRunner(Runner):
             while wait([gathering], POLL_SECONDS).not_done:
                 if self.client.nthreads():
                     last_seen = time.monotonic()
-                elif time.monotonic() - last_seen > PATIENCE_SECONDS:
+                elif time.monotonic() - last_seen > self.patience:
                     raise WorkerLostError("The cluster has lost all its workers")
             return list(gathering.result())
         except KilledWorker as error:
@@ -83,20 +85,24 @@ class ClusterRunner(Runner):
         finally:
             gathering.cancel()
 
-    def workers(self, n_jobs: int | None, needed: int = 1) -> dict[str, Worker]:
+    def thread_counts(self) -> dict[str, int]:
+        """By address. An adaptive cluster starts workers only once there is a task for them."""
+        while not (counts := self.client.nthreads()):
+            key = new_name("wake")
+            self.compute({key: (int,)}, [key])
+        return dict(counts)
+
+    def workers(self, n_jobs: int | None = None) -> dict[str, Worker]:
         """By address, those with the most threads first."""
-        widest = sorted(self.client.nthreads().items(), key=lambda worker: -worker[1])
-        if len(widest) < needed:
-            raise WorkerLostError("The cluster has lost workers that the fit had counted on")
-        memory = min(self.memory_limits(), default=0)
+        widest = sorted(self.thread_counts().items(), key=lambda worker: -worker[1])
+        listed = self.client.scheduler_info()["workers"].values()  # may be only the first few
+        memory = min((worker["memory_limit"] or math.inf for worker in listed), default=0)
         most = n_jobs if n_jobs and n_jobs > 0 else widest[0][1]
         return {address: Worker(min(threads, most), memory) for address, threads in widest}
 
     def memory_limits(self) -> list[float]:
         """The bytes that each worker may use."""
-        listed = self.client.scheduler_info()["workers"].values()  # may be only the first few
-        least = min((worker["memory_limit"] or float("inf") for worker in listed), default=0)
-        return [least] * len(self.client.nthreads())
+        return [worker.memory for worker in self.workers().values()]
 
 
 def current_runner(n_jobs: int | None) -> Runner:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import cycle, islice, pairwise
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -48,13 +48,16 @@ class DaskSource(Source):
     def numeric(self) -> Source:
         return DaskSource(self.data.numeric(), self.n_jobs)
 
+    def tables(self) -> Source:
+        return self  # a task reads its block anew in any case
+
     def gather(self) -> Gathered:
         found = _rows.Gathered.of(self.data)
         return Gathered(found.blocks, found.sizes, found.y, found.weights, found.take)
 
     def beside(self, X: Data, y: Data, sample_weight: Data) -> Source:
         if is_dask_collection(X):
-            return DaskSource(Dataset.of(self.runner, X, y, sample_weight), self.n_jobs)
+            return DaskSource(Dataset.of(self.runner, X, y, sample_weight, True), self.n_jobs)
         # Validation rows are often few enough to be given in memory.
         local = in_memory(X, None if y is None else np.asarray(y), sample_weight, 1)
         blocks: DaskBlocks[Block] = DaskBlocks(self.runner, {}, [constant(local.whole)])
@@ -94,7 +97,9 @@ class DaskSource(Source):
         runner = self.runner
         if not isinstance(runner, ClusterRunner):
             return run_here(jobs, inputs, thread_count(self.n_jobs), report)
-        workers = list(runner.workers(self.n_jobs, len(jobs)).items())[: len(jobs)]
+        workers = list(
+            islice(cycle(runner.workers(self.n_jobs).items()), len(jobs))
+        )  # some may have left
         distinct = dict(pair for needed in inputs for pair in needed)
         futures = {
             blocks: runner.submit(*cast(DaskBlocks[Any], blocks).named()) for blocks in distinct

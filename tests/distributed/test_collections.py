@@ -180,7 +180,7 @@ def test_nan_is_named_by_column_and_block(cluster, model):
         ((blocked(X), None), "requires y"),
         ((blocked(X), Y[1:] > 0), "y has 1199 rows"),
         ((blocked(X), da.from_array(Y[1:] > 0)), "y has 1199 rows"),
-        ((dd.from_pandas(FRAME, 2), dd.from_pandas(FRAME["y"][2:] > 0, 2)), "y has 599 rows"),
+        ((dd.from_pandas(FRAME, 2), dd.from_pandas(FRAME["y"][2:] > 0, 2)), "y has 1198 rows"),
         ((blocked(X), np.where(Y > 0, 1, np.nan)), "y contains NaN"),
         ((blocked(X), Y > 0, np.zeros(N_ROWS)), "zero in every row"),
         ((blocked(X), Y > 0, -np.ones(N_ROWS)), "negative"),

@@ -1,6 +1,7 @@
 """Applies a fitted model to each block, lazily."""
 
 from functools import partial
+from importlib.metadata import version
 from typing import Any
 
 import dask.array as da
@@ -20,6 +21,8 @@ from pyml.distributed._dataset import check_collection, example_frame
 from pyml.distributed._runner import new_name
 
 PREDICTIONS = ("predict", "predict_proba", "decision_function", "score_samples", "is_anomaly")
+# In older versions of Dask, the model has to travel with each task.
+FRAMES_TAKE_DELAYED = tuple(map(int, version("dask").split(".")[:2])) >= (2025, 5)
 
 
 def predict(model: Any, X: Data, method: str = "predict") -> Data:
@@ -71,6 +74,7 @@ def _apply(model: Any, X: Data, method: str) -> Data:
         call = partial(_call, method=method, empty=empty)
         return X.map_blocks(call, held, name=name, meta=empty, dtype=empty.dtype, **shape)
     call = partial(_call_on_frame, method=method, empty=empty, labels=_labels(model, method, empty))
+    held = held if FRAMES_TAKE_DELAYED else serial
     return X.map_partitions(call, held, meta=call(X._meta, serial), enforce_metadata=False)
 
 

@@ -130,6 +130,14 @@ def test_predictions_on_frames(scheduler):
     assert predict(model, frame).compute().tolist() == model.predict(table).tolist()
 
 
+def test_predictions_join_their_frame():
+    frame = dd.from_pandas(FRAME, 3)
+    for table in frame, frame.clear_divisions(), frame.repartition(npartitions=1):
+        joined = table.assign(guess=predict(EXPECTED, table[list("abcde")]))
+        assert joined.divisions == table.divisions
+        np.testing.assert_allclose(joined.compute()["guess"], EXPECTED.predict(X))
+
+
 def test_transform_is_lazy_and_keeps_float32():
     def unreadable(block):
         raise AssertionError("computed too early")

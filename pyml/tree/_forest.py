@@ -10,6 +10,7 @@ from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats
 from pyml._data import check_choice, check_labels, check_targets, check_weights
 from pyml._errors import OUT_OF_RANGE
+from pyml._source import in_memory
 from pyml._supervised import ClassificationResult, Regressor
 from pyml.tree._estimator import TreeClassifier
 from pyml.tree._forest_base import Forest
@@ -99,8 +100,8 @@ class RereRandomForest(TreeClassifier, Forest):
     class_weights_: dict[Any, float] = field(init=False)
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Weights are counts."""
-        self._grow(X, y, sample_weight)
+        """Only the ratios of the weights matter."""
+        self._fit(in_memory(X, y, sample_weight, self.n_jobs))
         return self
 
     def predict_proba(self, X: Data) -> Floats:
@@ -158,8 +159,8 @@ class RereRandomForestRegressor(Regressor, Forest):
     oob_prediction_: Floats = field(init=False)
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Weights are counts."""
-        self._grow(X, y, sample_weight)
+        """Only the ratios of the weights matter."""
+        self._fit(in_memory(X, y, sample_weight, self.n_jobs))
         return self
 
     def predict(self, X: Data) -> Floats:

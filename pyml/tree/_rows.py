@@ -1,5 +1,6 @@
 """The rows that a fit learns from, or validates on."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,3 +32,11 @@ class RowSubset(NamedTuple):
             self.targets[kept],
             None if self.weights is None else self.weights[kept],
         )
+
+    def rows_by_block(self, sizes: list[int]) -> Sequence[Indices | None]:
+        """`rows`, counted within each block of a table whose blocks have these sizes."""
+        if self.rows is None:
+            return [None] * len(sizes)
+        starts = np.cumsum([0, *sizes[:-1]])
+        parts = np.split(self.rows, np.searchsorted(self.rows, starts[1:]))
+        return [rows - start for rows, start in zip(parts, starts, strict=True)]

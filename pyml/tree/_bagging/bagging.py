@@ -1,19 +1,24 @@
 """Grows the trees of a forest in parallel, each on its own draw of the rows."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
-from pyml._core.arrays import Codes, Floats
+from pyml._core.arrays import Codes, Floats, Matrix
 from pyml._core.parallel import map_in_threads
+from pyml._source import Report, Source
 from pyml.tree._bagging.bootstrap import RowSampler
 from pyml.tree._bagging.grower import DeepGrower
 from pyml.tree._bagging.impurity import Impurity
+from pyml.tree._bagging.out_of_bag import OutOfBag
 from pyml.tree._bagging.rank_matrix import RankMatrix
 from pyml.tree._binning.bins import Bins
+from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._model.level_sets import pack_level_sets
 from pyml.tree._model.trees import (
     CLASS_LEAVES,
@@ -24,6 +29,7 @@ from pyml.tree._model.trees import (
     categorical_splits,
 )
 from pyml.tree._rows import RowSubset
+from pyml.tree._training import TrainingData
 
 MAX_BINS = 2**16 - 1  # of a feature, besides that for missing values
 
@@ -51,23 +57,65 @@ class Bagged(NamedTuple):
     in_bag: NDArray[np.uint8]
 
 
-def draw_seeds(settings: ForestSettings, rng: np.random.Generator) -> list[list[int]]:
-    """For each tree, the seeds of its rows and of its features."""
-    seeds: list[list[int]] = rng.integers(2**63, size=(settings.n_trees, 2)).tolist()
-    return seeds
+class _Plan(NamedTuple):
+    """What all the trees have in common, but for the ranks."""
+
+    bins: Bins
+    train: RowSubset
+    n_columns: int
+    settings: ForestSettings
 
 
-def grow_trees(
-    table: RankMatrix,
+def grow_forest(
+    source: Source,
+    data: TrainingData,
     train: RowSubset,
-    n_columns: int,
     settings: ForestSettings,
-    seeds: list[list[int]],
+    rng: np.random.Generator,
     threads: int,
-    report: Callable[[int], None] | None = None,
+    report: Report,
+) -> tuple[Bagged, Floats | None]:
+    """The forest, and each row's out-of-bag outputs if the settings ask for them."""
+    bins = data.learn_bins(train._replace(weights=None), MAX_BINS, MAX_BINS, threads)
+    seeds = rng.integers(2**63, size=(settings.n_trees, 2)).tolist()  # for rows, and for features
+    grown = source.spread(
+        data.binned(bins, train, np.uint16, threads),
+        _join_blocks,
+        _Plan(bins, train, data.columns.n_encoded, settings),
+        _grow_trees,
+        seeds,
+        report,
+    )
+    forest = _mean_of(grown, threads)
+    del grown
+    if not settings.has_oob:
+        return forest, None
+    starts, threads = [0, *accumulate(data.block_sizes[:-1])], data.block_threads(threads)
+    outputs = data.blocks.map(_out_of_bag, threads, shared=forest, each=starts)
+    return forest, outputs.concatenate()
+
+
+def _join_blocks(blocks: list[Matrix | None], plan: _Plan) -> tuple[Matrix, Matrix | None, _Plan]:
+    """The ranks of all rows by feature, and unless they are sparse, also by row."""
+    parts = [block for block in blocks if block is not None]
+    by_feature = parts[0] if len(parts) == 1 else np.hstack(parts)
+    return by_feature, None if sparse.issparse(by_feature) else by_feature.T.copy(), plan
+
+
+def _out_of_bag(matrix: FeatureMatrix, forest: Bagged, start: int, threads: int) -> Floats:
+    return OutOfBag(forest.trees, forest.in_bag, matrix.n_rows, start).predict(matrix, threads)
+
+
+def _grow_trees(
+    joined: tuple[Matrix, Matrix | None, _Plan],
+    seeds: Sequence[list[int]],
+    threads: int,
+    report: Report,
 ) -> list[Bagged]:
     """A tree depends only on its own seeds, so it is the same wherever it grows."""
-    n_rows, n_classes, bins = table.n_rows, settings.n_classes, table.bins
+    by_feature, by_row, (bins, train, n_columns, settings) = joined
+    table = RankMatrix(bins, by_feature, by_row)
+    n_rows, n_classes = table.n_rows, settings.n_classes
     targets = np.ascontiguousarray(train.targets).reshape(n_rows, -1)
     classes = targets[:, 0].astype(np.int16) if n_classes else None
     order = np.arange(n_rows) if classes is None else np.argsort(classes, kind="stable")
@@ -99,8 +147,7 @@ def grow_trees(
         if train.rows is not None:
             in_bag = np.bincount(train.rows[in_bag], minlength=train.n_table_rows) > 0
         finished.append(tree)
-        if report is not None:
-            report(len(finished))
+        report(len(finished))
         return Bagged(
             Trees(nodes, starts, outputs, level_sets, n_columns, base, 1.0, *leaves),
             np.bincount(bins.columns, gains, n_columns),
@@ -110,8 +157,7 @@ def grow_trees(
     return map_in_threads(grow, range(len(seeds)), threads)
 
 
-def join_forest(grown: list[Bagged], threads: int) -> Bagged:
-    """The mean of single trees."""
+def _mean_of(grown: list[Bagged], threads: int) -> Bagged:
     trees, decreases, in_bag = zip(*grown, strict=True)
     forest = replace(Trees.concatenate(trees, threads=threads), divisor=float(len(grown)))
     return Bagged(forest, np.mean(decreases, axis=0), np.array(in_bag))

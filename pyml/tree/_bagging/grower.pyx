@@ -124,7 +124,8 @@ cdef class DeepGrower:
                   np.array(self.mixed_shares[:self.n_mixed]),
                   np.array(self.leaf_vectors[:self.n_vectors]))
         return (self.nodes.base[:self.n_nodes].copy(),
-                self.named_bins.base[:self.n_named_bins].copy(), self.gains.base / total_weight, leaves)
+                self.named_bins.base[:self.n_named_bins].copy(),
+                self.gains.base / total_weight, leaves)
 
     cdef int grow_node(self, Task* slot) except -1 nogil:
         """Make the task a leaf, or replace it by two tasks. Returns the number of new tasks."""

@@ -1,51 +1,56 @@
-"""Predicts each training row from the trees that did not see it."""
+"""Predicts each training row from the trees that did not draw it."""
 
 from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml._core.arrays import Floats
+from pyml._core.arrays import Floats, Indices
 from pyml._linalg import StoreScores
 from pyml.metrics import RegressionMetrics
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._model.predictor import Predictor
-from pyml.tree._model.trees import CLASS_LEAVES, Trees
+from pyml.tree._model.trees import CLASS_LEAVES, COLUMN_SHIFT, Trees
 
 
 class OutOfBag:
-    """`in_bag` has a row of bits for each tree, set for the rows that it saw."""
+    """For `n_rows` rows from `start` on. `in_bag` has for each tree a bit for each row it drew."""
 
-    def __init__(self, trees: Trees, in_bag: NDArray[np.uint8], n_rows: int) -> None:
-        self.trees, self.predictor = trees, Predictor(trees, None, in_bag)
+    def __init__(self, trees: Trees, in_bag: NDArray[np.uint8], n_rows: int, start: int = 0):
+        own_bits = np.empty((len(in_bag), (n_rows + 7) // 8), np.uint8)
         self.n_votes = np.full(n_rows, len(in_bag), np.int32)
-        for seen in in_bag:
-            self.n_votes -= np.unpackbits(seen, count=n_rows, bitorder="little")
+        for tree, packed in enumerate(in_bag[:, start // 8 :]):
+            drawn = np.unpackbits(packed, count=start % 8 + n_rows, bitorder="little")[start % 8 :]
+            own_bits[tree] = np.packbits(drawn, bitorder="little")
+            self.n_votes -= drawn
+        self.trees, self.predictor = trees, Predictor(trees, None, own_bits)
 
-    def predict(self, table: FeatureMatrix, threads: int) -> Floats:
+    def predict(self, matrix: FeatureMatrix, threads: int) -> Floats:
         """Shape (n_rows, n_outputs), with NaN for rows without a vote."""
-        outputs = np.empty((table.n_rows, len(self.trees.base)))
-        self.predictor.sweep(table, StoreScores(outputs), threads)
+        outputs = np.empty((matrix.n_rows, len(self.trees.base)))
+        self.predictor.sweep(matrix, StoreScores(outputs), threads)
         outputs *= (self.trees.divisor / np.where(self.n_votes > 0, self.n_votes, np.nan))[:, None]
         return outputs
 
     def importances(
         self,
-        table: FeatureMatrix,
+        matrix: FeatureMatrix,
         targets: Floats,
         weights: Floats | None,
-        columns: list[int],
-        shuffle: Callable[[], NDArray[np.intp]],
+        sources: Indices,
+        shuffle: Callable[[], Indices],
         threads: int,
     ) -> Floats:
-        """How far the score falls when each of some columns is shuffled."""
+        """How far the score falls when the features that share a source are shuffled together."""
 
         def score(rows: FeatureMatrix) -> float:
             return oob_score(self.trees, self.predict(rows, threads), targets, weights)
 
-        falls, baseline = np.zeros(table.n_columns), score(table)
-        for column in columns:
-            falls[column] = baseline - score(table.shuffled(column, shuffle()))
+        used = np.flatnonzero(np.bincount((self.trees.nodes["rule"] >> COLUMN_SHIFT) + 1)[1:])
+        falls, baseline = np.zeros(sources.max() + 1), score(matrix)
+        for column in np.unique(sources[used]):
+            features = np.flatnonzero(sources == column)
+            falls[column] = baseline - score(matrix.shuffled(features, shuffle()))
         return falls
 
 

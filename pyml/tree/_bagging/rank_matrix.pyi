@@ -1,13 +1,8 @@
-from pyml._core.arrays import Indices, Matrix
+from pyml._core.arrays import Matrix
 from pyml.tree._binning.bins import Bins
-from pyml.tree._binning.feature_matrix import FeatureMatrix
 
 class RankMatrix:
     bins: Bins
     n_rows: int
     n_features: int
-    def __init__(
-        self, bins: Bins, table: FeatureMatrix, rows: Indices | None, threads: int
-    ) -> None: ...
-    @staticmethod
-    def of_bins(bins: Bins, by_feature: Matrix, by_row: Matrix) -> RankMatrix: ...
+    def __init__(self, bins: Bins, by_feature: Matrix, by_row: Matrix | None) -> None: ...

@@ -1,47 +1,26 @@
-"""The training rows of a forest as 16-bit bins, which for most columns are exact ranks."""
+"""Fetches the bins of a node's rows in one feature."""
 
 cimport cython
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from pyml.tree._binning.bin_mapper import BinMapper
-from pyml.tree._binning.feature_matrix import FeatureMatrix
-
-cdef Py_ssize_t CACHED_BYTES = 1 << 18
+cdef Py_ssize_t CACHED_BYTES = 1 << 18  # the smallest second-level cache in common use
 
 
 @cython.final
 cdef class RankMatrix:
-    """Held both by feature and by row; or sparse, where a dense table would be far larger."""
+    """16-bit bins, which for most columns are exact ranks. Sparse ones have no `by_row`."""
 
-    def __init__(self, bins, table, rows, int threads):
-        self.measure(bins, table.n_rows if rows is None else len(rows))
-        mapper, self.is_sparse = BinMapper(bins, table.n_columns), bins.stay_sparse(table)
-        if self.is_sparse:
-            matrix = table.data if rows is None else table.data[rows]
-            found = mapper.bin_entries(FeatureMatrix(matrix))[1]
-            by_column = csr_array((found, matrix.indices, matrix.indptr), matrix.shape).tocsc()
-            by_column = by_column[:, bins.columns]
-            self.starts, self.stored = by_column.indptr.astype(np.int64), by_column.data
-            self.rows, self.zero_bins = by_column.indices.astype(np.int32), bins.zero_bins
-            return
-        by_feature = np.empty((self.n_features, self.n_rows), np.uint16)
-        mapper.fill(table, rows, by_feature, threads)
-        self.by_feature, self.by_row = by_feature, by_feature.T.copy()
-
-    @staticmethod
-    def of_bins(bins, by_feature, by_row):
-        """A view of dense rows that are binned already."""
-        cdef RankMatrix table = RankMatrix.__new__(RankMatrix)
-        table.measure(bins, len(by_row))
-        table.by_feature, table.by_row = by_feature, by_row
-        return table
-
-    def measure(self, bins, Py_ssize_t n_rows):
-        self.bins, self.n_features, self.n_rows = bins, len(bins.columns), n_rows
-        if n_rows >= 2**29:
+    def __init__(self, bins, by_feature, by_row):
+        self.bins, self.is_sparse = bins, by_row is None
+        self.n_features, self.n_rows = by_feature.shape
+        if self.n_rows >= 2**29:
             raise ValueError("A forest takes fewer than 2**29 rows.")
+        if self.is_sparse:
+            self.starts, self.stored = by_feature.indptr.astype(np.int64), by_feature.data
+            self.rows, self.zero_bins = by_feature.indices.astype(np.int32), bins.zero_bins
+        else:
+            self.by_feature, self.by_row = by_feature, by_row
 
     cdef Span gather(self, Py_ssize_t feature, const Sample* samples, Py_ssize_t count,
                      int32_t* values, int32_t* scratch) noexcept nogil:

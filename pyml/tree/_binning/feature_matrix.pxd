@@ -21,8 +21,8 @@ cdef class FeatureMatrix:
     cdef Column* columns
     cdef const int64_t[::1] starts
     cdef const int32_t[::1] indices
-    cdef Py_ssize_t replaced
-    cdef const double[::1] replacement
+    cdef const Py_ssize_t[::1] replaced
+    cdef const double[:, ::1] replacements
 
     cdef void read(self, Selection selection, const Py_ssize_t* rows, Py_ssize_t start,
                    Py_ssize_t n_rows, double* out, Py_ssize_t stride) noexcept nogil

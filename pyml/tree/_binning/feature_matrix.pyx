@@ -7,11 +7,11 @@ import numpy as np
 
 
 cdef class FeatureMatrix:
-    """Takes what `RawTable.encode` returns. A sparse matrix has its values as column 0."""
+    """Takes what `Columns.encode` returns. A sparse matrix has its values as column 0."""
 
     def __cinit__(self, data):
         cdef Py_ssize_t j, column_stride
-        self.data, self.replaced = data, -1
+        self.data, self.replaced = data, None
         self.is_sparse = not isinstance(data, (list, np.ndarray))
         self.n_rows, self.n_columns = (
             (len(data[0]), len(data)) if isinstance(data, list) else data.shape
@@ -39,15 +39,18 @@ cdef class FeatureMatrix:
     def __dealloc__(self):
         PyMem_Free(self.columns)
 
-    def shuffled(self, Py_ssize_t column, order):
-        """The table with one column's rows in another order, for a predictor to walk."""
-        cdef FeatureMatrix table = FeatureMatrix(self.data)
+    def __reduce__(self):
+        return FeatureMatrix, (self.data,)
+
+    def shuffled(self, columns, order):
+        """The matrix with the rows of some columns in another order, for a predictor to walk."""
+        cdef FeatureMatrix matrix = FeatureMatrix(self.data)
         if self.is_sparse:
-            values = self.data[:, [column]].toarray()[order, 0]
+            values = self.data[:, columns].toarray()[order].T
         else:
-            values = self.gather(np.array([column], np.intp), order)[0]
-        table.replaced, table.replacement = column, values.astype(np.float64)
-        return table
+            values = self.gather(columns, order)
+        matrix.replaced, matrix.replacements = columns, np.ascontiguousarray(values, np.float64)
+        return matrix
 
     def gather(self, const Py_ssize_t[::1] columns, const Py_ssize_t[::1] rows):
         """Some dense columns, one to a row, in float32 if that loses nothing. No `rows` is all."""
@@ -62,7 +65,7 @@ cdef class FeatureMatrix:
     cdef void read(self, Selection selection, const Py_ssize_t* rows, Py_ssize_t start,
                    Py_ssize_t n_rows, double* out, Py_ssize_t stride) noexcept nogil:
         """out[slot * stride + i] = the cell in row start + i, or in rows[start + i] if given."""
-        cdef Py_ssize_t i, slot
+        cdef Py_ssize_t i, j, slot
         cdef Column column
         if self.is_sparse:
             self.read_sparse(selection, rows, start, n_rows, out, stride)
@@ -70,9 +73,10 @@ cdef class FeatureMatrix:
             column = self.columns[selection.columns[slot]]
             for i in range(n_rows):
                 out[slot * stride + i] = value_at(column, rows[start + i] if rows else start + i)
-        if self.replaced >= 0 and selection.slots[self.replaced] >= 0:
-            for i in range(n_rows):
-                out[selection.slots[self.replaced] * stride + i] = self.replacement[start + i]
+        for j in range(0 if self.replaced is None else self.replaced.shape[0]):
+            slot = selection.slots[self.replaced[j]]
+            for i in range(n_rows if slot >= 0 else 0):
+                out[slot * stride + i] = self.replacements[j, start + i]
 
     cdef void read_sparse(self, Selection selection, const Py_ssize_t* rows, Py_ssize_t start,
                           Py_ssize_t n_rows, double* out, Py_ssize_t stride) noexcept nogil:

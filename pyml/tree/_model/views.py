@@ -2,30 +2,35 @@
 
 from collections.abc import Iterator
 from itertools import compress
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats, Indices
-from pyml._data.tables import Categories
+from pyml._data import Columns
+from pyml._data.kinds import Category, Date
+from pyml.tree._model.ensemble import TreeEnsemble
 from pyml.tree._model.trees import (
     CATEGORICAL,
     COLUMN_SHIFT,
     LEAF,
     MISSING_RIGHT,
     VECTOR_LEAVES,
-    Trees,
 )
 
 
 class TreeView:
     """One tree, as arrays with an entry per node. Node 0 is the root; `print` shows the rules."""
 
-    def __init__(self, trees: Trees, index: int, names: list[str], categories: Categories) -> None:
-        self._trees, self._names, self._categories = trees, names, categories
-        self._first, self._stop = trees.starts[index : index + 2].tolist()
-        self._nodes, self._index = trees.nodes[self._first : self._stop], index
+    def __init__(self, ensemble: TreeEnsemble, index: int) -> None:
+        self._ensemble, self._trees = ensemble, ensemble.trees
+        self._first, self._stop = self._trees.starts[index : index + 2].tolist()
+        self._nodes, self._index = self._trees.nodes[self._first : self._stop], index
+
+    @classmethod
+    def all_of(cls, ensemble: TreeEnsemble) -> list[Self]:
+        return [cls(ensemble, index) for index in range(len(ensemble.trees.outputs))]
 
     @property
     def is_leaf(self) -> NDArray[np.bool_]:
@@ -33,13 +38,22 @@ class TreeView:
 
     @property
     def feature(self) -> Indices:
-        """The column that a split tests; -1 at a leaf."""
-        return self._nodes["rule"].astype(np.intp) >> COLUMN_SHIFT
+        """The column of X that a split tests, or the first that it comes from; -1 at a leaf."""
+        columns = np.array([*(sources[0] for sources in self._ensemble.sources), LEAF], np.intp)
+        return columns.take(self._nodes["rule"] >> COLUMN_SHIFT)
+
+    @property
+    def feature_name(self) -> list[str | None]:
+        """What a split tests: a column, or a value such as "day weekday"; None at a leaf."""
+        labels = [*self._ensemble.labels, None]
+        return [labels[feature] for feature in self._nodes["rule"] >> COLUMN_SHIFT]
 
     @property
     def threshold(self) -> Floats:
-        """Values up to this go left. NaN at a leaf or a categorical split."""
-        return np.where(self._nodes["rule"] & CATEGORICAL, np.nan, self._nodes["value"])
+        """Values up to this go left. NaN at a leaf or a split of a category."""
+        features = self._nodes["rule"] >> COLUMN_SHIFT
+        has_none = np.isin(features, [LEAF, *self._ensemble.columns.categories])
+        return np.where(has_none, np.nan, self._nodes["value"])
 
     @property
     def left(self) -> Indices:
@@ -77,13 +91,16 @@ class TreeView:
 
     def left_categories(self, node: int) -> list[Any] | None:
         """The levels that a categorical split sends left; None for any other node."""
-        rule = int(self._nodes["rule"][node])
-        if rule == LEAF or not rule & CATEGORICAL:
+        threshold, rule, _ = self._nodes[node].tolist()
+        kind = self._ensemble.columns.kinds.get(rule >> COLUMN_SHIFT)
+        if not isinstance(kind, Category):
             return None
-        levels = self._categories[rule >> COLUMN_SHIFT]
-        is_named = np.zeros(len(levels), bool)
-        is_named[self._trees.named_levels(np.array([self._first + node]))[1]] = True
-        return list(compress(levels, is_named == rule & MISSING_RIGHT))
+        codes = np.arange(len(kind.levels))
+        goes_left = codes <= threshold
+        if rule & CATEGORICAL:
+            named = self._trees.named_levels(np.array([self._first + node]))[1]
+            goes_left = np.isin(codes, named) == rule & MISSING_RIGHT
+        return [level for level in compress(kind.levels, goes_left) if level is not None]
 
     def dump(self) -> str:
         """The tree as indented rules."""
@@ -110,10 +127,13 @@ class TreeView:
 
     def _question(self, node: int) -> str:
         threshold, rule, _ = self._nodes[node].tolist()
-        levels = self.left_categories(node)
-        test = f"<= {threshold:.15g}" if levels is None else f"in {levels}"
+        feature, test = rule >> COLUMN_SHIFT, f"<= {threshold:.15g}"
+        if (levels := self.left_categories(node)) is not None:
+            test = f"in {levels}"
+        elif isinstance(self._ensemble.columns.kinds.get(feature), Date) and threshold < np.inf:
+            test = f"<= {np.datetime_as_string(np.datetime64(int(threshold), 'us'), 'auto')}"
         gaps = "" if rule & MISSING_RIGHT else " or missing"
-        return f"{self._names[rule >> COLUMN_SHIFT]} {test}{gaps}?"
+        return f"{self._ensemble.labels[feature]} {test}{gaps}?"
 
     def _leaf_text(self, value: Any) -> str:
         return ", ".join(f"{number:.6g}" for number in np.atleast_1d(value))
@@ -122,21 +142,13 @@ class TreeView:
 class RFTree(TreeView):
     """A tree of a forest. A classifier's `value` has a column of shares for each class."""
 
-    def __init__(
-        self, trees: Trees, index: int, names: list[str], categories: Categories, classes: Any
-    ) -> None:
-        super().__init__(trees, index, names, categories)
-        self._classes = classes
-
     @property
     def value(self) -> Floats:
         """What a leaf predicts; NaN at a split."""
-        stored, trees = super().value, self._trees
-        if self._classes is None:
+        stored, trees, classes = super().value, self._trees, self._ensemble.classes
+        if not len(classes):
             return stored
-        shares = np.where(
-            self.is_leaf[:, None], stored[:, None] == np.arange(len(self._classes)), np.nan
-        )
+        shares = np.where(self.is_leaf[:, None], stored[:, None] == np.arange(len(classes)), np.nan)
         for node in np.flatnonzero(stored < 0):
             entry = int(-1 - stored[node])
             while trees.mixed_classes[entry] >= 0:
@@ -145,13 +157,18 @@ class RFTree(TreeView):
         return shares
 
     def _leaf_text(self, value: Any) -> str:
-        if self._classes is None:
+        if not len(classes := self._ensemble.classes):
             return super()._leaf_text(value)
-        return ", ".join(f"{self._classes[k]} {value[k]:.0%}" for k in np.flatnonzero(value))
+        return ", ".join(f"{classes[k]} {value[k]:.0%}" for k in np.flatnonzero(value))
 
 
 class XGTree(TreeView):
     """A boosted tree. Its leaf values include the learning rate."""
+
+    def __init__(self, ensemble: Any, index: int, *old: Any) -> None:  # OLD
+        if old:
+            ensemble = TreeEnsemble(Columns.from_format_1(len(old[0]), *old), ensemble)
+        super().__init__(ensemble, index)
 
     @property
     def output(self) -> int | None:

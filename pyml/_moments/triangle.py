@@ -74,20 +74,6 @@ class Triangle:
         result[:, pivots], result[:, dependent] = basic - shared @ links.T, shared
         return result
 
-    def inverse_diagonal(self) -> Floats:
-        """The diagonal of (X'X)^-1. X must have full rank."""
-        p = self.n_features
-        diagonal = np.empty(p)
-        inverse = solve_upper(self.rows[:, :p], np.eye(p))
-        diagonal[self.order[:p]] = (inverse**2).sum(axis=1) / self.scale[:p] ** 2
-        return diagonal
-
-    def inverse_form(self, vector: Floats) -> float:
-        """vector' (X'X)^-1 vector. X must have full rank."""
-        p = self.n_features
-        scaled = vector[self.order[:p]] / self.scale[:p]
-        return float(np.sum(solve_upper(self.rows[:, :p], scaled, transposed=True) ** 2))
-
 
 def triangularize(
     gram: Floats, n_features: int, measure: Measure, noise: float, threads: int

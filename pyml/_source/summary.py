@@ -67,6 +67,11 @@ class ColumnSummary(NamedTuple):
         return self.origin + self.offset
 
     @property
+    def mean_weight(self) -> float:
+        """Of the rows that count. Dividing by it frees a weighted sum from the weights' scale."""
+        return self.total_weight / self.n_counted
+
+    @property
     def extent(self) -> Floats:
         return self.high - self.low
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from pyml._core.arrays import Data, Floats, Indices
-from pyml._data import check_features, check_integer
+from pyml._data import check_features, check_integer, check_weights
+from pyml._moments import count_rows
 from pyml.cluster._kmeans import KMeansPlusPlus
 from pyml.cluster._mixture import GaussianMixtureModel
 
@@ -77,7 +78,7 @@ def elbow_method(
     >>> elbow_method([[0], [1], [50], [51], [100], [101]], 5).knee
     3
     """
-    matrix, ks = _check_search(X, k_values)
+    matrix, ks = _check_search(X, k_values, sample_weight)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "There are only")
         models = (KMeansPlusPlus(k, **{"n_init": 3, **parameters}) for k in ks.tolist())
@@ -90,7 +91,7 @@ def bic_search(
     X: Data, k_values: int | Iterable[int] = 10, *, sample_weight: Data = None, **parameters: Any
 ) -> BicResult:
     """Fit a `GaussianMixtureModel` with these `parameters` for each k, or for 1 to k."""
-    ks = _check_search(X, k_values)[1]
+    ks = _check_search(X, k_values, sample_weight)[1]
     models = [
         GaussianMixtureModel(k, **parameters).fit(X, None, sample_weight) for k in ks.tolist()
     ]
@@ -102,10 +103,14 @@ def bic_search(
     return BicResult(ks, bics, collapsed, int(ks[best]), models[best])
 
 
-def _check_search(X: Data, k_values: int | Iterable[int]) -> tuple[Data, Indices]:
+def _check_search(
+    X: Data, k_values: int | Iterable[int], sample_weight: Data
+) -> tuple[Data, Indices]:
     matrix = check_features(X)[0]
     if not isinstance(k_values, Iterable):
-        k_values = range(1, min(check_integer("k_values", k_values), matrix.shape[0]) + 1)
+        weights = check_weights(sample_weight, matrix.shape[0])
+        n_counted = count_rows(matrix.shape[0], weights)[0]
+        k_values = range(1, min(check_integer("k_values", k_values), n_counted) + 1)
     ks = sorted({check_integer("Each of k_values", k) for k in k_values})
     if not ks:
         raise ValueError("k_values is empty.")

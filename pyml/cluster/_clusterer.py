@@ -18,6 +18,12 @@ def check_centres(name: str, centres: Data, shape: tuple[int, int]) -> Floats:
     return array
 
 
+def require_one_start(name: str, n_init: int) -> None:
+    """Refuse to repeat a start that the user has given."""
+    if n_init > 1:
+        raise ValueError(f"{name} is the only start, so n_init must be 1, not {n_init}.")
+
+
 class Clusterer(ClusterMixin, Estimator, ABC):
     """An estimator that puts each row in one of `n_clusters` clusters."""
 

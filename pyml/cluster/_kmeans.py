@@ -23,7 +23,7 @@ from pyml._data import (
 from pyml._distances import Centres, Points
 from pyml._progress import progress
 from pyml._source import Source, in_memory
-from pyml.cluster._clusterer import Clusterer, check_centres
+from pyml.cluster._clusterer import Clusterer, check_centres, require_one_start
 from pyml.cluster._lloyd.grouping import group, on_sphere
 from pyml.cluster._lloyd.iterations import Partition, default_tol, lloyd, online_step
 from pyml.cluster._lloyd.start import find_start
@@ -45,7 +45,7 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
     n_clusters : int, default 8
     init : "k-means++" or array of shape (n_clusters, n_features)
     n_init : int, default 1
-        Starts to try; the least inertia wins.
+        Starts to try; the least inertia wins. An array as `init` is the only start.
     max_iter : int, default 300
     tol : float, optional
         Stop once moving the centres lowers the inertia by less than this share. The default is 0,
@@ -61,6 +61,7 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
     cluster_centers_ : ndarray of shape (n_clusters, n_features)
     labels_ : ndarray of shape (n_rows,)
     inertia_ : float
+        With the weights scaled to a mean of 1.
     n_iter_ : int
     converged_ : bool
 
@@ -85,16 +86,19 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
     _is_cosine_: bool = field(init=False)
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
-        """Weights are counts."""
+        """Find the centres. Only the ratios of the weights matter."""
         return self._fit(in_memory(X, None, sample_weight, self.n_jobs))
 
     def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Fit the first batch. After that, move each centre to the mean of all rows it has won.
 
-        `labels_` and `inertia_` describe the last batch.
+        Weights keep their ratios across batches. `labels_` and `inertia_` describe the last one.
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
+        fitted = len(self.cluster_centers_), "cosine" if self._is_cosine_ else "euclidean"
+        if (self.n_clusters, self.metric) != fitted:
+            raise ValueError("n_clusters and metric cannot change between batches; call fit.")
         matrix, names = self._check_batch(X)
         with self._computing(names):
             batch = TrainingSet(
@@ -103,7 +107,7 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
             assert batch.whole is not None
             step = online_step(batch.whole, self.cluster_centers_, self._masses_)
             labels = batch.all_labels(step.centres, step.labels)
-        return self._store(step, labels, names, self._is_cosine_)
+        return self._store(step, labels, batch, names, self._is_cosine_)
 
     def predict(self, X: Data) -> Codes:
         """The nearest centre of each row, the first of equals."""
@@ -118,12 +122,12 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
         return squares / 2 if self._is_cosine_ else np.sqrt(squares, out=squares)
 
     def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
-        """Minus the inertia of these rows."""
+        """Minus the inertia of these rows, with the weights scaled to a mean of 1."""
         squares = self._squared_distances(X, self.predict(X))
         weights = check_weights(sample_weight, len(squares))
-        return -float(np.sum(squares if weights is None else squares * weights)) / (
-            1 + self._is_cosine_
-        )
+        mean = np.average(squares, weights=weights)
+        n_counted = len(squares) if weights is None else np.count_nonzero(weights)
+        return -float(mean * n_counted) / (1 + self._is_cosine_)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """The names of the columns of `transform`."""
@@ -149,6 +153,8 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
         tol = None if self.tol is None else check_number("tol", self.tol)
         if isinstance(self.init, str):
             check_choice("init (unless an array)", self.init, ("k-means++",))
+        else:
+            require_one_start("init", n_init)
         with (
             self._computing(source.names) as threads,
             progress(self.verbose, "k-means", None) as report,
@@ -177,17 +183,22 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
                 f"There are only {np.count_nonzero(best.masses)} distinct rows for {k} clusters."
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        return self._store(best, labels, source.names, is_cosine)
+        return self._store(best, labels, training, source.names, is_cosine)
 
     def _store(
-        self, result: Partition, labels: Codes, names: list[str] | None, is_cosine: bool
+        self,
+        result: Partition,
+        labels: Codes,
+        training: TrainingSet,
+        names: list[str] | None,
+        is_cosine: bool,
     ) -> Self:
         self._set_fitted(
             result.centres.shape[1],
             names,
             cluster_centers_=result.centres,
             labels_=labels,
-            inertia_=result.inertia / (1 + is_cosine),
+            inertia_=result.inertia / training.summary.mean_weight / (1 + is_cosine),
             n_iter_=result.n_iter,
             converged_=result.converged,
             _masses_=result.masses,

@@ -25,7 +25,7 @@ from pyml._distances import Points
 from pyml._errors import require_finite
 from pyml._progress import progress
 from pyml._source import Source, in_memory
-from pyml.cluster._clusterer import Clusterer, check_centres
+from pyml.cluster._clusterer import Clusterer, check_centres, require_one_start
 from pyml.cluster._em import COVARIANCE_TYPES, EmSettings, Mixture, MixtureFit, fit_mixture
 from pyml.cluster._em.scores import TrainingScores
 from pyml.cluster._lloyd.grouping import group
@@ -64,7 +64,7 @@ class _MixtureModel(Estimator, ABC):
         """The checked number of components."""
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
-        """Weights are counts."""
+        """Find the components. Only the ratios of the weights matter."""
         return self._fit(in_memory(X, None, sample_weight, self.n_jobs))
 
     def fit_predict(self, X: Data, y: Data = None, sample_weight: Data = None) -> Codes:
@@ -90,7 +90,7 @@ class _MixtureModel(Estimator, ABC):
         return total / count
 
     def log_likelihood(self, X: Data, sample_weight: Data = None) -> float:
-        """The summed log density."""
+        """The summed log density. With weights: its mean times Kish's effective number of rows."""
         return self._likelihood(X, sample_weight)[0]
 
     def bic(self, X: Data, sample_weight: Data = None) -> float:
@@ -128,6 +128,8 @@ class _MixtureModel(Estimator, ABC):
         k, d = self._size(), source.n_columns
         settings = self._settings(k, d)
         rng, n_init = check_random_state(self.random_state), check_integer("n_init", self.n_init)
+        if self.means_init is not None:
+            require_one_start("means_init", n_init)
         with self._computing(source.names) as threads, progress(self.verbose, "EM", None) as report:
             training = TrainingSet(source, False)
             _require_dense(training.summary.is_dense)
@@ -141,7 +143,7 @@ class _MixtureModel(Estimator, ABC):
                     centres = check_centres("means_init", self.means_init, (k, d))
                 return fit_mixture(training, centres, settings, report)
 
-            attempts = (attempt() for _ in range(n_init if self.means_init is None else 1))
+            attempts = (attempt() for _ in range(n_init))
             best = max(attempts, key=lambda fit: (not fit.collapsed.any(), fit.likelihood))
             mixture, described = best.mixture, TrainingScores.of(training, best.mixture)
         if not best.converged:
@@ -193,7 +195,9 @@ class _MixtureModel(Estimator, ABC):
         weights = check_weights(sample_weight, len(densities))
         if weights is None:
             return float(densities.sum()), len(densities)
-        return float(np.sum(densities * weights)), float(weights.sum())
+        # Uneven weights carry the evidence of fewer rows, which a criterion must not overstate.
+        count = float(weights.sum() ** 2 / (weights @ weights))
+        return count * float(np.average(densities, weights=weights)), count
 
 
 @with_parameters
@@ -207,7 +211,7 @@ class GaussianMixtureModel(_MixtureModel):
     n_init : int, default 1
         Starts to try. The likeliest one without a collapsed component wins.
     means_init : array of shape (n_components, n_features), optional
-        Start by giving each row to the nearest of these.
+        The only start: each row is given to the nearest of these.
     reg_covar : float, default 1e-6
         Added to each variance, as a share of that column's variance within the starting clusters.
     max_iter : int, default 300

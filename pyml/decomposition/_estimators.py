@@ -61,11 +61,11 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         return len(self.components_)
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
-        """Find the components. Weights are counts."""
+        """Find the components. Only the ratios of the weights matter."""
         return self._fit(in_memory(X, None, sample_weight, self.n_jobs))
 
     def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
-        """Add a batch of rows.
+        """Add a batch of rows. Weights keep their ratios across batches.
 
         Up to 2,048 columns, any batches give the model that `fit` gives for all their rows. Wider
         data keep only twice the wanted directions between batches. `fit` itself keeps everything
@@ -153,11 +153,11 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         axes = _with_stable_signs(completed(axes[:count], count, threads))
         spreads, explained = np.zeros((2, count))
         spreads[: len(found)], explained[: len(found)] = found[:count], variances[:count]
-        weight = scatter.total_weight
-        unbiased = explained * (weight / (weight - 1) if weight > 1 + 1e-9 else 1)
+        n_rows = scatter.n_rows
+        unbiased = explained * (n_rows / max(n_rows - 1, 1))
         return {
             "components_": axes,
-            "singular_values_": spreads * np.sqrt(weight),
+            "singular_values_": spreads * np.sqrt(n_rows),
             "explained_variance_": unbiased,
             "explained_variance_ratio_": explained / (total or 1),
             "mean_": scatter.mean,
@@ -194,7 +194,7 @@ class RerePCA(Decomposition):
     ----------
     components_ : ndarray of shape (n_components, n_features)
     explained_variance_, explained_variance_ratio_ : ndarray of shape (n_components,)
-        Variances divide by the total weight less 1, or by the total if that is at most 1.
+        Variances divide by the number of rows less 1, with the weights scaled to a mean of 1.
     singular_values_ : ndarray of shape (n_components,)
     mean_ : ndarray of shape (n_features,)
     n_components_ : int

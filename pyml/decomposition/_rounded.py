@@ -12,8 +12,8 @@ from pyml.decomposition._rounded_gram import rounded_gram
 from pyml.decomposition._scatter import Scatter, with_direction
 from pyml.decomposition._subspaces import leading_eigenpairs
 
-# Rounding pays, and averages out, from this shape on.
-FEWEST_ROWS, FEWEST_COLUMNS = 8192, 64
+# From this shape on, rounding averages out and is at least 1.5 times as fast as float64.
+FEWEST_ROWS, FEWEST_COLUMNS = 8192, 128
 LEAST_SHARE = 1e-4  # of the top variance: the least that rounded sums are trusted with
 
 

@@ -46,7 +46,7 @@ def test_same_labels_as_plain_lloyd(metric, form, n_rows, n_columns, k, rng):
     assert_allclose(model.cluster_centers_, centres, atol=1e-12)
     distances = cdist(X, centres, metric)
     assert_allclose(model.transform(form(X)), distances, atol=1e-7)
-    inertia = weights @ distances.min(axis=1) ** (1 if metric == "cosine" else 2)
+    inertia = weights / weights.mean() @ distances.min(axis=1) ** (1 if metric == "cosine" else 2)
     assert model.inertia_ == pytest.approx(inertia) == -model.score(form(X), None, weights)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.base import clone
 
 from pyml import RerePCA, RereSVD
 from pyml.datasets import load_iris
@@ -19,9 +20,38 @@ def test_float32_far_from_zero(rng):
     assert_allclose(RerePCA().fit(X).explained_variance_, [8.84, 3.73, 1.04], atol=0.006)
 
 
-def test_weights_that_sum_to_one(rng):
-    X = rng.normal(size=(50, 1))
-    assert_allclose(RerePCA().fit(X, sample_weight=[0.02] * 50).explained_variance_, X.var())
+@pytest.mark.parametrize("model", [RerePCA(whiten=True), RereSVD(3)], ids=str)
+@pytest.mark.parametrize("shape", [(1000, 3), (8, 20)])
+def test_only_the_ratios_of_weights_matter(rng, model, shape):
+    X, weights = rng.normal(size=shape), rng.random(shape[0], np.float32)
+    model = clone(model).set_params(n_components=3)
+
+    def outputs(weights):
+        fitted = clone(model).fit(X, None, weights)
+        batched = clone(model).partial_fit(X[:5], None, weights[:5])
+        batched.partial_fit(X[5:], None, weights[5:])
+        found = [
+            (m.explained_variance_, m.singular_values_, m.transform(X)) for m in (fitted, batched)
+        ]
+        return np.vstack([np.vstack(parts) for parts in found])
+
+    for scaled in (
+        weights / weights.sum(),
+        1e90 * weights.astype(float),
+        1e-90 * weights.astype(float),
+    ):
+        assert_allclose(outputs(scaled), outputs(weights), 1e-5, 1e-5)
+
+
+def test_equal_weights_and_rows_of_weight_zero_change_nothing(rng):
+    X = rng.normal(size=(9, 20))
+    weighted, plain = RerePCA().fit(X, None, [0.02] * 6 + [0] * 3), RerePCA().fit(X[:6])
+    assert_allclose(weighted.explained_variance_, plain.explained_variance_, atol=1e-12)
+
+
+def test_a_share_is_reached_where_iteration_gives_way_to_a_gram_matrix(rng):
+    X = sparse.csr_array(rng.normal(size=(700, 600)) * (rng.random((700, 600)) < 0.05))
+    assert RerePCA(0.9).fit(X).explained_variance_ratio_.sum() >= 0.9
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

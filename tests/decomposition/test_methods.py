@@ -15,7 +15,7 @@ pytestmark = pytest.mark.kernel
 CASES = {
     "_by_gram": ((500, 40), np.asarray),
     "_by_rows": ((40, 500), np.asarray),
-    "_by_rounding": ((13_000, 70), np.float32),
+    "_by_rounding": ((13_000, 130), np.float32),
     "_by_iteration, tall": ((900, 400), sparse.csr_array),
     "_by_iteration, wide": ((200, 9000), sparse.csr_array),
     "_by_iteration, dense": ((800, 750), np.asarray),
@@ -29,6 +29,7 @@ def decaying(rng, shape):
 
 def reference(X, weights, centred, count):
     X = np.asarray(X.toarray() if sparse.issparse(X) else X, np.float64)
+    weights = weights / weights[weights > 0].mean()
     rows = (X - centred * np.average(X, axis=0, weights=weights)) * np.sqrt(weights)[:, None]
     _, values, axes = np.linalg.svd(rows, full_matrices=False)
     return values[:count], axes[:count]
@@ -46,7 +47,9 @@ def test_against_a_full_svd(case, kind, rng, monkeypatch):
     tolerance = 1e-4 if form is np.float32 else 1e-7
     assert_allclose(model.singular_values_, values, rtol=tolerance / 10)
     assert_allclose(np.abs(model.components_ @ axes.T), np.eye(5), atol=tolerance)
-    variances = np.cov(model.transform(X).T, fweights=weights).diagonal()
+    n_rows = np.count_nonzero(weights)
+    variances = np.cov(model.transform(X).T, aweights=weights, bias=True).diagonal()
+    variances = variances * n_rows / (n_rows - 1)
     assert_allclose(model.explained_variance_, variances, rtol=tolerance)
     serial = kind(5, tol=1e-8, n_jobs=1).fit(X, sample_weight=weights)
     assert_array_equal(serial.components_, model.components_)

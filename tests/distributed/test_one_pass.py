@@ -89,7 +89,7 @@ def test_a_custom_loss_is_refused_by_name():
 
 @pytest.mark.parametrize("model", [pyml.RerePCA(3), pyml.RereSVD(3)], ids=str)
 def test_large_float32_arrays_are_rounded_as_in_memory(model, monkeypatch):
-    X = (regression(10_000, 70)[0] * 0.9 ** np.arange(70) + 0.5).astype(np.float32)
+    X = (regression(10_000, 130)[0] * 0.9 ** np.arange(130) + 0.5).astype(np.float32)
     exact = clone(model).fit(X.astype(float))
     with monkeypatch.context() as patch:
         patch.delattr("pyml.decomposition._methods._by_gram")

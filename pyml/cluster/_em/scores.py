@@ -25,8 +25,8 @@ class TrainingScores(NamedTuple):
         parts = filter(None, training.rows.map(_score, mixture).collect())
         labels, densities, weights, inertias = zip(*parts, strict=True)
         joined = None if weights[0] is None else np.concatenate(weights)
-        quantiles = _quantiles(np.concatenate(densities), joined)
-        return cls(np.concatenate(labels), sum(inertias), quantiles)
+        quantiles = _blurred(_quantiles(np.concatenate(densities), joined))
+        return cls(np.concatenate(labels), sum(inertias) / training.summary.mean_weight, quantiles)
 
 
 def _score(block: Block, mixture: Mixture) -> tuple[Codes, Floats, Floats | None, float]:
@@ -47,10 +47,24 @@ def _score(block: Block, mixture: Mixture) -> tuple[Codes, Floats, Floats | None
 
 def _quantiles(values: Floats, weights: Floats | None) -> Floats:
     """Evenly spaced quantiles from the least value up: for few unweighted values, the values."""
-    if weights is None:
+    if weights is None or weights.min() == weights.max():
         size = min(len(values), KEPT_QUANTILES)
         return np.sort(values).take(np.arange(size) * len(values) // size)
     order = np.argsort(values)
     running = np.cumsum(weights[order])
     levels = np.arange(KEPT_QUANTILES) * (running[-1] / KEPT_QUANTILES)
     return np.asarray(values[order[running.searchsorted(levels, "right")]])
+
+
+def _blurred(quantiles: Floats) -> Floats:
+    """Each quantile rounded down, as coarsely as leaves it above the one before.
+
+    The exact density of a row tells its distance from a mean, which in one column is the row.
+    """
+    distinct, places = np.unique(quantiles, return_inverse=True)
+    if len(distinct) == 1:
+        return quantiles
+    gaps = np.diff(distinct)
+    steps = 2.0 ** np.floor(np.log2(np.append(gaps[0], gaps)))
+    blurred: Floats = (np.floor(distinct / steps) * steps)[places]
+    return blurred

@@ -20,7 +20,7 @@ from ._supervised import ClassificationResult
 from .cluster import GaussianMixtureModel, GMMClustering, KMeansPlusPlus
 from .decomposition import RerePCA, RereSVD
 from .ensemble import EnsembleClassifier, EnsembleResult, EnsembleStrategy
-from .io import load, read_csv, save
+from .io import load, load_old_pickle, read_csv, save
 from .linear import (
     LogisticRegressionResult,
     RegressionResult,
@@ -97,6 +97,7 @@ __all__ = [
     "io",
     "linear",
     "load",
+    "load_old_pickle",
     "manifold",
     "metrics",
     "model_selection",

@@ -3,20 +3,24 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, SupportsIndex, TypeVar, dataclass_transform
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from pyml._core.arrays import Data, Matrix
-from pyml._core.threads import own_threads
-from pyml._data import check_features, check_same_columns
+from pyml._core.threads import own_threads, thread_count
+from pyml._data import Columns, check_features, check_same_columns
 from pyml._errors import naming_columns
+from pyml._state import Snapshot, State, record, restore_public
+from pyml._state.format_1 import migrate
+from pyml._state.public import is_public
 
 _Class = TypeVar("_Class")
+
+PICKLE_FORMAT = "_pyml_format"  # pickles of release 0.1 lack this key
 
 
 @dataclass_transform(eq_default=False, field_specifiers=(field,))
@@ -29,8 +33,20 @@ class Estimator(BaseEstimator):
     """A scikit-learn estimator whose fitted state is replaced in one step, or not at all."""
 
     n_jobs: int | None
-    n_features_in_: int
-    feature_names_in_: NDArray[np.object_]
+
+    _state = Snapshot(State)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns seen in `fit`."""
+        return self._state.columns.n_features
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        """The names of the columns seen in `fit`, if they had any."""
+        if (names := self._state.columns.names) is None:
+            raise AttributeError("The columns seen in fit had no names.")
+        return np.array(names, object)
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
@@ -42,11 +58,23 @@ class Estimator(BaseEstimator):
         """Tell scikit-learn what else this estimator can do."""
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "n_features_in_" in self.__dict__
+        return "_state" in self.__dict__
 
-    def _require_fitted(self) -> None:
-        if "n_features_in_" not in self.__dict__:
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        if is_public(type(self)):
+            return restore_public, (type(self).__name__,), self.__getstate__()
+        return super().__reduce_ex__(protocol)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {PICKLE_FORMAT: 2}
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        self.__dict__.update(stored if PICKLE_FORMAT in stored else migrate(type(self), stored))
+        self.__dict__.pop(PICKLE_FORMAT, None)
+
+    def _encode(self, X: Data, state: State) -> Matrix:
+        """X as the columns that this state was fitted to."""
+        return state.columns.encode(X, type(self).__name__)
 
     @contextmanager
     def _computing(self, names: list[str] | None) -> Iterator[int]:
@@ -54,24 +82,18 @@ class Estimator(BaseEstimator):
         with naming_columns(names), own_threads(self.n_jobs) as threads:
             yield threads
 
+    def _require_fitted(self) -> None:
+        self._state  # noqa: B018
+
     def _set_fitted(self, n_features: int, names: list[str] | None, **fitted: Any) -> None:
-        """Swap in a whole new fitted state, so that no interrupt can leave half of one."""
         state = {key: value for key, value in self.__dict__.items() if not key.endswith("_")}
-        state.update(fitted, n_features_in_=n_features)
-        if names is not None:
-            state["feature_names_in_"] = np.array(names, dtype=object)
-        self.__dict__ = state
+        self.__dict__ = state | fitted | {"_state": Unconverted(Columns(n_features, names))}
 
     def _fitted_names(self) -> list[str] | None:
-        names = self.__dict__.get("feature_names_in_")
-        return None if names is None else list(names)
+        return self._state.columns.names if self.__sklearn_is_fitted__() else None
 
     def _check_new_features(self, X: Data) -> tuple[Matrix, list[str] | None]:
-        """Check X against the columns seen in `fit`."""
-        self._require_fitted()
-        matrix, names = check_features(X)
-        self._check_columns(matrix.shape[1], names)
-        return matrix, names
+        return self._encode(X, self._state), self._state.columns.names
 
     def _check_columns(self, n_columns: int, names: list[str] | None) -> None:
         if names is not None or n_columns != self.n_features_in_:
@@ -86,3 +108,22 @@ class Estimator(BaseEstimator):
         if not self.__sklearn_is_fitted__():
             return check_features(X)
         return self._check_new_features(X)[0], self._fitted_names()
+
+
+@record("unconverted")
+class Unconverted(State):
+    """The columns of a family that has no state of its own yet."""
+
+
+def state_of(model: Estimator) -> State | None:
+    """The fitted state, if there is one."""
+    return model.__dict__.get("_state")
+
+
+def check_state(model: Estimator) -> None:
+    """Raise `ValueError` unless the model is unfitted, or has a sound state of its own family."""
+    thread_count(model.n_jobs)
+    if model.__sklearn_is_fitted__():
+        if type(model._state) is not type(model)._state.state_type:
+            raise ValueError(f"{type(model).__name__} has the state of another estimator")
+        model._state.check()

@@ -12,6 +12,9 @@ LAYERS = [
     {
         "_base",
         "_linalg",
+        "_loss",
+        "_source",
+        "_state",
         "_distances",
         "_sampling",
         "_errors",

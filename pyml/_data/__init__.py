@@ -12,7 +12,7 @@ from pyml._data.parameters import (
     check_random_state,
 )
 from pyml._data.survey import Survey
-from pyml._data.vectors import check_one_target, check_targets, check_weights
+from pyml._data.vectors import check_one_target, check_targets, check_weights, relative_weights
 
 __all__ = [
     "Categories",
@@ -33,5 +33,6 @@ __all__ = [
     "check_weights",
     "encode_labels",
     "open_table",
+    "relative_weights",
     "weigh_classes",
 ]

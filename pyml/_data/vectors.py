@@ -41,7 +41,10 @@ def as_vector(values: NDArray[Any], name: str) -> NDArray[Any]:
 
 
 def check_weights(sample_weight: Data, n_rows: int) -> Floats | None:
-    """One non-negative float64 count per row, or None."""
+    """One non-negative float64 weight per row, or None.
+
+    They stay unscaled, so that batches and blocks keep their ratios to each other.
+    """
     if sample_weight is None:
         return None
     weights = _finite_numbers(sample_weight, "sample_weight")
@@ -58,6 +61,14 @@ def check_weights(sample_weight: Data, n_rows: int) -> Floats | None:
     if not 1 / WEIGHT_LIMIT <= largest <= WEIGHT_LIMIT:
         raise ValueError(f"The largest sample_weight, {largest:g}, is outside 1e-100 to 1e100.")
     return np.ascontiguousarray(weights)
+
+
+def relative_weights(weights: Floats | None) -> Floats | None:
+    """Checked weights, scaled to a mean of 1 over the rows that have any. Equal ones become 1."""
+    if weights is None:
+        return None
+    shares = weights / weights.max()
+    return np.asarray(shares * (np.count_nonzero(shares) / shares.sum()))
 
 
 def check_present(data: Data, name: str) -> None:

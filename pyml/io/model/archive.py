@@ -17,21 +17,27 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from pyml.io.model.checks import check_model
-from pyml.io.model.layouts import is_model
+from pyml._data import check_flag
+from pyml.io.model.checks import check_models, models_needing_rows
 from pyml.io.model.values import Decoder, Encoder
-from pyml.tree._model.trees import NODE
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "model.json"
 BLOCK_BYTES = 2**18  # so that the checksum finds each block in the cache
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: Any, path: str | os.PathLike[str], include_data: bool | None = None) -> None:
     """Write a pyml estimator, or a `Pipeline` of them, to a file that holds data and no code.
 
     The path keeps its old content until the new one is complete. A subclass, a foreign step or a
     user's own function raises a `ValueError` that names it; pickle stores those.
+
+    Parameters
+    ----------
+    include_data : bool, optional
+        By default the file holds what prediction and `summary()` need, and nothing from which a
+        training row can be rebuilt. True adds the rest, such as what `partial_fit` goes on from.
+        A model that needs its rows, such as a map, is saved only once this is True or False.
 
     Examples
     --------
@@ -41,12 +47,17 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     ...     pyml.load(f"{folder}/m").coef_
     array([1.])
     """
-    encoder = Encoder()
+    encoder = Encoder(include_data is not None and check_flag("include_data", include_data))
     try:
         manifest = {"format": FORMAT, "model": encoder.encode(model, "the model")}
-        _check_models(model, encoder.models[::-1])
+        check_models(model, encoder.models[::-1])
     except ValueError as error:
         raise ValueError(f"pyml.save cannot store this: {error}. Use pickle for it.") from None
+    if include_data is None and (names := models_needing_rows(encoder.models)):
+        raise ValueError(
+            f"This {names[0]} needs its training rows to take new ones. Pass include_data=True to "
+            "write them into the file, or include_data=False to save the model without them."
+        )
     with _replacing(Path(path)) as file, ZipFile(file, "w") as archive:
         archive.writestr(ZipInfo(MANIFEST), json.dumps(manifest, allow_nan=False))
         for number, array in enumerate(encoder.arrays):
@@ -63,27 +74,21 @@ def load(path: str | os.PathLike[str]) -> Any:
             with ZipFile(file) as archive:
                 _check_sizes(archive, os.fstat(file.fileno()).st_size)
                 manifest = json.loads(archive.read(MANIFEST))
-                if manifest["format"] != FORMAT:
+                if manifest["format"] not in range(1, FORMAT + 1):
                     raise ValueError(
-                        f"it has format {manifest['format']!r} and this pyml reads format "
-                        f"{FORMAT}; a newer pyml may read it"
+                        f"it has format {manifest['format']!r} and this pyml reads up to "
+                        f"format {FORMAT}; a newer pyml may read it"
                     )
-                decoder = Decoder(cache(lambda name: _read_array(archive, f"{name}.npy")))
+                read_array = cache(lambda name: _read_array(archive, f"{name}.npy"))
+                decoder = Decoder(read_array, manifest["format"] == 1)
                 model = decoder.decode(manifest["model"])
-            _check_models(model, decoder.models)
+            check_models(model, decoder.models)
         except MemoryError:
             raise
         except Exception as error:  # zipfile, json and NumPy each fail in many ways on damage
             cause = error if type(error) is ValueError else repr(error)
             raise ValueError(f"{path} is not a sound pyml model file: {cause}.") from error
     return model
-
-
-def _check_models(model: Any, innermost_first: list[Any]) -> None:
-    if not is_model(model):
-        raise ValueError(f"a {type(model).__name__} is neither an estimator nor a Pipeline")
-    for part in innermost_first:
-        check_model(part)
 
 
 @contextmanager
@@ -129,8 +134,7 @@ def _read_array(archive: ZipFile, name: str) -> NDArray[Any]:
     with archive.open(name) as stream:
         npy.read_magic(stream)
         shape, is_fortran, dtype = npy.read_array_header_1_0(stream)
-        is_plain = dtype.kind in "biufUS" and dtype.isnative and dtype.itemsize
-        if is_fortran or not (is_plain or dtype == NODE):
+        if is_fortran or dtype.kind not in "biufUSV" or not _is_plain(dtype):
             raise ValueError(f"{name} has a type or an order that pyml does not write")
         if math.prod(shape) * dtype.itemsize != archive.getinfo(name).file_size - stream.tell():
             raise ValueError(f"{name} declares the shape {shape}, which its bytes do not fill")
@@ -140,6 +144,10 @@ def _read_array(archive: ZipFile, name: str) -> NDArray[Any]:
     if dtype.kind == "U" and array.ravel().view(np.uint32).max(initial=0) > sys.maxunicode:
         raise ValueError(f"{name} is not text")
     return array
+
+
+def _is_plain(dtype: np.dtype[Any]) -> bool:
+    return dtype.isnative and dtype.itemsize > 0 and not dtype.hasobject
 
 
 def _blocks(array: NDArray[Any]) -> Iterator[NDArray[np.uint8]]:

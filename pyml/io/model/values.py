@@ -1,7 +1,8 @@
 """Turns models into JSON and arrays, and back.
 
 None, booleans, integers, finite floats, strings and lists are themselves. Any other value is an
-object with one key, which names its kind: `{"tuple": [1, 2]}`, `{"RereRidge": {...}}`.
+object with one key, which names its kind: `{"tuple": [1, 2]}`, `{"RereRidge": {...}}`,
+`{"record": [name, version, {...}]}`.
 """
 
 import datetime
@@ -9,6 +10,7 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 from decimal import Decimal
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,13 +20,12 @@ from scipy import sparse
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import Pipeline
 
+from pyml._base import Estimator
 from pyml._optional import require
-from pyml.ensemble import EnsembleStrategy
-from pyml.io.model.layouts import ESTIMATORS, RECORDS, is_model
-from pyml.linear import RegularizationType
-from pyml.tree import SplitCriterion
-
-CLASSES = {cls.__name__: cls for cls in (*ESTIMATORS, *RECORDS)}
+from pyml._state import Record, restore_record
+from pyml._state.format_1 import migrate
+from pyml._state.public import is_public, public_class
+from pyml.io.model.format_1 import PARTS
 
 
 class Kind(NamedTuple):
@@ -104,10 +105,6 @@ KINDS = {
         cls.__name__: Kind(cls, cls.isoformat, cls.fromisoformat)
         for cls in (datetime.date, datetime.time, datetime.datetime)
     },
-    **{
-        cls.__name__: Kind(cls, str, cls)
-        for cls in (EnsembleStrategy, RegularizationType, SplitCriterion)
-    },
 }
 KIND_NAMES = {kind.cls: name for name, kind in KINDS.items()}
 
@@ -115,7 +112,8 @@ KIND_NAMES = {kind.cls: name for name, kind in KINDS.items()}
 class Encoder:
     """The JSON refers to `arrays` by number. Each of `models` is still to be checked."""
 
-    def __init__(self) -> None:
+    def __init__(self, include_data: bool) -> None:
+        self.include_data = include_data
         self.arrays: list[NDArray[Any]] = []
         self.models: list[Any] = []
         self._numbers: dict[int, int] = {}
@@ -134,10 +132,14 @@ class Encoder:
             return {"array": self._numbers[id(value)]}
         if is_model(value):
             self.models.append(value)
-        if cls in ESTIMATORS or cls in RECORDS:
-            names = RECORDS[cls] if cls in RECORDS else vars(value)
-            state = {n: self.encode(getattr(value, n), f"{cls.__name__}.{n}") for n in names}
-            return {cls.__name__: state}
+        if isinstance(value, Record):
+            stored = (value if self.include_data else value.without_data()).export()
+            name = value.record_name
+            return {"record": [name, value.record_version, self._encode_fields(stored, name)]}
+        if isinstance(value, Estimator) and is_public(cls):
+            return {cls.__name__: self._encode_fields(dict(vars(value)), cls.__name__)}
+        if isinstance(value, StrEnum) and is_public(cls):
+            return {cls.__name__: str(value)}
         name = KIND_NAMES.get(cls) or KIND_NAMES.get(
             f"{cls.__module__.split('.')[0]}.{cls.__name__}"
         )
@@ -149,12 +151,15 @@ class Encoder:
             )
         return {name: self.encode(KINDS[name].split(value), place if name != "Pipeline" else name)}
 
+    def _encode_fields(self, fields: dict[str, Any], owner: str) -> dict[str, Any]:
+        return {name: self.encode(value, f"{owner}.{name}") for name, value in fields.items()}
+
 
 class Decoder:
-    """Builds only the classes in the tables. Each of `models` is still to be checked."""
+    """Builds only `KINDS`, records and pyml's public classes. `models` are still to be checked."""
 
-    def __init__(self, read_array: Callable[[str], NDArray[Any]]) -> None:
-        self.read_array = read_array
+    def __init__(self, read_array: Callable[[str], NDArray[Any]], is_format_1: bool) -> None:
+        self.read_array, self.is_format_1 = read_array, is_format_1
         self.models: list[Any] = []
 
     def decode(self, value: Any) -> Any:
@@ -163,25 +168,36 @@ class Decoder:
         if not isinstance(value, dict):
             return value
         ((name, content),) = value.items()
-        if name == "array":
-            return self.read_array(str(content))
-        if name in KINDS:
-            built = KINDS[name].join(self.decode(content))
-        elif name in CLASSES:
-            built = _build(CLASSES[name], {key: self.decode(item) for key, item in content.items()})
-        else:
-            raise ValueError(f"it holds a {name[:80]!r}, which this pyml does not know")
+        built = self._build(name, content)
         if is_model(built):
             self.models.append(built)
         return built
 
+    def _build(self, name: str, content: Any) -> Any:
+        if name == "array":
+            return self.read_array(str(content))
+        if name == "record":
+            return restore_record(content[0], content[1], self._decode_fields(content[2]))
+        if name in KINDS:
+            return KINDS[name].join(self.decode(content))
+        if self.is_format_1 and name in PARTS:
+            return self._decode_fields(content)
+        cls = public_class(name)
+        if cls is not None and issubclass(cls, StrEnum):
+            return cls(content)
+        if cls is not None and issubclass(cls, Estimator):
+            model, fields = cls(), self._decode_fields(content)
+            # A parameter that is newer than the file keeps its default.
+            vars(model).update(migrate(cls, fields) if self.is_format_1 else fields)
+            return model
+        raise ValueError(f"it holds a {name[:80]!r}, which this pyml does not know")
 
-def _build(cls: type, state: dict[str, Any]) -> Any:
-    if cls in RECORDS:
-        return cls(**state)
-    model = cls()  # a parameter that is newer than the file keeps its default
-    vars(model).update(state)
-    return model
+    def _decode_fields(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.decode(value) for name, value in fields.items()}
+
+
+def is_model(value: Any) -> bool:
+    return type(value) is Pipeline or (isinstance(value, Estimator) and is_public(type(value)))
 
 
 def _plain(value: Any) -> Any:

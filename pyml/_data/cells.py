@@ -34,6 +34,7 @@ NUMBER_LIKE = re.compile(
     r"\s?[%$€£¥]?[-)]?|[-+]?inf(inity)?",
     re.IGNORECASE,
 )
+DIGIT = re.compile(r"\d")
 PADDED = re.compile(r"0\d+")
 LETTERS_AND_DIGITS = re.compile(r"(?!#)(?=.*\d).*[^\W\d]")  # '#' starts a spreadsheet's errors
 INTERVAL = re.compile(r"([(\[])([^,]+), ([^,]+)([)\]])")
@@ -128,9 +129,17 @@ def spelled(cell: Cell, day_first: bool | None = None) -> Cell:
         return int(text) if INTEGER.fullmatch(text) else float(text)
     if text in GAP_MARKS:
         return None
+    if not DIGIT.search(text):
+        return FLAGS.get(text.lower(), cell)
     if parts := INTERVAL.fullmatch(text):
         return Interval.of(parts[1], spelled(parts[2]), spelled(parts[3]), parts[4])
-    return parse_date(text, day_first) or FLAGS.get(text.lower(), cell)
+    return parse_date(text, day_first) or cell
+
+
+def is_word(text: str) -> bool:
+    """Whether a text is no gap, no date, and no number in any locale."""
+    is_value = NUMBER_LIKE.fullmatch(text) or (DIGIT.search(text) and is_date(text))
+    return not (is_value or text in GAP_MARKS)
 
 
 def column_type(counts: Mapping[Cell, int]) -> str:
@@ -155,7 +164,7 @@ def column_type(counts: Mapping[Cell, int]) -> str:
     # Mistakes grow more slowly than the table, whereas codes of another form keep their share.
     if n_strays <= max(1, min(math.sqrt(n_cells), n_cells / 5)):
         return name
-    words = [str(cell) for cell in strays if not NUMBER_LIKE.fullmatch(str(cell).strip())]
+    words = [word for cell in strays if is_word(word := str(cell).strip())]
     are_codes = len(words) > FEW_PLACEHOLDERS or any(map(LETTERS_AND_DIGITS.match, words))
     return "text" if are_codes or len(values) <= FEW_CHOICES else name
 
@@ -179,4 +188,4 @@ def _is_code(cell: Cell) -> bool:
     """Whether a text would lose leading zeros or last digits as a number."""
     if not isinstance(cell, str) or not (text := cell.strip()).isdecimal():
         return False
-    return bool(PADDED.fullmatch(text)) or float(text) > LARGEST_EXACT
+    return bool(PADDED.fullmatch(text)) or float(text) >= LARGEST_EXACT

@@ -1,25 +1,25 @@
-"""Finds the table in a text: its separator, the rows above it, its header and its last row."""
+"""The rows of a text: its separator, and their fields as the `csv` module and pandas split them."""
 
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice, pairwise
+from functools import cached_property
+from itertools import islice, pairwise, takewhile
+from statistics import mode
 from typing import Any, NamedTuple, Self
-
-import numpy as np
 
 from pyml._core.parallel import map_in_threads
 from pyml._core.threads import thread_count
+from pyml._data.cells import is_word
 from pyml._optional import require
-from pyml.io.csv.cells import GAPS, NUMBER_LIKE
 
-SEPARATORS = "\t;,|"
-SAMPLE_ROWS, FEWEST_SAMPLE_ROWS, SAMPLE_BYTES = 100, 12, 2**15
+FEWEST_SAMPLE_ROWS, MORE_ROWS, SAMPLE_BYTES = 12, 88, 2**15
+# A piece must repay pandas' start-up, which grows with the number of columns.
 PIECE_BYTES, PIECE_BYTES_PER_COLUMN = 2**20, 2**14
 SEPARATOR_LINE = re.compile(rb'"?sep=([^\n])"?[,;\t]*(?=\n)', re.IGNORECASE)
+COMMENTS = re.compile(rb"(#([ #].*)?\n+(?=#))+")  # but the last, which may hold the names
 
 
 class Row(NamedTuple):
@@ -31,8 +31,9 @@ class Row(NamedTuple):
     stop: int
 
     @property
-    def filled(self) -> list[str]:
-        return list(filter(None, self.cells))
+    def reach(self) -> int:
+        """The number of cells up to the last that is filled."""
+        return next(j for j in range(len(self.cells), 0, -1) if self.cells[j - 1])
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,10 @@ class Sheet:
         data = data if data.endswith(b"\n") else data + b"\n"
         if declared := SEPARATOR_LINE.match(data):
             data, sep = data[declared.end() :], sep or declared[1].decode()
-        return cls(data, sep or _find_separator(data))
+        if comments := COMMENTS.match(data):
+            data = b"\n" * comments[0].count(b"\n") + data[comments.end() :]
+        sep = sep or _find_separator(data)
+        return cls(_with_spaces(data) if sep == " " else data, sep)
 
     def rows(self) -> Iterator[Row]:
         """The rows that are not blank."""
@@ -66,44 +70,38 @@ class Sheet:
         except csv.Error as error:
             raise ValueError(f"line {line} may open a quote that never closes: {error}.") from None
 
+    @cached_property
     def sample(self) -> list[Row]:
-        rows: list[Row] = []
-        for row in islice(self.rows(), SAMPLE_ROWS):
-            if len(rows) >= FEWEST_SAMPLE_ROWS and row.start > SAMPLE_BYTES:
-                break
-            rows.append(row)
-        return rows
+        """The first rows: fewer of them if they are long."""
+        rows = self.rows()
+        first = list(islice(rows, FEWEST_SAMPLE_ROWS))
+        return first + list(
+            takewhile(lambda row: row.start < SAMPLE_BYTES, islice(rows, MORE_ROWS))
+        )
 
-    def line_of(self, row: int) -> int:
-        return next(islice(self.rows(), row, None)).line
+    def line_at(self, offset: int) -> int:
+        return self.first_line + self.data.count(b"\n", 0, offset)
 
     def starting_at(self, offset: int) -> Self:
-        return replace(self, data=self.data[offset:], first_line=self._line_at(offset))
+        return replace(self, data=self.data[offset:], first_line=self.line_at(offset))
 
-    def last_row(self) -> Row:
-        """The last line that is not blank."""
+    def last_rows(self) -> Iterator[Row]:
+        """The lines that are not blank, from the end. They have no line numbers."""
         stop = len(self.data) - 1
         while stop > 0:
             start = self.data.rfind(b"\n", 0, stop) + 1
-            if rows := replace(self, data=self.data[start:stop]).sample():
-                return Row(rows[0].cells, self._line_at(start), start, stop + 1)
+            for row in replace(self, data=self.data[start:stop]).rows():
+                yield Row(row.cells, 0, start, stop + 1)
             stop = start - 1
-        raise ValueError("there are no data rows.")
 
     def parse(self, **options: Any) -> Any:
         """Only the markers in `na_values` are gaps, and every number is the nearest float."""
         pandas = require("pandas", "read_csv")
         if tuple(map(int, pandas.__version__.split(".")[:2])) < (3, 1):
             options["float_precision"] = "round_trip"  # the default from then on
-        return pandas.read_csv(
-            io.BytesIO(self.data),
-            sep=self.sep,
-            header=None,
-            skipinitialspace=b" " in self.data,  # it slows the parser
-            keep_default_na=False,
-            low_memory=False,
-            **options,
-        )
+        options["skipinitialspace"] = b" " in self.data  # it slows the parser
+        options |= {"sep": self.sep, "header": None, "keep_default_na": False, "low_memory": False}
+        return pandas.read_csv(io.BytesIO(self.data), **options)
 
     def parse_in_pieces(self, width: int, **options: Any) -> Any:
         """The same, on all threads. A cut inside a quoted cell makes pandas raise."""
@@ -120,86 +118,51 @@ class Sheet:
     def count_separators(self) -> int:
         """Those outside quotes."""
         sep = self.sep.encode()
-        if b'"' not in self.data:
-            return self.data.count(sep)
         marks = self.data.translate(None, bytes(set(range(256)) - {*sep, *b'"'}))
         return b"".join(marks.replace(b'""', b"").split(b'"')[::2]).count(sep)
 
-    def tidied(self, width: int) -> Self:
-        """With its blank rows emptied. pandas would pad a short row, so that is refused here."""
-        parts, done = [], 0
+    def evened(self, width: int) -> tuple[Self, list[Row]]:
+        """With `width` fields in each row and none in a blank one; and the rows that had others."""
+        parts, uneven, done, sep = [], [], 0, self.sep.encode()
         for row in self.rows():
-            if len(row.cells) != width:
-                raise ValueError(
-                    f"line {row.line} has {len(row.cells)} fields, but the table has {width}. "
-                    f"Correct it, or pass skip_lines=[{row.line}], or sep= if that is not "
-                    f"{self.sep!r}."
-                )
+            text, extra = self.data[row.start : row.stop - 1], len(row.cells) - width
             parts += [b"\n" * self.data.count(b"\n", done, row.start)]
-            parts += [self.data[row.start : row.stop]]
+            parts += [text.rsplit(sep, max(extra, 0))[0] + sep * -extra + b"\n"]
+            uneven += [row] if extra else []
             done = row.stop
-        return replace(self, data=b"".join(parts))
-
-    def _line_at(self, offset: int) -> int:
-        codes = np.frombuffer(self.data, np.uint8, offset)  # several times faster than bytes.count
-        return self.first_line + int(np.count_nonzero(codes == ord("\n")))
+        return replace(self, data=b"".join(parts)), uneven
 
 
-def find_table(sheet: Sheet, header: bool | None, target: Any) -> tuple[Row | None, Sheet]:
-    """The header, if there is one, and the rows of data."""
-    rows = sheet.sample()
-    if not rows:
-        raise ValueError("there are no data rows.")
-    # A title is a lone cell, or a comment, above rows that have more.
-    has_columns = 2 * sum(len(row.filled) > 1 for row in rows[-10:]) >= len(rows[-10:])
-    first = rows[0]
-    if has_columns and header is not False:
-        width = common_width(rows)[0]
-        first = next((row for row in rows if not _is_title(row, width)), first)
-    if header is None:
-        header = _is_header(first, target)
-        if not header and first is not rows[0] and len(first.cells) == 2:
-            raise ValueError(
-                f"line {rows[0].line} is a title, or the header of one column with decimal commas. "
-                f"Pass skip_lines=[{rows[0].line}] or sep=';'."
-            )
-    return first if header else None, sheet.starting_at(first.stop if header else first.start)
+def commonest(sizes: Iterable[int]) -> int:
+    """The commonest size above one, if there is any."""
+    return mode([size for size in sizes if size > 1] or [1])
 
 
-def common_width(rows: list[Row]) -> tuple[int, int]:
-    """The commonest number of fields above one, and how many rows have it."""
-    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
-    return widths.most_common(1)[0] if widths else (1, 0)
+def _count_even(rows: list[Row]) -> int:
+    """The rows of the commonest width. One alone counts only if it is the first."""
+    widths = [len(row.cells) for row in rows]
+    count = widths.count(width := commonest(widths))
+    return count if width > 1 and (count > 1 or widths[0] > 1) else 0
+
+
+def _with_spaces(data: bytes) -> bytes:
+    return re.sub(rb" +\n", b"\n", data.replace(b"\t", b" "))
 
 
 def _find_separator(data: bytes) -> str:
-    """The one that splits the most rows evenly, and among equals the first."""
-    scores = {}
-    for sep in SEPARATORS:
-        rows = Sheet(data, sep).sample() if data.find(sep.encode(), 0, SAMPLE_BYTES) >= 0 else []
-        count = common_width(rows)[1]
-        scores[sep] = count if count > 1 or (rows and len(rows[0].cells) > 1) else 0
-    best = max(scores, key=scores.__getitem__)
-    if best == "," and scores["|"] == scores[","]:
+    """The one that splits the most rows evenly. Spaces must also set more numbers apart."""
+    stream = io.BytesIO(data)
+    head = b"".join(stream.readlines(SAMPLE_BYTES) + list(islice(stream, 2)))
+    texts = dict.fromkeys("\t;,|", head) | {" ": _with_spaces(head)}
+    rows = {s: Sheet(text, s).sample if s.encode() in text else [] for s, text in texts.items()}
+    even = {sep: _count_even(found) for sep, found in rows.items()}
+    best = max("\t;,|", key=even.__getitem__)
+    # Aligned columns may have one tab, before a last column of text.
+    if even[" "] > even[best] or (even[" "] == even[best] > 0 and b"  " in head):
+        last = ([cell for row in rows[sep][-3:] for cell in row.cells] for sep in (" ", best))
+        spaced, other = (sum(not is_word(cell) for cell in cells if cell) for cells in last)
+        if spaced >= max(other, 1) + (even[" "] == even[best]):
+            return " "
+    if best == "," and even["|"] == even[","]:
         raise ValueError("both ',' and '|' split the rows evenly. Pass one of them as sep=.")
-    return best if scores[best] else ","
-
-
-def _is_title(row: Row, width: int) -> bool:
-    if len(row.filled) == 1:
-        return not NUMBER_LIKE.fullmatch(row.filled[0]) and (width > 2 or bool(row.cells[0]))
-    return row.cells[0].startswith("#") and len(row.filled) < width - 1
-
-
-def _is_header(row: Row, target: Any) -> bool:
-    cells = [cell for cell in row.cells if cell not in GAPS]
-    n_numbers = sum(NUMBER_LIKE.fullmatch(cell) is not None for cell in cells)
-    if not n_numbers or (isinstance(target, str) and target.casefold() in map(str.casefold, cells)):
-        return True
-    # pandas writes 0, 1, 2, ... above columns that have no names.
-    if n_numbers == len(cells) and (len(cells) < 3 or cells != list(map(str, range(len(cells))))):
-        return False
-    raise ValueError(
-        f"line {row.line} could be column names or data: {row.cells[:8]}. Pass header=True or "
-        f"header=False, or skip_lines=[{row.line}] if it is neither."
-    )
+    return best if even[best] else ","

@@ -2,46 +2,52 @@
 
 from collections import Counter
 from contextlib import suppress
-from dataclasses import replace
+from functools import reduce
+from itertools import islice, zip_longest
 from typing import Any, TypeAlias
 from unicodedata import normalize
 
 import numpy as np
 
+from pyml._data.cells import GAP_MARKS, LARGEST_EXACT, NUMBER_LIKE, is_word
+from pyml._data.dates import is_date
+from pyml._data.kinds import CellError
 from pyml._optional import require
-from pyml.io.csv.cells import GAPS, NUMBER_LIKE, CellError, Notation, is_faithful
-from pyml.io.csv.sheet import Row, Sheet, common_width
+from pyml.io.csv.notation import Notation
+from pyml.io.csv.sheet import Row, Sheet, commonest
 
 Column: TypeAlias = str | int
+
+# Uneven rows that are rarer than this have lost or gained a field, perhaps in the middle.
+UNEVEN_SHARE = 0.02
 
 
 class Table:
     """The rows of data as pandas first reads them, with the columns that seem numeric converted."""
 
     def __init__(self, sheet: Sheet, heading: Row | None, notation: Notation) -> None:
-        rows = sheet.sample()
+        rows = sheet.sample
         if not rows:
             raise ValueError("there are no data rows.")
-        width = common_width([heading, *rows] if heading else rows)[0]
-        width = 1 if len((heading or rows[0]).cells) == 1 else width
-        even = [row.cells for row in rows if len(row.cells) == width] or [[""] * width]
-        self.samples = list(zip(*even, strict=True))
-        self.numeric = {j for j in range(width) if notation.holds_numbers(self.samples[j])}
-        decimal = notation.decimal_for(cell for j in self.numeric for cell in self.samples[j])
-        self.sheet, self.notation = sheet, replace(notation, decimal=decimal)
+        width = commonest(len(row.cells) for row in rows)
+        names = _names(heading, rows, sheet) if heading else [""] * width
+        # A header may end in a separator that the rows lack.
+        width = max(width, len(names) - (not names[-1]))
+        self.names = (names + [""] * width)[:width]
+        self.samples = list(zip_longest(*(row.cells for row in rows), [""] * width, fillvalue=""))
+        self.numeric = {j for j in range(width) if notation.seems_numeric(self.samples[j])}
+        cells = (cell for j in self.numeric for cell in self.samples[j])
+        self.sheet, self.notation = sheet, notation.shown_by(filter(NUMBER_LIKE.fullmatch, cells))
         self.columns = self._parse_evenly(width)
-        self.names = [" ".join(name.split()) for name in heading.cells] if heading else []
-        n_named = len(self.names)
-        self.names += [""] * (width - n_named)
         # A separator at the end of each row makes a column with neither name nor cells.
-        self.positions = [j for j in range(width) if self.names[j] or not self._is_empty(j)]
-        if heading and (any(self.names[width:]) or self.positions[-1] >= n_named):
+        used = [j for j in range(width) if self.names[j] or not _are_gaps(self.columns[j]).all()]
+        self.positions = used if heading else list(range(max(used, default=0) + 1))
+        if heading and (last := used[-1]) >= len(names):
+            row = next(row for row in sheet.rows() if row.reach > last)
             raise ValueError(
-                f"line {heading.line} has {n_named} fields, but line {rows[0].line} has {width}. "
+                f"line {heading.line} has {len(names)} fields, but line {row.line} has {last + 1}. "
                 f"Correct it, or pass skip_lines=[{heading.line}] if it is not the header."
             )
-        if not heading:
-            self.positions = list(range(self.positions[-1] + 1))
 
     def position(self, column: Column) -> int:
         """Of a column given by position, by name, or else by name in another letter case."""
@@ -59,26 +65,18 @@ class Table:
             "down, pass skip_lines= for the lines above it."
         )
 
-    def require_names(self, heading: Row, kept: list[int]) -> None:
-        if unnamed := [self.positions.index(j) for j in kept if not self.names[j]]:
-            raise ValueError(
-                f"line {heading.line} gives no name to the columns at {unnamed[:10]}. Pass "
-                f"drop={unnamed[:10]} if they are row numbers, header=True to keep them, or "
-                f"skip_lines=[{heading.line}] if that line is not the header."
-            )
+    def labels(self, kept: list[int]) -> list[str]:
+        """The names, with x3 for a fourth column that has none, and a.1 for a second a."""
+        names, seen = [], Counter[str]()
+        for name in (self.names[j] or f"x{j}" for j in kept):
+            names.append(f"{name}.{seen[name]}" if seen[name] else name)
+            seen[name] += 1
+        return names
 
-    def read(self, kept: list[int], text: set[int], target: int | None) -> dict[int, Any]:
+    def read(self, kept: list[int], text: set[int]) -> dict[int, Any]:
         """The finished columns, by position."""
-        if not set(kept) - {target}:
-            raise ValueError(f"no column is left for X. Is the separator {self.sheet.sep!r}?")
-        counts = Counter(self.names[j] for j in kept if self.names[j])
-        if repeated := [name for name, count in counts.items() if count > 1]:
-            raise ValueError(
-                f"several columns are named {repeated[0]!r}. Rename them, drop some by position, "
-                "or pass header=False if the first row is data."
-            )
         columns = {j: self.columns[j] for j in kept}
-        again = [j for j in kept if not self._is_as_expected(j) or j in text & self.numeric]
+        again = [j for j in kept if j in text & self.numeric or not self._is_faithful(j)]
         if again:
             frame = self.sheet.parse(usecols=again, dtype=str, na_filter=False)
             columns |= {j: frame[j].array for j in again}
@@ -91,10 +89,10 @@ class Table:
 
     def _parse_evenly(self, width: int) -> list[Any]:
         """Rows are only walked in Python if some are blank or uneven."""
-        gaps = GAPS | self.notation.missing
+        gaps = GAP_MARKS | self.notation.missing
         options = {
             # While the mark is unknown, pandas must leave any fraction to `Notation.read`.
-            "decimal": self.notation.decimal or "\b",
+            "decimal": (self.notation.decimal or "\b").replace(self.sheet.sep, "\b"),
             # pandas prepares the markers once for each key, which shows on wide tables.
             "na_values": gaps if len(self.numeric) == width else dict.fromkeys(self.numeric, gaps),
         }
@@ -102,41 +100,64 @@ class Table:
             columns = self._split(self.sheet.parse_in_pieces(width, **options))
             if len(columns) == width and not self._may_be_uneven(columns):
                 return columns
-        self.sheet = self.sheet.tidied(width)
+        self.sheet, uneven = self.sheet.evened(width)
+        is_habit = len(uneven) > max(1, UNEVEN_SHARE * self.sheet.data.count(b"\n"))
+        # Where text follows numbers, a field lost from the middle would show as a stray cell.
+        would_show = width - 2 in self.numeric and any(map(is_word, self.samples[width - 1]))
+        for row in uneven:
+            if row.reach > width or not (is_habit or (would_show and len(row.cells) == width - 1)):
+                raise ValueError(
+                    f"line {row.line} has {len(row.cells)} fields, but the table has {width}. "
+                    f"Correct it, or pass skip_lines=[{row.line}], or sep= if that is not "
+                    f"{self.sheet.sep!r}."
+                )
         return self._split(self.sheet.parse(**options))
 
     def _split(self, frame: Any) -> list[Any]:
-        return [
-            column.to_numpy() if j in self.numeric else column.array for j, column in frame.items()
-        ]
+        return [data.to_numpy() if j in self.numeric else data.array for j, data in frame.items()]
 
     def _may_be_uneven(self, columns: list[Any]) -> bool:
         """A short row ends in a gap, and a blank one has nothing else."""
         rows = np.flatnonzero(_are_gaps(columns[-1]))
-        if not len(rows):
-            return False
-        for column in columns:
-            if not len(rows := rows[_are_gaps(column[rows])]):
-                return self.sheet.count_separators() != len(column) * (len(columns) - 1)
-        return True
+        if not len(rows) or reduce(np.logical_and, (_are_gaps(c[rows]) for c in columns)).any():
+            return len(rows) > 0
+        return self.sheet.count_separators() != len(columns[0]) * (len(columns) - 1)
 
-    def _is_as_expected(self, j: int) -> bool:
-        if j in self.numeric:
-            return is_faithful(self.columns[j], self.samples[j])
-        return bool(require("pandas", "read_csv").api.types.is_string_dtype(self.columns[j]))
-
-    def _is_empty(self, j: int) -> bool:
-        return not any(self.samples[j]) and bool(_are_gaps(self.columns[j]).all())
+    def _is_faithful(self, j: int) -> bool:
+        """Whether pandas read a column as expected, with no sign that it lost zeros or digits."""
+        values, sample = self.columns[j], self.notation.present(self.samples[j])
+        if j not in self.numeric:
+            return bool(require("pandas", "read_csv").api.types.is_string_dtype(values))
+        if values.dtype.kind not in "if" or not all(map(str.isdecimal, sample)):
+            return values.dtype.kind in "if"
+        # Codes have one length, so a shorter value further down may have begun with a zero.
+        length, *others = set(map(len, sample))
+        is_padded = not others and length > 1 and np.nanmin(values) < 10 ** (length - 1)
+        return not is_padded and (values.dtype.kind == "i" or np.nanmax(values) < LARGEST_EXACT)
 
     def _explain(self, j: int, error: CellError) -> str:
-        column, line = self.names[j] or self.positions.index(j), self.sheet.line_of(error.row)
-        advice = f"missing=[{error.cell!r}] for a gap, skip_lines=[{line}] if the row is not data"
-        if NUMBER_LIKE.fullmatch(error.cell):
+        column = self.names[j] or self.positions.index(j)
+        line = next(islice(self.sheet.rows(), error.row, None)).line
+        cell, holds = str(error.cell), "dates" if "dates" in error.column_is else "numbers"
+        advice = f"missing=[{cell!r}] for a gap, skip_lines=[{line}] if the row is not data"
+        if holds == "dates" and is_date(cell):
+            advice = "day_first=True or day_first=False if the day cannot be told from the month"
+        elif NUMBER_LIKE.fullmatch(cell):
             advice = "thousands= or decimal= if it has such a mark"
         return (
-            f"column {column!r} holds numbers, but line {line} has {error.cell!r}. Write it as a "
-            f"plain number, or pass {advice}, or text=[{column!r}] to keep the column as text."
+            f"column {column!r} holds {holds}, but line {line} has {cell!r}. Correct it, or pass "
+            f"{advice}, or text=[{column!r}] to keep the column as text."
         )
+
+
+def _names(heading: Row, rows: list[Row], sheet: Sheet) -> list[str]:
+    names = [" ".join(name.split()) for name in heading.cells]
+    names[0] = names[0].removeprefix("# ")
+    # R leaves its row names out of the header. An unquoted comma could also be a decimal one.
+    is_plain = sheet.sep != "," or sheet.data.startswith(b'"', rows[0].start)
+    is_short = commonest(row.reach for row in rows) == len(names) + 1
+    has_labels = is_short and is_plain and len({row.cells[0] for row in rows}) == len(rows)
+    return [""] * has_labels + names
 
 
 def _are_gaps(values: Any) -> Any:

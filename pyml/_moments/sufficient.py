@@ -1,9 +1,9 @@
 """All that least squares needs to know of some rows, in a size that does not grow with them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from pyml._core.arrays import Floats, Matrix
 from pyml._moments import Covariance, count_rows, covariance
 from pyml._moments.pooling import Pool
 from pyml._moments.triangle import Triangle, triangularize, triangularize_rows
+from pyml._state import Record, Sizes, record
 
 SLICE_VALUES = 2**15  # residuals that stay in the L2 cache
 
@@ -20,17 +21,18 @@ def noise_level(X: Matrix) -> float:
     return 5e-7 if X.dtype == np.float32 else 1e-12
 
 
-@dataclass(frozen=True)
-class SufficientStatistics:
+@record("moments.sufficient_statistics")
+class SufficientStatistics(Record):
     """The weight, mean, covariance and its triangular factor for the columns of [X, Y].
 
     The sums of weights keep the user's scale, so that batches merge in their true proportions.
     """
 
     total_weight: float
-    origin: Floats  # the mean is origin + offset, kept apart so that merging loses no digits
-    offset: Floats
-    gram: Floats
+    # The mean is origin + offset, kept apart so that merging loses no digits.
+    origin: Annotated[Floats, "finite[d+k]"]
+    offset: Annotated[Floats, "finite[d+k]"]
+    gram: Annotated[Floats, "finite[d+k, d+k]"]
     triangle: Triangle
     n_rows: int  # of positive weight
     squared_weight: float  # the sum of the squares of the weights
@@ -44,6 +46,21 @@ class SufficientStatistics:
         origin = np.concatenate([moments.design.shift, moments.extra.shift])
         counts = count_rows(X.shape[0], weights)
         return cls(moments.total_weight, origin, moments.offset, moments.matrix, triangle, *counts)
+
+    @classmethod
+    def from_format_1(cls, old: dict[str, Any]) -> Self:
+        """Weights were counts of rows then."""
+        total, parts = old["total_weight"], old["triangle"]
+        triangle = Triangle(
+            *(parts[name] for name in ("unexplained", "rows", "order", "scale", "noise"))
+        )
+        arrays = old["origin"], old["offset"], old["gram"]
+        return cls(total, *arrays, triangle, max(round(total), 1), total)
+
+    def is_sound(self, sizes: Sizes) -> bool:
+        return self.n_rows > 0 and all(
+            0 < w < np.inf for w in (self.total_weight, self.squared_weight)
+        )
 
     @property
     def mean(self) -> Floats:

@@ -6,34 +6,40 @@ conditioned data need no second look; dependent columns need one.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from scipy.linalg import lapack, lstsq
 
 from pyml._core.arrays import Floats, Indices
 from pyml._linalg.blas import inner_products, pivoted_cholesky
+from pyml._state import Record, Sizes, record
 
-TRUSTED_PIVOT = 1e-5
-TRUSTED_RESIDUAL = 1e-7
+# Shares of the largest pivot and of a target's variance. Above them, 9 digits or more are right.
+TRUSTED_PIVOT, TRUSTED_RESIDUAL = 1e-5, 1e-7
 
 # Given combinations C of the columns of M = [X, Y], one per row, and E = M C': (E'M, E'E).
 Measure = Callable[[Floats], tuple[Floats, Floats]]
 
 
-@dataclass(frozen=True)
-class Triangle:
+@record("moments.triangle")
+class Triangle(Record):
     """R with R'R = M'M, but for the part of each target that X leaves `unexplained`.
 
     `rows` holds R with its columns in pivot `order` and divided by `scale`, which is in that order
     too. A column counts as dependent once its residual is under `noise` times its norm.
     """
 
-    rows: Floats
-    order: Indices
-    scale: Floats
-    unexplained: Floats
+    unexplained: Annotated[Floats, "finite[k]"]
+    rows: Annotated[Floats, "finite[*, d+k]"]
+    order: Annotated[Indices, "index[d+k]"]
+    scale: Annotated[Floats, "positive[d+k]"]
     noise: float
+
+    def is_sound(self, sizes: Sizes) -> bool:
+        d, size = sizes["d"], len(self.order)
+        is_ordered = np.array_equal([*np.sort(self.order[:d]), *self.order[d:]], range(size))
+        return is_ordered and self.rank <= d and bool(self.rows.diagonal().all())
 
     @property
     def rank(self) -> int:
@@ -100,7 +106,7 @@ def triangularize(
         targets_trusted = (unexplained >= TRUSTED_RESIDUAL * before[n_free:]).all()
         if n_new == 0 or (len(rows) == n_varying and targets_trusted):
             unexplained = np.maximum(unexplained, 0) * scale[n_features:] ** 2
-            return Triangle(rows, order, scale, unexplained, noise)
+            return Triangle(unexplained, rows, order, scale, noise)
         remainder = _remeasure(rows, order, scale, measure)
 
 

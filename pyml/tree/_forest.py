@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils import Tags
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats
@@ -57,12 +58,13 @@ class RereRandomForest(TreeClassifier, Forest):
     max_features : "sqrt", "log2", int, float or None, default "sqrt"
         The features tried at a split: a count, a share, or None for all. -1 means "sqrt".
     min_samples_leaf : int, default 1
-        Counted in draws, or without the bootstrap in weight.
+        A row counts once for each draw, times its weight over that of a typical row.
     bootstrap : bool, default True
-        Weights set the chance of drawing a row, and their sum the number of draws, though never
-        fewer than there are rows.
-    oob_score : bool, default True
-        Predict and score each training row with the trees that did not draw it.
+        Each tree draws its rows with replacement, all with the same chance. Of those that weigh
+        less than a typical row, it keeps a share in proportion to their weight.
+    oob_score : bool, optional
+        Predict and score each training row with the trees that did not draw it. By default this is
+        done whenever there is a bootstrap.
     voting : {"soft", "hard"}, default "soft"
         Average the leaves' class shares, or give each tree one vote.
     class_weight : dict or "balanced", optional
@@ -140,10 +142,11 @@ class RereRandomForest(TreeClassifier, Forest):
 
 @with_parameters
 class RereRandomForestRegressor(Regressor, Forest):
-    """A random forest for a numeric target, whose splits lower the variance.
+    """A random forest for one or several numeric targets, whose splits lower the variance.
 
     The parameters are those of `RereRandomForest` that do not concern classes, and every feature is
     tried by default. `oob_prediction_` holds the out-of-bag predictions and `oob_score_` their R².
+    Several targets share their trees, and count alike whatever their units.
 
     Examples
     --------
@@ -164,7 +167,7 @@ class RereRandomForestRegressor(Regressor, Forest):
         return self
 
     def predict(self, X: Data) -> Floats:
-        """The mean of the trees' predictions."""
+        """The mean of the trees' predictions: shape (n_rows,), or (n_rows, n_targets)."""
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
@@ -172,6 +175,10 @@ class RereRandomForestRegressor(Regressor, Forest):
     def result_(self) -> RandomForestResult:
         """The outcome of the fit, as one record."""
         return RandomForestResult.of(self)
+
+    def _amend_tags(self, tags: Tags) -> None:
+        super()._amend_tags(tags)
+        tags.target_tags.multi_output = True
 
     def _read_targets(
         self, y: Data, n_rows: int, sample_weight: Data

@@ -151,3 +151,59 @@ def test_labels_are_those_of_the_probabilities(rng):
     X = rng.normal(size=(3000, 3))
     model = RereRandomForest(40, max_depth=8).fit(X, (X + rng.normal(size=X.shape)).argmax(axis=1))
     assert_array_equal(model.predict(X), model.predict_proba(X).argmax(axis=1))
+
+
+def test_an_out_of_bag_score_needs_the_bootstrap():
+    X, y = load_iris(return_X_y=True)
+    assert not hasattr(RereRandomForest(2, bootstrap=False).fit(X, y), "oob_score_")
+    with pytest.raises(ValueError, match="oob_score=True needs bootstrap=True"):
+        RereRandomForest(bootstrap=False, oob_score=True).fit(X, y)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("n_rows", [20, 300])
+def test_several_targets_lower_the_sum_of_their_standardised_variances(n_rows, rng):
+    X, weights = rng.integers(0, 25, (n_rows, 3)), rng.uniform(0.5, 2, n_rows)
+    y = rng.normal(size=(n_rows, 3)) * [1e-9, 1, 1e9]
+
+    def unexplained(left):
+        return sum(
+            weights[side].sum()
+            * impurity("squared_error", target[side], weights[side])
+            / impurity("squared_error", target, weights)
+            for target in y.T
+            for side in (left, ~left)
+        )
+
+    (tree,) = RereRandomForestRegressor(**ONE_TREE, max_depth=1).fit(X, y, weights).trees_
+    left = X[:, tree.feature[0]] <= tree.threshold[0]
+    best = min(unexplained(x <= cut) for x in X.T for cut in np.unique(x)[:-1])
+    assert unexplained(left) == pytest.approx(best)
+    assert_allclose(tree.value[1], np.average(y[left], axis=0, weights=weights[left]), rtol=1e-5)
+
+
+@pytest.mark.kernel
+def test_several_targets_are_predicted_scored_and_explained(rng):
+    X = np.column_stack([rng.random((1000, 2)), rng.integers(0, 9, 1000)])
+    y = np.column_stack([1e6 * X[:, 0], X[:, 2] % 2, np.full(1000, 7)])
+    model = RereRandomForestRegressor(20, categorical_features=[2]).fit(X, y)
+    assert (abs(model.oob_prediction_ - y).mean(axis=0) < [2e3, 0.01, 1e-12]).all()
+    assert model.oob_score_ > 0.99
+    effects = model.explain(X[:50])
+    assert_allclose(effects.sum(axis=2), model.predict(X[:50]), rtol=1e-9, atol=1e-9)
+    assert abs(effects[:, :2, :3]).mean(axis=0).argmax(axis=1).tolist() == [0, 2]
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("n_levels", [6000, 70_000])
+def test_every_level_of_a_wide_category_is_learned(n_levels, rng):
+    codes, effects = np.tile(np.arange(n_levels), 2)[:, None], rng.integers(0, 4, n_levels)
+    model = RereRandomForestRegressor(**ONE_TREE, categorical_features=[0])
+    model.fit(codes, effects[codes[:, 0]])
+    assert_array_equal(model.predict(codes[:n_levels]), effects)
+
+
+def test_row_identifiers_do_not_crowd_out_real_columns(rng):
+    X = np.column_stack([np.arange(3000), rng.normal(size=(3000, 3))])
+    model = RereRandomForest(30, categorical_features=[0]).fit(X[:2000], X[:2000, 1] > 0)
+    assert model.score(X[2000:], X[2000:, 1] > 0) > 0.98

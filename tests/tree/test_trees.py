@@ -1,0 +1,79 @@
+"""The shared model of trees: level sets, sums, prefixes, vector leaves and derived features."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from pyml import RereRandomForestRegressor
+from pyml.tree._binning.feature_matrix import FeatureMatrix
+from pyml.tree._model.byte_plan import plan_bytes
+from pyml.tree._model.level_sets import pack_level_sets, unpack_level_sets
+from pyml.tree._model.trees import Trees
+
+pytestmark = pytest.mark.kernel
+
+
+def small_trees(X, y, n_trees=40, **parameters):
+    """A forest's ensemble as a plain sum, as boosting makes them."""
+    ensemble = RereRandomForestRegressor(n_trees, max_depth=6, **parameters).fit(X, y)._ensemble_
+    return replace(ensemble, trees=replace(ensemble.trees, divisor=1.0))
+
+
+def scores(ensemble, X, **options):
+    """Those of the byte kernel, which must have the bits of the walk that small batches take."""
+    assert plan_bytes(ensemble.trees) is not None
+    routed = ensemble.scores(FeatureMatrix(X), 2, **options)
+    assert_array_equal(ensemble.scores(FeatureMatrix(X[:20]), 1, **options), routed[:20])
+    return routed
+
+
+@pytest.fixture(params=[1, 3], ids=["scalar leaves", "vector leaves"])
+def rows(request, rng):
+    X = np.column_stack([rng.normal(size=(1500, 2)), rng.integers(0, 70, 1500)])
+    y = np.sin(3 * X[:, :1]) + X[:, 2:] % 2 + rng.normal(0, 0.3, (1500, request.param))
+    X[rng.random(X.shape) < 0.05] = np.nan
+    return X, y
+
+
+def test_level_sets_come_back_and_never_outgrow_their_lists(rng):
+    sets = [[], [0], [31], [32], [5, 2**30], np.arange(1000), np.unique(rng.integers(0, 999, 40))]
+    counts, levels = list(map(len, sets)), np.concatenate(sets)
+    offsets, words = pack_level_sets(counts, levels)
+    assert np.diff(offsets, append=len(words))[:6].tolist() == [1, 2, 2, 2, 3, 33]
+    found = unpack_level_sets(offsets, words)
+    assert_array_equal(found[0], counts)
+    assert_array_equal(found[1], levels)
+
+
+@pytest.mark.usefixtures("simd_level")
+def test_a_sum_of_models_with_more_thresholds_than_a_byte_holds(rows):
+    parts = [small_trees(*rows, categorical_features=[2], random_state=seed) for seed in (1, 2)]
+    total = replace(parts[0], trees=Trees.concatenate([part.trees for part in parts], [0.25, -2]))
+    assert plan_bytes(total.trees).bins.columns.tolist().count(0) > 1
+    expected = 0.25 * scores(parts[0], rows[0]) - 2 * scores(parts[1], rows[0])
+    assert_allclose(scores(total, rows[0]), expected, atol=1e-12)
+
+
+def test_sparse_rows_with_more_thresholds_than_a_byte_holds(rows):
+    ensemble = small_trees(*rows)
+    assert_array_equal(scores(ensemble, sparse.csr_array(rows[0])), scores(ensemble, rows[0]))
+
+
+@pytest.mark.parametrize("n_trees", [1, 7])
+def test_the_first_trees_are_those_of_a_shorter_fit(n_trees, rows):
+    long, short = small_trees(*rows), small_trees(*rows, n_trees)
+    expected = scores(short, rows[0])
+    assert_array_equal(scores(long, rows[0], n_trees=n_trees), expected)
+    reversed_prefix = replace(long, trees=long.trees.take(np.arange(n_trees)[::-1]))
+    assert_allclose(scores(reversed_prefix, rows[0]), expected, atol=1e-12)
+
+
+def test_offsets_are_added(rows):
+    ensemble, (X, offsets) = small_trees(*rows, 3), rows
+    shifted = ensemble.scores(FeatureMatrix(X), 2, offsets=offsets)
+    assert_allclose(shifted, scores(ensemble, X) + offsets, atol=1e-12)
+    with pytest.raises(ValueError, match="offsets must have the shape"):
+        ensemble.scores(FeatureMatrix(X), 2, offsets=offsets[1:])

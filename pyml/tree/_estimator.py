@@ -1,7 +1,7 @@
 """What boosting and forests share as estimators: raw tables in, scores and explanations out."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from abc import ABC
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,10 @@ from pyml._core.threads import thread_count
 from pyml._data import Categories, Columns
 from pyml._linalg import RowStep
 from pyml._linalg.classes import BestClass
+from pyml._state import Fitted, Snapshot
 from pyml._supervised import Classifier
 from pyml.tree._binning.feature_matrix import FeatureMatrix
+from pyml.tree._model.derived import importances
 from pyml.tree._model.ensemble import TreeEnsemble
 from pyml.tree._model.trees import Trees
 from pyml.tree._rows import RowSubset
@@ -45,9 +47,10 @@ class TreeModel(Estimator, ABC):
     """An estimator made of decision trees."""
 
     categorical_features: Any
-    categories_: Categories
-    feature_importances_: Floats
-    _ensemble_: TreeEnsemble
+
+    _state = Snapshot(TreeEnsemble)
+    categories_ = Fitted[Categories]()
+    feature_importances_ = Fitted[Floats]()
 
     def _amend_tags(self, tags: Tags) -> None:
         tags.input_tags.allow_nan = True
@@ -59,40 +62,32 @@ class TreeModel(Estimator, ABC):
         with several outputs. The last entry is the expected output, so each row sums to its raw
         prediction. The cost per row is the number of nodes times the depth.
         """
-        ensemble, matrix = self._encode(X)
-        values = ensemble.explain(matrix, thread_count(self.n_jobs))
+        state = self._state
+        values = state.explain(self._matrix(X, state), thread_count(self.n_jobs))
         return values[:, 0] if values.shape[1] == 1 else values
 
-    @abstractmethod
-    def _read_targets(
-        self, y: Data, n_rows: int, sample_weight: Data
-    ) -> tuple[Floats, Floats | None, dict[str, Any]]:
-        """Targets or class codes, the weights of the rows, and any fitted attributes they give."""
-
-    def _set_ensemble(self, ensemble: TreeEnsemble, gains: Floats, **fitted: Any) -> None:
-        """End a fit. `gains` has an entry for each feature."""
-        columns, importances = ensemble.columns, ensemble.sum_by_column(gains)
-        self._set_fitted(
-            columns.n_features,
-            columns.names,
-            categories_=columns.categories,
-            feature_importances_=importances / (importances.sum() or 1),
-            _ensemble_=ensemble,
-            **fitted,
-        )
-
-    def _encode(self, X: Data) -> tuple[TreeEnsemble, FeatureMatrix]:
-        """The fitted model and X for it. Read nothing else from `self`: a refit may replace it."""
-        self._require_fitted()
-        ensemble = self._ensemble_
-        return ensemble, ensemble.encode(X, type(self).__name__)
+    def _matrix(self, X: Data, state: TreeEnsemble) -> FeatureMatrix:
+        return FeatureMatrix(state.columns.encode(X, type(self).__name__))
 
     def _scores(self, X: Data, n_trees: int | None = None, offsets: Floats | None = None) -> Floats:
         """Raw outputs of shape (n_rows, n_outputs), from the first `n_trees`, plus any offsets."""
-        ensemble, matrix = self._encode(X)
-        return ensemble.scores(matrix, thread_count(self.n_jobs), n_trees, offsets)
+        state = self._state
+        return state.scores(self._matrix(X, state), thread_count(self.n_jobs), n_trees, offsets)
 
     # OLD BEGIN
+    def _set_ensemble(self, ensemble: TreeEnsemble, gains: Floats, **fitted: Any) -> None:
+        shares = importances(gains, ensemble.columns, ensemble.derived)
+        self.__dict__ = (
+            self.__dict__ | fitted | {"_state": replace(ensemble, feature_importances=shares)}
+        )
+
+    def _encode(self, X: Data) -> tuple[TreeEnsemble, FeatureMatrix]:
+        return self._state, self._matrix(X, self._state)
+
+    @property
+    def _ensemble_(self) -> TreeEnsemble:
+        return self._state
+
     def _training_table(self, raw: Any, weights: Floats | None) -> TrainingTable:
         categories = raw.learn_categories(self.categorical_features, weights)
         return TrainingTable(FeatureMatrix(raw.encode(categories)), raw.names, categories)
@@ -120,9 +115,12 @@ class TreeModel(Estimator, ABC):
 class TreeClassifier(Classifier, TreeModel):
     """A tree model with an output for each class, or one for the second of two."""
 
+    classes_ = Fitted[NDArray[Any]]()
+
     def predict(self, X: Data) -> NDArray[Any]:
         """The likeliest label."""
-        ensemble, matrix = self._encode(X)
+        state = self._state
+        matrix = self._matrix(X, state)
         best = np.empty(matrix.n_rows, np.intp)
-        ensemble.sweep(matrix, BestClass(best), thread_count(self.n_jobs), True)
-        return ensemble.classes.take(best)
+        state.sweep(matrix, BestClass(best), thread_count(self.n_jobs), True)
+        return state.classes.take(best)

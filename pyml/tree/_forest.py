@@ -1,7 +1,6 @@
 """Random forests for classification and regression."""
 
-from dataclasses import KW_ONLY, dataclass, field
-from enum import StrEnum
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,15 +11,17 @@ from pyml._core.arrays import Data, Floats
 from pyml._data import check_choice, check_labels, check_targets, check_weights
 from pyml._errors import OUT_OF_RANGE
 from pyml._source import in_memory
+from pyml._state import Choice, Fitted
 from pyml._supervised import ClassificationResult, Regressor
+from pyml.tree._bagging.state import ForestState
 from pyml.tree._estimator import TreeClassifier
-from pyml.tree._forest_base import Forest
+from pyml.tree._forest_base import NO_ROW_DATA, Forest, Targets
 from pyml.tree._model.views import RFTree
 
 SPREAD_LIMIT = 1e140  # of y, whose squares are summed
 
 
-class SplitCriterion(StrEnum):
+class SplitCriterion(Choice):
     """The impurity that a classifier's splits lower. Entropy is in bits."""
 
     GINI = "gini"
@@ -37,13 +38,10 @@ class RandomForestResult(ClassificationResult):
     class_weights: dict[Any, float]
 
     @classmethod
-    def of(cls, model: Forest) -> Self:
-        trees, score = model.trees_, getattr(model, "oob_score_", np.nan)
-        classes, class_weights = (
-            getattr(model, "classes_", np.empty(0)),
-            getattr(model, "class_weights_", {}),
-        )
-        return cls(classes, 1 - score, trees, model.feature_importances_, score, class_weights)
+    def of(cls, state: ForestState) -> Self:
+        score = np.nan if state.oob_score is None else state.oob_score
+        trees, importances = RFTree.all_of(state), state.feature_importances
+        return cls(state.classes, 1 - score, trees, importances, score, state.class_weights)
 
 
 @with_parameters
@@ -98,8 +96,8 @@ class RereRandomForest(TreeClassifier, Forest):
     voting: str = "soft"
     class_weight: dict[Any, float] | str | None = None
 
-    oob_decision_function_: Floats = field(init=False)
-    class_weights_: dict[Any, float] = field(init=False)
+    oob_decision_function_ = Fitted[Floats](absent=NO_ROW_DATA)
+    class_weights_ = Fitted[dict[Any, float]]()
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Only the ratios of the weights matter."""
@@ -113,11 +111,9 @@ class RereRandomForest(TreeClassifier, Forest):
     @property
     def result_(self) -> RandomForestResult:
         """The outcome of the fit, as one record."""
-        return RandomForestResult.of(self)
+        return RandomForestResult.of(self._state)
 
-    def _read_targets(
-        self, y: Data, n_rows: int, sample_weight: Data
-    ) -> tuple[Floats, Floats | None, dict[str, Any]]:
+    def _read_targets(self, y: Data, n_rows: int, sample_weight: Data) -> Targets:
         given = check_weights(sample_weight, n_rows)
         (classes, codes), weights = check_labels(y, n_rows, given, self.class_weight)
         factors = np.ones(len(classes))
@@ -125,14 +121,8 @@ class RereRandomForest(TreeClassifier, Forest):
             factors = np.bincount(codes, weights) / np.bincount(
                 codes, (weights > 0) * (1 if given is None else given)
             )
-        fitted = {
-            "classes_": classes,
-            "class_weights_": dict(zip(classes.tolist(), factors.tolist(), strict=True)),
-        }
-        return codes.astype(np.float64), weights, fitted
-
-    def _name_outputs(self, outputs: Floats) -> dict[str, Floats]:
-        return {"oob_decision_function_": outputs}
+        by_class = dict(zip(classes.tolist(), factors.tolist(), strict=True))
+        return Targets(codes.astype(np.float64), weights, classes, by_class)
 
     def _split_rules(self) -> tuple[bool, bool]:
         criterion = check_choice("criterion", self.criterion, list(SplitCriterion))
@@ -159,7 +149,7 @@ class RereRandomForestRegressor(Regressor, Forest):
     max_features: str | float | None = 1.0
     criterion: str = "squared_error"
 
-    oob_prediction_: Floats = field(init=False)
+    oob_prediction_ = Fitted[Floats](absent=NO_ROW_DATA)
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Only the ratios of the weights matter."""
@@ -174,23 +164,18 @@ class RereRandomForestRegressor(Regressor, Forest):
     @property
     def result_(self) -> RandomForestResult:
         """The outcome of the fit, as one record."""
-        return RandomForestResult.of(self)
+        return RandomForestResult.of(self._state)
 
     def _amend_tags(self, tags: Tags) -> None:
         super()._amend_tags(tags)
         tags.target_tags.multi_output = True
 
-    def _read_targets(
-        self, y: Data, n_rows: int, sample_weight: Data
-    ) -> tuple[Floats, Floats | None, dict[str, Any]]:
+    def _read_targets(self, y: Data, n_rows: int, sample_weight: Data) -> Targets:
         targets = check_targets(y, n_rows)
         spreads = np.ptp(targets, axis=0)
         if not np.all((spreads == 0) | (spreads >= SPREAD_LIMIT**-1) & (spreads < SPREAD_LIMIT)):
             raise ValueError(f"y {OUT_OF_RANGE}.")
-        return targets, check_weights(sample_weight, n_rows), {}
-
-    def _name_outputs(self, outputs: Floats) -> dict[str, Floats]:
-        return {"oob_prediction_": outputs[:, 0] if outputs.shape[1] == 1 else outputs}
+        return Targets(targets, check_weights(sample_weight, n_rows), np.empty(0), {})
 
     def _split_rules(self) -> tuple[bool, bool]:
         check_choice("criterion", self.criterion, ("squared_error",))

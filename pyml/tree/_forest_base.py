@@ -3,8 +3,8 @@
 import math
 import zlib
 from abc import ABC, abstractmethod
-from dataclasses import KW_ONLY, field
-from typing import Any
+from dataclasses import KW_ONLY
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,15 +14,28 @@ from pyml._core.arrays import Data, Floats, Indices
 from pyml._data import Columns, check_flag, check_integer, check_number, check_random_state
 from pyml._progress import progress
 from pyml._source import Source
+from pyml._state import Fitted, Snapshot
 from pyml.tree._bagging.bagging import ForestSettings, grow_forest
 from pyml.tree._bagging.bootstrap import rounded_ratios
 from pyml.tree._bagging.out_of_bag import OutOfBag, oob_score
+from pyml.tree._bagging.state import ForestState
 from pyml.tree._estimator import TreeModel
-from pyml.tree._model.ensemble import TreeEnsemble
-from pyml.tree._model.trees import MAX_TREES
+from pyml.tree._model.derived import importances, sum_by_column
+from pyml.tree._model.trees import MAX_NODES, MAX_TREES
 from pyml.tree._model.views import RFTree
 from pyml.tree._rows import RowSubset
 from pyml.tree._training import TrainingData
+
+NO_ROW_DATA = "it was fitted without an out-of-bag score, or saved without include_data=True"
+
+
+class Targets(NamedTuple):
+    """Numbers or class codes, and the rows' weights. A regressor has no classes."""
+
+    values: Floats
+    weights: Floats | None
+    classes: NDArray[Any]
+    class_weights: dict[Any, float]
 
 
 @with_parameters
@@ -41,16 +54,14 @@ class Forest(TreeModel, ABC):
     n_jobs: int | None = None
     verbose: bool = False
 
-    oob_score_: float = field(init=False)
-    impurity_decrease_: Floats = field(init=False)
-    _in_bag_: NDArray[np.uint8] | None = field(init=False)
-    _target_checksum_: int = field(init=False)
+    _state = Snapshot(ForestState)
+    oob_score_ = Fitted[float](absent="it was fitted with bootstrap=False or oob_score=False")
+    impurity_decrease_ = Fitted[Floats]()
 
     @property
     def trees_(self) -> list[RFTree]:
         """Readable views of the trees."""
-        self._require_fitted()
-        return RFTree.all_of(self._ensemble_)
+        return RFTree.all_of(self._state)
 
     def oob_permutation_importances(self, X: Data, y: Data, sample_weight: Data = None) -> Floats:
         """How far `oob_score_` falls when each column is shuffled. Pass what `fit` was given.
@@ -58,12 +69,13 @@ class Forest(TreeModel, ABC):
         Unlike `feature_importances_`, these do not favour columns with many values. The cost is
         one out-of-bag prediction per column.
         """
-        ensemble, matrix = self._encode(X)
-        if self._in_bag_ is None:
-            raise ValueError("Out-of-bag importances need bootstrap=True and oob_score=True.")
-        targets, weights, _ = self._read_targets(y, matrix.n_rows, sample_weight)
-        has_all_rows = self._in_bag_.shape[1] == (len(targets) + 7) // 8  # the kernel trusts this
-        if not has_all_rows or zlib.crc32(targets.tobytes()) != self._target_checksum_:
+        state = self._state
+        matrix, in_bag = self._matrix(X, state), state.in_bag
+        if in_bag is None:
+            raise ValueError(f"This forest has no out-of-bag importances: {NO_ROW_DATA}.")
+        targets, weights, *_ = self._read_targets(y, matrix.n_rows, sample_weight)
+        has_all_rows = in_bag.shape[1] == (len(targets) + 7) // 8
+        if not has_all_rows or zlib.crc32(targets.tobytes()) != state.target_checksum:
             raise ValueError(
                 "Out-of-bag importances need the rows that fit was given, in their order."
             )
@@ -75,14 +87,14 @@ class Forest(TreeModel, ABC):
             order[counted] = rng.permutation(counted)
             return order
 
-        with self._computing(ensemble.columns.names) as threads:
-            return OutOfBag(ensemble.trees, self._in_bag_, len(targets)).importances(
-                matrix, targets, weights, ensemble.columns.sources, shuffle, threads
+        with self._computing(state.columns.names) as threads:
+            return OutOfBag(state.trees, in_bag, len(targets)).importances(
+                matrix, targets, weights, state.columns.sources, shuffle, threads
             )
 
     @abstractmethod
-    def _name_outputs(self, outputs: Floats) -> dict[str, Floats]:
-        """The fitted attribute for out-of-bag outputs."""
+    def _read_targets(self, y: Data, n_rows: int, sample_weight: Data) -> Targets:
+        """Check y and the weights."""
 
     @abstractmethod
     def _split_rules(self) -> tuple[bool, bool]:
@@ -91,8 +103,9 @@ class Forest(TreeModel, ABC):
     def _fit(self, source: Source, sample_size: int | None = None) -> None:
         source = source.tables()
         gathered, rng = source.gather(), check_random_state(self.random_state)
-        targets, weights, fitted = self._read_targets(gathered.y, gathered.n_rows, gathered.weights)
-        classes = fitted.get("classes_", np.empty(0))
+        targets, weights, classes, class_weights = self._read_targets(
+            gathered.y, gathered.n_rows, gathered.weights
+        )
         train = RowSubset.of(targets, rounded_ratios(weights, bool(self.bootstrap)))
         columns = source.learn_columns(self.categorical_features)
         settings = self._settings(columns, len(classes))
@@ -103,17 +116,17 @@ class Forest(TreeModel, ABC):
                 (trees, decrease, in_bag), outputs = grow_forest(
                     source, data, train, settings, rng, threads, report
                 )
-        if outputs is not None:
-            fitted |= self._name_outputs(outputs)
-            fitted["oob_score_"] = oob_score(trees, outputs, targets, weights)
-        ensemble = TreeEnsemble(columns, trees, classes)
-        self._set_ensemble(
-            ensemble,
-            decrease,
-            impurity_decrease_=ensemble.sum_by_column(decrease),
-            _in_bag_=None if outputs is None else in_bag,
-            _target_checksum_=zlib.crc32(targets.tobytes()),
-            **fitted,
+        self._state = ForestState(
+            columns,
+            trees,
+            classes,
+            feature_importances=importances(decrease, columns),
+            impurity_decrease=sum_by_column(decrease, columns),
+            class_weights=class_weights,
+            oob_score=None if outputs is None else oob_score(trees, outputs, targets, weights),
+            oob_outputs=outputs,
+            in_bag=None if outputs is None else in_bag,
+            target_checksum=zlib.crc32(targets.tobytes()),
         )
 
     def _settings(self, columns: Columns, n_classes: int) -> ForestSettings:
@@ -127,7 +140,7 @@ class Forest(TreeModel, ABC):
             n_classes,
             is_entropy,
             _features_to_try(self.max_features, columns.n_encoded),
-            2**30 if self.max_depth is None else check_integer("max_depth", self.max_depth),
+            MAX_NODES if self.max_depth is None else check_integer("max_depth", self.max_depth),
             check_integer("min_samples_leaf", self.min_samples_leaf),
             bootstrap,
             has_oob,

@@ -14,6 +14,7 @@ from pyml._source import Block, Blocks, Gathered, Source
 from pyml.tree._binning.bin_mapper import BinMapper
 from pyml.tree._binning.bins import Bins
 from pyml.tree._binning.feature_matrix import FeatureMatrix
+from pyml.tree._model.ensemble import unordered_levels
 from pyml.tree._model.trees import MAX_COLUMNS
 from pyml.tree._rows import RowSubset
 
@@ -67,9 +68,7 @@ class TrainingData:
 
     @property
     def n_levels(self) -> dict[int, int]:
-        """Of the columns that are split by sets. An ordered category is split like a number."""
-        ordered = self.columns.ordered
-        return {j: count for j, count in self.columns.n_levels.items() if j not in ordered}
+        return unordered_levels(self.columns)
 
     def learn_bins(self, train: RowSubset, max_bins: int, max_levels: int, threads: int) -> Bins:
         """From the rows of the sample that are training rows."""

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.kernel
 
 def small_trees(X, y, n_trees=40, **parameters):
     """A forest's ensemble as a plain sum, as boosting makes them."""
-    ensemble = RereRandomForestRegressor(n_trees, max_depth=6, **parameters).fit(X, y)._ensemble_
+    ensemble = RereRandomForestRegressor(n_trees, max_depth=6, **parameters).fit(X, y)._state
     return replace(ensemble, trees=replace(ensemble.trees, divisor=1.0))
 
 

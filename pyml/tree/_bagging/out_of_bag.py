@@ -1,6 +1,7 @@
 """Predicts each training row from the trees that did not draw it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from pyml._linalg import StoreScores
 from pyml.metrics import RegressionMetrics
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._model.predictor import Predictor
-from pyml.tree._model.trees import CLASS_LEAVES, COLUMN_SHIFT, Trees
+from pyml.tree._model.trees import CLASS_LEAVES, Trees
 
 
 class OutOfBag:
@@ -23,13 +24,13 @@ class OutOfBag:
             drawn = np.unpackbits(packed, count=start % 8 + n_rows, bitorder="little")[start % 8 :]
             own_bits[tree] = np.packbits(drawn, bitorder="little")
             self.n_votes -= drawn
-        self.trees, self.predictor = trees, Predictor(trees, None, own_bits)
+        self.trees, self.predictor = trees, Predictor(replace(trees, divisor=1.0), None, own_bits)
 
     def predict(self, matrix: FeatureMatrix, threads: int) -> Floats:
         """Shape (n_rows, n_outputs), with NaN for rows without a vote."""
         outputs = np.empty((matrix.n_rows, len(self.trees.base)))
         self.predictor.sweep(matrix, StoreScores(outputs), threads)
-        outputs *= (self.trees.divisor / np.where(self.n_votes > 0, self.n_votes, np.nan))[:, None]
+        outputs /= np.where(self.n_votes > 0, self.n_votes, np.nan)[:, None]
         return outputs
 
     def importances(
@@ -46,9 +47,8 @@ class OutOfBag:
         def score(rows: FeatureMatrix) -> float:
             return oob_score(self.trees, self.predict(rows, threads), targets, weights)
 
-        used = np.flatnonzero(np.bincount((self.trees.nodes["rule"] >> COLUMN_SHIFT) + 1)[1:])
         falls, baseline = np.zeros(sources.max() + 1), score(matrix)
-        for column in np.unique(sources[used]):
+        for column in np.unique(sources[self.trees.used_columns()]):
             features = np.flatnonzero(sources == column)
             falls[column] = baseline - score(matrix.shuffled(features, shuffle()))
         return falls

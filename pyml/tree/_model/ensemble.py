@@ -1,58 +1,36 @@
 """All that a tree model needs in order to predict, as one object that never changes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import field, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml._core.arrays import Data, Floats
-from pyml._data import Columns
+from pyml._core.arrays import Floats
+from pyml._data import Categories, Columns
 from pyml._linalg import RowStep, StoreScores
+from pyml._state import Sizes, State, record, within
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._model.byte_plan import plan_bytes
+from pyml.tree._model.check_nodes import are_sound
+from pyml.tree._model.derived import Derived, feature_sources
 from pyml.tree._model.predictor import Predictor
 from pyml.tree._model.shap import Explainer
-from pyml.tree._model.trees import Trees
+from pyml.tree._model.trees import COLUMN_SHIFT, Trees, categorical_splits
 
 
-class Derived(Protocol):
-    """Numeric features that are computed from the encoded columns, and maybe a linear term."""
-
-    @property
-    def sources(self) -> Sequence[tuple[int, ...]]:
-        """The encoded columns that each feature is made from."""
-
-    def labels(self, labels: list[str]) -> list[str]:
-        """The features' names, given those of the encoded columns."""
-
-    def extend(self, matrix: FeatureMatrix) -> FeatureMatrix:
-        """The encoded columns, and then the features."""
-
-    def offsets(self, matrix: FeatureMatrix) -> Floats | None:
-        """The linear term, of shape (n_rows, n_outputs). Its mean is part of the trees' base."""
-
-    def offset_terms(self, matrix: FeatureMatrix) -> Floats | None:
-        """The same by encoded column, of shape (n_rows, n_outputs, n_encoded)."""
-
-
-@dataclass(frozen=True)
-class TreeEnsemble:
+@record("trees.ensemble")
+class TreeEnsemble(State):
     """The trees split on features: the encoded columns, followed by any derived ones.
 
-    `classes` is empty for a regressor. The methods take a matrix that `encode` has made.
+    `classes` is empty for a regressor. The methods take a matrix of the encoded columns.
     """
 
-    columns: Columns
     trees: Trees
-    classes: NDArray[Any] = field(default_factory=lambda: np.empty(0))
+    classes: Annotated[NDArray[Any], "labels[*]"] = field(default_factory=lambda: np.empty(0))
     derived: Derived | None = None
-
-    def encode(self, X: Data, owner: str) -> FeatureMatrix:
-        """`owner` names the estimator in an error."""
-        return FeatureMatrix(self.columns.encode(X, owner))
+    feature_importances: Annotated[Floats, "float[d]"] = field(kw_only=True, default=None)  # OLD
 
     def sweep(
         self,
@@ -94,20 +72,49 @@ class TreeEnsemble:
             values[..., :-1] += self.columns.sum_by_source(terms)
         return values
 
-    def sum_by_column(self, by_feature: Floats) -> Floats:
-        """Give each feature's amount to the user's columns that it comes from, in equal shares."""
-        sums = by_feature[: self.columns.n_features].copy()
-        for feature in range(len(sums), len(by_feature)):
-            sources = self.sources[feature]
-            sums[list(sources)] += by_feature[feature] / len(sources)
-        return sums
+    def is_sound(self, sizes: Sizes) -> bool:
+        columns, derived = self.columns, self.derived
+        if derived is not None and not (
+            all(sources and within(sources, columns.n_encoded) for sources in derived.sources)
+            and derived.agrees_with(columns, sizes["k"])
+        ):
+            return False
+        if self.trees.n_columns != columns.n_encoded + (len(derived.sources) if derived else 0):
+            return False
+        n_levels = np.full(self.trees.n_columns, -1, np.intp)
+        for column, count in unordered_levels(columns).items():
+            n_levels[column] = count
+        return are_sound(self.trees, n_levels)
+
+    def without_data(self) -> Self:
+        """Forget the levels that no split uses. They are then unseen, which changes no score."""
+        trees, derived, is_used = self.trees, self.derived, self.trees.used_columns()
+        splits = categorical_splits(trees.nodes)
+        counts, levels = trees.named_levels(splits)
+        level_columns = np.repeat(trees.nodes["rule"][splits] >> COLUMN_SHIFT, counts)
+        is_kept = {j: np.full(count, is_used[j]) for j, count in self.columns.n_levels.items()}
+        for column in unordered_levels(self.columns):
+            # The commonest level is the one that a split's named levels are told apart from.
+            is_kept[column][1:] = False
+            is_kept[column][levels[level_columns == column]] = True
+        if derived is not None:
+            derived, needed = derived.keep_used(is_used[self.columns.n_encoded :])
+            is_kept = {j: mask | needed.get(j, False) for j, mask in is_kept.items()}
+        columns = self.columns.keep_levels(is_kept)
+        return replace(super().without_data(), columns=columns, derived=derived)
+
+    @property
+    def categories(self) -> Categories:
+        """In a model from a file, the levels that no split uses are left out."""
+        return {
+            column: [level for level in levels if level is not None]
+            for column, levels in self.columns.categories.items()
+        }
 
     @cached_property
     def sources(self) -> list[tuple[int, ...]]:
         """The user's columns that each feature comes from."""
-        own = self.columns.sources.tolist()
-        derived = [] if self.derived is None else self.derived.sources
-        return [(j,) for j in own] + [tuple(dict.fromkeys(own[k] for k in ks)) for ks in derived]
+        return feature_sources(self.columns, self.derived)
 
     @cached_property
     def labels(self) -> list[str]:
@@ -129,6 +136,8 @@ class TreeEnsemble:
         number = {sources: player for player, sources in enumerate(self._players)}
         return Explainer(self.trees, np.array([number[sources] for sources in self.sources]))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Leave out the compiled caches."""
-        return type(self), tuple(getattr(self, part.name) for part in fields(self))
+
+def unordered_levels(columns: Columns) -> dict[int, int]:
+    """The levels of each column that is split by sets. An ordered one is split like a number."""
+    ordered = columns.ordered
+    return {column: count for column, count in columns.n_levels.items() if column not in ordered}

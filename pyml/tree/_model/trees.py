@@ -1,15 +1,16 @@
 """The fitted trees of a model: plain arrays, the same for boosting and forests."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import accumulate
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Codes, Floats, Indices
 from pyml._core.parallel import map_in_threads
+from pyml._state import Record, Sizes, divides, record, within
 from pyml.tree._model.level_sets import unpack_level_sets
 from pyml.tree._model.nodes import copy_nodes, subtree_sums
 
@@ -20,8 +21,8 @@ MAX_COLUMNS, MAX_NODES, MAX_TREES = 2**29, 2**31, 10**6
 NODES_PER_THREAD = 2**19  # 8 MB, whose copy takes far longer than a thread takes to start
 
 
-@dataclass(frozen=True)
-class Trees:
+@record("trees.nodes")
+class Trees(Record):
     """Output k of a row is (base[k] + what its leaves add to k) / divisor.
 
     Tree t has the nodes from starts[t] on, the root first and children after their parents.
@@ -39,16 +40,32 @@ class Trees:
       entry -1 - value of `mixed_classes` up to the next -1, beside their `mixed_shares`.
     """
 
-    nodes: NDArray[Any]
-    starts: Indices
-    outputs: Indices
-    level_sets: Codes
+    nodes: Annotated[NDArray[Any], "struct[*]"]
+    starts: Annotated[Indices, "index[*]"]
+    outputs: Annotated[Indices, "index[m]"]
+    level_sets: Annotated[Codes, "code[*]"]
     n_columns: int
-    base: Floats
+    base: Annotated[Floats, "finite[k]"]
     divisor: float = 1.0
-    mixed_classes: Codes = field(default_factory=lambda: np.empty(0, np.int32))
-    mixed_shares: Floats = field(default_factory=lambda: np.empty(0))
-    leaf_vectors: Floats = field(default_factory=lambda: np.empty((0, 1)))
+    mixed_classes: Annotated[Codes, "code[*]"] = field(default_factory=lambda: np.empty(0, "i4"))
+    mixed_shares: Annotated[Floats, "finite[*]"] = field(default_factory=lambda: np.empty(0))
+    leaf_vectors: Annotated[Floats, "finite[*, *]"] = field(
+        default_factory=lambda: np.empty((0, 1))
+    )
+
+    def is_sound(self, sizes: Sizes) -> bool:
+        """All but the nodes, which are checked against the columns."""
+        return (
+            self.nodes.dtype == NODE
+            and 1 <= self.divisor < np.inf
+            and len(self.starts) == sizes["m"] + 1
+            and divides(self.starts, len(self.nodes), 1)
+            and within(self.outputs, sizes["k"], VECTOR_LEAVES)
+            and within(self.mixed_classes, sizes["k"], -1)
+            and bool((self.mixed_classes[-1:] == -1).all())
+            and len(self.mixed_shares) == len(self.mixed_classes)
+            and self.leaf_vectors.size == len(self.leaf_vectors) * sizes["k"]
+        )
 
     @classmethod
     def concatenate(
@@ -102,6 +119,11 @@ class Trees:
         nodes = self.nodes[first:stop]
         at_leaves = np.where(nodes["rule"] == LEAF, nodes["link"], 0).view(np.float32)
         return subtree_sums(nodes, first, at_leaves.astype(np.float64))
+
+    def used_columns(self) -> NDArray[np.bool_]:
+        """Whether some split tests each column."""
+        counts = np.bincount((self.nodes["rule"] >> COLUMN_SHIFT) + 1, minlength=self.n_columns + 1)
+        return counts[1:] > 0
 
     def named_levels(self, splits: Indices) -> tuple[Indices, Codes]:
         """How many levels each of some categorical splits parts from the gaps, and which."""

@@ -16,14 +16,14 @@ from pyml._progress import progress
 from pyml._source import Source
 from pyml._state import Fitted, Snapshot
 from pyml.tree._bagging.bagging import ForestSettings, grow_forest
-from pyml.tree._bagging.bootstrap import rounded_ratios
+from pyml.tree._bagging.bootstrap import BOOTSTRAP_BITS, EXACT_BITS
 from pyml.tree._bagging.out_of_bag import OutOfBag, oob_score
 from pyml.tree._bagging.state import ForestState
 from pyml.tree._estimator import TreeModel
 from pyml.tree._model.derived import importances, sum_by_column
 from pyml.tree._model.trees import MAX_NODES, MAX_TREES
 from pyml.tree._model.views import RFTree
-from pyml.tree._rows import RowSubset
+from pyml.tree._rows import RowSubset, rounded_ratios
 from pyml.tree._training import TrainingData
 
 NO_ROW_DATA = "it was fitted without an out-of-bag score, or saved without include_data=True"
@@ -106,9 +106,10 @@ class Forest(TreeModel, ABC):
         targets, weights, classes, class_weights = self._read_targets(
             gathered.y, gathered.n_rows, gathered.weights
         )
-        train = RowSubset.of(targets, rounded_ratios(weights, bool(self.bootstrap)))
         columns = source.learn_columns(self.categorical_features)
         settings = self._settings(columns, len(classes))
+        bits = BOOTSTRAP_BITS if settings.bootstrap else EXACT_BITS
+        train = RowSubset.of(targets, rounded_ratios(weights, bits))
         with self._computing(columns.names) as threads:
             counted = train._replace(weights=None)  # with so many bins, no weight need place them
             data = TrainingData.of(source, gathered, counted, columns, sample_size)

@@ -1,11 +1,27 @@
 """The rows that a fit learns from, or validates on."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from pyml._core.arrays import Floats, Indices
+
+LEAST_WEIGHT = 1e-30  # of the heaviest row's; a leaf's weight must stay positive in float32
+
+
+def rounded_ratios(weights: Floats | None, bits: int) -> Floats | None:
+    """Each weight over the largest, to so few bits that the rounding of a rescaling is lost.
+
+    Trees are chaotic: a change in the last bit of one weight can turn a tie, and all below it.
+    """
+    if weights is None:
+        return None
+    fractions, exponents = np.frexp(np.maximum(weights / weights.max(), LEAST_WEIGHT))
+    # The offset is irrational, so no ratio of round numbers lies on the edge between two steps.
+    steps = np.floor(np.ldexp(fractions, bits) + (math.sqrt(2) - 1))
+    return np.where(weights > 0, np.ldexp(steps, exponents - bits), 0)
 
 
 class RowSubset(NamedTuple):

@@ -17,7 +17,6 @@ from pyml.tree._bagging.grower import draw_bootstrap
 MAX_TOTAL_WEIGHT = 2**30  # leaves room in 32 bits for rounding each row up
 # A bootstrap changes a row's weight by about 100%, so 0.1% of rounding is lost in it.
 BOOTSTRAP_BITS, EXACT_BITS = 10, 24
-LEAST_WEIGHT = 1e-30  # of the heaviest row's; a leaf's weight must stay positive in float32
 # A weight over WILD_FACTOR times the one at WILD_QUANTILE does not set the scale of the others.
 WILD_QUANTILE, WILD_FACTOR = 0.99, 10
 # Among classes of equal weight this picks the rarest of two or three, and the second of up to six.
@@ -30,20 +29,6 @@ class Draw(NamedTuple):
     weights: Codes
     unit: float
     in_bag: NDArray[np.bool_]
-
-
-def rounded_ratios(weights: Floats | None, bootstrap: bool) -> Floats | None:
-    """Each weight over the largest, to so few bits that the rounding of a rescaling is lost.
-
-    Trees are chaotic: a change in the last bit of one weight can turn a tie, and all below it.
-    """
-    if weights is None:
-        return None
-    bits = BOOTSTRAP_BITS if bootstrap else EXACT_BITS
-    fractions, exponents = np.frexp(np.maximum(weights / weights.max(), LEAST_WEIGHT))
-    # The offset is irrational, so no ratio of round numbers lies on the edge between two steps.
-    steps = np.floor(np.ldexp(fractions, bits) + (math.sqrt(2) - 1))
-    return np.where(weights > 0, np.ldexp(steps, exponents - bits), 0)
 
 
 class RowSampler:

@@ -4,6 +4,8 @@ A set is a header and then its words. A header of n >= 0 announces a bitmap of n
 -n a rising list of n levels. Each set takes the shorter form, so it never outgrows its list.
 """
 
+from libc.string cimport memcpy, memset
+
 import numpy as np
 
 
@@ -12,21 +14,30 @@ def pack_level_sets(counts, levels):
     cdef const Py_ssize_t[::1] sizes = np.ascontiguousarray(counts, np.intp)
     cdef const int32_t[::1] members = np.ascontiguousarray(levels, np.int32)
     cdef Py_ssize_t[::1] offsets = np.empty(len(sizes), np.intp)
-    cdef int32_t[::1] words = np.zeros(len(sizes) + len(members), np.int32)
-    cdef Py_ssize_t i, j, n_bitmap_words, first = 0, end = 0
+    cdef int32_t[::1] words = np.empty(len(sizes) + len(members), np.int32)
+    cdef const int32_t* next_levels = &members[0]
+    cdef Py_ssize_t i, end = 0
     with nogil:
         for i in range(sizes.shape[0]):
-            n_bitmap_words = members[first + sizes[i] - 1] // 32 + 1 if sizes[i] else 0
             offsets[i] = end
-            words[end] = n_bitmap_words if n_bitmap_words <= sizes[i] else -sizes[i]
-            for j in range(first, first + sizes[i]):
-                if words[end] < 0:
-                    words[end + 1 + j - first] = members[j]
-                else:
-                    words[end + 1 + members[j] // 32] |= <uint32_t>1 << members[j] % 32
-            first += sizes[i]
-            end += 1 + min(n_bitmap_words, sizes[i])
+            end += write_level_set(next_levels, sizes[i], &words[end])
+            next_levels += sizes[i]
     return np.asarray(offsets), np.array(words[:end])
+
+
+cdef Py_ssize_t write_level_set(const int32_t* levels, Py_ssize_t count,
+                                int32_t* words) noexcept nogil:
+    """Write the set of some rising levels; return its length, which is at most 1 + count."""
+    cdef Py_ssize_t i, n_bitmap_words = levels[count - 1] // 32 + 1 if count else 0
+    if n_bitmap_words > count:
+        words[0] = -count
+        memcpy(words + 1, levels, count * sizeof(int32_t))
+        return 1 + count
+    words[0] = n_bitmap_words
+    memset(words + 1, 0, n_bitmap_words * sizeof(int32_t))
+    for i in range(count):
+        words[1 + levels[i] // 32] |= <uint32_t>1 << levels[i] % 32
+    return 1 + n_bitmap_words
 
 
 def unpack_level_sets(offsets, const int32_t[::1] words):

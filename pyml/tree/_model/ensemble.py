@@ -94,9 +94,11 @@ class TreeEnsemble(State):
         level_columns = np.repeat(trees.nodes["rule"][splits] >> COLUMN_SHIFT, counts)
         is_kept = {j: np.full(count, is_used[j]) for j, count in self.columns.n_levels.items()}
         for column in unordered_levels(self.columns):
-            # The commonest level is the one that a split's named levels are told apart from.
-            is_kept[column][1:] = False
-            is_kept[column][levels[level_columns == column]] = True
+            is_named = (
+                np.bincount(levels[level_columns == column], minlength=len(is_kept[column])) > 0
+            )
+            # Where all levels but one are named, the splits single out the last one as well.
+            is_kept[column] &= is_named | (np.count_nonzero(~is_named) == 1)
         if derived is not None:
             derived, needed = derived.keep_used(is_used[self.columns.n_encoded :])
             is_kept = {j: mask | needed.get(j, False) for j, mask in is_kept.items()}

@@ -78,7 +78,7 @@ class Blocks(ABC, Generic[_Value]):
     def concatenate(self) -> NDArray[Any]:
         """The blocks' arrays, one after another."""
         parts: list[Any] = [part for part in self.collect() if part is not None]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)  # type: ignore[no-any-return]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def add(first: Any, second: Any) -> Any:

@@ -1,12 +1,15 @@
 """What the clustering estimators share."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 from sklearn.base import ClusterMixin
 
 from pyml._base import Estimator
 from pyml._core.arrays import Codes, Data, Floats
+from pyml._state import Fitted, Snapshot
+from pyml.cluster._state import ClusterState
 from pyml.metrics import ClusteringMetrics
 
 
@@ -24,28 +27,36 @@ def require_one_start(name: str, n_init: int) -> None:
         raise ValueError(f"{name} is the only start, so n_init must be 1, not {n_init}.")
 
 
-class Clusterer(ClusterMixin, Estimator, ABC):
-    """An estimator that puts each row in one of `n_clusters` clusters."""
+class Partitioner(Estimator, ABC):
+    """An estimator whose fit divides the training rows among some centres."""
 
-    cluster_centers_: Floats
-    labels_: Codes
-    inertia_: float
-    n_iter_: int
-    converged_: bool
+    _state = Snapshot(ClusterState)
+
+    cluster_centers_ = Fitted[Floats]()
+    labels_ = Fitted[Codes](absent="it was saved without include_data=True; predict gives labels")
+    inertia_ = Fitted[float]()
+    n_iter_ = Fitted[int]()
+    converged_ = Fitted[bool]()
 
     @abstractmethod
-    def predict(self, X: Data) -> Codes:
-        """The cluster of each row."""
+    def _labels(self, X: Data, state: Any) -> Codes:
+        """The cluster of each row, under this state."""
+
+
+class Clusterer(ClusterMixin, Partitioner):
+    """An estimator that puts each row in one of `n_clusters` clusters."""
 
     def evaluate_quality(
         self, X: Data, *, sample_weight: Data = None, sample_size: int | None = None
     ) -> ClusteringMetrics:
         """The metrics of the clusters that the model gives these rows."""
-        options = {
-            "sample_weight": sample_weight,
-            "sample_size": sample_size,
-            "n_jobs": self.n_jobs,
-        }
+        state = self._state
+        matrix = self._encode(X, state)
         return ClusteringMetrics.compute(
-            X, self.predict(X), metric=getattr(self, "metric", "euclidean"), **options
+            matrix,
+            self._labels(matrix, state),
+            metric=state.metric,
+            sample_weight=sample_weight,
+            sample_size=sample_size,
+            n_jobs=self.n_jobs,
         )

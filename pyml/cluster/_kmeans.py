@@ -1,40 +1,44 @@
 """k-means with greedy k-means++ seeding."""
 
 import warnings
-from dataclasses import KW_ONLY, field
+from dataclasses import KW_ONLY
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from pyml._base import with_parameters
-from pyml._core.arrays import Codes, Data, Floats
+from pyml._core.arrays import Codes, Data, Floats, Matrix
 from pyml._core.threads import thread_count
 from pyml._data import (
+    Columns,
     check_choice,
     check_integer,
     check_number,
     check_random_state,
     check_weights,
+    relative_weights,
 )
 from pyml._distances import Centres, Points
 from pyml._progress import progress
 from pyml._source import Source, in_memory
+from pyml._state import Snapshot
 from pyml.cluster._clusterer import Clusterer, check_centres, require_one_start
 from pyml.cluster._lloyd.grouping import group, on_sphere
 from pyml.cluster._lloyd.iterations import Partition, default_tol, lloyd, online_step
 from pyml.cluster._lloyd.start import find_start
 from pyml.cluster._points import TrainingSet, label_rows, refuse_overflow
+from pyml.cluster._state import KMeansState
 
-MAX_CENTRE_VALUES = 2**28
+MAX_CENTRE_VALUES = 2**28  # 2 GiB
 MAX_SPARE_CLUSTERS = 10_000  # up to here, more clusters than rows give just a warning
 
 
 @with_parameters
-class KMeansPlusPlus(TransformerMixin, Clusterer):
+class KMeansPlusPlus(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     """k-means: centres that minimise the weighted sum of squared distances to the nearest one.
 
     Lloyd's iterations are exact; bounds only skip rows whose label cannot change. An iteration
@@ -82,8 +86,7 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
     n_jobs: int | None = None
     verbose: bool = False
 
-    _masses_: Floats = field(init=False)
-    _is_cosine_: bool = field(init=False)
+    _state = Snapshot(KMeansState)
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Find the centres. Only the ratios of the weights matter."""
@@ -96,51 +99,59 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
-        fitted = len(self.cluster_centers_), "cosine" if self._is_cosine_ else "euclidean"
-        if (self.n_clusters, self.metric) != fitted:
+        state = self._state
+        if (self.n_clusters, self.metric) != (len(state.masses), state.metric):
             raise ValueError("n_clusters and metric cannot change between batches; call fit.")
-        matrix, names = self._check_batch(X)
-        with self._computing(names):
-            batch = TrainingSet(
-                in_memory(matrix, None, sample_weight, self.n_jobs), self._is_cosine_
-            )
+        source = in_memory(self._encode(X, state), None, sample_weight, self.n_jobs)
+        with self._computing(state.columns.names):
+            batch = TrainingSet(source, state.is_cosine)
             assert batch.whole is not None
-            step = online_step(batch.whole, self.cluster_centers_, self._masses_)
-            labels = batch.all_labels(step.centres, step.labels)
-        return self._store(step, labels, batch, names, self._is_cosine_)
+            step = online_step(batch.whole, state.cluster_centers, state.masses)
+            self._state = _state_of(step, batch, state.columns)
+        return self
 
     def predict(self, X: Data) -> Codes:
         """The nearest centre of each row, the first of equals."""
-        matrix, names = self._check_new_features(X)
-        return label_rows(
-            matrix, names, self.cluster_centers_, self._is_cosine_, thread_count(self.n_jobs)
-        )
+        return self._labels(X, self._state)
 
     def transform(self, X: Data) -> Floats:
         """The distance from each row to each centre: Euclidean, or 1 - cosine."""
-        squares = self._squared_distances(X, None)
-        return squares / 2 if self._is_cosine_ else np.sqrt(squares, out=squares)
+        state = self._state
+        squares = self._squared_distances(self._encode(X, state), state, None)
+        return squares / 2 if state.is_cosine else np.sqrt(squares, out=squares)
 
     def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
         """Minus the inertia of these rows, with the weights scaled to a mean of 1."""
-        squares = self._squared_distances(X, self.predict(X))
-        weights = check_weights(sample_weight, len(squares))
-        mean = np.average(squares, weights=weights)
-        n_counted = len(squares) if weights is None else np.count_nonzero(weights)
-        return -float(mean * n_counted) / (1 + self._is_cosine_)
+        state = self._state
+        matrix = self._encode(X, state)
+        squares = self._squared_distances(matrix, state, self._labels(matrix, state))
+        weights = relative_weights(check_weights(sample_weight, len(squares)))
+        total = np.sum(squares if weights is None else squares * weights)
+        return -float(total) / (1 + state.is_cosine)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """The names of the columns of `transform`."""
-        self._require_fitted()
-        return np.array([f"cluster{k}" for k in range(len(self.cluster_centers_))], dtype=object)
+        count = len(super().get_feature_names_out(input_features))  # type: ignore[no-untyped-call]
+        return np.array([f"cluster{k}" for k in range(count)], dtype=object)
 
-    def _squared_distances(self, X: Data, labels: Codes | None) -> Floats:
-        matrix, names = self._check_new_features(X)
-        points = Points(matrix, None, self._is_cosine_)
-        centres = Centres(self.cluster_centers_, points.is_wide)
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def _labels(self, X: Data, state: KMeansState) -> Codes:
+        matrix, threads = self._encode(X, state), thread_count(self.n_jobs)
+        return label_rows(
+            matrix, state.columns.names, state.cluster_centers, state.is_cosine, threads
+        )
+
+    def _squared_distances(
+        self, matrix: Matrix, state: KMeansState, labels: Codes | None
+    ) -> Floats:
+        points = Points(matrix, None, state.is_cosine)
+        centres = Centres(state.cluster_centers, points.is_wide)
         squares = centres.distances(points, labels, thread_count(self.n_jobs))
         if not np.isfinite(squares.sum()):
-            refuse_overflow(matrix, names)
+            refuse_overflow(matrix, state.columns.names)
         return squares
 
     def _fit(self, source: Source) -> Self:
@@ -174,7 +185,7 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
                 for start in starts
             )
             best = min(runs, key=lambda run: run.inertia)
-            labels = training.all_labels(best.centres, best.labels)
+            state = _state_of(best, training, Columns(source.n_columns, source.names))
         if not best.converged:
             message = f"k-means did not converge in {max_iter} iterations."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
@@ -183,25 +194,20 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
                 f"There are only {np.count_nonzero(best.masses)} distinct rows for {k} clusters."
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        return self._store(best, labels, training, source.names, is_cosine)
-
-    def _store(
-        self,
-        result: Partition,
-        labels: Codes,
-        training: TrainingSet,
-        names: list[str] | None,
-        is_cosine: bool,
-    ) -> Self:
-        self._set_fitted(
-            result.centres.shape[1],
-            names,
-            cluster_centers_=result.centres,
-            labels_=labels,
-            inertia_=result.inertia / training.summary.mean_weight / (1 + is_cosine),
-            n_iter_=result.n_iter,
-            converged_=result.converged,
-            _masses_=result.masses,
-            _is_cosine_=is_cosine,
-        )
+        self._state = state
         return self
+
+
+def _state_of(result: Partition, training: TrainingSet, columns: Columns) -> KMeansState:
+    # Between unit vectors, |x - c|^2 = 2 (1 - cosine).
+    inertia = result.inertia / training.summary.mean_weight / (1 + training.normalized)
+    return KMeansState(
+        columns,
+        result.centres,
+        result.masses,
+        training.normalized,
+        inertia=inertia,
+        n_iter=result.n_iter,
+        converged=result.converged,
+        labels=training.all_labels(result.centres, result.labels),
+    )

@@ -1,8 +1,8 @@
 """Gaussian mixtures, as a density model and as a clusterer."""
 
 import warnings
-from abc import ABC, abstractmethod
-from dataclasses import KW_ONLY, field
+from abc import abstractmethod
+from dataclasses import KW_ONLY
 from functools import partial
 from typing import Any, Self
 
@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
-from pyml._base import Estimator, with_parameters
+from pyml._base import with_parameters
 from pyml._core.arrays import Codes, Data, Floats
 from pyml._core.threads import thread_count
 from pyml._data import (
+    Columns,
     check_choice,
     check_integer,
     check_number,
@@ -25,19 +26,22 @@ from pyml._distances import Points
 from pyml._errors import require_finite
 from pyml._progress import progress
 from pyml._source import Source, in_memory
-from pyml.cluster._clusterer import Clusterer, check_centres, require_one_start
-from pyml.cluster._em import COVARIANCE_TYPES, EmSettings, Mixture, MixtureFit, fit_mixture
+from pyml._state import Fitted, Snapshot
+from pyml.cluster._clusterer import Clusterer, Partitioner, check_centres, require_one_start
+from pyml.cluster._em import COVARIANCE_TYPES, EmSettings, MixtureFit, fit_mixture
 from pyml.cluster._em.scores import TrainingScores
 from pyml.cluster._lloyd.grouping import group
 from pyml.cluster._lloyd.iterations import default_tol, lloyd
 from pyml.cluster._lloyd.start import find_start
 from pyml.cluster._points import TrainingSet
+from pyml.cluster._state import MixtureState
 
 MAX_COMPONENTS, MAX_COVARIANCE_VALUES = 100_000, 2**26
+MAX_LLOYD_STEPS = 100  # EM goes on from wherever they stop
 
 
 @with_parameters
-class _MixtureModel(Estimator, ABC):
+class _MixtureModel(Partitioner):
     _: KW_ONLY
     covariance_type: str = "full"
     n_init: int = 1
@@ -49,12 +53,12 @@ class _MixtureModel(Estimator, ABC):
     n_jobs: int | None = None
     verbose: bool = False
 
-    weights_: Floats = field(init=False)
-    means_: Floats = field(init=False)
-    covariances_: Floats = field(init=False)
-    collapsed_: NDArray[np.bool_] = field(init=False)
-    _mixture_: Mixture = field(init=False)
-    _density_quantiles_: Floats = field(init=False)
+    _state = Snapshot(MixtureState)
+
+    weights_ = Fitted[Floats]()
+    means_ = Fitted[Floats]()
+    covariances_ = Fitted[Floats]()
+    collapsed_ = Fitted[NDArray[np.bool_]]()
 
     def _amend_tags(self, tags: Tags) -> None:
         tags.input_tags.sparse = False
@@ -69,59 +73,50 @@ class _MixtureModel(Estimator, ABC):
 
     def fit_predict(self, X: Data, y: Data = None, sample_weight: Data = None) -> Codes:
         """Fit, and return the likeliest component of each row."""
-        labels: Codes = vars(self.fit(X, y, sample_weight))["labels_"]
-        return labels
+        return self.fit(X, y, sample_weight).labels_
 
     def predict(self, X: Data) -> Codes:
         """The likeliest component of each row."""
-        return self._score(X, False)[1]
+        return self._labels(X, self._state)
 
     def predict_proba(self, X: Data) -> Floats:
         """The posterior probability of each component."""
-        return self._score(X, True)[2]
+        return self._score(X, self._state, with_posteriors=True)[2]
 
     def score_samples(self, X: Data) -> Floats:
         """The log density of each row."""
-        return self._score(X, False)[0]
+        return self._score(X, self._state)[0]
 
     def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
         """The mean log density."""
-        total, count = self._likelihood(X, sample_weight)
+        total, count, _ = self._evidence(X, sample_weight)
         return total / count
 
     def log_likelihood(self, X: Data, sample_weight: Data = None) -> float:
         """The summed log density. With weights: its mean times Kish's effective number of rows."""
-        return self._likelihood(X, sample_weight)[0]
+        return self._evidence(X, sample_weight)[0]
 
     def bic(self, X: Data, sample_weight: Data = None) -> float:
         """The Bayesian information criterion; lower is better. See also `collapsed_`."""
-        total, count = self._likelihood(X, sample_weight)
-        return self._mixture_.n_parameters * float(np.log(count)) - 2 * total
+        total, count, n_parameters = self._evidence(X, sample_weight)
+        return n_parameters * float(np.log(count)) - 2 * total
 
     def aic(self, X: Data, sample_weight: Data = None) -> float:
         """Akaike's information criterion; lower is better."""
-        return -2 * self.log_likelihood(X, sample_weight) + 2 * self._mixture_.n_parameters
+        total, _, n_parameters = self._evidence(X, sample_weight)
+        return 2 * n_parameters - 2 * total
 
     def is_anomaly(self, X: Data, contamination: float = 0.01) -> NDArray[np.bool_]:
         """Whether a row is less likely than all but `contamination` of the training rows."""
-        densities, table = self.score_samples(X), self._density_quantiles_
-        share = check_number("contamination", contamination, 0, 1)
-        return np.less(densities, float(table[min(int(share * len(table)), len(table) - 1)]))
+        state, share = self._state, check_number("contamination", contamination, 0, 1)
+        table = state.density_quantiles
+        threshold = float(table[min(int(share * len(table)), len(table) - 1)])
+        return np.less(self._score(X, state)[0], threshold)
 
     def sample(self, n_samples: int = 1) -> tuple[Floats, NDArray[np.int64]]:
         """Rows drawn from the mixture, and the component of each. `random_state` seeds the draw."""
-        self._require_fitted()
-        mixture, rng = self._mixture_, check_random_state(self.random_state)
-        labels = rng.choice(
-            len(mixture.weights), check_integer("n_samples", n_samples), p=mixture.weights
-        )
-        rows = rng.standard_normal((n_samples, self.n_features_in_))
-        for k, root in enumerate(mixture.roots):
-            own = labels == k
-            rows[own] = mixture.means[k] + (
-                rows[own] * root if root.ndim == 1 else rows[own] @ root.T
-            )
-        return rows, labels
+        mixture, rng = self._state.mixture, check_random_state(self.random_state)
+        return mixture.sample(check_integer("n_samples", n_samples), rng)
 
     def _fit(self, source: Source) -> Self:
         source = source.numeric()
@@ -138,32 +133,26 @@ class _MixtureModel(Estimator, ABC):
                 if self.means_init is None:
                     start = find_start(training, k, rng, threads)
                     tol = default_tol(training.summary.n_counted)
-                    centres = lloyd(partial(group, training), start, 100, tol).centres
+                    centres = lloyd(partial(group, training), start, MAX_LLOYD_STEPS, tol).centres
                 else:
                     centres = check_centres("means_init", self.means_init, (k, d))
                 return fit_mixture(training, centres, settings, report)
 
             attempts = (attempt() for _ in range(n_init))
             best = max(attempts, key=lambda fit: (not fit.collapsed.any(), fit.likelihood))
-            mixture, described = best.mixture, TrainingScores.of(training, best.mixture)
+            scores = TrainingScores.of(training, best.mixture)
         if not best.converged:
             message = f"EM did not converge in {best.n_iter} iterations."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        stored = mixture.covariances
-        self._set_fitted(
-            d,
-            source.names,
-            weights_=mixture.weights,
-            means_=mixture.means,
-            covariances_={"tied": stored[0], "spherical": stored[:, 0]}.get(mixture.kind, stored),
-            collapsed_=best.collapsed,
-            n_iter_=best.n_iter,
-            converged_=best.converged,
-            cluster_centers_=mixture.means,
-            labels_=described.labels,
-            inertia_=described.inertia,
-            _mixture_=mixture,
-            _density_quantiles_=described.quantiles,
+        self._state = MixtureState(
+            Columns(d, source.names),
+            best.mixture,
+            best.collapsed,
+            scores.quantiles,
+            inertia=scores.inertia,
+            n_iter=best.n_iter,
+            converged=best.converged,
+            labels=scores.labels,
         )
         return self
 
@@ -179,25 +168,29 @@ class _MixtureModel(Estimator, ABC):
             kind, floor, check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
         )
 
-    def _score(self, X: Data, with_posteriors: bool) -> tuple[Floats, Codes, Floats]:
-        matrix, names = self._check_new_features(X)
+    def _labels(self, X: Data, state: MixtureState) -> Codes:
+        return self._score(X, state)[1]
+
+    def _score(
+        self, X: Data, state: MixtureState, with_posteriors: bool = False
+    ) -> tuple[Floats, Codes, Floats]:
+        matrix, threads = self._encode(X, state), thread_count(self.n_jobs)
         _require_dense(isinstance(matrix, np.ndarray))
-        scored = self._mixture_.components.score(
-            Points(matrix), with_posteriors, thread_count(self.n_jobs)
-        )
+        scored = state.mixture.components.score(Points(matrix), with_posteriors, threads)
         if not np.isfinite(scored[0]).all():
-            require_finite(matrix, names)
+            require_finite(matrix, state.columns.names)
             raise ValueError("X holds values so large that their densities overflow.")
         return scored
 
-    def _likelihood(self, X: Data, sample_weight: Data) -> tuple[float, float]:
-        densities = self.score_samples(X)
+    def _evidence(self, X: Data, sample_weight: Data) -> tuple[float, float, int]:
+        """The log likelihood, the number of rows, and the number of parameters."""
+        state = self._state
+        densities = self._score(X, state)[0]
         weights = check_weights(sample_weight, len(densities))
-        if weights is None:
-            return float(densities.sum()), len(densities)
-        # Uneven weights carry the evidence of fewer rows, which a criterion must not overstate.
-        count = float(weights.sum() ** 2 / (weights @ weights))
-        return count * float(np.average(densities, weights=weights)), count
+        # Uneven weights carry the evidence of fewer rows: n = (sum w)^2 / sum w^2.
+        count = len(densities) if weights is None else weights.sum() ** 2 / (weights @ weights)
+        total = count * np.average(densities, weights=weights)
+        return float(total), float(count), state.mixture.n_parameters
 
 
 @with_parameters
@@ -267,10 +260,10 @@ class GMMClustering(_MixtureModel, Clusterer):  # type: ignore[misc]
     @property
     def model_(self) -> GaussianMixtureModel:
         """The fitted mixture as a density model."""
-        self._require_fitted()
-        state = dict(vars(self))
-        model = GaussianMixtureModel(state.pop("n_clusters"))
-        vars(model).update(state)
+        state, parameters = self._state, self.get_params()  # type: ignore[no-untyped-call]
+        del parameters["n_clusters"]
+        model = GaussianMixtureModel(len(state.weights), **parameters)
+        model._state = state
         return model
 
     def _size(self) -> int:

@@ -1,7 +1,7 @@
 """Principal component analysis and the truncated singular value decomposition."""
 
 import warnings
-from dataclasses import KW_ONLY, field
+from dataclasses import KW_ONLY, replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -12,23 +12,22 @@ from sklearn.utils import Tags, TransformerTags
 from pyml._base import Estimator, with_parameters
 from pyml._core.arrays import Data, Floats, Matrix
 from pyml._data import (
+    Columns,
     check_features,
     check_flag,
     check_integer,
     check_number,
     check_random_state,
+    open_table,
 )
-from pyml._distances.projection import project_singles
-from pyml._errors import require_finite
-from pyml._linalg import DenseDesign
-from pyml._linalg.base import StoreScores
 from pyml._source import Source, in_memory
+from pyml._state import Fitted, Snapshot
 from pyml.decomposition._methods import Goal, find_scatter, merge_scatters, merged_scatter
+from pyml.decomposition._projection import project
 from pyml.decomposition._scatter import Scatter
-from pyml.decomposition._sparse_product import sparse_product
+from pyml.decomposition._state import DecompositionState
 from pyml.decomposition._subspaces import completed
 
-LARGEST_SINGLE = float(np.finfo(np.float32).max)
 MAX_KEPT_VALUES = 2**18  # of the scatter that `fit` keeps for a later `partial_fit`
 
 
@@ -42,14 +41,14 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
     random_state: int | np.random.RandomState | None = 0
     n_jobs: int | None = None
 
-    components_: Floats = field(init=False)
-    singular_values_: Floats = field(init=False)
-    explained_variance_: Floats = field(init=False)
-    explained_variance_ratio_: Floats = field(init=False)
-    mean_: Floats = field(init=False)
-    n_components_: int = field(init=False)
-    _units_: Floats = field(init=False)  # of each score; zero silences it
-    _scatter_: Scatter = field(init=False)
+    _state = Snapshot(DecompositionState)
+
+    components_ = Fitted[Floats]()
+    singular_values_ = Fitted[Floats]()
+    explained_variance_ = Fitted[Floats]()
+    explained_variance_ratio_ = Fitted[Floats]()
+    mean_ = Fitted[Floats]()
+    n_components_ = Fitted[int]()
 
     _is_centred: ClassVar[bool]
 
@@ -71,65 +70,64 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         data keep only twice the wanted directions between batches. `fit` itself keeps everything
         up to 512 columns, and beyond that, or where it rounds or iterates, just its components.
         """
-        matrix, names = self._check_batch(X)
-        goal = self._goal(matrix.shape[1])
-        with self._computing(names) as threads:
+        if not self.__sklearn_is_fitted__():
+            matrix, names = check_features(X)
+            columns, earlier = Columns(matrix.shape[1], names), None
+        elif (state := self._state).scatter is None:
+            raise ValueError("partial_fit needs a model that was saved with include_data=True.")
+        else:
+            matrix, columns, earlier = self._encode(X, state), state.columns, state.scatter
+        goal = self._goal(columns.n_features)
+        with self._computing(columns.names) as threads:
             scatter = merged_scatter(in_memory(matrix, None, sample_weight, self.n_jobs), goal)
-            if self.__sklearn_is_fitted__():
-                scatter = merge_scatters([self._scatter_, scatter], goal, threads)
-            self._set_fitted(matrix.shape[1], names, **self._fitted_from(scatter, goal, threads))
+            if earlier is not None:
+                scatter = merge_scatters([earlier, scatter], goal, threads)
+            self._state = self._state_from(scatter, goal, columns, threads)
         return self
 
     def transform(self, X: Data) -> Matrix:
         """The scores of each row. They are float32 if X is."""
-        matrix, names = self._check_new_features(X)
-        factors = np.divide(1, self._units_, np.zeros(self.n_components_), where=self._units_ > 0)
-        return self._project(matrix, names, self._origin(), self.components_ * factors[:, None])
+        return self._scores(X, self._state)
 
     def inverse_transform(self, X: Data) -> Matrix:
         """The rows that have these scores, and nothing outside the components."""
-        self._require_fitted()
-        scores, names = check_features(X)
-        if scores.shape[1] != self.n_components_:
-            raise ValueError(f"X has {scores.shape[1]} scores, not {self.n_components_}.")
-        axes = self.components_.T * self._units_
-        rows = self._project(scores, names, np.zeros(self.n_components_), axes)
-        rows += self._origin()
-        return rows
+        state, table = self._state, open_table(X)
+        if table.shape[1] != state.n_components:
+            raise ValueError(f"X has {table.shape[1]} scores, not {state.n_components}.")
+        if table.names is not None:
+            own = self.get_feature_names_out().tolist()  # type: ignore[no-untyped-call]
+            table = open_table(X, own) if set(own) == set(table.names) else table
+        return self._rows(*check_features(table), state)
 
     def reconstruct(self, X: Data) -> Matrix:
         """The nearest rows to X that the components can express: its low-rank approximation."""
-        return self.inverse_transform(np.asarray(self.transform(X)))
+        state = self._state
+        return self._rows(self._scores(X, state), None, state)
 
-    def _origin(self) -> Floats:
-        return self.mean_ if self._is_centred else np.zeros(self.n_features_in_)
+    def _origin(self, state: DecompositionState) -> Floats:
+        return state.mean if self._is_centred else np.zeros(len(state.mean))
 
-    def _project(self, X: Matrix, names: list[str] | None, origin: Floats, axes: Floats) -> Matrix:
+    def _scores(self, X: Data, state: DecompositionState) -> Matrix:
+        matrix = self._encode(X, state)
+        with self._computing(state.columns.names) as threads:
+            return project(matrix, self._origin(state), state.scoring_axes, threads)
+
+    def _rows(self, scores: Matrix, names: list[str] | None, state: DecompositionState) -> Matrix:
         with self._computing(names) as threads:
-            if not isinstance(X, np.ndarray):
-                products = sparse_product(X, axes, threads).T
-                scores = np.subtract(products, axes @ origin, order="C")
-                is_finite = bool(np.isfinite(scores).all())
-            elif X.dtype == np.float32 and np.abs(axes).max() < LARGEST_SINGLE:
-                scores, is_finite = project_singles(X, origin, axes, threads)
-            else:
-                scores, bias = np.empty((len(X), len(axes))), np.zeros(len(axes))
-                design, store = DenseDesign(X, threads, origin), StoreScores(scores)
-                is_finite = not design.sweep(axes, bias, store, backward=False, skip_zeros=False)[0]
-        if not is_finite or (scores.dtype != X.dtype and np.abs(scores).max() > LARGEST_SINGLE):
-            require_finite(X, names)
-            raise ValueError(f"The scores of X overflow {X.dtype}.")
-        return scores.astype(X.dtype, copy=False)
+            axes = state.components.T * state.units
+            rows = project(scores, np.zeros(state.n_components), axes, threads)
+        rows += self._origin(state)
+        return rows
 
     def _fit(self, source: Source) -> Self:
         source = source.numeric()
-        goal = self._goal(source.n_columns)
-        with self._computing(source.names) as threads:
+        columns, goal = Columns(source.n_columns, source.names), self._goal(source.n_columns)
+        with self._computing(columns.names) as threads:
             scatter = find_scatter(source, goal, threads)
-            fitted = self._fitted_from(scatter, goal, threads)
+            state = self._state_from(scatter, goal, columns, threads)
             if scatter.root.size > MAX_KEPT_VALUES:
-                fitted["_scatter_"] = scatter.within(fitted["components_"], threads)
-        self._set_fitted(source.n_columns, source.names, **fitted)
+                state = replace(state, scatter=scatter.within(state.components, threads))
+        self._state = state
         return self
 
     def _goal(self, n_columns: int) -> Goal:
@@ -142,7 +140,9 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         tol = check_number("tol", self.tol, 1e-12, 1)
         return Goal(count, share, self._is_centred, tol, _seed(self.random_state))
 
-    def _fitted_from(self, scatter: Scatter, goal: Goal, threads: int) -> dict[str, Any]:
+    def _state_from(
+        self, scatter: Scatter, goal: Goal, columns: Columns, threads: int
+    ) -> DecompositionState:
         count, share = goal.most(scatter.n_rows, len(scatter.origin)), goal.share
         found, axes = scatter.axes(count, self._is_centred, threads)
         total = scatter.variance.sum()
@@ -155,16 +155,11 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         spreads[: len(found)], explained[: len(found)] = found[:count], variances[:count]
         n_rows = scatter.n_rows
         unbiased = explained * (n_rows / max(n_rows - 1, 1))
-        return {
-            "components_": axes,
-            "singular_values_": spreads * np.sqrt(n_rows),
-            "explained_variance_": unbiased,
-            "explained_variance_ratio_": explained / (total or 1),
-            "mean_": scatter.mean,
-            "n_components_": count,
-            "_units_": self._score_units(scatter, axes, unbiased),
-            "_scatter_": scatter,
-        }
+        singular_values, ratios = spreads * np.sqrt(n_rows), explained / (total or 1)
+        units = self._score_units(scatter, axes, unbiased)
+        return DecompositionState(
+            columns, axes, singular_values, unbiased, ratios, scatter.mean, units, scatter
+        )
 
     def _score_units(self, scatter: Scatter, axes: Floats, variances: Floats) -> Floats:
         return np.ones(len(axes))
@@ -220,7 +215,7 @@ class RerePCA(Decomposition):
         if not is_real.all():
             warnings.warn(
                 f"X has rank {np.count_nonzero(is_real)}, so the other whitened scores are 0.",
-                stacklevel=4,
+                stacklevel=5,
             )
         return np.where(is_real, spreads, 0.0)
 

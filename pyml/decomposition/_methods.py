@@ -21,9 +21,9 @@ MAX_COMPONENT_VALUES = 2**29
 
 
 class Goal(NamedTuple):
-    """The leading axes about the mean, or about zero: a `count`, a `share` of variance, or all."""
+    """The leading axes about the mean, or about zero: `n_axes`, a `share` of variance, or all."""
 
-    count: int | None
+    n_axes: int | None
     share: float
     centred: bool
     tol: float
@@ -31,7 +31,7 @@ class Goal(NamedTuple):
 
     def most(self, n_rows: int, n_columns: int) -> int:
         """The most axes that can be needed."""
-        return self.count or min(n_rows, n_columns)
+        return self.n_axes or min(n_rows, n_columns)
 
 
 def find_scatter(source: Source, goal: Goal, threads: int) -> Scatter:

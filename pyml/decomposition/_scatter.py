@@ -1,8 +1,8 @@
 """All that PCA and SVD need to know of some rows, in a size that does not grow with them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
+from typing import Annotated, Self
 
 import numpy as np
 
@@ -10,13 +10,14 @@ from pyml._core.arrays import Floats
 from pyml._moments.pooling import Pool
 from pyml._moments.sufficient import noise_level
 from pyml._moments.triangle import gram_of, triangularize_rows
+from pyml._state import Record, Sizes, record
 from pyml.decomposition._subspaces import orthonormal_beyond, singular_axes
 
 MAX_EXACT_COLUMNS = 2048  # up to here a whole factor is kept, in at most 32 MiB
 
 
-@dataclass(frozen=True)
-class Scatter:
+@record("decomposition.scatter")
+class Scatter(Record):
     """root' root is the covariance, or for wide data its part along the leading directions.
 
     It divides by the total weight, and so does `variance`, which is always that of whole columns.
@@ -24,10 +25,11 @@ class Scatter:
 
     total_weight: float
     n_rows: int
-    origin: Floats  # the mean is origin + offset, kept apart so that merging loses no digits
-    offset: Floats
-    variance: Floats
-    root: Floats
+    # The mean is origin + offset, kept apart so that merging loses no digits.
+    origin: Annotated[Floats, "finite[d]"]
+    offset: Annotated[Floats, "finite[d]"]
+    variance: Annotated[Floats, "finite[d]"]
+    root: Annotated[Floats, "finite[*, d]"]
     precision: float  # the relative rounding of the data
 
     @classmethod
@@ -52,6 +54,9 @@ class Scatter:
         """The share of the variance that `root` accounts for."""
         total = self.variance.sum()
         return float(np.vdot(self.root, self.root) / total) if total else 1.0
+
+    def is_sound(self, sizes: Sizes) -> bool:
+        return self.n_rows > 0 and 0 < self.total_weight < np.inf
 
     def axes(self, count: int, centred: bool, threads: int) -> tuple[Floats, Floats]:
         """Up to `count` root mean squares, about the mean or zero, and their directions."""

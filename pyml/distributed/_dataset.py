@@ -65,7 +65,7 @@ def columns_of(X: Data) -> tuple[int, list[str] | None]:
 
 
 def example_frame(X: Data, value: float) -> Data:
-    """One row with the labels of a Dask frame. Its columns keep their type if that holds `value`."""
+    """One row with the labels of a Dask frame. Columns keep any type that holds `value`."""
     import pandas as pd
 
     def column(dtype: Any) -> Data:

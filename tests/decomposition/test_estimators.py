@@ -112,7 +112,7 @@ def test_wide_batches_keep_the_leading_directions(rng):
     X, batched = factors + rng.normal(size=factors.shape), RerePCA(3)
     for rows in np.split(X, 3):
         batched.partial_fit(rows)
-    assert len(batched._scatter_.root) < 30
+    assert len(batched._state.scatter.root) < 30
     assert_allclose(batched.components_, RerePCA(3).fit(X).components_, atol=1e-5)
 
 

@@ -22,7 +22,8 @@ def blobs(n_rows=N_ROWS, n_groups=4, spread=4):
 def test_k_means_from_a_given_start(cluster, metric, weights):
     X, centres = blobs()
     fits = both_fits(pyml.KMeansPlusPlus(4, init=centres + 1, metric=metric), X, None, weights)
-    assert_close(*fits, "cluster_centers_ labels_ inertia_ n_iter_ _masses_", 1e-12)
+    assert_close(*fits, "cluster_centers_ labels_ inertia_ n_iter_", 1e-12)
+    assert_close(*(fit.partial_fit(X[:9]) for fit in fits), "cluster_centers_", 1e-12)
 
 
 def test_an_empty_cluster_moves_to_the_farthest_row():
@@ -73,8 +74,10 @@ def test_wide_sparse_blocks():
 def test_mixture_from_a_given_start(cluster, kind, weights):
     X, centres = blobs()
     model = pyml.GaussianMixtureModel(4, covariance_type=kind, means_init=centres + 1e4)
-    names = "weights_ means_ covariances_ labels_ inertia_ n_iter_ _density_quantiles_"
-    assert_close(*both_fits(model, X + 1e4, None, weights), names, 1e-10)
+    names = "weights_ means_ covariances_ labels_ inertia_ n_iter_"
+    fits = both_fits(model, X + 1e4, None, weights)
+    assert_close(*fits, names, 1e-10)
+    assert np.array_equal(*(fit.is_anomaly(X + 1e4, 0.2) for fit in fits))
 
 
 def test_mixture_from_its_own_start(cluster):

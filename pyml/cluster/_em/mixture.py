@@ -1,26 +1,27 @@
 """The parameters of a Gaussian mixture, and their form for the kernel."""
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from pyml._core.arrays import Floats
+from pyml._state import Record, Sizes, record
 from pyml.cluster._em.expectation import Components
 
 COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")
 
 
-@dataclass(frozen=True)
-class Mixture:
+@record("cluster.mixture")
+class Mixture(Record):
     """`covariances` has a matrix for each component, or for "diag" and "spherical" a diagonal."""
 
     kind: str
-    weights: Floats
-    means: Floats
-    covariances: Floats
+    weights: Annotated[Floats, "positive[k]"]
+    means: Annotated[Floats, "finite[k, d]"]
+    covariances: Annotated[Floats, "finite[k, d, d]", "positive[k, d]"]
 
     @cached_property
     def roots(self) -> Floats:
@@ -52,5 +53,16 @@ class Mixture:
         }
         return int(k - 1 + k * d + spread[self.kind])
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Mixture, (self.kind, self.weights, self.means, self.covariances)
+    def is_sound(self, sizes: Sizes) -> bool:
+        """Taking the roots raises unless the covariances are positive definite."""
+        n_axes = 3 if self.kind in ("full", "tied") else 2
+        return self.kind in COVARIANCE_TYPES and self.roots.ndim == n_axes
+
+    def sample(self, count: int, rng: np.random.Generator) -> tuple[Floats, NDArray[np.int64]]:
+        """Rows, and the component of each: x = m_k + L_k z for a standard normal z."""
+        labels = rng.choice(len(self.weights), count, p=self.weights)
+        rows = rng.standard_normal((count, self.means.shape[1]))
+        for k, root in enumerate(self.roots):
+            own = labels == k
+            rows[own] = self.means[k] + (rows[own] * root if root.ndim == 1 else rows[own] @ root.T)
+        return rows, labels

@@ -102,7 +102,7 @@ class _Sample(NamedTuple):
 
     def calibrated(self, candidates: Floats) -> Self:
         """Give the rows near each candidate its true weight. Where there are none, it stands in."""
-        X, labels, weights, masses = self
+        _, labels, weights, masses = self
         sampled = np.bincount(labels, weights, len(masses))
         scaled = self._replace(weights=weights * masses[labels] / sampled[labels])
         missed = np.flatnonzero((sampled == 0) & (masses > 0)).astype(np.int32)

@@ -1,0 +1,91 @@
+"""What fitted k-means and mixtures hold."""
+
+from dataclasses import KW_ONLY
+from typing import Annotated, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml._core.arrays import Codes, Floats
+from pyml._data import Columns
+from pyml._state import State, record, row_data
+from pyml.cluster._em import Mixture
+
+
+@record("cluster.partition")
+class ClusterState(State):
+    """How the training rows were divided."""
+
+    _: KW_ONLY
+    inertia: float
+    n_iter: int
+    converged: bool
+    labels: Annotated[Codes, "code[*]"] | None = row_data()
+
+    @property
+    def metric(self) -> str:
+        return "euclidean"
+
+    @staticmethod
+    def _shared_from_format_1(old: dict[str, Any]) -> dict[str, Any]:
+        return {name: old[f"{name}_"] for name in ("inertia", "n_iter", "converged", "labels")}
+
+
+@record("cluster.k_means")
+class KMeansState(ClusterState):
+    """`masses` has the weight that each centre stands for, on the user's scale."""
+
+    cluster_centers: Annotated[Floats, "finite[k, d]"]
+    masses: Annotated[Floats, "finite[k]"]
+    is_cosine: bool
+
+    @property
+    def metric(self) -> str:
+        return "cosine" if self.is_cosine else "euclidean"
+
+    @classmethod
+    def from_format_1(cls, old: dict[str, Any], columns: Columns) -> Self:
+        own = old["cluster_centers_"], old["_masses_"], old["_is_cosine_"]
+        return cls(columns, *own, **cls._shared_from_format_1(old))
+
+    @classmethod
+    def parameters_from_format_1(cls, parameters: dict[str, Any]) -> dict[str, Any]:
+        """A given start was tried once, whatever `n_init` said."""
+        return parameters if isinstance(parameters["init"], str) else parameters | {"n_init": 1}
+
+
+@record("cluster.gaussian_mixture")
+class MixtureState(ClusterState):
+    """`density_quantiles` are evenly spaced quantiles of the training rows' log densities."""
+
+    mixture: Mixture
+    collapsed: Annotated[NDArray[np.bool_], "bool[k]"]
+    density_quantiles: Annotated[Floats, "float[q]"]
+
+    @property
+    def weights(self) -> Floats:
+        return self.mixture.weights
+
+    @property
+    def means(self) -> Floats:
+        return self.mixture.means
+
+    cluster_centers = means
+
+    @property
+    def covariances(self) -> Floats:
+        """Without the repeats that the mixture holds for its kernel."""
+        stored = self.mixture.covariances
+        forms: dict[str, Floats] = {"tied": stored[0], "spherical": stored[:, 0]}
+        return forms.get(self.mixture.kind, stored)
+
+    @classmethod
+    def from_format_1(cls, old: dict[str, Any], columns: Columns) -> Self:
+        parts = (old["_mixture_"][name] for name in ("kind", "weights", "means", "covariances"))
+        own = Mixture(*parts), old["collapsed_"], old["_density_quantiles_"]
+        return cls(columns, *own, **cls._shared_from_format_1(old))
+
+    @classmethod
+    def parameters_from_format_1(cls, parameters: dict[str, Any]) -> dict[str, Any]:
+        """A given start was tried once, whatever `n_init` said."""
+        return parameters if parameters["means_init"] is None else parameters | {"n_init": 1}

@@ -104,7 +104,7 @@ class Booster(TreeModel, ABC):
                 train.weights,
                 data.n_levels,
                 plan.max_bins,
-                MAX_BINS,
+                65535,
                 threads,
             )
             table = BinnedTable(
@@ -143,12 +143,14 @@ class Booster(TreeModel, ABC):
         self, data: TrainingTable, bins: Bins, loss: Loss, boosted: Boosted, fitted: dict[str, Any]
     ) -> None:
         base = loss.base * loss.unit + loss.origin
-        trees, gains = assemble(boosted.trees, bins, data.n_levels, data.table.n_columns, base)
+        trees, gains = assemble(
+            boosted.trees, boosted.kept[0], bins, data.table.n_columns, base, loss.unit
+        )
         self._set_trees(
             data,
             trees,
             gains,
-            n_estimators_=len(boosted.trees) // len(base),
+            n_estimators_=boosted.kept[0],
             train_loss_history_=np.array(boosted.train_losses),
             validation_loss_history_=np.array(boosted.validation_losses),
             initial_predictions_=base,

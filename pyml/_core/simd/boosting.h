@@ -1,7 +1,4 @@
-/* The per-row and per-bin arithmetic of gradient boosting.
- *
- * A "cell" is a gradient and a hessian in fixed point, packed as gradient * 2^32 + hessian, so that
- * one integer addition sums both, in any order. */
+/* The per-row arithmetic of gradient boosting's losses. */
 #include "vector.h"
 
 /* exp(x) for x <= 0, to float32 precision. It stops falling at exp(-40). */
@@ -50,69 +47,4 @@ static void sum_gradients(const float *gradients, const float *hessians, const f
     }
     UNROLLED for (int j = 0; j < 4; j++)
         UNROLLED for (int lane = 0; lane < F32_LANES; lane++) sums[j] += totals[j][lane];
-}
-
-static void make_cells(const float *gradients, const float *hessians, const float *weights,
-                       ptrdiff_t n_rows, const double *scales, int64_t *cells) {
-    for (ptrdiff_t i = 0; i < n_rows; i += F64_LANES) {
-        f64v gradient = f64_load_floats(gradients + i) * scales[0] + ROUNDER;
-        f64v hessian = f64_load_floats(hessians + i) * scales[1] + ROUNDER;
-        const f64v factor = weights ? f64_load_floats(weights + i) * scales[2] : f64_splat(scales[2]);
-        gradient = (gradient - ROUNDER) * factor + ROUNDER;
-        hessian = (hessian - ROUNDER) * factor + ROUNDER;
-        const u64v packed = (u64v)gradient << 32 | ((u64v)hessian & 0xffffffff);
-        memcpy(cells + i, &packed, sizeof packed);
-    }
-}
-
-static ptrdiff_t running_sums(const int64_t *cells, ptrdiff_t n_cells, int64_t *sums,
-                              uint8_t *positions) {
-    ptrdiff_t count = 0;
-    int64_t total = 0;
-    for (ptrdiff_t start = 0; start < n_cells; start += 64) {
-        const ptrdiff_t size = lesser(64, n_cells - start);
-        uint64_t occupied = 0;
-        for (ptrdiff_t i = 0; i < size; i += F64_LANES) {
-            i64v values;
-            memcpy(&values, cells + start + i, sizeof values);
-            occupied |= (uint64_t)i64_mask_bits(values != 0) << i;
-        }
-        for (occupied &= ~(uint64_t)0 >> (64 - size); occupied; occupied &= occupied - 1) {
-            const ptrdiff_t position = start + __builtin_ctzll(occupied);
-            sums[count] = total += cells[position];
-            positions[count++] = (uint8_t)position;
-        }
-    }
-    return count;
-}
-
-INLINE f64v unpack_low(u64v cells) {
-    return (f64v)((cells & 0xffffffff) | (u64v)f64_splat(ROUNDER)) - ROUNDER;
-}
-
-INLINE f64v unpack_high(u64v cells) {
-    return (f64v)((cells >> 32) ^ (0x80000000 | (u64v)f64_splat(ROUNDER))) - (ROUNDER + 0x1p31);
-}
-
-static ptrdiff_t best_cut(const int64_t *left_sums, ptrdiff_t count, int64_t total, double ridge,
-                          double least_hessian) {
-    const f64v total_gradient = f64_splat(total >> 32), total_hessian = f64_splat((uint32_t)total);
-    f64v best = f64_splat(-1), best_position = f64_splat(-1), position = {0};
-    UNROLLED for (int lane = 0; lane < F64_LANES; lane++) position[lane] = lane;
-    for (ptrdiff_t i = 0; i < count; i += F64_LANES, position += F64_LANES) {
-        u64v sums;
-        memcpy(&sums, left_sums + i, sizeof sums);
-        const f64v left = unpack_high(sums), right = total_gradient - left;
-        const f64v left_hessian = unpack_low(sums), right_hessian = total_hessian - left_hessian;
-        const f64v a = left_hessian + ridge, b = right_hessian + ridge;
-        f64v score = (left * left * b + right * right * a) / (a * b);
-        score = (f64v)((i64v)score & (f64_min(left_hessian, right_hessian) >= least_hessian));
-        best_position = f64_select(score > best, position, best_position);
-        best = f64_max(score, best);
-    }
-    double top = 0, first = -1;
-    UNROLLED for (int lane = 0; lane < F64_LANES; lane++) top = best[lane] > top ? best[lane] : top;
-    UNROLLED for (int lane = 0; lane < F64_LANES; lane++)
-        if (best[lane] == top && (first < 0 || best_position[lane] < first)) first = best_position[lane];
-    return top > 0 ? (ptrdiff_t)first : -1;
 }

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 
 # table.h documents these kernels.
@@ -21,6 +21,9 @@ cdef extern from "table.h":
         const int32_t* amounts
         int32_t start, stop, total
         float mean
+
+    ctypedef struct Cuts:
+        int32_t feature, offset, start, stop, missing_right
 
     ctypedef enum Term:
         SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE, PRODUCT
@@ -59,10 +62,13 @@ cdef extern from "table.h":
                                 float*) noexcept nogil
         void sum_gradients(const float*, const float*, const float*, const float*, Py_ssize_t,
                            double*) noexcept nogil
-        void make_cells(const float*, const float*, const float*, Py_ssize_t, const double*,
+        void make_cells(const float*, const float*, const float*, Py_ssize_t, double, double,
                         int64_t*) noexcept nogil
-        Py_ssize_t running_sums(const int64_t*, Py_ssize_t, int64_t*, uint8_t*) noexcept nogil
-        Py_ssize_t best_cut(const int64_t*, Py_ssize_t, int64_t, double, double) noexcept nogil
+        void draw_rows(uint64_t, Py_ssize_t, Py_ssize_t, double, uint8_t*) noexcept nogil
+        void cumulate_cells(int64_t*, Py_ssize_t, int64_t*) noexcept nogil
+        void add_cells(const int64_t*, int, Py_ssize_t, int64_t*) noexcept nogil
+        Py_ssize_t best_cut(const int64_t*, const Cuts*, Py_ssize_t, int64_t, double,
+                            double) noexcept nogil
         Py_ssize_t divide_rows(const int32_t*, Py_ssize_t, const uint8_t*, const uint8_t*,
                                const uint8_t*, int32_t*) noexcept nogil
         void find_bins(const double*, Py_ssize_t, const double*, const float*, Py_ssize_t,

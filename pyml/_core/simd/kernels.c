@@ -6,6 +6,7 @@
 #include "forces.h"
 #include "forest.h"
 #include "gaussian.h"
+#include "growth.h"
 #include "pack.h"
 #include "pairs.h"
 #include "products.h"
@@ -27,7 +28,9 @@ const Kernels KERNEL_TABLE = {
     .logistic_gradients = logistic_gradients,
     .sum_gradients = sum_gradients,
     .make_cells = make_cells,
-    .running_sums = running_sums,
+    .draw_rows = draw_rows,
+    .cumulate_cells = cumulate_cells,
+    .add_cells = add_cells,
     .best_cut = best_cut,
     .divide_rows = divide_rows,
     .find_bins = find_bins,

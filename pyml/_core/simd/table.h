@@ -38,6 +38,12 @@ typedef struct {
     float mean;
 } Channel;
 
+/* A run of thresholds, after each of a feature's bins from start to stop. The feature's cumulative
+ * sums begin at `offset`, with its missing values. */
+typedef struct {
+    int32_t feature, offset, start, stop, missing_right;
+} Cuts;
+
 typedef enum { SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE, PRODUCT } Term;
 
 /* UMAP's closeness at distance d is 1 / (1 + p), with p = a * d^(2b). */
@@ -111,19 +117,26 @@ typedef struct {
     void (*sum_gradients)(const float *gradients, const float *hessians, const float *losses,
                           const float *weights, ptrdiff_t n_rows, double *sums);
 
-    /* Packs round(round(gradient * scales[0]) * weight * scales[2]) with its like for the hessian
-     * and scales[1]. Rounding before weighting makes a weight of 2 the same as a repeated row. */
+    /* Packs round(weight * gradient * gradient_scale) with its like for the hessian, which is at
+     * least 1. `weights` may be NULL. */
     void (*make_cells)(const float *gradients, const float *hessians, const float *weights,
-                       ptrdiff_t n_rows, const double *scales, int64_t *cells);
+                       ptrdiff_t n_rows, double gradient_scale, double hessian_scale,
+                       int64_t *cells);
 
-    /* The cumulative sums of the cells that are not zero, their positions, and their number. */
-    ptrdiff_t (*running_sums)(const int64_t *cells, ptrdiff_t n_cells, int64_t *sums,
-                              uint8_t *positions);
+    /* Writes exactly n_rows flags: 0 with the chance `share`, by a hash of the row's number. */
+    void (*draw_rows)(uint64_t seed, ptrdiff_t first_row, ptrdiff_t n_rows, double share,
+                      uint8_t *is_left_out);
 
-    /* The first position with the top sum of G^2 / (H + ridge) over its two sides, or -1 if none
-     * leaves least_hessian on each. left_sums is padded with `total`. */
-    ptrdiff_t (*best_cut)(const int64_t *left_sums, ptrdiff_t count, int64_t total, double ridge,
-                          double least_hessian);
+    /* Zeroes the cells and writes their cumulative sums, in place or not, to a multiple of eight. */
+    void (*cumulate_cells)(int64_t *cells, ptrdiff_t n_cells, int64_t *sums);
+
+    /* out += sign * cells, for a multiple of eight. */
+    void (*add_cells)(const int64_t *cells, int sign, ptrdiff_t n_cells, int64_t *out);
+
+    /* 256 * run + bin for the first cut with the top sum of G^2 / (H + ridge) over its two sides,
+     * to float32 precision; -1 if none leaves least_hessian on each. */
+    ptrdiff_t (*best_cut)(const int64_t *sums, const Cuts *cuts, ptrdiff_t n_cuts, int64_t total,
+                          double ridge, double least_hessian);
 
     /* Lists the left rows from the front of `out` and the right rows from its back, and counts the
      * left ones. orders[8 * sides] lists the clear bits of `sides`, then the set ones in reverse. */

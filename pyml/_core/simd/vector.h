@@ -293,6 +293,59 @@ INLINE i32v i32_running_sum(i32v value) {
     return value;
 }
 
+INLINE f32v f32_of(i32v value) { return __builtin_convertvector(value, f32v); }
+
+INLINE i32v i32_min(i32v a, i32v b) {
+#if defined(__AVX512F__)
+    return (i32v)_mm512_min_epi32((__m512i)a, (__m512i)b);
+#elif defined(__AVX2__)
+    return (i32v)_mm256_min_epi32((__m256i)a, (__m256i)b);
+#else
+    return (i32v)f32_select(a < b, (f32v)a, (f32v)b);
+#endif
+}
+
+INLINE int32_t i32_least(i32v value) {
+#if defined(__AVX512F__)
+    return _mm512_reduce_min_epi32((__m512i)value);
+#else
+    int32_t least = value[0];
+    UNROLLED for (int lane = 1; lane < F32_LANES; lane++) least = value[lane] < least ? value[lane] : least;
+    return least;
+#endif
+}
+
+INLINE i64v i64_load(const int64_t *source) {
+    i64v value;
+    memcpy(&value, source, sizeof value);
+    return value;
+}
+
+INLINE void i64_store(int64_t *target, i64v value) { memcpy(target, &value, sizeof value); }
+
+INLINE i64v i64_running_sum(i64v value) {
+#if defined(__AVX512F__)
+    value += (i64v)_mm512_alignr_epi64((__m512i)value, _mm512_setzero_si512(), 7);
+    value += (i64v)_mm512_alignr_epi64((__m512i)value, _mm512_setzero_si512(), 6);
+    return value + (i64v)_mm512_alignr_epi64((__m512i)value, _mm512_setzero_si512(), 4);
+#elif defined(__AVX2__)
+    value += (i64v)_mm256_slli_si256((__m256i)value, 8);
+    return value + ((i64v)_mm256_permute4x64_epi64((__m256i)value, 0x50) & (i64v){0, 0, -1, -1});
+#else
+    return value + (i64v){0, value[0]};
+#endif
+}
+
+INLINE i64v i64_repeat_last(i64v value) {
+#if defined(__AVX512F__)
+    return (i64v)_mm512_permutexvar_epi64(_mm512_set1_epi64(7), (__m512i)value);
+#elif defined(__AVX2__)
+    return (i64v)_mm256_permute4x64_epi64((__m256i)value, 0xff);
+#else
+    return (i64v){value[1], value[1]};
+#endif
+}
+
 /* Four bytes, repeated. Unlike repeating one byte, this is a plain load. */
 INLINE i8v i8_repeat(uint32_t bytes) { return (i8v)((u32v){0} + bytes); }
 

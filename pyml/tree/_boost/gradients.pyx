@@ -62,17 +62,6 @@ cdef class Gradients:
             self.update_chunk(scores, chunk, &self.scratch[threadid(), 0])
         return np.add.reduce(self.sums.base)
 
-    def to_cells(self, Py_ssize_t output, const double[::1] scales, int64_t[::1] cells,
-                 int threads):
-        """Pack one output's derivatives; `make_cells` explains the scales."""
-        cdef Py_ssize_t start
-        for start in prange(0, self.n_rows, CHUNK, nogil=True, num_threads=threads,
-                            schedule="static"):
-            kernels.make_cells(&self.gradient_view[output, start],
-                               &self.hessian_view[output, start],
-                               self.weights + start if self.weights else NULL,
-                               min(CHUNK, self.n_rows - start), &scales[0], &cells[start])
-
     cdef void update_chunk(self, const double[:, :] scores, Py_ssize_t chunk,
                            double* scratch) noexcept nogil:
         cdef float[BLOCK] losses

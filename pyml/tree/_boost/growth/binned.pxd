@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
 
 cdef enum:
     MAX_TILE_WIDTH = 32
@@ -12,15 +12,22 @@ cdef class BinnedTable:
     cdef readonly bint is_sparse
     cdef readonly const Py_ssize_t[::1] counts, offsets
     cdef const uint8_t[::1] is_categorical
+    cdef const Py_ssize_t[::1] first_levels
 
     cdef const uint8_t[:, ::1] by_feature
     cdef const uint8_t[::1] tiles
     cdef const Py_ssize_t[::1] tile_starts
+    cdef const uint16_t[:, ::1] wide
+    cdef const Py_ssize_t[::1] wide_places
 
     cdef const int64_t[::1] row_starts
     cdef const int32_t[::1] row_cells
     cdef const Py_ssize_t[::1] zero_bins
 
-    cdef object keys
-
     cdef Py_ssize_t sparse_bin(self, Py_ssize_t row, Py_ssize_t feature) noexcept nogil
+
+    cdef inline bint is_wide(self, Py_ssize_t feature) noexcept nogil:
+        return self.counts[feature] > 256
+
+    cdef inline const uint16_t* wide_bins(self, Py_ssize_t feature) noexcept nogil:
+        return &self.wide[self.wide_places[feature], 0]

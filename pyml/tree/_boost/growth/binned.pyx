@@ -2,10 +2,8 @@
 
 cimport cython
 from cython.parallel cimport prange
-from libc.stdint cimport uint32_t
 
 from pyml._core.parallel cimport count_chunks
-from pyml._core.random cimport random_bits
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -20,9 +18,10 @@ cdef Py_ssize_t NARROW_TILE_WIDTH = 16, MANY_ROWS = 1 << 17
 cdef class BinnedTable:
     """The rows of several (table, rows) parts, one after another.
 
-    A histogram gives each feature the cells from offsets[feature] on. Dense data are held twice at
-    one byte a value: feature by feature, and row by row within tiles of adjacent features. Sparse
-    data list the cell of each stored value.
+    A histogram gives each feature whole cache lines, from entry offsets[feature] on. Dense data are
+    held twice at one byte a value: feature by feature, and row by row within tiles of adjacent
+    features. A category with more bins than a byte holds is read from `wide` instead. Sparse data
+    list the histogram entry of each stored value.
     """
 
     def __init__(self, bins, parts, int threads):
@@ -38,7 +37,8 @@ cdef class BinnedTable:
             self.row_starts = np.append(0, np.cumsum(np.concatenate(lengths)))
             self.row_cells = np.concatenate([*cells, [0]]).astype(np.int32)
             return
-        by_feature = np.empty((self.n_features, self.n_rows), np.uint8)
+        by_feature = np.empty((self.n_features, self.n_rows),
+                              np.uint16 if bins.counts.max() > 256 else np.uint8)
         for (table, rows), size, stop in zip(parts, sizes, np.cumsum(sizes)):
             mapper.fill(table, rows, by_feature[:, stop - size:stop], threads)
         self.lay_out(by_feature, threads)
@@ -54,44 +54,22 @@ cdef class BinnedTable:
     def measure(self, bins, Py_ssize_t n_rows):
         self.bins, self.counts, self.n_features = bins, bins.counts, len(bins.columns)
         self.is_categorical = bins.is_categorical.view(np.uint8)
-        self.offsets = np.append(0, np.cumsum(bins.counts))
+        self.first_levels = bins.first_levels
+        self.offsets = np.append(0, np.cumsum((bins.counts + 7) // 8 * 8))
         self.n_rows, self.n_cells = n_rows, self.offsets[self.n_features]
         if max(self.n_rows, self.n_cells) >= 2**31:
             raise ValueError("Boosting takes fewer than 2**31 rows, and as few bins in all.")
 
     def lay_out(self, by_feature, int threads):
-        self.by_feature = by_feature
+        is_wide = self.bins.counts > 256
+        self.wide, self.wide_places = by_feature[is_wide].astype(np.uint16), np.cumsum(is_wide) - 1
+        self.by_feature = by_feature.astype(np.uint8, copy=False)
         # A narrow tile's histograms stay in the first-level cache. Where the rows are too many for
         # any cache, fetching each of them fewer times matters more.
         width = MAX_TILE_WIDTH if self.n_rows > MANY_ROWS else NARROW_TILE_WIDTH
         self.n_tiles = (self.n_features + width - 1) // width
         self.tile_starts = np.arange(self.n_tiles + 1) * self.n_features // self.n_tiles
         self.tiles = make_tiles(self.by_feature, self.tile_starts, threads)
-
-    def row_keys(self):
-        """A hash of each row's bins. Sampling by it treats a weight of 2 as two equal rows do."""
-        cdef Py_ssize_t row, feature, entry
-        cdef uint32_t[::1] keys, of_cell
-        cdef uint32_t all_zero = 0, of_zero
-        if self.keys is not None:
-            return self.keys
-        keys, of_cell = np.zeros(self.n_rows, np.uint32), np.empty(self.n_cells, np.uint32)
-        with nogil:
-            for feature in range(self.n_features):
-                of_zero = 0
-                if self.is_sparse:
-                    of_zero = random_bits(0, self.offsets[feature] + self.zero_bins[feature])
-                all_zero += of_zero
-                for entry in range(self.offsets[feature], self.offsets[feature + 1]):
-                    of_cell[entry] = <uint32_t>random_bits(0, entry) - of_zero
-                for row in range(0 if self.is_sparse else self.n_rows):
-                    keys[row] += of_cell[self.offsets[feature] + self.by_feature[feature, row]]
-            for row in range(self.n_rows if self.is_sparse else 0):
-                keys[row] = all_zero
-                for entry in range(self.row_starts[row], self.row_starts[row + 1]):
-                    keys[row] += of_cell[self.row_cells[entry]]
-        self.keys = keys
-        return keys
 
     cdef Py_ssize_t sparse_bin(self, Py_ssize_t row, Py_ssize_t feature) noexcept nogil:
         cdef Py_ssize_t half, entry = self.row_starts[row], stop = self.row_starts[row + 1]

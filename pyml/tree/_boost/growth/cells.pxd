@@ -1,12 +1,41 @@
-# A cell is a gradient and a hessian in fixed point, packed as gradient * 2^32 + hessian. Sums of
-# cells are exact, so they do not depend on the order of the rows or on how they are shared out.
-
+cimport cython
 from libc.stdint cimport int64_t, uint32_t
 
 
-cdef inline double gradient_of(int64_t cell) noexcept nogil:
+# The sums of some rows' cells and of their extras.
+cdef struct Sum:
+    int64_t cell, extra
+
+
+@cython.final
+cdef class Cells:
+    cdef int64_t[:, ::1] planes
+    cdef int n_planes, threads
+    cdef bint counts_rows, is_refined
+    cdef Py_ssize_t n_train, n_train_in_all
+    cdef double gradient_scale, hessian_scale, fine_unit, total_hessian
+    cdef const float* gradients
+    cdef const float* hessians
+    cdef const float[::1] weights
+
+    cdef void quantize(self, const float* gradients, const float* hessians,
+                       const double* sums) noexcept nogil
+    cdef void quantize_from(self, Py_ssize_t start) noexcept nogil
+    cdef int64_t blurred_hessian(self) noexcept nogil
+    cdef void refine(self) noexcept nogil
+
+
+cdef inline int64_t high_half(int64_t cell) noexcept nogil:
     return cell >> 32
 
 
-cdef inline double hessian_of(int64_t cell) noexcept nogil:
+cdef inline int64_t low_half(int64_t cell) noexcept nogil:
     return <uint32_t>cell
+
+
+cdef inline Sum plus(Sum a, Sum b) noexcept nogil:
+    return Sum(cell=a.cell + b.cell, extra=a.extra + b.extra)
+
+
+cdef inline Sum minus(Sum a, Sum b) noexcept nogil:
+    return Sum(cell=a.cell - b.cell, extra=a.extra - b.extra)

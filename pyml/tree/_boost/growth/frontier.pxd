@@ -1,14 +1,12 @@
 cimport cython
-from libc.stdint cimport int64_t
+from libc.stdint cimport int8_t, uint64_t
 
-from pyml.tree._boost.growth.split cimport Parent, Rules, Split
+from pyml.tree._boost.growth.gain cimport Node, Rules
+from pyml.tree._boost.growth.workspace cimport Buffer
 
-
-cdef struct Node:
-    Parent sums
-    Split split
-    int64_t weight
-    int depth, left_child
+# The side of a level. No row of the node has an UNSEEN one.
+cdef enum:
+    LEFT, RIGHT, UNSEEN
 
 
 @cython.final
@@ -17,10 +15,16 @@ cdef class Frontier:
     cdef Node* nodes
     cdef int* waiting
     cdef int* batch
-    cdef int max_depth, batch_size, n_nodes, n_waiting, n_batch
+    cdef int* kept
+    cdef int max_depth, max_nodes, max_held, batch_size, n_nodes, n_waiting, n_batch, n_kept
+    cdef bint is_best_first
+    cdef const int8_t[::1] directions
+    cdef Buffer sides
 
-    cdef void plant(self, int64_t total) noexcept nogil
-    cdef void push(self, int node, const Split* split) noexcept nogil
-    cdef void take_batch(self) noexcept nogil
-    cdef void add_children(self, Node* node, int direction, const Rules* rules) noexcept nogil
-    cdef void add_node(self, Parent sums, int depth) noexcept nogil
+    cdef void plant(self, uint64_t seed) noexcept nogil
+    cdef void push(self, int node) noexcept nogil
+    cdef bint split_batch(self, const Rules* rules) noexcept nogil
+    cdef void add_children(self, int parent, const Rules* rules) noexcept nogil
+    cdef bint has_room_below(self, int node, int n_levels) noexcept nogil
+    cdef void sum_upwards(self) noexcept nogil
+    cdef void prune(self) noexcept nogil

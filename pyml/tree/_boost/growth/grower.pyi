@@ -1,28 +1,24 @@
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
+from pyml._core.arrays import Floats, Indices
+from pyml._source.lockstep import Pooled
 from pyml.tree._boost.growth.binned import BinnedTable
-from pyml.tree._boost.pooling import Pooled
+from pyml.tree._boost.growth.settings import TreeSettings
 
 class Grower:
-    leaves: NDArray[Any]
     def __init__(
         self,
         table: BinnedTable,
+        settings: TreeSettings,
         n_train: int,
-        n_train_in_all: int,
-        weights: NDArray[np.int64] | None,
-        directions: NDArray[np.int8],
-        max_depth: int,
-        threads: int,
+        weights: Floats | None = None,
+        threads: int = 1,
+        first_row: int = 0,
+        n_train_in_all: int | None = None,
+        effective_rows: float | None = None,
     ) -> None: ...
     def grow(
-        self,
-        cells: NDArray[np.int64],
-        rules: dict[str, float],
-        allowed: NDArray[np.uint8],
-        row_share: float,
-        seed: int,
-    ) -> Pooled[tuple[NDArray[Any], list[NDArray[np.uint8]]]]: ...
+        self, gradients: NDArray[np.float32], hessians: NDArray[np.float32], sums: Floats, seed: int
+    ) -> Pooled[None]: ...
+    def leaves(self) -> Indices: ...

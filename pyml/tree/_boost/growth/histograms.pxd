@@ -2,24 +2,39 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from pyml.tree._boost.growth.binned cimport BinnedTable
+from pyml.tree._boost.growth.cells cimport Cells, Sum
+from pyml.tree._boost.growth.features cimport FeatureSampler
+from pyml.tree._boost.growth.gain cimport Histogram
 from pyml.tree._boost.growth.partition cimport Partition
+from pyml.tree._boost.growth.tiles cimport Rows
+
+
+# The sums over a node's rows of gradient^2, gradient * hessian and hessian^2. Each is under 2^62.
+cdef struct Squares:
+    int64_t gradients, products, hessians
 
 
 @cython.final
 cdef class Histograms:
     cdef BinnedTable table
     cdef Partition partition
+    cdef Cells cells
+    cdef FeatureSampler features
     cdef int threads, n_partials, n_free, n_pairs
-    cdef bint is_shard
-    cdef int64_t[:, ::1] slots, scratch
-    cdef int64_t[:, :, ::1] partials
+    cdef bint is_shard, keeps_squares
+    cdef int64_t[:, :, ::1] slots
+    cdef int64_t[:, :, :, ::1] partials
+    cdef int64_t[:, ::1] scratch
     cdef int[::1] slot_of, free_slots, built, derived
 
+    cdef int make_room(self, int n_planes) except -1
     cdef void plant(self) noexcept nogil
     cdef void add_pair(self, int parent, int built, int derived) noexcept nogil
     cdef void release(self, int node) noexcept nogil
-    cdef int64_t* of(self, int node) noexcept nogil
-    cdef void fill(self, const int64_t* cells) noexcept nogil
-    cdef void fill_tile(self, int partial, int tile, const int64_t* cells,
-                        int64_t* scratch) noexcept nogil
-    cdef void complete(self, int pair, int first, int stop, int64_t total) noexcept nogil
+    cdef Histogram of(self, int node) noexcept nogil
+    cdef Sum root_total(self) noexcept nogil
+    cdef Squares squares(self, int node) noexcept nogil
+    cdef Rows rows_of(self, int node, int part, int n_parts) noexcept nogil
+    cdef void fill(self) noexcept nogil
+    cdef void fill_part(self, int partial, int tile, int thread) noexcept nogil
+    cdef void complete(self, int pair, Py_ssize_t start, Py_ssize_t stop) noexcept nogil

@@ -1,29 +1,38 @@
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 
 from pyml.tree._boost.growth.binned cimport BinnedTable
-from pyml.tree._boost.growth.split cimport Split
+from pyml.tree._boost.growth.frontier cimport Frontier
+
+cdef enum:
+    LEARNERS, FOLLOWERS
+cdef enum:
+    LOOK_AHEAD = 16  # so many valid row numbers lie past the end of every list
+
+
+cdef struct RowList:
+    int32_t* rows
+    int32_t size, buffer
 
 
 @cython.final
 cdef class Partition:
     cdef BinnedTable table
-    cdef readonly int n_shards, n_lists
+    cdef Frontier frontier
+    cdef int n_blocks, threads
     cdef int32_t[:, ::1] buffers
-    cdef int32_t[:, :, ::1] segments
-    cdef uint8_t[::1] depths
-    cdef const Py_ssize_t[::1] bounds
-    cdef const uint32_t[::1] keys
+    cdef RowList* lists
+    cdef const Py_ssize_t[::1] train_starts, block_starts
+    cdef uint8_t[::1] is_left_out
+    cdef Py_ssize_t first_row
+    cdef double share
+    cdef uint64_t seed
 
-    cdef void start_tree(self, int shard, double share, uint64_t seed) noexcept nogil
-    cdef const int32_t* rows(self, int row_list, int node) noexcept nogil
-    cdef Py_ssize_t size(self, int row_list, int node) noexcept nogil
+    cdef void plant(self, double share, uint64_t seed) noexcept nogil
+    cdef void plant_block(self, int block) noexcept nogil
+    cdef void divide_batch(self) noexcept nogil
+    cdef void divide(self, int kind, int block, int node) noexcept nogil
     cdef Py_ssize_t count(self, int node) noexcept nogil
-    cdef int64_t total(self, int node, const int64_t* values) noexcept nogil
-    cdef int64_t sum_list(self, int row_list, int node, const int64_t* values) noexcept nogil
-    cdef void divide(self, int row_list, int node, int left_child,
-                     const Split* split) noexcept nogil
 
-
-cdef void find_sides(const Split* split, bint categorical, int n_bins,
-                     uint8_t* goes_right) noexcept nogil
+    cdef inline RowList* list_of(self, int kind, int block, int node) noexcept nogil:
+        return &self.lists[<Py_ssize_t>(2 * block + kind) * self.frontier.max_nodes + node]

@@ -1,127 +1,130 @@
 """Keeps track of which rows are in which node."""
 
 cimport cython
+from libc.stdint cimport uint16_t
 from libc.string cimport memset
 
-from pyml._core.random cimport random_bits
+from pyml._core.parallel cimport allocate
 from pyml._core.simd.dispatch cimport kernels
+from pyml.tree._boost.growth.gain cimport Split
+from pyml.tree._boost.growth.workspace cimport run_tasks
 
 import numpy as np
 
 cdef enum:
-    PADDING = 16  # histograms look this far past the end of a list
+    BLOCK_ROWS = 1 << 15  # whose cells and scores stay in the second-level cache
+    ALL_ROWS = 2  # the buffer that lists the rows in their own order; 0 and 1 take turns
 
 cdef const uint8_t[::1] ORDERS = np.argsort(
     np.where(np.arange(256)[:, None] >> np.arange(8) & 1, 16 - np.arange(8), np.arange(8))
 ).astype(np.uint8).ravel()
+cdef const uint8_t[::1] AS_GIVEN = np.arange(2, dtype=np.uint8)
 
 
 @cython.final
 cdef class Partition:
-    """Rows are cut into shards, one to a thread, and each shard has three lists.
+    """The rows are cut into blocks, and in each block every node has two lists.
 
-    List s holds the training rows that the tree learns from. List n_shards + s holds those left out
-    by sampling, and list 2 * n_shards + s the validation rows; both only follow the splits. Each
-    level of the tree is written to the buffer that its grandparents used.
+    The LEARNERS choose the splits. The FOLLOWERS are the validation rows and those that sampling
+    left out; they go through the finished tree. Children share their parent's stretch of the other
+    buffer. Row 0 here is row `first_row` of all shards.
     """
 
-    def __init__(self, BinnedTable table, Py_ssize_t n_train, int n_shards, Py_ssize_t max_nodes):
-        self.keys = None
-        self.table, self.n_shards, self.n_lists = table, n_shards, 3 * n_shards
-        steps = np.arange(n_shards + 1)
-        self.bounds = np.append(steps * n_train // n_shards,
-                                n_train + steps[1:] * (table.n_rows - n_train) // n_shards)
-        self.buffers = buffers = np.zeros((3, table.n_rows + PADDING), np.int32)
-        buffers[0, :table.n_rows] = np.arange(table.n_rows, dtype=np.int32)
-        self.segments = np.empty((self.n_lists, max_nodes + 8, 2), np.int32)
-        self.depths = np.zeros(max_nodes, np.uint8)
+    def __init__(self, BinnedTable table, Frontier frontier, Py_ssize_t n_train,
+                 Py_ssize_t first_row, int threads):
+        self.table, self.frontier, self.first_row, self.threads = table, frontier, first_row, threads
+        # A block should have many more rows than the tree has nodes.
+        block_rows = max(BLOCK_ROWS, 16 * <Py_ssize_t>frontier.max_nodes)
+        self.n_blocks = threads * (1 + table.n_rows // (threads * block_rows))
+        steps = np.arange(self.n_blocks + 1)
+        train = steps * n_train // self.n_blocks
+        held = steps * (table.n_rows - n_train) // self.n_blocks
+        self.train_starts, self.block_starts = train, train + held
+        self.buffers = buffers = np.zeros((3, table.n_rows + LOOK_AHEAD), np.int32)
+        buffers[ALL_ROWS, :table.n_rows] = np.concatenate([
+            np.arange(starts[block], starts[block + 1], dtype=np.int32)
+            for block in range(self.n_blocks) for starts in (train, n_train + held)])
+        self.is_left_out = np.ones(table.n_rows, np.uint8)
+        self.lists = <RowList*>allocate(
+            frontier.memory, 2 * self.n_blocks * (frontier.max_nodes * sizeof(RowList)))
 
-    cdef void start_tree(self, int shard, double share, uint64_t seed) noexcept nogil:
-        """Put the shard's rows in the root. With `keys`, each is kept with chance `share`."""
-        cdef Py_ssize_t row, start = self.bounds[shard], stop = self.bounds[shard + 1]
-        cdef Py_ssize_t kept = stop, last = stop - 1, is_kept
-        cdef uint64_t factor = random_bits(seed, 0), offset = random_bits(seed, 1)
-        cdef uint64_t limit = <uint64_t>(share * 4294967296.0)
-        cdef int32_t* out = &self.buffers[0, 0]
-        cdef const uint32_t* keys
-        if self.keys is not None:
-            kept, keys = start, &self.keys[0]
-            for row in range(start, stop):
-                is_kept = (keys[row] * factor + offset) >> 32 < limit
-                out[kept] = out[last] = row
-                kept += is_kept
-                last -= 1 - is_kept
-        self.segments[shard, 0, 0], self.segments[shard, 0, 1] = start, kept
-        shard += self.n_shards
-        self.segments[shard, 0, 0], self.segments[shard, 0, 1] = kept, stop
-        self.segments[shard + self.n_shards, 0, 0] = self.bounds[shard]
-        self.segments[shard + self.n_shards, 0, 1] = self.bounds[shard + 1]
+    cdef void plant(self, double share, uint64_t seed) noexcept nogil:
+        """Put the rows in the root. Each training row learns with the chance `share`."""
+        self.share, self.seed = share, seed
+        run_tasks(plant_task, <void*>self, self.n_blocks, self.threads)
 
-    cdef const int32_t* rows(self, int row_list, int node) noexcept nogil:
-        return &self.buffers[buffer_for(self.depths[node]), self.segments[row_list, node, 0]]
+    cdef void plant_block(self, int block) noexcept nogil:
+        cdef Py_ssize_t first = self.train_starts[block], start = self.block_starts[block]
+        cdef Py_ssize_t n_learners = self.train_starts[block + 1] - first
+        cdef Py_ssize_t size = self.block_starts[block + 1] - start
+        cdef int buffer = 0 if self.share < 1 else ALL_ROWS
+        cdef int32_t* rows = &self.buffers[buffer, start]
+        if self.share < 1:
+            kernels.draw_rows(self.seed, self.first_row + first, n_learners, self.share,
+                              &self.is_left_out[0] + first)
+            n_learners = kernels.divide_rows(&self.buffers[ALL_ROWS, start], size,
+                                             &self.is_left_out[0], &AS_GIVEN[0], &ORDERS[0], rows)
+        self.list_of(LEARNERS, block, 0)[0] = RowList(rows, n_learners, buffer)
+        self.list_of(FOLLOWERS, block, 0)[0] = RowList(rows + n_learners, size - n_learners, buffer)
 
-    cdef Py_ssize_t size(self, int row_list, int node) noexcept nogil:
-        return self.segments[row_list, node, 1] - self.segments[row_list, node, 0]
+    cdef void divide_batch(self) noexcept nogil:
+        """Pass the learners of the frontier's batch on to the children."""
+        run_tasks(divide_task, <void*>self, self.n_blocks, self.threads)
+
+    cdef void divide(self, int kind, int block, int node) noexcept nogil:
+        cdef const Split* split = &self.frontier.nodes[node].split
+        cdef RowList own = self.list_of(kind, block, node)[0]
+        cdef int buffer = own.buffer == 0
+        cdef int32_t* out = &self.buffers[buffer, own.rows - &self.buffers[own.buffer, 0]]
+        cdef uint8_t[256] threshold_sides
+        cdef const uint8_t* sides = threshold_sides
+        cdef Py_ssize_t n_left
+        if self.table.is_categorical[split.feature]:
+            sides = &self.frontier.sides.data[split.sides]
+        else:
+            memset(threshold_sides, 0, split.bin + 1)
+            memset(threshold_sides + split.bin + 1, 1, 255 - split.bin)
+            threshold_sides[0] = split.missing_right
+        if self.table.is_sparse or self.table.is_wide(split.feature):
+            n_left = divide_by_lookup(self.table, split.feature, own, sides, out)
+        else:
+            n_left = kernels.divide_rows(own.rows, own.size,
+                                         &self.table.by_feature[split.feature, 0], sides,
+                                         &ORDERS[0], out)
+        cdef RowList* children = self.list_of(kind, block, self.frontier.nodes[node].left_child)
+        children[0] = RowList(out, n_left, buffer)
+        children[1] = RowList(out + n_left, own.size - n_left, buffer)
 
     cdef Py_ssize_t count(self, int node) noexcept nogil:
-        return self.total(node, NULL)
-
-    cdef int64_t total(self, int node, const int64_t* values) noexcept nogil:
-        """The sum of `values`, or of ones, over the node's rows that the tree learns from."""
-        cdef int shard
-        cdef int64_t total = 0
-        for shard in range(self.n_shards):
-            total += self.sum_list(shard, node, values) if values else self.size(shard, node)
+        """Of the learners."""
+        cdef int block
+        cdef Py_ssize_t total = 0
+        for block in range(self.n_blocks):
+            total += self.list_of(LEARNERS, block, node).size
         return total
 
-    cdef int64_t sum_list(self, int row_list, int node, const int64_t* values) noexcept nogil:
-        cdef const int32_t* rows = self.rows(row_list, node)
-        cdef Py_ssize_t i
-        cdef int64_t total = 0
-        for i in range(self.size(row_list, node)):
-            total += values[rows[i]]
-        return total
 
-    cdef void divide(self, int row_list, int node, int left_child,
-                     const Split* split) noexcept nogil:
-        """Left rows fill the node's segment from the front and right rows from the back."""
-        cdef uint8_t[256] goes_right
-        cdef Py_ssize_t i, start = self.segments[row_list, node, 0]
-        cdef Py_ssize_t size = self.size(row_list, node)
-        cdef const int32_t* rows = self.rows(row_list, node)
-        cdef int32_t* out = &self.buffers[buffer_for(self.depths[left_child]), start]
-        cdef Py_ssize_t right, n_left = 0, last = size - 1
-        if size:
-            find_sides(split, self.table.is_categorical[split.feature],
-                       self.table.counts[split.feature], goes_right)
-        if self.table.is_sparse:
-            for i in range(size):
-                right = goes_right[self.table.sparse_bin(rows[i], split.feature)]
-                out[n_left] = out[last] = rows[i]
-                n_left += 1 - right
-                last -= right
-        else:
-            n_left = kernels.divide_rows(rows, size, &self.table.by_feature[split.feature, 0],
-                                         goes_right, &ORDERS[0], out)
-        self.segments[row_list, left_child, 0] = start
-        self.segments[row_list, left_child, 1] = start + n_left
-        self.segments[row_list, left_child + 1, 0] = start + n_left
-        self.segments[row_list, left_child + 1, 1] = start + size
+cdef void plant_task(void* partition, int block, int thread) noexcept nogil:
+    (<Partition>partition).plant_block(block)
 
 
-cdef inline int buffer_for(int depth) noexcept nogil:
-    return 1 + depth % 2 if depth else 0
+cdef void divide_task(void* partition, int block, int thread) noexcept nogil:
+    cdef int node
+    for node in (<Partition>partition).frontier.batch[:(<Partition>partition).frontier.n_batch]:
+        (<Partition>partition).divide(LEARNERS, block, node)
 
 
-cdef void find_sides(const Split* split, bint categorical, int n_bins,
-                     uint8_t* goes_right) noexcept nogil:
-    cdef int level
-    if categorical:
-        for level in range(n_bins):
-            goes_right[level] = (split.right_set[level >> 3] >> (level & 7) & 1
-                                 if split.seen_set[level >> 3] >> (level & 7) & 1
-                                 else split.missing_right)
-    else:
-        memset(goes_right, 0, split.bin + 1)
-        memset(goes_right + split.bin + 1, 1, n_bins - split.bin - 1)
-    goes_right[0] = split.missing_right
+cdef Py_ssize_t divide_by_lookup(BinnedTable table, int feature, RowList own, const uint8_t* sides,
+                                 int32_t* out) noexcept nogil:
+    """`divide_rows` for a feature that has no column of bytes."""
+    cdef Py_ssize_t right, n_left = 0, last = own.size - 1
+    cdef const uint16_t* bins = NULL
+    cdef int32_t row
+    if not table.is_sparse:
+        bins = table.wide_bins(feature)
+    for row in own.rows[:own.size]:
+        right = sides[bins[row] if bins else table.sparse_bin(row, feature)]
+        out[n_left] = out[last] = row
+        n_left += 1 - right
+        last -= right
+    return n_left

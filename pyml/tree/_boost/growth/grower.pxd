@@ -1,0 +1,45 @@
+cimport cython
+from libc.stdint cimport int64_t, uint64_t
+
+from pyml.tree._boost.growth.binned cimport BinnedTable
+from pyml.tree._boost.growth.cells cimport Cells
+from pyml.tree._boost.growth.features cimport FeatureSampler
+from pyml.tree._boost.growth.frontier cimport Frontier
+from pyml.tree._boost.growth.histograms cimport Histograms
+from pyml.tree._boost.growth.leaves cimport Leaves, Record
+from pyml.tree._boost.growth.partition cimport Partition
+from pyml.tree._boost.growth.splitter cimport Splitter
+
+# What the last step has summed.
+cdef enum Stage:
+    ROOT, NODES, LEAVES
+
+
+@cython.final
+cdef class Grower:
+    cdef Record* records
+    cdef int n_nodes
+
+    cdef BinnedTable table
+    cdef Cells cells
+    cdef FeatureSampler features
+    cdef Frontier frontier
+    cdef Partition partition
+    cdef Histograms histograms
+    cdef Splitter splitter
+    cdef Leaves leaf_rows
+    cdef Stage stage
+    cdef bint is_shard, thins_rows
+    cdef double ridge, lasso, gamma, min_child_weight, subsample, effective_rows
+    cdef int64_t blurred
+
+    cdef void start(self, const float* gradients, const float* hessians, const double* sums,
+                    uint64_t seed) noexcept nogil
+    cdef int advance(self) except -1 nogil
+    cdef void add_leaf_values(self, double* scores) noexcept nogil
+
+    cdef void scale_rules(self) noexcept nogil
+    cdef double row_share(self, double evenness) noexcept nogil
+    cdef int descend(self) except -1 nogil
+    cdef void pair_children(self, int parent) noexcept nogil
+    cdef void write_records(self) noexcept nogil

@@ -1,0 +1,154 @@
+"""The passes over the rows of a full-grown tree, block by block and leaf by leaf."""
+
+cimport cython
+from libc.stdint cimport uint8_t
+
+from pyml.tree._boost.growth.frontier cimport UNSEEN
+from pyml.tree._boost.growth.gain cimport Node
+from pyml.tree._boost.growth.partition cimport FOLLOWERS, LEARNERS, RowList
+from pyml.tree._boost.growth.workspace cimport run_tasks
+
+import numpy as np
+
+cdef enum:
+    CELL, EXTRA, WEIGHT
+
+cdef double WEIGHT_UNIT = 2.0 ** -24  # weights have a mean of 1, and are summed as integers
+
+
+@cython.final
+cdef class Leaves:
+    """sums[block, leaf] is what some rows have yet to add to the leaf's total and weight."""
+
+    def __init__(self, Partition partition, Cells cells, weights):
+        self.partition, self.frontier, self.cells = partition, partition.frontier, cells
+        self.weights, self.weight_unit = None, 1
+        if weights is not None:
+            padded = np.pad(weights, (0, partition.table.n_rows - len(weights)))
+            self.weights, self.weight_unit = np.ceil(padded / WEIGHT_UNIT).astype(np.int64), WEIGHT_UNIT
+        self.sums = np.zeros((partition.n_blocks, self.frontier.max_nodes, 3), np.int64)
+
+    cdef void gather(self, int kind) noexcept nogil:
+        """Weigh the LEARNERS; or take the FOLLOWERS to their leaves, and sum those left out."""
+        cdef int block, node, i
+        self.kind = kind
+        run_tasks(gather_task, <void*>self, self.partition.n_blocks, self.partition.threads)
+        for block in range(1, self.partition.n_blocks):
+            for node in range(self.frontier.n_nodes):
+                for i in range(3):
+                    self.sums[0, node, i] += self.sums[block, node, i]
+
+    cdef void gather_block(self, int block) noexcept nogil:
+        cdef int node
+        cdef Py_ssize_t n_train = self.cells.n_train
+        cdef int64_t* sums
+        cdef RowList own
+        for node in range(self.frontier.n_nodes):
+            sums, own = &self.sums[block, node, 0], self.partition.list_of(self.kind, block, node)[0]
+            sums[CELL] = sums[EXTRA] = sums[WEIGHT] = 0
+            if self.frontier.nodes[node].left_child:
+                if self.kind == FOLLOWERS:
+                    self.partition.divide(FOLLOWERS, block, node)
+            elif self.kind == LEARNERS:
+                sums[WEIGHT] = own.size if self.weights is None else total(&self.weights[0], own)
+            elif self.partition.share < 1:
+                sums[CELL] = total(&self.cells.planes[0, 0], own)
+                if self.cells.is_refined:
+                    sums[EXTRA] = total(&self.cells.planes[1, 0], own)
+                sums[WEIGHT] = (count_under(n_train, own) if self.weights is None
+                                else total(&self.weights[0], own))
+
+    def own_sums(self):
+        return np.asarray(self.sums)[0, :self.frontier.n_nodes].flatten()
+
+    def take_totals(self, totals):
+        np.asarray(self.sums)[0, :self.frontier.n_nodes] = totals.reshape(-1, 3)
+
+    cdef void take_sums(self) noexcept nogil:
+        """Add what `gather` found to the nodes."""
+        cdef int i
+        cdef Node* nodes = self.frontier.nodes
+        for i in range(self.frontier.n_nodes):
+            nodes[i].total.cell += self.sums[0, i, CELL]
+            nodes[i].total.extra += self.sums[0, i, EXTRA]
+            nodes[i].weight = self.sums[0, i, WEIGHT] + nodes[i].weight * (self.kind == FOLLOWERS)
+        self.frontier.sum_upwards()
+
+    cdef void direct_gaps(self) noexcept nogil:
+        """Gaps that no learner had go to the heavier child, and unseen levels go with the gaps."""
+        cdef int i
+        cdef Node* node
+        cdef uint8_t* sides
+        for i in range(self.frontier.n_nodes):
+            node = &self.frontier.nodes[i]
+            if not node.left_child:
+                continue
+            if not node.split.saw_missing:
+                node.split.missing_right = (2 * self.frontier.nodes[node.left_child + 1].weight
+                                            > node.weight)
+            if self.partition.table.is_categorical[node.split.feature]:
+                sides = &self.frontier.sides.data[node.split.sides]
+                replace(sides, self.partition.table.counts[node.split.feature], UNSEEN,
+                        node.split.missing_right)
+
+    cdef void add_values(self, const Record* records, double* scores) noexcept nogil:
+        self.records, self.scores = records, scores
+        run_tasks(add_task, <void*>self, self.partition.n_blocks, self.partition.threads)
+
+    cdef void add_to_block(self, int block) noexcept nogil:
+        cdef int node, kind
+        cdef int32_t row
+        cdef double value
+        cdef double* scores = self.scores
+        cdef RowList own
+        for node in range(self.frontier.n_nodes):
+            if self.frontier.nodes[node].left_child:
+                continue
+            value = self.records[self.frontier.nodes[node].record].value
+            for kind in range(2):
+                own = self.partition.list_of(kind, block, node)[0]
+                for row in own.rows[:own.size]:
+                    scores[row] += value
+
+    def of_rows(self):
+        """The record of each row's leaf."""
+        cdef Py_ssize_t[::1] leaves = np.empty(self.partition.table.n_rows, np.intp)
+        cdef int block, node, kind
+        cdef int32_t row
+        cdef RowList own
+        for block in range(self.partition.n_blocks):
+            for node in range(self.frontier.n_nodes):
+                for kind in range(0 if self.frontier.nodes[node].left_child else 2):
+                    own = self.partition.list_of(kind, block, node)[0]
+                    for row in own.rows[:own.size]:
+                        leaves[row] = self.frontier.nodes[node].record
+        return np.asarray(leaves)
+
+
+cdef void gather_task(void* leaves, int block, int thread) noexcept nogil:
+    (<Leaves>leaves).gather_block(block)
+
+
+cdef void add_task(void* leaves, int block, int thread) noexcept nogil:
+    (<Leaves>leaves).add_to_block(block)
+
+
+cdef inline int64_t total(const int64_t* values, RowList own) noexcept nogil:
+    cdef int64_t result = 0
+    cdef int32_t row
+    for row in own.rows[:own.size]:
+        result += values[row]
+    return result
+
+
+cdef inline int32_t count_under(int32_t limit, RowList own) noexcept nogil:
+    cdef int32_t row, count = 0
+    for row in own.rows[:own.size]:
+        count += row < limit
+    return count
+
+
+cdef inline void replace(uint8_t* values, Py_ssize_t count, uint8_t old, uint8_t new) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        values[i] = new if values[i] == old else values[i]

@@ -1,0 +1,35 @@
+cimport cython
+from libc.stdint cimport uint8_t, uint32_t
+
+from pyml._core.simd.dispatch cimport Cuts
+from pyml.tree._boost.growth.binned cimport BinnedTable
+from pyml.tree._boost.growth.categories cimport Levels, Noise
+from pyml.tree._boost.growth.features cimport FeatureSampler
+from pyml.tree._boost.growth.frontier cimport Frontier
+from pyml.tree._boost.growth.gain cimport Rules, Split
+from pyml.tree._boost.growth.histograms cimport Histograms
+
+
+@cython.final
+cdef class Splitter:
+    cdef BinnedTable table
+    cdef Frontier frontier
+    cdef Histograms histograms
+    cdef FeatureSampler features
+    cdef Rules rules
+    cdef int n_groups
+    cdef const Py_ssize_t[::1] group_starts
+    cdef int[::1] searched
+    cdef uint8_t[:, ::1] allowed
+    cdef uint32_t[:, ::1] ranks
+    cdef Split* candidates
+    cdef Cuts* cuts
+
+    cdef int search(self) except -1 nogil
+    cdef bint can_split(self, int node) noexcept nogil
+    cdef void search_pair(self, int pair, int group, int thread) noexcept nogil
+    cdef void search_group(self, int place, int group, int thread) noexcept nogil
+    cdef int choose(self, int place) except -1 nogil
+    cdef void break_symmetry(self, int place) noexcept nogil
+    cdef Noise noise_of(self, int node) noexcept nogil
+    cdef Levels levels_of(self, int node, int feature, int thread) noexcept nogil

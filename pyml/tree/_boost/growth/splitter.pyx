@@ -1,0 +1,197 @@
+"""Searches the histograms of new nodes for their splits."""
+
+cimport cython
+from libc.math cimport INFINITY
+
+from pyml._core.parallel cimport allocate
+from pyml._core.random cimport random_below
+from pyml.tree._boost.growth.categories cimport list_sides, search_levels
+from pyml.tree._boost.growth.cells cimport Sum, low_half, minus
+from pyml.tree._boost.growth.gain cimport (
+    Histogram,
+    Node,
+    can_be_leaf,
+    gradient_of,
+    hessian_of,
+    sum_up_to,
+)
+from pyml.tree._boost.growth.histograms cimport Squares
+from pyml.tree._boost.growth.thresholds cimport (
+    list_cuts,
+    place_threshold,
+    search_constrained,
+    search_plain,
+)
+from pyml.tree._boost.growth.workspace cimport run_tasks
+
+import numpy as np
+
+cdef enum:
+    GROUP_CELLS = 2048  # searched by one task; a pair's share of them fits the first-level cache
+    MAX_CUTS = GROUP_CELLS // 4  # a feature has eight cells or more, and two runs of cuts or fewer
+
+# By chance a cut gains about one variance. Where none gains this share of it, the data are balanced.
+cdef double BALANCED = 1e-4
+
+
+@cython.final
+cdef class Splitter:
+    """Pair p of the histograms has the places 2 p and 2 p + 1, for its left and its right node."""
+
+    def __init__(self, Histograms histograms):
+        self.histograms, self.table, self.features = histograms, histograms.table, histograms.features
+        self.frontier = histograms.partition.frontier
+        groups = np.asarray(self.table.offsets[:self.table.n_features]) // GROUP_CELLS
+        self.group_starts = np.append(np.unique(groups, return_index=True)[1], len(groups))
+        self.n_groups = len(self.group_starts) - 1
+        n_places, memory = 2 * self.frontier.batch_size, self.frontier.memory
+        self.searched = np.empty(n_places, np.intc)
+        self.allowed = np.ones((n_places, self.table.n_features), np.uint8)
+        self.ranks = np.empty((histograms.threads, 2 * np.max(self.table.counts) + 16), np.uint32)
+        self.candidates = <Split*>allocate(memory, n_places * self.n_groups * sizeof(Split))
+        self.cuts = <Cuts*>allocate(memory, histograms.threads * MAX_CUTS * sizeof(Cuts))
+
+    cdef int search(self) except -1 nogil:
+        """Complete the new histograms. Nodes that find a split join the frontier."""
+        cdef int pair, place, node, built, derived, n_pairs = self.histograms.n_pairs
+        for pair in range(n_pairs):
+            built, derived = self.histograms.built[pair], self.histograms.derived[pair]
+            self.searched[2 * pair] = min(built, derived)
+            self.searched[2 * pair + 1] = max(built, derived)
+            if self.histograms.keeps_squares:
+                self.histograms.complete(pair, self.table.n_cells, self.table.n_cells + 8)
+        for place in range(2 * n_pairs):
+            node = self.searched[place]
+            if node > 0 and not self.can_split(node):
+                self.histograms.release(node)
+                self.searched[place] = -1
+            elif node >= 0 and self.features.varies_by_node:
+                self.features.draw_for_node(self.frontier.nodes, node, &self.allowed[place, 0])
+        run_tasks(search_task, <void*>self, n_pairs * self.n_groups, self.histograms.threads)
+        for place in range(2 * n_pairs):
+            if self.searched[place] >= 0:
+                self.choose(place)
+        self.histograms.n_pairs = 0
+        return 0
+
+    cdef bint can_split(self, int node) noexcept nogil:
+        cdef Sum total = self.frontier.nodes[node].total
+        return (self.frontier.has_room_below(node, 1)
+                and hessian_of(total) >= 2 * self.rules.least_hessian
+                and low_half(total.extra) >= 2 * self.rules.least_count
+                and (self.histograms.is_shard or self.histograms.partition.count(node) > 1))
+
+    cdef void search_pair(self, int pair, int group, int thread) noexcept nogil:
+        cdef int feature, place
+        for feature in (&self.features.chosen[0])[
+                self.features.n_before[self.group_starts[group]]:
+                self.features.n_before[self.group_starts[group + 1]]]:
+            self.histograms.complete(pair, self.table.offsets[feature],
+                                     self.table.offsets[feature + 1])
+        for place in range(2 * pair, 2 * pair + 2):
+            if self.searched[place] >= 0:
+                self.search_group(place, group, thread)
+
+    cdef void search_group(self, int place, int group, int thread) noexcept nogil:
+        cdef int feature, i, n_new, n_cuts = 0, number = self.searched[place]
+        cdef const Node* node = &self.frontier.nodes[number]
+        cdef Histogram histogram = self.histograms.of(number)
+        cdef Cuts* cuts = self.cuts + thread * MAX_CUTS
+        cdef Split* best = &self.candidates[place * self.n_groups + group]
+        cdef bint is_plain = not (self.rules.lasso or self.histograms.cells.is_refined
+                                  or node.lower > -INFINITY or node.upper < INFINITY)
+        best.gain = -INFINITY
+        for feature in (&self.features.chosen[0])[
+                self.features.n_before[self.group_starts[group]]:
+                self.features.n_before[self.group_starts[group + 1]]]:
+            if not self.allowed[place, feature]:
+                continue
+            if self.table.is_categorical[feature]:
+                search_levels(self.levels_of(number, feature, thread), node, self.noise_of(number),
+                              self.frontier.has_room_below(number, 2), &self.rules, best)
+                continue
+            n_new = list_cuts(histogram, feature, self.table.offsets[feature],
+                              self.table.counts[feature], node, &self.rules, cuts + n_cuts)
+            if is_plain and not self.frontier.directions[feature]:
+                n_cuts += n_new
+                continue
+            for i in range(n_cuts, n_cuts + n_new):
+                search_constrained(histogram, &cuts[i], self.frontier.directions[feature], node,
+                                   &self.rules, best)
+        if n_cuts:
+            search_plain(histogram, cuts, n_cuts, node, &self.rules, best)
+
+    cdef int choose(self, int place) except -1 nogil:
+        """A node with a split keeps its histogram and waits. Any other is a leaf."""
+        cdef int group, best = 0, number = self.searched[place]
+        cdef Node* node = &self.frontier.nodes[number]
+        cdef const Split* candidates = &self.candidates[place * self.n_groups]
+        for group in range(1, self.n_groups):
+            if candidates[group].gain > candidates[best].gain:
+                best = group
+        node.split = candidates[best]
+        if node.split.gain == -INFINITY and self.frontier.has_room_below(number, 2):
+            self.break_symmetry(place)
+        if node.split.gain == -INFINITY:
+            self.histograms.release(number)
+            return 0
+        cdef int feature = node.split.feature
+        if self.table.is_categorical[feature]:
+            node.split.sides = self.frontier.sides.size
+            list_sides(self.levels_of(number, feature, 0), node, &self.rules,
+                       self.frontier.sides.extend(self.table.counts[feature]))
+        else:
+            place_threshold(self.histograms.of(number), self.table.offsets[feature],
+                            self.table.counts[feature], node)
+        self.frontier.push(number)
+        return 0
+
+    cdef void break_symmetry(self, int place) noexcept nogil:
+        """Where the gradients vary but no cut sees it, as in XOR, a random one is tentative."""
+        cdef int feature, last_bin, n_seen = 0, number = self.searched[place]
+        cdef Node* node = &self.frontier.nodes[number]
+        cdef Histogram histogram = self.histograms.of(number)
+        cdef double mean = gradient_of(node.total, &self.rules) / max(hessian_of(node.total), 1)
+        cdef double excess, limit = -1
+        cdef Sum left, before, up_to
+        cdef Split drawn = node.split
+        for feature in (&self.features.chosen[0])[:self.features.n_in_tree]:
+            up_to = Sum(0, 0)
+            for last_bin in range(self.table.counts[feature] * self.allowed[place, feature]):
+                before, up_to = up_to, sum_up_to(histogram, self.table.offsets[feature] + last_bin)
+                left = minus(up_to, before) if self.table.is_categorical[feature] else up_to
+                if not (up_to.cell != before.cell and can_be_leaf(left, &self.rules)
+                        and can_be_leaf(minus(node.total, left), &self.rules)):
+                    continue
+                if limit < 0:
+                    limit = BALANCED * self.noise_of(number).variance
+                excess = gradient_of(left, &self.rules) - mean * hessian_of(left)
+                if excess * excess >= limit * hessian_of(left):
+                    return
+                n_seen += 1
+                if random_below(~node.seed, n_seen, n_seen) == 0:  # reservoir sampling
+                    drawn.gain, drawn.left, drawn.feature, drawn.bin = 0, left, feature, last_bin
+        drawn.missing_right = False
+        node.split = drawn
+
+    cdef Noise noise_of(self, int node) noexcept nogil:
+        """variance = sum((g - mean * h)^2) / (H - row_hessian), with row_hessian = sum(h^2) / H"""
+        cdef Squares squares = self.histograms.squares(node)
+        cdef Sum total = Sum(self.frontier.nodes[node].total.cell, 0)
+        cdef double hessian = max(hessian_of(total), 1)
+        cdef double mean = gradient_of(total, &self.rules) / hessian
+        cdef double spread = squares.gradients - mean * (2.0 * squares.products
+                                                         - mean * squares.hessians)
+        cdef double row_hessian = squares.hessians / hessian
+        # What is left below 1e-12 of the squares is the rounding of that difference.
+        return Noise(max(spread - 1e-12 * squares.gradients, 0) / max(hessian - row_hessian, 1),
+                     row_hessian)
+
+    cdef Levels levels_of(self, int node, int feature, int thread) noexcept nogil:
+        return Levels(self.histograms.of(node), feature, self.table.offsets[feature],
+                      self.table.counts[feature], &self.ranks[thread, 0])
+
+
+cdef void search_task(void* splitter, int task, int thread) noexcept nogil:
+    cdef int n_pairs = (<Splitter>splitter).histograms.n_pairs
+    (<Splitter>splitter).search_pair(task % n_pairs, task // n_pairs, thread)

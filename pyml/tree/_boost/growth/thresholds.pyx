@@ -1,0 +1,90 @@
+"""Finds the best threshold of numeric features. Of equal gains, the first feature and bin win."""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
+
+from pyml._core.simd.dispatch cimport kernels
+from pyml.tree._boost.growth.cells cimport Sum, low_half, minus
+from pyml.tree._boost.growth.gain cimport children_score, is_worthwhile, own_score, sum_up_to
+
+
+cdef int list_cuts(Histogram histogram, int32_t feature, int32_t offset, int32_t n_bins,
+                   const Node* node, const Rules* rules, Cuts* out) noexcept nogil:
+    """A feature's thresholds with any missing values on the right, then with them on the left."""
+    cdef int i, count = 1 + (histogram.cells[offset] != 0)
+    cdef int64_t missing
+    for i in range(count):
+        out[i] = Cuts(feature=feature, offset=offset, start=0, stop=n_bins,
+                      missing_right=i + 1 < count)
+        if rules.least_count:
+            missing = low_half(histogram.extras[offset]) * out[i].missing_right
+            out[i].start = bins_under(histogram.extras + offset, n_bins, missing + rules.least_count)
+            out[i].stop = bins_under(histogram.extras + offset, n_bins,
+                                     missing + low_half(node.total.extra) - rules.least_count + 1)
+    return count
+
+
+cdef inline int bins_under(const int64_t* extras, int n_bins, int64_t n_rows) noexcept nogil:
+    """How many of the cumulative counts are under n_rows."""
+    cdef int half, first = 0
+    while n_bins > 1:
+        half = n_bins // 2
+        first += half * (low_half(extras[first + half - 1]) < n_rows)
+        n_bins -= half
+    return first + (low_half(extras[first]) < n_rows)
+
+
+cdef inline Sum left_of(Histogram histogram, const Cuts* cuts, int last_bin) noexcept nogil:
+    cdef Sum left = sum_up_to(histogram, cuts.offset + last_bin)
+    return minus(left, sum_up_to(histogram, cuts.offset)) if cuts.missing_right else left
+
+
+cdef void search_plain(Histogram histogram, const Cuts* cuts, int n_cuts, const Node* node,
+                       const Rules* rules, Split* best) noexcept nogil:
+    """Without lasso, bounds or fine gradients, a vector kernel can pick the winner."""
+    cdef Py_ssize_t found = kernels.best_cut(histogram.cells, cuts, n_cuts, node.total.cell,
+                                             rules.ridge, rules.least_hessian)
+    if found >= 0:
+        consider(histogram, &cuts[found // 256], found % 256, 0, node, rules, best)
+
+
+cdef void search_constrained(Histogram histogram, const Cuts* cuts, int direction, const Node* node,
+                             const Rules* rules, Split* best) noexcept nogil:
+    cdef int i, found = -1
+    cdef double children, top = -INFINITY
+    cdef int64_t before = 0
+    for i in range(cuts.start, cuts.stop):
+        if histogram.cells[cuts.offset + i] != before:
+            before = histogram.cells[cuts.offset + i]
+            children = children_score(left_of(histogram, cuts, i), direction, node, rules)
+            if children > top:
+                top, found = children, i
+    if found >= 0:
+        consider(histogram, cuts, found, direction, node, rules, best)
+
+
+cdef void consider(Histogram histogram, const Cuts* cuts, int last_bin, int direction,
+                   const Node* node, const Rules* rules, Split* best) noexcept nogil:
+    cdef Sum left = left_of(histogram, cuts, last_bin)
+    cdef double own = own_score(node, rules)
+    cdef double gain = children_score(left, direction, node, rules) - own
+    if gain > best.gain and is_worthwhile(gain, own, rules):
+        best.gain, best.left, best.feature, best.bin = gain, left, cuts.feature, last_bin
+        best.missing_right = cuts.missing_right
+
+
+cdef void place_threshold(Histogram histogram, int offset, int n_bins, Node* node) noexcept nogil:
+    """Move the node's threshold to the middle of the empty bins that follow it."""
+    cdef Split* split = &node.split
+    cdef const int64_t* cells = histogram.cells + offset
+    cdef int last = split.bin
+    split.saw_missing = cells[0] != 0
+    while last + 1 < n_bins and cells[last + 1] == cells[split.bin]:
+        last += 1
+    if last + 1 == n_bins or cells[split.bin] == cells[0]:
+        # A split between all values and the gaps must also hold for values not seen here.
+        if not split.missing_right:
+            split.left = minus(node.total, split.left)
+        split.bin, split.missing_right = n_bins - 1, True
+    else:
+        split.bin = (split.bin + last) // 2

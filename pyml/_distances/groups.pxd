@@ -6,7 +6,7 @@ from pyml._distances.points cimport Points
 
 @cython.final
 cdef class GroupMeans:
-    cdef readonly object masses
+    cdef readonly object masses, sizes
     cdef Points points
     cdef const double[::1] weights
     cdef double[:, ::1] origins, sums, scratch

@@ -23,7 +23,8 @@ cdef class GroupMeans:
         self.points, self.weights = points, weights
         self.threads = min(threads_for(points, 0, threads), len(origins))
         self.origins = np.zeros(origins.shape) if points.is_wide else origins.copy()
-        self.sums, self.counts = np.zeros(origins.shape), np.zeros(len(origins), np.intp)
+        self.sums = np.zeros(origins.shape)
+        self.counts = self.sizes = np.zeros(len(origins), np.intp)
         self.mass_view = self.masses = np.zeros(len(origins))
         self.labels = np.full(points.n_rows, -1, np.int32)
         self.scratch = np.empty((self.threads, points.n_columns + 16))

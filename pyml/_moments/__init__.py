@@ -13,8 +13,8 @@ from pyml._errors import OUT_OF_RANGE, ColumnError, require_finite
 from pyml._linalg import DenseDesign, Design, make_design
 from pyml._moments.shifts import median_of_rows, review_offsets
 
-MAX_PASSES = 5
-SMALLEST_EXTENT = 1e-150
+MAX_PASSES = 5  # each new shift gains about 15 digits
+SMALLEST_EXTENT = 1e-150  # its square is near the smallest float
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,8 @@ def column_moments(X: Matrix, weights: Floats | None, threads: int) -> ColumnMom
             break
         shift = shift + correction
     extent = high - low
-    if np.any(is_tiny := (extent > 0) & (extent < SMALLEST_EXTENT)):  # its squares were all zero
+    is_tiny = (extent > 0) & (extent < SMALLEST_EXTENT)  # its squares were all zero
+    if np.count_nonzero(is_tiny):
         raise ColumnError(int(is_tiny.argmax()), OUT_OF_RANGE)
     return ColumnMoments(design, total, offset, np.maximum(mean_square - offset**2, 0), extent)
 

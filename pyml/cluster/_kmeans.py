@@ -189,10 +189,8 @@ class KMeansPlusPlus(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clustere
         if not best.converged:
             message = f"k-means did not converge in {max_iter} iterations."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        elif not best.masses.all():
-            message = (
-                f"There are only {np.count_nonzero(best.masses)} distinct rows for {k} clusters."
-            )
+        elif (n_used := np.count_nonzero(best.masses)) < k:
+            message = f"There are only {n_used} distinct rows for {k} clusters."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         self._state = state
         return self

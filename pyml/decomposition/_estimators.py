@@ -262,6 +262,6 @@ def _seed(random_state: Any) -> int:
 def _with_stable_signs(axes: Floats) -> Floats:
     """Make the largest entry positive, or the first of those that only rounding sets apart."""
     sizes = np.abs(axes)
-    leaders = np.argmax(sizes >= (1 - 1e-6) * sizes.max(axis=1)[:, None], axis=1)
+    leaders = (sizes >= (1 - 1e-6) * sizes.max(axis=1, keepdims=True)).argmax(axis=1)
     signs = np.sign(axes[np.arange(len(axes)), leaders])
     return np.ascontiguousarray(axes * signs[:, None])

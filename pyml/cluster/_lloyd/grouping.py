@@ -59,18 +59,14 @@ class BoundedGrouping(Grouping):
         self.centres, self.labels = self.assignment.centres.array, self.assignment.labels
         self.groups = GroupMeans(whole.points, whole.weights, start, whole.threads)
         self.groups.assign(self.labels)
-        self.is_fresh = True
 
     def first_inertia(self) -> float:
         return self.whole.total(self.assignment.distances**2)
 
     def empty(self) -> Indices:
-        if self.is_fresh:  # later, rounding can leave some mass in a group that all points left
-            return np.flatnonzero(self.groups.masses == 0)
-        return np.flatnonzero(np.bincount(self.labels, minlength=len(self.centres)) == 0)
+        return (self.groups.sizes == 0).nonzero()[0]
 
     def step(self) -> tuple[float, bool, bool]:
-        self.is_fresh = False
         gain, n_moved, n_empty = self.assignment.step(self.groups)
         return gain, n_moved > 0, n_empty > 0
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
+from dask.utils import funcname
+
 from pyml._core.threads import own_threads
 from pyml._source import Blocks, add  # noqa: F401
 from pyml.distributed._runner import ClusterRunner, Graph, Runner, new_name
@@ -38,7 +40,7 @@ class DaskBlocks(Blocks[_Block]):
         for index, (first, *keys) in enumerate(self.tasks):
             own = arguments if each is None else (each[index], *arguments)
             tasks.append((partial(_chain, first, len(keys), function, own), *keys, *extra))
-        return DaskBlocks(self.runner, {**self.graph, **extra}, tasks, function.__name__)
+        return DaskBlocks(self.runner, {**self.graph, **extra}, tasks, funcname(function))
 
     def collect(self) -> list[_Block | None]:
         return self.runner.compute(*self.named())

@@ -29,6 +29,8 @@ class Gathered:
         if not any(found):
             raise ValueError("X has no rows.")
         _, _, n_bytes, targets, weights = zip(*filter(None, found), strict=True)
+        if weights[0] is not None and not any(part.any() for part in weights):
+            raise ValueError("sample_weight is zero in every row.")
         tokens = [part and part[1] for part in found]
         return cls(
             data.blocks.kept(sum(n_bytes)).map(_unchanged, each=tokens),

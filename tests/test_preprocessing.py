@@ -1,9 +1,15 @@
+import pickle
+
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.compose import ColumnTransformer
+from sklearn.preprocessing import StandardScaler
 
+import pyml
 from pyml import MeanRangeScaler, TableEncoder, ZScoreScaler
 from pyml.datasets import load_concrete, load_iris
 
@@ -49,3 +55,60 @@ def test_table_encoder_keeps_sparse_data_sparse():
     encoded = TableEncoder(rescale=True).fit_transform(sparse.csr_array(X))
     assert_allclose(encoded.toarray(), TableEncoder(rescale=True).fit_transform(X))
     assert_allclose(encoded.toarray()[:, 1:3], [[1, 1], [0, 0], [2, 0]])
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("scaler", [MeanRangeScaler, ZScoreScaler])
+def test_rounding_is_no_variation(scaler, dtype):
+    tenth = dtype(0.1)
+    X = np.array([[tenth + 2 * tenth, 1], [np.nextafter(dtype(0.3), 0), 1 + 1e-5]], dtype)
+    model = scaler().fit(X)
+    assert_allclose(model.transform([[0.31, 1]])[0, 0], 0.01, rtol=1e-4)
+    assert model.scale_[1] < 2e-5
+
+
+def test_the_encoder_does_not_magnify_rounding():
+    assert TableEncoder(rescale=True).fit([[0.1 + 0.2], [0.3]]).scale_ == 1
+
+
+@pytest.mark.parametrize("transformer", [ZScoreScaler(), TableEncoder()])
+def test_integer_labels_in_a_column_transformer(transformer, rng):
+    X = pd.DataFrame(rng.normal(size=(10, 3)))
+    ours, theirs = (
+        ColumnTransformer([("s", step, [1, 2])]).set_output(transform="pandas").fit_transform(X)
+        for step in (transformer, StandardScaler())
+    )
+    assert list(ours) == list(theirs)
+
+
+@pytest.fixture
+def sales(rng):
+    sizes = pd.Categorical(rng.choice(["S", "L", "L"], 70), ["S", "M", "L"], ordered=True)
+    days = pd.Series(pd.date_range("2024-01-01", periods=70)).where(np.arange(70) != 3)
+    prices = np.where(np.arange(70) < 30, np.nan, 1e9 + rng.normal(size=70))
+    return pd.DataFrame({"size": sizes, "day": days, "price": prices})
+
+
+def test_the_encoder_gives_the_calendar_of_a_date(sales):
+    encoded = TableEncoder().set_output(transform="pandas").fit_transform(sales)
+    assert list(encoded) == [
+        *["size=L", "size=S", "day", "day missing", "price", "price missing"],
+        *(f"day weekday={day}" for day in range(7)),
+        *["day month=1", "day month=2", "day month=3", "day day of year"],
+    ]
+    assert_array_equal(encoded["day weekday=5"], sales["day"].dt.day_of_week == 5)
+    assert_array_equal(encoded["size=S"], sales["size"] == "S")
+
+
+def test_the_encoder_is_the_same_in_blocks_and_at_any_scale_of_weights(sales, rng):
+    weights = rng.integers(0, 4, 70)
+    expected = TableEncoder(rescale=True).fit(sales, None, weights).transform(sales)
+    blocks = dd.from_pandas(sales, 5)
+    model = pyml.distributed.fit(TableEncoder(rescale=True), blocks, None, 1e-7 * weights)
+    assert_allclose(model.transform(sales[["price", "day", "size"]]), expected, rtol=1e-6)
+
+
+def test_the_encoder_forgets_the_levels_that_it_drops():
+    encoder = TableEncoder(max_categories=1).fit([["common"], ["common"], ["secret"]])
+    assert encoder.categories_ == {0: ["common"]}
+    assert b"secret" not in pickle.dumps(encoder)

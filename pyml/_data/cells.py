@@ -22,6 +22,8 @@ FLAGS = {"true": True, "false": False}
 LARGEST_EXACT = 2**53
 # A column with more distinct numbers than this is a measurement, not a short list of choices.
 FEW_CHOICES = 20
+# Among so few, text in a larger share of the rows than this is one more choice.
+RARE_CHOICE = 0.02
 # More spellings than this are no placeholders for a missing number.
 FEW_PLACEHOLDERS = 5
 
@@ -36,7 +38,8 @@ NUMBER_LIKE = re.compile(
 )
 DIGIT = re.compile(r"\d")
 PADDED = re.compile(r"0\d+")
-LETTERS_AND_DIGITS = re.compile(r"(?!#)(?=.*\d).*[^\W\d]")  # '#' starts a spreadsheet's errors
+LETTERS_AND_DIGITS = re.compile(r"(?=.*\d).*[^\W\d]")
+ERROR_CELL = re.compile(r"#.*[!?]|#{2,}")  # as spreadsheets write
 INTERVAL = re.compile(r"([(\[])([^,]+), ([^,]+)([)\]])")
 
 
@@ -161,10 +164,14 @@ def column_type(counts: Mapping[Cell, int]) -> str:
     n_cells = values.total() + n_strays
     if 2 * n_strays > n_cells or any(map(_is_code, values)):
         return "text"
+    words = [word for cell in strays if is_word(word := str(cell).strip())]
+    if words and all(map(ERROR_CELL.fullmatch, words)):
+        return name
+    if len(values) <= FEW_CHOICES and n_strays > max(2, RARE_CHOICE * n_cells):
+        return "text"  # such as 0, 1, 2 and "3+"
     # Mistakes grow more slowly than the table, whereas codes of another form keep their share.
     if n_strays <= max(1, min(math.sqrt(n_cells), n_cells / 5)):
         return name
-    words = [word for cell in strays if is_word(word := str(cell).strip())]
     are_codes = len(words) > FEW_PLACEHOLDERS or any(map(LETTERS_AND_DIGITS.match, words))
     return "text" if are_codes or len(values) <= FEW_CHOICES else name
 

@@ -97,6 +97,21 @@ class Columns:
         """The names, or x0, x1 and so on."""
         return self.names or [f"x{j}" for j in range(self.n_features)]
 
+    def relabelled(self, input_features: Any) -> Self:
+        """With the names that scikit-learn passes to `get_feature_names_out`, if they agree."""
+        if input_features is None:
+            return self
+        names = [str(name) for name in input_features]
+        if len(names) != self.n_features:
+            raise ValueError(
+                f"input_features should have length equal to number of features "
+                f"({self.n_features}), got {len(names)}."
+            )
+        # scikit-learn takes a frame with integer labels to have no names, and makes some up.
+        if self.names not in (None, names) and not all(map(str.isdecimal, self.labels)):
+            raise ValueError("input_features is not equal to feature_names_in_.")
+        return replace(self, names=names)
+
     @property
     def categories(self) -> Categories:
         return {j: kind.levels for j, kind in self.kinds.items() if isinstance(kind, Category)}

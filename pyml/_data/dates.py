@@ -13,6 +13,7 @@ from pyml._core.arrays import Floats
 from pyml._data.factorize import factorize
 
 CALENDAR_PARTS = ("weekday", "month", "day of year", "hour")
+MOST_CALENDAR_VALUES = 367  # no part is larger than the day of the year
 MICROSECOND, HOUR, DAY = timedelta(microseconds=1), 3_600_000_000, 86_400_000_000
 EPOCH, UTC_EPOCH = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 

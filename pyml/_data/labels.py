@@ -3,13 +3,14 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Mapping
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from narwhals.stable.v2 import dependencies
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Codes, Data, Floats
+from pyml._data.cells import Cell, as_cell, type_name
 from pyml._data.factorize import factorize
 from pyml._data.parameters import check_number
 from pyml._data.vectors import as_vector, check_length, check_present
@@ -32,7 +33,7 @@ class Labels(NamedTuple):
 
 
 def encode_labels(y: Data, n_rows: int | None, name: str = "y") -> Labels:
-    """Strings, booleans or whole numbers, one per row and none missing."""
+    """Strings, booleans, whole numbers or intervals, one per row and none missing."""
     values = _as_vector(y, name)
     check_length(len(values), n_rows, name)
     try:
@@ -100,6 +101,11 @@ def warn_of_lookalikes(classes: NDArray[Any]) -> None:
 
 def _as_vector(y: Data, name: str) -> NDArray[Any]:
     check_present(y, name)
+    if (arrow := dependencies.get_pyarrow()) is not None:
+        y = y.column(0) if isinstance(y, arrow.Table) and y.num_columns == 1 else y
+        # NumPy would get a dictionary's last level for a null.
+        if isinstance(y, arrow.Array | arrow.ChunkedArray) and y.null_count:
+            y = y.to_pylist()
     values = np.asarray(y)
     if values.dtype.kind == "U" and isinstance(y, list | tuple):
         # NumPy would spell a NaN or a number among the strings as one more string.
@@ -113,15 +119,16 @@ def _as_vector(y: Data, name: str) -> NDArray[Any]:
 
 def _check_classes(classes: NDArray[Any], first_rows: NDArray[Any], name: str) -> NDArray[Any]:
     if classes.dtype.kind == "O":
-        is_text = [isinstance(label, str) for label in classes]
-        for label, row in zip(classes, first_rows, strict=True):
-            if not isinstance(label, str | Real | np.bool_) or label != label:
-                raise ValueError(
-                    f"{name} contains NaN or no label ({label!r}), first in row {row}."
-                )
-        if any(is_text) and not all(is_text):
-            raise ValueError(f"Unknown label type: {name} mixes text and numbers.")
-        classes = classes if all(is_text) else np.array(classes.tolist())
+        cells = [label if isinstance(label, str) else as_cell(label) for label in classes]
+        if None in cells:
+            label, row = classes[cells.index(None)], first_rows[cells.index(None)]
+            raise ValueError(f"{name} contains NaN or no label ({label!r}), first in row {row}.")
+        types = sorted({_label_type(*pair) for pair in zip(classes, cells, strict=True)})
+        if types not in (["text"], ["number"], ["interval"]):
+            found = "mixes text and numbers" if types == ["number", "text"] else f"holds {types}"
+            raise ValueError(f"Unknown label type: {name} {found}.")
+        if types == ["number"]:
+            classes = np.array(cells)
     if classes.dtype.kind == "f":
         for kind, bad in ("NaN", np.isnan(classes)), ("infinity", np.isinf(classes)):
             if bad.any():
@@ -131,3 +138,9 @@ def _check_classes(classes: NDArray[Any], first_rows: NDArray[Any], name: str) -
     if len(classes) > MAX_CLASSES:
         raise ValueError(f"{name} has {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
     return classes
+
+
+def _label_type(label: Any, cell: Cell) -> str:
+    if isinstance(cell, str):
+        return "text" if isinstance(label, str) else type(label).__name__
+    return type_name(cell)

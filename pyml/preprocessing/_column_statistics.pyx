@@ -6,11 +6,11 @@ import numpy as np
 
 
 def column_statistics(matrix, weights):
-    """Each column's mean and deviation without its gaps, and whether it has any."""
+    """The mean, deviation and share of the weight of each column's filled cells; its gaps."""
     if not weights.all():
         matrix, weights = matrix[weights > 0], weights[weights > 0]
     cdef Py_ssize_t j, n_rows = matrix.shape[0], n_columns = matrix.shape[1]
-    cdef double[:, ::1] out = np.zeros((n_columns, 3))
+    cdef double[:, ::1] out = np.zeros((n_columns, 4))
     cdef const double[::1] shares = weights / weights.sum(), values, masses
     cdef const double[:, ::1] columns
     cdef const Py_ssize_t[::1] starts
@@ -25,8 +25,7 @@ def column_statistics(matrix, weights):
         for j in range(n_columns):
             describe(values[starts[j]:starts[j + 1]], masses[starts[j]:starts[j + 1]],
                      starts[j + 1] - starts[j] < n_rows, &out[j, 0])
-    mean, deviation, n_gaps = out.base.T.copy()
-    return mean, deviation, n_gaps > 0
+    return tuple(out.base.T.copy())
 
 
 cdef void describe(const double[::1] values, const double[::1] shares, bint has_zeros,
@@ -41,7 +40,8 @@ cdef void describe(const double[::1] values, const double[::1] shares, bint has_
             n_gaps += 1
         else:
             largest, origin, present = max(largest, fabs(values[i])), values[i], present + shares[i]
-    of_zeros, out[2] = max(of_zeros, 0) * has_zeros, n_gaps
+    of_zeros = max(of_zeros, 0) * has_zeros
+    out[2], out[3] = present + of_zeros, n_gaps
     if largest == 0 or present == 0:
         return
     # Measuring from one of the values makes a constant column's deviation exactly zero, and the

@@ -1,72 +1,91 @@
 """Scalers of the form (x - mean) / scale."""
 
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from numpy.typing import NDArray
+from sklearn.base import TransformerMixin
 from sklearn.utils import Tags, TransformerTags
 
 from pyml._base import Estimator
 from pyml._core.arrays import Data, Floats, Matrix
 from pyml._core.threads import thread_count
-from pyml._data import check_features, check_weights
+from pyml._data import Columns
 from pyml._errors import require_finite
-from pyml._moments import column_moments
+from pyml._source import Block, ColumnSummary, Source, in_memory
+from pyml._state import Fitted, Snapshot
 from pyml.preprocessing._affine import affine_columns
+from pyml.preprocessing._state import ScalerState
+
+# A short calculation, such as 0.1 + 0.2, is off by up to so many times the machine epsilon.
+ROUNDING_ERRORS = 4
 
 
-class _Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator, ABC):
-    mean_: Floats
-    scale_: Floats
+def varies(spread: Floats, mean: Floats, epsilon: float = 2.0**-52) -> NDArray[np.bool_]:
+    """Whether each column's values differ by more than their rounding."""
+    return spread > ROUNDING_ERRORS * epsilon * np.abs(mean)
+
+
+class _Scaler(TransformerMixin, Estimator, ABC):
+    _state = Snapshot(ScalerState)
+    mean_ = Fitted[Floats]()
+    scale_ = Fitted[Floats]()
+
+    _needs_range: ClassVar[bool] = False
 
     def __init__(self, *, n_jobs: int | None = None) -> None:
         self.n_jobs = n_jobs
 
-    def __sklearn_tags__(self) -> Tags:
-        tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
+    def _amend_tags(self, tags: Tags) -> None:
         tags.transformer_tags = TransformerTags(preserves_dtype=["float64", "float32"])
-        return tags
 
     @abstractmethod
-    def _spread(self, variance: Floats, extent: Floats) -> Floats:
+    def _spread(self, summary: ColumnSummary) -> Floats:
         """What each column is divided by."""
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
-        """Learn each column's mean and scale. A constant column gets scale 1, and so becomes 0."""
-        matrix, names = check_features(X)
-        weights = check_weights(sample_weight, matrix.shape[0])
-        with self._computing(names) as threads:
-            moments = column_moments(_dense(matrix), weights, threads)
-        return self._set_scales(moments.mean, moments.variance, moments.extent, names)
+        """Learn each column's mean and scale.
+
+        A column that is constant but for rounding gets scale 1, and so becomes 0. Only the ratios
+        of the weights matter.
+        """
+        self._fit(in_memory(X, None, sample_weight, self.n_jobs))
+        return self
+
+    def _fit(self, source: Source) -> None:
+        source = source.numeric()
+        needs_second_pass = self._needs_range and source.whole is None
+        with self._computing(source.names):
+            summary, epsilon = source.blocks.map(_summarise, needs_second_pass).reduce(_merge)
+        spread, mean = self._spread(summary), summary.mean
+        scale = np.where(varies(summary.extent, mean, epsilon) & (spread > 0), spread, 1.0)
+        self._state = ScalerState(Columns(len(mean), source.names), mean, scale)
 
     def transform(self, X: Data) -> Matrix:
         """Scale X. The result is dense, and float32 if X is."""
-        matrix, names = self._check_new_features(X)
-        return self._apply(matrix, names, -self.mean_, 1 / self.scale_, np.zeros_like(self.mean_))
+        state = self._state
+        return self._apply(X, state, -state.mean, 1 / state.scale, np.zeros_like(state.mean))
 
     def inverse_transform(self, X: Data) -> Matrix:
         """Return scaled values to their original units."""
-        matrix, names = self._check_new_features(X)
-        return self._apply(matrix, names, np.zeros_like(self.mean_), self.scale_, self.mean_)
+        state = self._state
+        return self._apply(X, state, np.zeros_like(state.mean), state.scale, state.mean)
 
-    def _set_scales(
-        self, mean: Floats, variance: Floats, extent: Floats, names: list[str] | None
-    ) -> Self:
-        scale = np.where(extent > 0, self._spread(variance, extent), 1.0)
-        self._set_fitted(len(mean), names, mean_=mean, scale_=scale)
-        return self
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """The names of the columns, which keep their order from `fit`."""
+        return np.array(self._state.columns.relabelled(input_features).labels, object)
 
     def _apply(
-        self, X: Matrix, names: list[str] | None, before: Floats, factor: Floats, after: Floats
+        self, X: Data, state: ScalerState, before: Floats, factor: Floats, after: Floats
     ) -> Matrix:
-        X = _dense(X)
+        X = _dense(self._encode(X, state))
         transposed = not X.flags.c_contiguous and X.flags.f_contiguous
         values = X.T if transposed else np.ascontiguousarray(X)
         out = np.empty_like(values)
         threads = thread_count(self.n_jobs)
         if not affine_columns(values, before, factor, after, out, transposed, threads):
-            require_finite(X, names)
+            require_finite(X, state.columns.names)
             raise ValueError(f"Scaling X overflows {X.dtype}.")
         return out.T if transposed else out
 
@@ -89,8 +108,10 @@ class MeanRangeScaler(_Scaler):
     array([-0.4, -0.2,  0.6])
     """
 
-    def _spread(self, variance: Floats, extent: Floats) -> Floats:
-        return extent
+    _needs_range = True
+
+    def _spread(self, summary: ColumnSummary) -> Floats:
+        return summary.extent
 
 
 class ZScoreScaler(_Scaler):
@@ -111,8 +132,21 @@ class ZScoreScaler(_Scaler):
     array([-1.,  1.])
     """
 
-    def _spread(self, variance: Floats, extent: Floats) -> Floats:
-        return np.sqrt(variance)
+    def _spread(self, summary: ColumnSummary) -> Floats:
+        return np.sqrt(summary.variance)
+
+
+# The moments of some rows, and the machine epsilon of their type.
+_Summary = tuple[ColumnSummary, float]
+
+
+def _summarise(block: Block, exact_range: bool) -> _Summary | None:
+    summary = ColumnSummary.of(block._replace(X=_dense(block.X)), exact_range)
+    return None if summary is None else (summary, float(np.finfo(block.X.dtype).eps))
+
+
+def _merge(first: _Summary, second: _Summary) -> _Summary:
+    return first[0].merge(second[0]), max(first[1], second[1])
 
 
 def _dense(X: Matrix) -> Matrix:

@@ -1,7 +1,7 @@
 """Turns a raw table into numbers for the models that need them."""
 
-from dataclasses import KW_ONLY, field
-from typing import Any, Self
+from dataclasses import KW_ONLY
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +11,15 @@ from sklearn.utils import Tags
 
 from pyml._base import Estimator, with_parameters
 from pyml._core.arrays import Data, Floats, Matrix
-from pyml._data import check_flag, check_integer, check_weights
-from pyml._data.tables import Categories, read_table
+from pyml._data import Categories, Columns, check_flag, check_integer
+from pyml._data.dates import MOST_CALENDAR_VALUES
 from pyml._errors import ColumnError
+from pyml._moments.pooling import Pool
+from pyml._source import Block, Source, in_memory
+from pyml._state import Snapshot
 from pyml.preprocessing._column_statistics import column_statistics
+from pyml.preprocessing._scalers import varies
+from pyml.preprocessing._state import EncoderState
 
 
 @with_parameters
@@ -23,7 +28,9 @@ class TableEncoder(TransformerMixin, Estimator):
 
     A numeric column has its gaps filled with its training mean, and is followed by a 0/1 column if
     it had gaps in training. A categorical column becomes one 0/1 column for each level; gaps, and
-    levels that are rare or unseen, are zero in all of them. Sparse input stays sparse.
+    levels that are rare or unseen, are zero in all of them. A date is a number, and also
+    gives its day of the year, and a 0/1 column for each weekday, month and hour that training saw
+    if it saw several; these come last. Sparse input stays sparse.
 
     Parameters
     ----------
@@ -59,106 +66,158 @@ class TableEncoder(TransformerMixin, Estimator):
     rescale: bool = False
     n_jobs: int | None = None
 
-    categories_: Categories = field(init=False)
-    mean_: Floats = field(init=False)
-    scale_: Floats = field(init=False)
-    had_gaps_: NDArray[np.bool_] = field(init=False)
+    _state = Snapshot(EncoderState)
+
+    @property
+    def categories_(self) -> Categories:
+        state = self._state
+        categories = state.columns.categories.items()
+        return {j: [levels[code] for code in state.indicated[j]] for j, levels in categories}
+
+    @property
+    def mean_(self) -> Floats:
+        return self._state.mean[: self.n_features_in_]
+
+    @property
+    def scale_(self) -> Floats:
+        return self._state.scale[: self.n_features_in_]
+
+    @property
+    def had_gaps_(self) -> NDArray[np.bool_]:
+        return self._state.had_gaps[: self.n_features_in_]
 
     def _amend_tags(self, tags: Tags) -> None:
         tags.input_tags.allow_nan = True
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
-        """Learn the levels, and the mean and spread of each numeric column."""
-        raw = read_table(X)
-        weights = check_weights(sample_weight, raw.shape[0])
-        categories = self._commonest(raw.learn_categories(self.categorical_features, weights))
-        matrix = as_matrix(raw.encode(categories), raw.names)
-        mean, deviation, had_gaps = column_statistics(
-            matrix, np.ones(raw.shape[0]) if weights is None else weights
+        """Learn the levels, and the mean and spread of each numeric column.
+
+        Only the ratios of the weights matter.
+        """
+        self._fit(in_memory(X, None, sample_weight, self.n_jobs))
+        return self
+
+    def _fit(self, source: Source) -> None:
+        limit = check_integer("max_categories", self.max_categories)
+        rescale = check_flag("rescale", self.rescale)
+        source = source.tables()
+        columns = source.learn_columns(self.categorical_features)
+        filled = source.blocks.map(_Filled.of, shared=columns).reduce(_Filled.merge)
+        indicated = {}
+        for column, totals in filled.value_weights.items():
+            seen = np.flatnonzero(totals)
+            if column < columns.n_features:
+                shares = (totals[seen] / totals.sum()).astype(np.float32)  # so that ties hold
+                indicated[column] = seen[np.argsort(-shares, kind="stable")][:limit].tolist()
+            else:
+                indicated[column] = seen.tolist() if len(seen) > 1 else []
+        is_kept = {j: np.isin(np.arange(n), indicated[j]) for j, n in columns.n_levels.items()}
+        is_number = ~np.isin(np.arange(columns.n_encoded), list(indicated))
+        had_gaps = filled.had_gaps & is_number
+        had_gaps[columns.n_features :] = False  # the date's own flag tells of those
+        mean, deviation = filled.origin + filled.offset, filled.deviation
+        scale = np.where(rescale & is_number & varies(deviation, mean), deviation, 1.0)
+        self._state = EncoderState(
+            columns.keep_levels(is_kept), mean * is_number, scale, had_gaps, indicated
         )
-        return self._set_columns(categories, mean, deviation, had_gaps, raw.names)
 
     def transform(self, X: Data) -> Matrix:
         """A float64 matrix without gaps."""
-        self._require_fitted()
-        raw = read_table(X)
-        self._check_columns(raw.shape[1], raw.names)
-        matrix = as_matrix(raw.encode(self.categories_), raw.names)
-        widths = 1 + self.had_gaps_.astype(np.intp)
-        widths[list(self.categories_)] = [len(levels) for levels in self.categories_.values()]
-        starts, n_out = np.cumsum(widths) - widths, int(widths.sum())
+        state = self._state
+        matrix = _as_matrix(self._encode(X, state), state.columns)
+        widths = 1 + state.had_gaps.astype(np.intp)
+        widths[list(state.indicated)] = [len(values) for values in state.indicated.values()]
+        starts, shape = np.cumsum(widths) - widths, (matrix.shape[0], int(widths.sum()))
         if sparse.issparse(matrix):
             entries = matrix.tocoo()
             is_gap = np.isnan(entries.data)
-            values = (
-                np.where(is_gap, self.mean_[entries.col], entries.data) / self.scale_[entries.col]
-            )
-            flagged = is_gap & self.had_gaps_[entries.col]
+            values = np.where(is_gap, state.mean[entries.col], entries.data)
+            flagged = is_gap & state.had_gaps[entries.col]
+            values = np.append(values / state.scale[entries.col], np.ones(flagged.sum()))
             rows = np.append(entries.row, entries.row[flagged])
             columns = np.append(starts[entries.col], starts[entries.col[flagged]] + 1)
-            return sparse.csr_array(
-                (np.append(values, np.ones(flagged.sum())), (rows, columns)), (raw.shape[0], n_out)
-            )
-        out = np.zeros((raw.shape[0], n_out), order="F")
+            return sparse.csr_array((values, (rows, columns)), shape)
+        out = np.zeros(shape, order="F")
         for column, (values, start) in enumerate(zip(matrix.T, starts, strict=True)):
             is_gap = np.isnan(values)
-            if column in self.categories_:
-                out[~is_gap, start + values[~is_gap].astype(np.intp)] = 1
+            if column in state.indicated:
+                _indicate(values, is_gap, state.indicated[column], out[:, start:])
                 continue
-            out[:, start] = np.where(is_gap, self.mean_[column], values) / self.scale_[column]
-            if self.had_gaps_[column]:
+            out[:, start] = np.where(is_gap, state.mean[column], values) / state.scale[column]
+            if state.had_gaps[column]:
                 out[:, start + 1] = is_gap
         return out
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """`name` and `name missing` for a numeric column, and `name=level` for a category."""
-        self._require_fitted()
-        labels = (
-            self._column_labels()
-            if input_features is None
-            else [str(name) for name in input_features]
-        )
-        self._check_columns(len(labels), labels)
-        names = []
-        for column, label in enumerate(labels):
-            if column in self.categories_:
-                names += [f"{label}={level}" for level in self.categories_[column]]
+        state, names = self._state, []
+        categories = state.columns.categories
+        for column, label in enumerate(state.columns.relabelled(input_features).encoded_labels):
+            if column in state.indicated:
+                levels = categories.get(column, range(MOST_CALENDAR_VALUES))
+                names += [f"{label}={levels[value]}" for value in state.indicated[column]]
             else:
-                names += [label, f"{label} missing"][: 1 + self.had_gaps_[column]]
+                names += [label, f"{label} missing"][: 1 + state.had_gaps[column]]
         return np.array(names, dtype=object)
 
-    def _commonest(self, learned: Categories) -> Categories:
-        limit = check_integer("max_categories", self.max_categories)
-        return {column: levels[:limit] for column, levels in learned.items()}
 
-    def _set_columns(
-        self,
-        categories: Categories,
-        mean: Floats,
-        deviation: Floats,
-        had_gaps: NDArray[np.bool_],
-        names: list[str] | None,
-    ) -> Self:
-        had_gaps = had_gaps & ~np.isin(np.arange(len(mean)), list(categories))
-        scale = np.where((deviation > 0) & check_flag("rescale", self.rescale), deviation, 1.0)
-        self._set_fitted(
-            len(mean), names, categories_=categories, mean_=mean, scale_=scale, had_gaps_=had_gaps
+class _Filled(NamedTuple):
+    """The filled cells of each encoded column: their weight, their moments, and their values."""
+
+    total_weight: Floats
+    origin: Floats
+    offset: Floats
+    deviation: Floats
+    had_gaps: NDArray[np.bool_]
+    value_weights: dict[int, Floats]  # of the columns to be one-hot encoded
+
+    @classmethod
+    def of(cls, block: Block, columns: Columns) -> Self | None:
+        if not block.has_weight:
+            return None
+        matrix = _as_matrix(columns.encode(block.X), columns)
+        weights = np.ones(matrix.shape[0]) if block.weights is None else block.weights
+        mean, deviation, share, n_gaps = column_statistics(matrix, weights)
+        derived = enumerate(columns.derived, columns.n_features)
+        sizes = {k: MOST_CALENDAR_VALUES for k, (_, part) in derived if part != "day of year"}
+        value_weights = {
+            k: np.bincount(np.nan_to_num(matrix[:, k], nan=size).astype(np.intp), weights, size)[
+                :size
+            ]
+            for k, size in (columns.n_levels | sizes).items()
+        }
+        return cls(share * weights.sum(), mean, 0 * mean, deviation, n_gaps > 0, value_weights)
+
+    def merge(self, other: Self) -> Self:
+        pool = Pool.of([self, other])
+        return type(self)(
+            pool.total_weight,
+            pool.origin,
+            pool.offset,
+            np.sqrt(pool.variance([self.deviation**2, other.deviation**2])),
+            self.had_gaps | other.had_gaps,
+            {k: totals + other.value_weights[k] for k, totals in self.value_weights.items()},
         )
-        return self
 
 
-def as_matrix(data: Matrix, names: list[str] | None) -> Matrix:
+def _indicate(values: Floats, is_gap: NDArray[np.bool_], listed: list[int], out: Floats) -> None:
+    """Set out[i, k] to 1 where values[i] is listed[k]."""
+    unlisted = max(listed, default=0) + 1
+    places = np.full(unlisted + 1, -1)
+    places[listed] = np.arange(len(listed))
+    found = places.take(np.where(is_gap, unlisted, values).astype(np.intp), mode="clip")
+    rows = np.flatnonzero(found >= 0)
+    out[rows, found[rows]] = 1
+
+
+def _as_matrix(data: Matrix, columns: Columns) -> Matrix:
     """An encoded table as one matrix, which must not hold infinity."""
-    matrix: Matrix = (
-        data
-        if sparse.issparse(data)
-        else np.array(data if isinstance(data, list) else data.T, np.float64, order="C").T
-    )
-    infinite = (
-        matrix.indices[np.isinf(matrix.data)]
-        if sparse.issparse(matrix)
-        else np.isinf(matrix).nonzero()[1]
-    )
+    if sparse.issparse(data):
+        infinite = data.indices[np.isinf(data.data)]
+    else:
+        data = np.array(data if isinstance(data, list) else data.T, np.float64, order="C").T
+        infinite = np.flatnonzero(np.isinf(data).any(axis=0))
     if len(infinite):
-        raise ColumnError(int(infinite[0]), "contains infinity; make such cells missing", names)
-    return matrix
+        problem = "contains infinity; make such cells missing"
+        raise ColumnError(int(infinite[0]), problem, columns.names)
+    return data

@@ -198,7 +198,13 @@ DATE_FORMS = {
 @pytest.mark.parametrize("form", DATE_FORMS.values(), ids=DATE_FORMS)
 def test_dates_are_dates_however_they_arrive(form):
     columns = Columns.learn(one(form))
-    parts = DAYS.as_unit("us").astype("int64"), DAYS.day_of_week, DAYS.month, DAYS.day_of_year, DAYS.hour
+    parts = (
+        DAYS.as_unit("us").astype("int64"),
+        DAYS.day_of_week,
+        DAYS.month,
+        DAYS.day_of_year,
+        DAYS.hour,
+    )
     for given in form, DAYS:
         assert_array_equal(encoded(columns, one(given)).T, parts)
 

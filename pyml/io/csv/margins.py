@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pyml._data.cells import GAP_MARKS, NUMBER, is_word
+from pyml._data.cells import ERROR_CELL, GAP_MARKS, NUMBER, is_word
 from pyml.io.csv.notation import Notation
 from pyml.io.csv.sheet import Row, Sheet, commonest
 
@@ -96,7 +96,7 @@ def _is_header(row: list[str], body: list[list[str]]) -> bool:
         if cell not in GAP_MARKS and 2 * sum(map(is_word, below[:20])) < len(below[:20]):
             if not is_word(cell):
                 labels.append((cell, below[0]))
-            elif cell[-1] != "!" and not any(map(is_word, set(below[1:]) - {cell})):  # as #REF!
+            elif not (ERROR_CELL.fullmatch(cell) or any(map(is_word, set(below[1:]) - {cell}))):
                 return True
     if not labels:
         return any(map(is_word, row)) and 2 * n_recurring < len(row)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from pyml._data.dates import Instant, is_date, parse_date
+from pyml._data.dates import DAY_OR_MONTH, Instant, is_date, parse_date
 
 # Gaps among numbers and dates. Among text they stay text: NA is also Namibia.
 GAP_MARKS = frozenset(
@@ -59,6 +59,7 @@ class Interval(NamedTuple):
 Level: TypeAlias = str | int | float | bool
 Cell: TypeAlias = Level | Instant | timedelta | Interval | None
 
+ROUNDED = "rounded number"  # a float too large to tell neighbouring integers apart
 TYPE_NAMES: dict[type, str] = {str: "text", timedelta: "duration", Interval: "interval"}
 
 
@@ -87,8 +88,8 @@ def as_cell(value: Any) -> Cell:
 def _as_number(value: Any) -> int | float | bool:
     if isinstance(value, np.bool_):
         return bool(value)
-    is_whole = isinstance(value, Integral) or (math.isfinite(value) and value == int(value))
-    return int(value) if is_whole else float(value)
+    is_whole = isinstance(value, Decimal) and value.is_finite() and value == int(value)
+    return int(value) if is_whole or isinstance(value, Integral) else float(value)
 
 
 def _as_other(value: Any) -> Cell:
@@ -120,11 +121,13 @@ def type_name(cell: Cell) -> str:
     """Cells of different types can match only through what a text spells."""
     if isinstance(cell, Instant):
         return "date" if cell.zone is None else "zoned date"
+    if isinstance(cell, float) and LARGEST_EXACT <= abs(cell) < math.inf:
+        return ROUNDED
     return TYPE_NAMES.get(type(cell), "number")
 
 
 def spelled(cell: Cell, day_first: bool | None = None) -> Cell:
-    """The number, flag, date, interval or gap that a text spells. Other cells are unchanged."""
+    """The number, flag, date, interval or gap that a text spells. Other text is stripped."""
     if not isinstance(cell, str):
         return cell
     text = cell.strip()
@@ -133,10 +136,10 @@ def spelled(cell: Cell, day_first: bool | None = None) -> Cell:
     if text in GAP_MARKS:
         return None
     if not DIGIT.search(text):
-        return FLAGS.get(text.lower(), cell)
+        return FLAGS.get(text.lower(), text)
     if parts := INTERVAL.fullmatch(text):
         return Interval.of(parts[1], spelled(parts[2]), spelled(parts[3]), parts[4])
-    return parse_date(text, day_first) or cell
+    return parse_date(text, day_first) or text
 
 
 def is_word(text: str) -> bool:
@@ -182,13 +185,11 @@ def _apparent_type(cell: Cell) -> str:
         return "gap"
     if isinstance(meaning, bool):
         return "flag"
-    if isinstance(meaning, Instant) or (isinstance(meaning, str) and _is_month_first(meaning)):
-        return "date"
-    return "text" if isinstance(meaning, Interval) else type_name(meaning)
-
-
-def _is_month_first(text: str) -> bool:
-    return text.lstrip()[:1].isdigit() and is_date(text.strip())
+    if isinstance(meaning, int | float):
+        return "number"
+    if isinstance(meaning, str) and DAY_OR_MONTH.match(meaning):
+        meaning = spelled(meaning, False)
+    return {Instant: "date", timedelta: "duration"}.get(type(meaning), "text")
 
 
 def _is_code(cell: Cell) -> bool:

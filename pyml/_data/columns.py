@@ -12,7 +12,7 @@ from pyml._data.cells import Level, as_cell, as_level
 from pyml._data.containers import RawTable, is_records, open_table
 from pyml._data.dates import CALENDAR_PARTS, calendar_parts, time_zone
 from pyml._data.features import FLOAT_TYPES
-from pyml._data.kinds import Category, CellError, Date, Duration, Kind, Number, level_types
+from pyml._data.kinds import Category, CellError, Date, Duration, Kind, Number
 from pyml._data.raw_columns import Coded
 from pyml._data.survey import Survey
 from pyml._errors import ColumnError
@@ -56,13 +56,11 @@ class Columns:
         kinds: dict[int, Kind] = {}
         for j, values in categories.items():
             cells = [as_cell(value) for value in values]
-            levels: list[Level | None] = [
-                cell if cell == as_level(cell) else as_level(cell)  # type: ignore[misc]
-                for cell in cells
-            ]
-            has_numbers = any(isinstance(cell, int | float) for cell in cells)
-            types = level_types(cells) or ["date", "number", "text"]
-            kinds[j] = Category(levels, types + ["rounded"] * has_numbers)
+            # A level that equals its plain form keeps its spelling, as in the name "x=1.0".
+            levels: list[Any] = [c if c == as_level(c) else as_level(c) for c in cells]
+            category = Category.of(levels, cells)
+            are_numbers = all(isinstance(cell, int | float) for cell in cells)
+            kinds[j] = replace(category, takes_times=are_numbers)
         return cls(n_features, None if names is None else list(names), kinds, Number(True))
 
     def encode(self, X: Data, owner: str = "pyml") -> Matrix:
@@ -78,7 +76,7 @@ class Columns:
             and X.size
         ):
             return X if X.flags.aligned else X.copy()
-        table = self._matched(X, owner)
+        table = self.match(X, owner)
         if self.others is None:
             return _numeric_matrix(table)
         in_place = table.is_frame and table.shape[0] > SHORT_FRAME
@@ -91,6 +89,20 @@ class Columns:
         for j, kind in self._calendars().items():
             encoded += calendar_parts(encoded[j], kind.zone)
         return encoded
+
+    def match(self, X: Data, owner: str = "pyml") -> RawTable:
+        """The fitted columns of X, in their fitted order and not yet encoded."""
+        table = open_table(X, self.names)
+        if self.names is None and table.names is not None and is_records(X):
+            raise ValueError("X names its columns, but the columns in fit had no names to match.")
+        if table.shape[1] != self.n_features:
+            raise ValueError(
+                f"X has {table.shape[1]} features, but {owner} is expecting {self.n_features} "
+                "features as input."
+            )
+        return table
+
+    _matched = match
 
     @property
     def labels(self) -> list[str]:
@@ -167,8 +179,7 @@ class Columns:
         kinds = dict(self.kinds)
         for j, kind in self.kinds.items():
             if j in is_kept and isinstance(kind, Category):
-                pairs = zip(kind.levels, is_kept[j], strict=True)
-                kinds[j] = replace(kind, levels=[level if kept else None for level, kept in pairs])
+                kinds[j] = kind.keeping(is_kept[j])
         return replace(self, kinds=kinds)
 
     def to_plain(self) -> dict[str, Any]:
@@ -212,17 +223,6 @@ class Columns:
 
     def _calendars(self) -> dict[int, Date]:
         return {j: k for j, k in self.kinds.items() if isinstance(k, Date) and k.has_calendar}
-
-    def _matched(self, X: Data, owner: str) -> RawTable:
-        table = open_table(X, self.names)
-        if self.names is None and table.names is not None and is_records(X):
-            raise ValueError("X names its columns, but the columns in fit had no names to match.")
-        if table.shape[1] != self.n_features:
-            raise ValueError(
-                f"X has {table.shape[1]} features, but {owner} is expecting {self.n_features} "
-                "features as input."
-            )
-        return table
 
 
 def check_features(X: Data) -> tuple[Matrix, list[str] | None]:

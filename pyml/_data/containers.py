@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -9,6 +10,7 @@ import numpy as np
 from narwhals.stable.v2 import dependencies
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.utils import check_array
 
 from pyml._core.arrays import Data, Matrix
 from pyml._data.cells import LARGEST_EXACT
@@ -36,17 +38,19 @@ class RawTable:
     def is_numeric(self) -> bool:
         """Whether the container's types say that every column holds plain numbers."""
         if self.is_frame:
-            types = column_types(self.data).values()
-            return all(t.is_float() or t.is_integer() or t == nw.Boolean for t in types)
+            return self._numpy_type is not None or all(
+                dtype.is_float() or dtype.is_integer() or dtype == nw.Boolean
+                for dtype in column_types(self.data).values()
+            )
         arrays = self.data if isinstance(self.data, list) else [self.data]
         return all(array.dtype.kind in "fiub" for array in arrays)
 
     def matrix(self) -> Matrix | None:
         """The table as floats, if that takes no look at its cells. Floats are not copied."""
         values = self.data
-        if self.is_frame:
-            # Only pandas keeps dates, text and nullable types apart from numbers when it converts,
-            # but it too turns a category of numbers into numbers.
+        if self._numpy_type is not None:
+            values = values.to_native().to_numpy(self._numpy_type)
+        elif self.is_frame:
             if not self.is_numeric():
                 return None
             values = np.asarray(values.to_numpy())
@@ -67,6 +71,15 @@ class RawTable:
                 self._read[j] = read_vector(self.data[j] if is_list else self.data[:, j])
         return self._read[j]
 
+    @cached_property
+    def _numpy_type(self) -> np.dtype[Any] | None:
+        """The type that holds all of a pandas frame of plain numbers. pandas would box flags."""
+        if not (self.is_frame and self.data.implementation.is_pandas()):
+            return None
+        types = set(self.data.to_native().dtypes.tolist())
+        is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in types)
+        return np.result_type(*types) if is_plain else None
+
 
 def open_table(X: Data, wanted: list[str] | None = None) -> RawTable:
     """X with its shape checked. If it names its columns, only the `wanted` ones, in that order."""
@@ -78,7 +91,9 @@ def open_table(X: Data, wanted: list[str] | None = None) -> RawTable:
     if (frame := _as_frame(X)) is not None:
         labels = frame.columns
         picked = _pick(labels, wanted)
-        frame = frame if picked == labels else frame.select(nw.col(picked))
+        if picked != labels:
+            positions = {label: j for j, label in enumerate(labels)}
+            frame = frame[:, [positions[label] for label in picked]]
         return RawTable(frame, frame.shape, column_names(picked))
     if (vectors := _named_vectors(X, wanted)) is not None:
         lengths = {len(vector) for vector in vectors.values()}
@@ -88,7 +103,7 @@ def open_table(X: Data, wanted: list[str] | None = None) -> RawTable:
         return RawTable(list(vectors.values()), shape, column_names(list(vectors)))
     array = _as_array(X)
     if array.ndim != 2 or not array.size or array.dtype.kind == "c":
-        as_float_matrix(array if array.dtype.kind == "c" else np.zeros(array.shape))  # raises
+        check_array(array, dtype=None, ensure_all_finite=False)  # raises the usual error
     return RawTable(array, (array.shape[0], array.shape[1]), None)
 
 
@@ -110,7 +125,7 @@ def _as_frame(X: Data) -> Any:
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
-def _pick(labels: list[Any], wanted: list[str] | None, where: str = "X") -> list[Any]:
+def _pick(labels: list[Any], wanted: list[str] | None) -> list[Any]:
     """The labels of the wanted columns. Labels that are just positions match by position."""
     if labels == wanted or not labels:
         return labels
@@ -125,7 +140,7 @@ def _pick(labels: list[Any], wanted: list[str] | None, where: str = "X") -> list
         return labels
     others = sorted(by_name.keys() - set(wanted))
     raise ValueError(
-        f"The columns of {where} differ from those in fit; "
+        "The columns of X differ from those in fit; "
         + (f"not seen in fit: {_some(others)}; " if others else "")
         + f"missing: {_some(missing)}."
     )
@@ -138,8 +153,8 @@ def _some(names: list[str], limit: int = 20) -> str:
 def _named_vectors(X: Data, wanted: list[str] | None) -> dict[Any, NDArray[Any]] | None:
     """The columns of a structured array, a dict of columns, one record or a list of records."""
     if isinstance(X, np.ndarray | np.void):
-        fields = X.dtype.names
-        return fields and {name: np.ravel(X[name]) for name in _pick(list(fields), wanted)}  # type: ignore[return-value]
+        fields = _pick(list(X.dtype.names or ()), wanted)
+        return {name: np.ravel(X[name]) for name in fields} or None
     if isinstance(X, Mapping):
         picked = {label: X[label] for label in _pick(list(X), wanted)}
         if all(np.iterable(v) and not isinstance(v, str | bytes) for v in picked.values()):
@@ -149,8 +164,8 @@ def _named_vectors(X: Data, wanted: list[str] | None) -> dict[Any, NDArray[Any]]
         X = [X]
     if not isinstance(X, Sequence) or not X or (first := _as_record(X[0])) is None:
         return None
-    labels = _pick(list(first), wanted)
     records = [_as_record(row) or {} for row in X]
+    labels = _pick(list(first if wanted else {key: 0 for row in records for key in row}), wanted)
     try:
         return {label: _as_vector([record[label] for record in records]) for label in labels}
     except KeyError as error:
@@ -182,7 +197,8 @@ def _as_vector(values: Any) -> NDArray[Any]:
 def _as_array(X: Data) -> NDArray[Any]:
     if np.ma.isMaskedArray(X):
         is_float = X.dtype.kind in "fiub"
-        return np.where(np.ma.getmaskarray(X), np.nan if is_float else None, X.data)
+        gap = np.nan if is_float else np.array(None)
+        return np.where(np.ma.getmaskarray(X), gap, X.data)
     array = np.asarray(X)
     if isinstance(X, Sequence):
         # NumPy would spell numbers among text, and round long integers among floats.

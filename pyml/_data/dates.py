@@ -26,6 +26,7 @@ MONTHS = {
     for length in (3, 4, 9)
 }
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d($|[T ]\d\d:)")
+DAY_OR_MONTH = re.compile(r"\d\d?[-/.]\d\d?[-/.]")
 LAYOUTS = (
     r"(?P<year>[12]\d{3})([-/.])(?P<month>\d\d?|[a-z]{3,9})\2(?P<day>\d\d?)",
     r"(?P<year>(19|20)\d\d)-(?P<month>\d\d)",
@@ -61,7 +62,7 @@ class Instant(NamedTuple):
 def parse_date(text: str, day_first: bool | None = None) -> Instant | None:
     """The date that a text spells. Without `day_first`, one such as 03/04/2020 spells none."""
     try:
-        if ISO_DATE.match(text) and not text[-1].isalpha():
+        if ISO_DATE.match(text) and (text[-1].isdigit() or text[-1] == "Z"):
             return Instant.of(datetime.fromisoformat(text))
         match = next(filter(None, (spelling.fullmatch(text) for spelling in SPELLINGS)), None)
         return match and Instant.of(_assemble(match.groupdict(), day_first))
@@ -78,7 +79,7 @@ def find_day_first(texts: Iterable[str]) -> bool | None:
     """Whether the day comes before the month, or None if these dates do not say."""
     votes = 0
     for text in texts:
-        if not ISO_DATE.match(text):
+        if DAY_OR_MONTH.match(text := text.strip()):
             votes += bool(parse_date(text, True)) - bool(parse_date(text, False))
     return votes > 0 if votes else None
 

@@ -4,16 +4,16 @@ A cell is judged alone, never by its neighbours, so that a row means the same in
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml._data.cells import LARGEST_EXACT, Cell, Level, as_level, spelled, type_name
-from pyml._data.dates import MICROSECOND, Instant, is_date
+from pyml._data.cells import ROUNDED, Cell, Level, as_level, spelled, type_name
+from pyml._data.dates import MICROSECOND, Instant, find_day_first, is_date
 from pyml._data.features import FLOAT_TYPES
 from pyml._data.raw_columns import Dates, Durations, RawColumn, as_coded
 
@@ -108,7 +108,7 @@ class Date:
             if self.zone is None:
                 raise CellError("holds dates without a time zone", "remove its zone")
             raise CellError(f"holds dates in the zone {self.zone}", "give it a time zone")
-        if isinstance(meaning, str) and is_date(meaning.strip()):
+        if isinstance(meaning, str) and is_date(meaning):
             advice = "its day cannot be told from its month, so write it as year-month-day"
             raise CellError("holds dates", advice)
         is_text = isinstance(meaning, str)
@@ -124,78 +124,86 @@ class Category:
     """Levels, as their positions: the commonest first, or in their own order if `is_ordered`.
 
     `types` names the types of cell that the levels are or spell. A new cell of such a type is an
-    unseen level, and any other is an error. None stands in the place of a forgotten level.
+    unseen level, and any other is an error. None stands in the place of a forgotten level. With
+    `takes_times`, dates and durations match levels that are their microseconds or nanoseconds.
     """
 
     levels: list[Level | None]
     types: list[str]
     is_ordered: bool = False
+    day_first: bool | None = None
+    takes_times: bool = False
+
+    @classmethod
+    def of(cls, levels: Iterable[Level], cells: list[Cell], is_ordered: bool = False) -> Self:
+        """For levels that were made from these cells."""
+        day_first = find_day_first(cell for cell in cells if isinstance(cell, str))
+        meanings = (meaning for cell in cells for meaning in (cell, spelled(cell, day_first)))
+        types = {type_name(meaning) for meaning in meanings if meaning is not None}
+        types |= {"number"} if ROUNDED in types else set()
+        # Without any level, no cell can be taken for another.
+        types = types or {"date", "number", "text"}
+        return cls(list(levels), sorted(types), is_ordered, day_first)
 
     def encode(self, column: RawColumn) -> NDArray[Any]:
         dtype = np.float32 if len(self.levels) <= EXACT_SINGLES else np.float64
         return _by_cell(column, self.value_of, dtype)
 
     def value_of(self, cell: Cell) -> float:
-        if isinstance(cell, str) and "text" in self.types:
-            code = self._codes.get(cell)
-            if code is not None or self.types == ["text"]:
-                return np.nan if code is None else code
-            meaning = spelled(cell)  # it may spell a level that is no text
-            return self._codes.get(meaning, np.nan) if type_name(meaning) == "number" else np.nan
-        meaning = spelled(cell)
+        """A cell matches the level that it is, or else the one level with the same meaning."""
+        is_text = isinstance(cell, str)
+        if is_text and cell in self._codes:
+            return self._codes[cell]
+        meaning = spelled(cell, self.day_first)
+        if self.takes_times and isinstance(cell, Instant | timedelta):
+            meaning = _microseconds(cell)
+            meaning = meaning if meaning in self._codes else 1000 * meaning
+        if isinstance(meaning, int) and ROUNDED in self.types and meaning not in self._codes:
+            meaning = float(meaning)
         if meaning is None:
             return np.nan
-        if isinstance(meaning, float) and LARGEST_EXACT <= abs(meaning) < np.inf:
-            if "rounded" not in self.types:
-                raise CellError("holds categories", "a float has lost its last digits")
-        elif type_name(meaning) not in self.types:
-            return self._as_format_1(meaning)
-        level = as_level(meaning)
-        codes = [self._codes[level]] if level in self._codes else self._spellings.get(level, [])
-        if isinstance(level, int) and len(self._spellings.get(level, [])) > 1:
-            codes = self._spellings[level]
-        if len(codes) > 1:
+        if type_name(meaning) not in self.types and not (is_text and "text" in self.types):
+            advice = "give them as they were in fit"
+            if type_name(meaning) == ROUNDED:
+                advice = "a float has lost its last digits"
+            raise CellError(f"holds categories of type {' or '.join(self.types)}", advice)
+        if (level := as_level(meaning)) in self._codes:
+            return self._codes[level]
+        codes = self._spellings.get(level, [])
+        if len(codes) > 1 and not is_text:
             rivals = " or ".join(repr(self.levels[code]) for code in codes[:2])
             raise CellError("holds categories", f"that could be {rivals}, so give it as text")
-        return codes[0] if codes else self._as_format_1(meaning, must_match=False)
+        return codes[0] if len(codes) == 1 else np.nan
 
-    def _as_format_1(self, cell: Cell, must_match: bool = True) -> float:
-        """Format 1 kept times as microseconds or nanoseconds, and long integers as floats."""
-        if "rounded" in self.types and isinstance(cell, int | Instant | timedelta):
-            number = cell if isinstance(cell, int) else _microseconds(cell)
-            forms = float(number), number, *([] if isinstance(cell, int) else [1000 * number])
-            return next((self._codes[form] for form in forms if form in self._codes), np.nan)
-        if must_match:
-            known = " or ".join(name for name in self.types if name != "rounded")
-            raise CellError(f"holds categories of type {known}", "give them as they were in fit")
-        return np.nan
+    def keeping(self, is_kept: NDArray[np.bool_]) -> Self:
+        """Without the other levels, save those that would then be taken for a kept one."""
+        is_kept = np.array(is_kept, bool)
+        if is_kept.any():
+            for level, codes in self._spellings.items():
+                alike = [*codes, self._codes.get(level, codes[0])]
+                is_kept[alike] = is_kept[alike].any()
+        pairs = zip(self.levels, is_kept.tolist(), strict=True)
+        return replace(self, levels=[level if kept else None for level, kept in pairs])
 
     @cached_property
-    def _codes(self) -> dict[Any, int]:
+    def _codes(self) -> dict[Cell, int]:
         return {level: code for code, level in enumerate(self.levels) if level is not None}
 
     @cached_property
     def _spellings(self) -> dict[Level, list[int]]:
-        """The codes of the text levels that spell each number, date or interval."""
-        return spellings(self.levels)
+        return spellings(self.levels, self.day_first)
 
 
 Kind: TypeAlias = Number | Duration | Date | Category
 
 
-def spellings(cells: Iterable[Cell]) -> dict[Level, list[int]]:
+def spellings(cells: Iterable[Cell], day_first: bool | None = None) -> dict[Level, list[int]]:
     """The positions of the texts that spell something else, by the level that they spell."""
     found: dict[Level, list[int]] = {}
     for position, cell in enumerate(cells):
-        if isinstance(cell, str) and not isinstance(meaning := spelled(cell), str | None):
+        if isinstance(cell, str) and (meaning := spelled(cell, day_first)) not in (None, cell):
             found.setdefault(as_level(meaning), []).append(position)
     return found
-
-
-def level_types(cells: list[Cell]) -> list[str]:
-    """The types that these cells are or spell."""
-    meanings = (meaning for cell in cells for meaning in (cell, spelled(cell)))
-    return sorted({type_name(meaning) for meaning in meanings if meaning is not None})
 
 
 def _microseconds(time: Instant | timedelta) -> int:

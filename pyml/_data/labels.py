@@ -143,4 +143,4 @@ def _check_classes(classes: NDArray[Any], first_rows: NDArray[Any], name: str) -
 def _label_type(label: Any, cell: Cell) -> str:
     if isinstance(cell, str):
         return "text" if isinstance(label, str) else type(label).__name__
-    return type_name(cell)
+    return "number" if isinstance(cell, float) else type_name(cell)

@@ -1,6 +1,7 @@
 """One column of any container, in one of four forms that lose nothing."""
 
 from datetime import datetime
+from types import NoneType
 from typing import Any, NamedTuple, TypeAlias
 
 import narwhals.stable.v2 as nw
@@ -47,12 +48,19 @@ def read_vector(values: NDArray[Any]) -> RawColumn:
         return values
     if values.dtype.kind == "M":
         return Dates(_microseconds(values), None)
-    return Durations(_microseconds(values)) if values.dtype.kind == "m" else _code(values)
+    if values.dtype.kind == "m":
+        return Durations(_microseconds(values))
+    # Floats are seldom equal, so there is no gain in judging only the distinct ones.
+    if type(values[0]) is float and set(map(type, values.tolist())) <= {float, NoneType}:
+        return values.astype(np.float64)
+    return _code(values)
 
 
 def read_series(series: Any) -> RawColumn:
     """A column of a narwhals frame."""
     dtype = series.dtype
+    if dtype == nw.Object:
+        return read_vector(series.to_numpy())
     if dtype == nw.Datetime and dtype.time_zone:
         utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         return Dates(_microseconds(utc.to_numpy()), zone_name(dtype.time_zone))

@@ -11,7 +11,7 @@ from pyml._core.arrays import Data, Floats
 from pyml._data.cells import Cell, Level, as_level, column_type, spelled
 from pyml._data.containers import RawTable, open_table
 from pyml._data.dates import Instant, find_day_first
-from pyml._data.kinds import Category, Date, Duration, Kind, level_types, spellings
+from pyml._data.kinds import Category, Date, Duration, Kind, spellings
 from pyml._data.raw_columns import Coded, Dates, Durations, RawColumn, as_coded
 
 
@@ -49,12 +49,12 @@ class Tally:
         """None for plain numbers."""
         name = "text" if self.is_categorical else column_type(self.counts)
         if name == "text":
-            cells = [cell for cell in self.order or self.counts if cell is not None]
-            levels = list(map(as_level, cells)) if self.order else self.commonest_levels()
-            types = level_types(cells) or ["date", "number", "text"]  # no level, so none to misread
-            return Category(list(dict.fromkeys(levels)), types, bool(self.order))
+            if self.order:
+                cells: list[Cell] = [cell for cell in self.order if cell is not None]
+                return Category.of(dict.fromkeys(map(as_level, cells)), cells, is_ordered=True)
+            return Category.of(self.commonest_levels(), list(self.counts))
         if name == "date":
-            day_first = find_day_first(c.strip() for c in self.counts if isinstance(c, str))
+            day_first = find_day_first(cell for cell in self.counts if isinstance(cell, str))
             meanings = (spelled(cell, day_first) for cell in self.counts)
             zones = {meaning.zone for meaning in meanings if isinstance(meaning, Instant)}
             return Date("UTC" if len(zones) > 1 else next(iter(zones), None), day_first)

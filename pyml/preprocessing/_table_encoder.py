@@ -180,12 +180,10 @@ class _Filled(NamedTuple):
         mean, deviation, share, n_gaps = column_statistics(matrix, weights)
         derived = enumerate(columns.derived, columns.n_features)
         sizes = {k: MOST_CALENDAR_VALUES for k, (_, part) in derived if part != "day of year"}
-        value_weights = {
-            k: np.bincount(np.nan_to_num(matrix[:, k], nan=size).astype(np.intp), weights, size)[
-                :size
-            ]
-            for k, size in (columns.n_levels | sizes).items()
-        }
+        value_weights: dict[int, Any] = {}
+        for column, size in (columns.n_levels | sizes).items():
+            codes = np.nan_to_num(matrix[:, column], nan=size).astype(np.intp)
+            value_weights[column] = np.bincount(codes, weights, size)[:size]
         return cls(share * weights.sum(), mean, 0 * mean, deviation, n_gaps > 0, value_weights)
 
     def merge(self, other: Self) -> Self:

@@ -103,6 +103,8 @@ def test_a_row_alone_means_what_it_does_in_a_batch(mixed):
 def test_records_that_cannot_be_matched():
     with pytest.raises(ValueError, match="Row 1 of X lacks the column 'b'"):
         Columns(2, ["a", "b"]).encode([{"a": 1, "b": 2}, {"a": 1}])
+    with pytest.raises(ValueError, match="Row 0 of X lacks the column 'b'"):
+        Columns.learn([{"a": 1}, {"a": 1, "b": 2}])
     with pytest.raises(ValueError, match="no names to match"):
         Columns(2).encode({"a": 1, "b": 2})
     with pytest.raises(ValueError, match="different lengths"):
@@ -127,6 +129,25 @@ def test_postcodes_match_with_or_without_their_zeros():
         assert_array_equal(codes(columns, np.array([90210.0, NAN])), [2, NAN])
     columns = Columns.learn(one([2134, 10001, 10001]), "x")
     assert_array_equal(codes(columns, ["02134", "10001", "NA"]), [1, 0, NAN])
+
+
+@pytest.mark.parametrize(
+    ("fitted", "given"),
+    [
+        (["02134", "10001"], ["2134", "10001.0"]),
+        ([" Private", " State"], ["Private", "State "]),
+        (["03/01/2020", "13/01/2020"], [dt.date(2020, 1, 3), "2020-01-13"]),
+        ([2.0**60, 2.0**61], [2**60 + 1, 2.0**61]),
+    ],
+)
+def test_levels_match_in_another_spelling(fitted, given):
+    assert_array_equal(codes(reloaded(Columns.learn(one(fitted), "x")), given), [0, 1])
+
+
+def test_a_forgotten_level_is_not_taken_for_its_lookalike():
+    columns = Columns.learn(one(["007", "7"]))
+    kept = columns.keep_levels({0: np.array([True, False])})
+    assert_array_equal(codes(kept, ["007", "7"]), [0, 1])
 
 
 def test_a_number_and_its_text_are_one_level():

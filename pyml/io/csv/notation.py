@@ -108,7 +108,7 @@ class Notation:
         if kind is not None:
             return None
         values = Number().encode(column)
-        is_whole = all(cell and cell.lstrip("+-").isdecimal() for cell in column.cells)
+        is_whole = all(str(cell).lstrip("+-").isdecimal() for cell in column.cells)
         return values.astype(np.int64) if is_whole else values
 
     @cached_property

@@ -23,7 +23,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 def read_csv(path: FilePath, target: None = None, **options: Any) -> Data: ...
 @overload
 def read_csv(path: FilePath, target: Column, **options: Any) -> tuple[Data, Data]: ...
-def read_csv(
+def read_csv(  # type: ignore[misc]
     path: FilePath,
     target: Column | None = None,
     *,

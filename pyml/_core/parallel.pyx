@@ -66,6 +66,17 @@ def map_in_threads(function, items, int threads):
     return results
 
 
+def on_each_thread(function, int threads):
+    """Call a function with its number in each thread of the team that runs this thread's loops."""
+    cdef list numbers = list(range(threads)), results = [None] * threads, errors = []
+    cdef Py_ssize_t index
+    for index in prange(threads, nogil=True, num_threads=threads, schedule="static", chunksize=1):
+        with gil:
+            run_task(function, numbers, index, results, errors)
+    if errors:
+        raise errors[0]
+
+
 cdef void run_task(function, items, Py_ssize_t index, list results, list errors) noexcept:
     try:
         if not errors:

@@ -13,7 +13,7 @@ from typing import Any
 from joblib import cpu_count
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
-from pyml._core.parallel import openmp_thread_limit, openmp_version
+from pyml._core.parallel import on_each_thread, openmp_thread_limit, openmp_version
 
 MAX_THREADS = 1024
 _PF_FORKNOEXEC = 0x40
@@ -33,6 +33,14 @@ def _forked_before_import() -> bool:
 _serial = not openmp_version() or _forked_before_import()
 
 
+class _ThisThread(threading.local):
+    # While BLAS is held here: OpenMP's limit before that, since holding BLAS may lower it too.
+    openmp_limit = 0
+
+
+_this_thread = _ThisThread()
+
+
 @cache
 def _usable_cores() -> int:
     return int(cpu_count())
@@ -50,7 +58,8 @@ def thread_count(n_jobs: int | None) -> int:
         return 1
     if n_jobs > 0:
         return int(n_jobs)
-    return max(1, min(_usable_cores(), openmp_thread_limit()) + 1 + int(n_jobs))
+    allowed = _this_thread.openmp_limit or openmp_thread_limit()
+    return max(1, min(_usable_cores(), allowed) + 1 + int(n_jobs))
 
 
 @cache
@@ -58,6 +67,20 @@ def blas_libraries() -> list[Any]:
     """The controllers of NumPy's and SciPy's BLAS. Finding them takes milliseconds."""
     import_module("scipy.linalg")
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+@cache
+def _blas_limited(per_thread: bool) -> list[Any]:
+    """MKL, and OpenBLAS on OpenMP, keep a limit for each thread; the rest keep one per process."""
+    return [
+        blas
+        for blas in blas_libraries()
+        if per_thread == (blas.internal_api == "mkl" or _is_openblas_on_openmp(blas))
+    ]
+
+
+def _is_openblas_on_openmp(blas: Any) -> bool:
+    return bool(blas.internal_api == "openblas" and blas.threading_layer == "openmp")
 
 
 def _set_blas_threads(counts: list[tuple[Any, int]]) -> None:
@@ -68,8 +91,8 @@ def _set_blas_threads(counts: list[tuple[Any, int]]) -> None:
     OpenBLASController.clear_controlling_thread()
 
 
-class _BlasLimit:
-    """The limit is process-wide, so the first caller in sets it and the last one out lifts it."""
+class _ProcessLimit:
+    """The first caller in sets it and the last one out lifts it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -80,8 +103,9 @@ class _BlasLimit:
         with self._lock:
             self._holders.add(holder)
             if not self._original:
-                self._original = [(blas, blas.get_num_threads()) for blas in blas_libraries()]
-                _set_blas_threads([(blas, 1) for blas in blas_libraries()])
+                shared = _blas_limited(per_thread=False)
+                self._original = [(blas, blas.get_num_threads()) for blas in shared]
+                _set_blas_threads([(blas, 1) for blas in shared])
 
     def release(self, holder: object) -> None:
         with self._lock:
@@ -100,7 +124,7 @@ class _BlasLimit:
         self._original = []
 
 
-_blas_limit = _BlasLimit()
+_process_limit = _ProcessLimit()
 
 
 @contextmanager
@@ -110,17 +134,36 @@ def own_threads(n_jobs: int | None) -> Iterator[int]:
     A threaded BLAS would spin against OpenMP, and its rounding would vary with its thread count.
     """
     holder, count = object(), thread_count(n_jobs)
+    own = [] if _this_thread.openmp_limit else _blas_limited(per_thread=True)
+    original = [(blas, blas.get_num_threads()) for blas in own]
     try:
-        _blas_limit.acquire(holder)
+        _process_limit.acquire(holder)
+        if own:
+            _this_thread.openmp_limit = openmp_thread_limit()
+            _set_for_team([(blas, 1) for blas in own], count)
         yield count
     finally:
-        _blas_limit.release(holder)
+        _process_limit.release(holder)
+        if own:
+            _this_thread.openmp_limit = 0
+            _set_for_team(original, count)
+
+
+def _set_for_team(counts: list[tuple[Any, int]], threads: int) -> None:
+    """Set limits in this thread and in its OpenMP workers, which call BLAS too."""
+
+    def set_limits(_: int = 0) -> None:
+        for blas, count in counts:
+            blas.set_num_threads(count)
+
+    on_each_thread(set_limits, threads)
+    set_limits()  # OpenMP forgets what was set within the parallel region
 
 
 def _after_fork() -> None:
     global _serial
     _serial = True
-    _blas_limit.forget_parent()
+    _process_limit.forget_parent()
 
 
 os.register_at_fork(after_in_child=_after_fork)

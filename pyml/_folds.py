@@ -6,31 +6,31 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.stable.v2.dependencies import is_into_dataframe, is_into_series
-from scipy import sparse
+from narwhals.stable.v2.dependencies import is_into_dataframe
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from pyml._core.arrays import Codes, Data, Floats, Indices
-from pyml._data import check_integer, check_random_state
+from pyml._data import check_integer, check_random_state, open_table
 
 Fold = tuple[Indices, Indices]
 
 
-def indexable(data: Data) -> Any:
-    """The data in a form that `take_rows` accepts. Tables stay tables."""
-    if sparse.issparse(data):
-        return data.tocsr()
-    if is_into_dataframe(data) or is_into_series(data) or isinstance(data, np.ndarray):
-        return data
-    array = np.asarray(data)
-    return np.asarray(data, dtype=object) if array.dtype.kind == "U" else array
+def indexable(X: Data) -> Any:
+    """X in a form that `take_rows` and any estimator accept. Records become a dict of columns."""
+    table = open_table(X)
+    if isinstance(table.data, list):
+        return dict(zip(table.names or range(table.shape[1]), table.data, strict=True))
+    return table.data.to_native() if table.is_frame else table.data
 
 
 def take_rows(data: Any, rows: Indices) -> Any:
     """Some rows, by position."""
-    if is_into_dataframe(data) or is_into_series(data):
-        return nw.from_native(data, eager_only=True, allow_series=True)[rows].to_native()
+    if isinstance(data, dict):
+        return {name: column[rows] for name, column in data.items()}
+    if is_into_dataframe(data):
+        return nw.from_native(data, eager_only=True)[rows].to_native()
     return data.take(rows, axis=0) if type(data) is np.ndarray else data[rows]
 
 
@@ -58,7 +58,8 @@ def fit_copy(model: Any, X: Any, y: Any, weights: Floats | None, rows: Indices |
             None if weights is None else weights[rows],
         )
     options = {} if weights is None else dict.fromkeys(_weight_names(model), weights)
-    return clone(model).fit(X, y, **options)
+    with config_context(enable_metadata_routing=False):  # the options name their steps
+        return clone(model).fit(X, y, **options)
 
 
 def _deal(n_folds: int, rows: Indices, codes: Codes | None, seed: Any) -> list[Fold]:

@@ -15,6 +15,8 @@ LAYERS = [
         "_loss",
         "_source",
         "_state",
+        "_scoring",
+        "_foreign_names",
         "_distances",
         "_sampling",
         "_errors",

@@ -10,7 +10,7 @@ from pyml._core.arrays import Codes, Data, Floats
 from pyml._data import check_weights, encode_labels
 from pyml._data.labels import Labels, warn_of_lookalikes
 from pyml._report import Report, Table
-from pyml.metrics._probabilities import area_under_curve, check_probabilities, log_loss
+from pyml._scoring import area_under_curve, check_probabilities, class_probabilities, log_loss
 
 MAX_PRINTED_CONFUSION = 12
 
@@ -24,7 +24,7 @@ class ClassificationMetrics(Report):
     labels : ndarray
         The order of every per-class figure.
     confusion_matrix : ndarray of shape (n_labels, n_labels)
-        Rows are true labels and columns predicted ones.
+        Rows are true labels and columns predicted ones. It and `support` are sums of weights.
     accuracy, mcc : float
         The share of right predictions, and Matthews' correlation.
     class_precision, class_recall, class_f1, support : ndarray of shape (n_labels,)
@@ -188,17 +188,6 @@ class ClassificationMetrics(Report):
             body = [(name, *row) for name, row in zip(names, counts, strict=True)]
             parts.append(Table(body, ("true \\ predicted", *names)))
         return parts
-
-
-def class_probabilities(model: Any, X: Data, classes: NDArray[Any]) -> Floats | None:
-    """A model's probabilities in the order of `classes`, with zeros for those it has not seen."""
-    if not hasattr(model, "predict_proba"):
-        return None
-    own = model.predict_proba(X)
-    probabilities = np.zeros((len(own), len(classes)))
-    columns = encode_labels(model.classes_, None).codes_among(classes, "The model", "y")
-    probabilities[:, columns] = own
-    return probabilities
 
 
 def _union(first: Labels, second: Labels) -> NDArray[Any]:

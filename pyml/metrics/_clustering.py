@@ -16,6 +16,7 @@ from pyml._data import (
     check_random_state,
     check_weights,
     encode_labels,
+    relative_weights,
 )
 from pyml._distances import Centres, Points
 from pyml._errors import naming_columns
@@ -31,7 +32,7 @@ class ClusteringMetrics(Report):
     Attributes
     ----------
     inertia : float
-        The sum of squared distances from rows to their centres.
+        The sum of squared distances from rows to their centres, under weights with a mean of 1.
     silhouette_score : float
         From -1 to 1; higher is better.
     calinski_harabasz_index : float
@@ -75,17 +76,19 @@ class ClusteringMetrics(Report):
             if k == 1:
                 return cls(inertia, np.nan, np.nan, np.nan, np.nan, within)
             silhouette = _mean_silhouette(clusters, sample_size, random_state)
-            gaps = np.sqrt(Centres(means, False).distances(Points(means), None, clusters.threads))
+            separations = np.sqrt(
+                Centres(means, False).distances(Points(means), None, clusters.threads)
+            )
             offsets = means - means[0]
             spread = float(masses @ np.square(offsets - masses @ offsets / total).sum(axis=1))
         ratios = np.divide(
-            radii[:, None] + radii, gaps, out=np.full((k, k), np.inf), where=gaps > 0
+            radii[:, None] + radii, separations, out=np.full((k, k), np.inf), where=separations > 0
         )
         np.fill_diagonal(ratios, 0)
         calinski = (
             spread * (total - k) / (inertia * (k - 1)) if inertia else np.inf if spread else 0
         )
-        between = float(gaps.sum() / (k * (k - 1)))
+        between = float(separations.sum() / (k * (k - 1)))
         return cls(
             inertia, silhouette, float(calinski), float(ratios.max(axis=1).mean()), between, within
         )
@@ -121,8 +124,8 @@ def silhouette_score(
 ) -> float:
     """The mean silhouette. It takes up to ``n_rows**2 * n_features`` multiplications.
 
-    With `sample_size`, that many rows are scored, each against all rows. `metric="cosine"` measures
-    Euclidean distances between the rows at unit length. Weights are counts.
+    With `sample_size`, that many rows are scored, each against all rows. Under `metric="cosine"` a
+    distance is 1 - cos, and the time is linear in the rows.
     """
     with _clusters(X, labels, metric, sample_weight, n_jobs) as clusters:
         return _mean_silhouette(_several(clusters), sample_size, random_state)
@@ -134,22 +137,17 @@ def _clusters(
 ) -> Iterator[Clusters]:
     matrix, names = check_features(X)
     matrix = for_many_passes(matrix)
-    codes, weights = (
-        encode_labels(labels, matrix.shape[0], "labels").codes,
-        check_weights(sample_weight, matrix.shape[0]),
-    )
+    codes = encode_labels(labels, matrix.shape[0], "labels").codes
+    weights = relative_weights(check_weights(sample_weight, matrix.shape[0]))
+    is_cosine = check_choice("metric", metric, ("euclidean", "cosine")) == "cosine"
     rows: Indices | None = None
     if weights is not None and not weights.all():
         rows = np.flatnonzero(weights)
         codes, weights = encode_labels(codes[rows], None).codes, weights[rows]
     with naming_columns(names), own_threads(n_jobs) as threads:
         column_moments(matrix, None, threads)  # refuses what is not finite
-        points = Points(
-            matrix, rows, check_choice("metric", metric, ("euclidean", "cosine")) == "cosine"
-        )
-        yield Clusters.of(
-            points, codes, np.ones(len(codes)) if weights is None else weights, threads
-        )
+        weights = np.ones(len(codes)) if weights is None else weights
+        yield Clusters.of(Points(matrix, rows, is_cosine), codes, weights, is_cosine, threads)
 
 
 def _several(clusters: Clusters) -> Clusters:
@@ -159,10 +157,6 @@ def _several(clusters: Clusters) -> Clusters:
 
 
 def _mean_silhouette(clusters: Clusters, sample_size: int | None, random_state: Any) -> float:
-    if clusters.masses.max() <= 1 < max(map(len, clusters.members)):
-        raise ValueError(
-            "The silhouette counts weights as rows, and no cluster weighs more than 1."
-        )
     rows = np.arange(clusters.points.n_rows)
     if sample_size is not None and check_integer("sample_size", sample_size) < len(rows):
         rows = np.sort(check_random_state(random_state).choice(rows, sample_size, replace=False))

@@ -4,15 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from pyml._core.arrays import Data
 from pyml._data import check_targets, check_weights
 from pyml._report import Report, Table
+from pyml._scoring import r_squared
 from pyml.metrics._error_sums import error_sums
-
-
-def r_squared(unexplained: float, total: float) -> float:
-    """1 - unexplained / total. A constant target scores 1 if it is met exactly, else 0."""
-    return 1 - unexplained / total if total > 0 else float(unexplained == 0)
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ class RegressionMetrics(Report):
     mean_percentage_error : float
         The mean of ``|error / y_true|``, as a fraction. It is infinite if a true zero is missed.
     r2 : float
-        The share of the variance that the predictions explain.
+        The share of the variance that the predictions explain. One row has none, and gives NaN.
 
     Examples
     --------
@@ -66,7 +64,8 @@ class RegressionMetrics(Report):
                 (squared / total, absolute / total, relative / total, r_squared(squared, spread))
             )
         mse, mae, percentage, r2 = (sum(v) / n_targets for v in zip(*per_target, strict=True))
-        return cls(mse, math.sqrt(mse), mae, percentage, r2)
+        n_counted = n_rows if weights is None else np.count_nonzero(weights)
+        return cls(mse, math.sqrt(mse), mae, percentage, r2 if n_counted > 1 else math.nan)
 
     def _parts(self) -> list[Table | str]:
         rows = [

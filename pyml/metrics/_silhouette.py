@@ -1,6 +1,7 @@
 """The exact silhouette, in memory that is linear in the rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from pyml._distances.groups import GroupMeans, summed_distances
 
 FLOAT64_WORK = 2**25  # up to this many multiplications, every distance is found by subtraction
 MEMBER_VALUES, FEWEST_MEMBERS, MOST_MEMBERS = 2**20, 16, 2048
+EPSILON = float(np.finfo(np.float64).eps)
 
 
 @dataclass(frozen=True)
@@ -24,10 +26,13 @@ class Clusters:
     masses: Floats
     means: Floats
     squares: Floats
+    is_cosine: bool
     threads: int
 
     @classmethod
-    def of(cls, points: Points, codes: Codes, weights: Floats, threads: int) -> Self:
+    def of(
+        cls, points: Points, codes: Codes, weights: Floats, is_cosine: bool, threads: int
+    ) -> Self:
         members = np.split(
             np.argsort(codes.astype(np.int16), kind="stable"), np.cumsum(np.bincount(codes))[:-1]
         )
@@ -35,15 +40,22 @@ class Clusters:
         groups.assign(codes)
         means = groups.means()
         squares = Centres(means, points.is_wide).distances(points, codes, threads)
-        return cls(points, codes, weights, members, groups.masses, means, squares, threads)
+        return cls(
+            points, codes, weights, members, groups.masses, means, squares, is_cosine, threads
+        )
+
+    @cached_property
+    def variances(self) -> Floats:
+        """Each cluster's mean squared distance to its mean."""
+        return np.bincount(self.codes, self.weights * self.squares) / self.masses
 
     def to_mean(self, points: Points, cluster: int) -> Floats:
         """Squared distances to one cluster's mean."""
         centre = Centres(self.means[cluster : cluster + 1], points.is_wide)
         return centre.distances(points, None, self.threads)[:, 0]
 
-    def summed_distances(self, points: Points, cluster: int) -> Floats:
-        """The weighted sum of each point's distances to a cluster's members."""
+    def mean_distances(self, points: Points, cluster: int) -> Floats:
+        """Each point's mean distance to a cluster's members."""
         rows, d = self.members[cluster], points.n_columns
         precise = self.points.n_rows**2 * d <= FLOAT64_WORK
         total, step = (
@@ -60,41 +72,61 @@ class Clusters:
                 total += np.sqrt(centres.distances(points, None, self.threads)) @ shares
             else:
                 total += summed_distances(points, centres, shares.astype(np.float32), self.threads)
-        return total * float(self.masses[cluster])
+        return total
 
 
 def silhouettes(clusters: Clusters, rows: Indices) -> Floats:
     """(b - a) / max(a, b) for some rows, each against all rows; 0 in a cluster of one.
 
-    The mean distance to a cluster lies between the distance to its mean and the root mean square
+    a is the mean distance to the other rows of the own cluster, and b that to the nearest other.
+    """
+    own, other = (_cosine_means if clusters.is_cosine else _euclidean_means)(clusters, rows)
+    masses = clusters.masses[clusters.codes[rows]]
+    has_company = np.bincount(clusters.codes)[clusters.codes[rows]] > 1
+    # The row itself added nothing but its weight to the mean over its cluster.
+    own *= masses / np.maximum(masses - clusters.weights[rows], EPSILON * masses)
+    larger = np.maximum(own, other)
+    return np.divide(other - own, larger, out=np.zeros(len(rows)), where=has_company & (larger > 0))
+
+
+def _euclidean_means(clusters: Clusters, rows: Indices) -> tuple[Floats, Floats]:
+    """The mean distance to a cluster lies between the distance to its mean and the root mean square
     distance, which rules out most clusters as the nearest other one.
     """
     points, codes = clusters.points.take(rows), clusters.codes[rows]
-    variances = np.bincount(clusters.codes, clusters.weights * clusters.squares) / clusters.masses
     ceiling, closest = np.full(len(rows), np.inf), np.zeros(len(rows), np.intp)
-    for cluster, variance in enumerate(variances):
+    for cluster, variance in enumerate(clusters.variances):
         bound = np.where(codes == cluster, np.inf, clusters.to_mean(points, cluster) + variance)
         closest[bound < ceiling] = cluster
         np.minimum(ceiling, bound, out=ceiling)
 
     own, other = np.zeros(len(rows)), np.zeros(len(rows))
-    for cluster, mass in enumerate(clusters.masses):
+    for cluster in range(len(clusters.masses)):
         if len(near := np.flatnonzero((codes == cluster) | (closest == cluster))):
-            sums, is_own = (
-                clusters.summed_distances(points.take(near), cluster),
-                codes[near] == cluster,
-            )
-            own[near[is_own]] = sums[is_own] / (mass - 1) if mass > 1 else np.nan
-            other[near[~is_own]] = sums[~is_own] / mass
-    for cluster, mass in enumerate(clusters.masses):
-        may_be_nearer = (
-            (clusters.to_mean(points, cluster) < other**2)
-            & (codes != cluster)
-            & (closest != cluster)
-        )
-        if len(near := np.flatnonzero(may_be_nearer)):
-            other[near] = np.minimum(
-                other[near], clusters.summed_distances(points.take(near), cluster) / mass
-            )
-    larger = np.maximum(own, other)
-    return np.divide(other - own, larger, out=np.zeros(len(rows)), where=larger > 0)
+            means = clusters.mean_distances(points.take(near), cluster)
+            is_own = codes[near] == cluster
+            own[near[is_own]], other[near[~is_own]] = means[is_own], means[~is_own]
+    for cluster in range(len(clusters.masses)):
+        is_left = (codes != cluster) & (closest != cluster)
+        if len(near := np.flatnonzero(is_left & (clusters.to_mean(points, cluster) < other**2))):
+            means = clusters.mean_distances(points.take(near), cluster)
+            other[near] = np.minimum(other[near], means)
+    return own, other
+
+
+def _cosine_means(clusters: Clusters, rows: Indices) -> tuple[Floats, Floats]:
+    """At unit length 1 - cos = |u - v|^2 / 2, whose mean over v is (|u - mean|^2 + variance) / 2.
+
+    As in `neighbor_graph`, rows of zeros lie along an axis of their own, at 1 from all others.
+    """
+    origin = Centres(np.zeros((1, clusters.points.n_columns)), False)
+    is_zero = origin.distances(clusters.points, None, clusters.threads)[:, 0] < 0.5
+    zero_shares = np.bincount(clusters.codes, clusters.weights * is_zero) / clusters.masses
+    points, codes = clusters.points.take(rows), clusters.codes[rows]
+    own, other = np.zeros(len(rows)), np.full(len(rows), np.inf)
+    for cluster, variance in enumerate(clusters.variances):
+        along_own_axis = np.abs(is_zero[rows] - zero_shares[cluster])
+        means = (clusters.to_mean(points, cluster) + variance + along_own_axis) / 2
+        own = np.where(codes == cluster, means, own)
+        other = np.where(codes == cluster, other, np.minimum(other, means))
+    return own, other

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from pyml._core.arrays import Data, Floats
-from pyml._data import check_targets, check_weights, encode_labels
+from pyml._data import check_targets, check_weights, encode_labels, open_table
 from pyml._folds import fit_copy, indexable, make_folds, take_rows
 from pyml._report import Report, Table
+from pyml._scoring import class_probabilities
 from pyml.metrics import ClassificationMetrics, RegressionMetrics
-from pyml.metrics._classification import class_probabilities
 
 
 @dataclass(frozen=True)
@@ -104,18 +104,22 @@ class CrossValidation:
         """
         if not (is_classifier(model) or is_regressor(model)):
             raise ValueError(f"{type(model).__name__} is neither a classifier nor a regressor.")
-        X = indexable(X)
-        n_rows = X.shape[0]
+        table = open_table(X)
+        X, n_rows = indexable(table), table.shape[0]
         labels = encode_labels(y, n_rows) if is_classifier(model) else None
         y = check_targets(y, n_rows) if labels is None else labels.classes[labels.codes]
         weights = check_weights(sample_weight, n_rows)
         folds = make_folds(k, X, y, labels.codes if labels else None, weights, groups, random_state)
 
         def evaluate(rows: Any, predicted: Any, probabilities: Floats | None) -> Any:
-            counts = None if weights is None else weights[rows]
+            fold_weights = None if weights is None else weights[rows]
             if labels is None:
-                return RegressionMetrics.compute(y[rows], predicted, sample_weight=counts)
-            options = {"labels": labels.classes, "pos_label": pos_label, "sample_weight": counts}
+                return RegressionMetrics.compute(y[rows], predicted, sample_weight=fold_weights)
+            options = {
+                "labels": labels.classes,
+                "pos_label": pos_label,
+                "sample_weight": fold_weights,
+            }
             return ClassificationMetrics.compute(y[rows], predicted, probabilities, **options)
 
         held_out = []
@@ -130,8 +134,5 @@ class CrossValidation:
             None if parts[0] is None else np.concatenate(parts)
             for parts in zip(*held_out, strict=True)
         ]
-        scores = [
-            result.accuracy if labels else result.r2 if len(test) > 1 else np.nan
-            for result, (_, test) in zip(results, folds, strict=True)
-        ]
+        scores = [result.accuracy if labels else result.r2 for result in results]
         return CrossValidationResult(results, evaluate(*joined), np.array(scores))

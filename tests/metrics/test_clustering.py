@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import cdist, pdist
 from sklearn import metrics
 
 from pyml import ClusteringMetrics
+from pyml.datasets import load_iris
 from pyml.metrics import silhouette_samples, silhouette_score
 from tests.contract.test_concurrency import endless, interrupt
 from tests.support import peak_bytes
@@ -59,14 +60,6 @@ def test_degenerate_clusters():
         silhouette_score([[0], [np.nan]], [0, 1])
 
 
-def test_weights_are_repeats(rng):
-    X, labels, counts = rng.normal(size=(60, 2)), rng.integers(0, 3, 60), rng.integers(0, 4, 60)
-    weighted = ClusteringMetrics.compute(X, labels, sample_weight=counts)
-    assert vars(weighted) == pytest.approx(
-        vars(ClusteringMetrics.compute(X.repeat(counts, axis=0), labels.repeat(counts)))
-    )
-
-
 def test_a_sample_is_scored_against_all_rows(rng):
     X, labels = rng.normal(size=(50, 2)), rng.integers(0, 3, 50)
     assert np.isclose(
@@ -78,3 +71,29 @@ def test_linear_memory_and_interrupt(rng):
     X, labels = rng.random((20_000, 2)), rng.integers(0, 50, 20_000)
     assert peak_bytes(lambda: silhouette_score(X, labels)) < 30 * 8 * len(X)
     assert interrupt(lambda: silhouette_score(endless(300_000, 50), np.arange(300_000) % 2)) < 1.2
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_cosine_silhouette(form):
+    X, y = load_iris(return_X_y=True)
+    found = silhouette_samples(form(X), y, metric="cosine")
+    np.testing.assert_allclose(found, metrics.silhouette_samples(X, y, metric="cosine"), 1e-8)
+    assert silhouette_score(form(X), y, metric="cosine") == pytest.approx(0.7223, abs=5e-5)
+
+
+def test_rows_of_zeros_are_at_a_cosine_distance_of_one_from_the_others():
+    X, labels = [[0, 0], [0, 0], [1, 0], [0, 2], [0, 3]], [0, 0, 0, 1, 1]
+    np.testing.assert_allclose(silhouette_samples(X, labels, metric="cosine"), [0.5, 0.5, 0, 1, 1])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_weighted_silhouette_against_its_definition(rng, metric):
+    X, labels, weights = rng.normal(size=(60, 3)), np.arange(60) % 3, rng.lognormal(size=60)
+    X += labels[:, None]
+    others = (weights * (1 - np.eye(60)))[:, :, None] * np.eye(3)[labels]
+    means = np.einsum("ij,ijk->ik", cdist(X, X, metric), others) / others.sum(axis=1)
+    own = means[np.arange(60), labels]
+    nearest = np.where(np.eye(3, dtype=bool)[labels], np.inf, means).min(axis=1)
+    expected = np.average((nearest - own) / np.maximum(nearest, own), weights=weights)
+    found = silhouette_score(X, labels, metric=metric, sample_weight=weights * 1e-6)
+    assert found == pytest.approx(expected)

@@ -1,9 +1,12 @@
-"""Scores of predicted probabilities."""
+"""The arithmetic of scores, which reports, ensembles and early stopping share."""
+
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyml._core.arrays import Codes, Data, Floats
-from pyml._data import check_targets
+from pyml._data import check_targets, encode_labels
 
 SMALLEST_PROBABILITY = 1e-15
 
@@ -21,6 +24,22 @@ def check_probabilities(y_proba: Data, n_rows: int, n_labels: int, positive: int
     if values.min() < 0 or np.abs(values @ np.ones(n_labels) - 1).max() > 0.02:
         raise ValueError("y_proba must hold probabilities: none negative, each row summing to 1.")
     return values
+
+
+def class_probabilities(model: Any, X: Data, classes: NDArray[Any]) -> Floats | None:
+    """A model's probabilities in the order of `classes`, with zeros for those it has not seen."""
+    if not hasattr(model, "predict_proba"):
+        return None
+    own = model.predict_proba(X)
+    probabilities = np.zeros((len(own), len(classes)))
+    columns = encode_labels(model.classes_, None).codes_among(classes, "The model", "y")
+    probabilities[:, columns] = own
+    return probabilities
+
+
+def r_squared(unexplained: float, total: float) -> float:
+    """1 - unexplained / total. A constant target scores 1 if it is met exactly, else 0."""
+    return 1 - unexplained / total if total > 0 else float(unexplained == 0)
 
 
 def log_loss(codes: Codes, probabilities: Floats, weights: Floats | None) -> float:

@@ -60,7 +60,7 @@ def test_recall(rng, metric, kind):
     X = rng.normal(size=shape) if "noise" in kind else curved(rng, *shape)
     X, queries = X[:2000], X[2000:]
     graph = neighbor_graph(X, 10, metric=metric)
-    assert (graph.index.lens is not None) == (kind == "wide curved" and metric != "manhattan")
+    assert (graph.index.projection is not None) == (kind == "wide curved" and metric != "manhattan")
     recall = recall_of(graph.indices, graph.distances, true_distances(X, metric))
     assert recall >= 0.95
     assert graph.recall == pytest.approx(recall, abs=0.015)
@@ -128,8 +128,8 @@ def test_bad_input(rng):
     ]:
         with pytest.raises(ValueError, match=cause):
             neighbor_graph(frame, **options)
-    with pytest.raises(ValueError, match="order was"):
-        neighbor_graph(frame, 2).query(frame[["b", "a"]])
+    with pytest.raises(ValueError, match="missing: 'a'"):
+        neighbor_graph(frame, 2).query(frame[["b"]])
     with pytest.raises(ValueError, match="Column 'b' of X contains NaN"):
         neighbor_graph(frame.assign(b=np.nan), 2)
     with pytest.raises(ValueError, match="over 16 GB"):

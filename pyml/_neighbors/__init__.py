@@ -2,5 +2,13 @@
 
 from pyml._neighbors.graph import NeighborGraph, neighbor_graph
 from pyml._neighbors.index import METRICS, NeighborIndex, Neighbours
+from pyml._neighbors.projection import Projection
 
-__all__ = ["METRICS", "NeighborGraph", "NeighborIndex", "Neighbours", "neighbor_graph"]
+__all__ = [
+    "METRICS",
+    "NeighborGraph",
+    "NeighborIndex",
+    "Neighbours",
+    "Projection",
+    "neighbor_graph",
+]

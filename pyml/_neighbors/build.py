@@ -13,7 +13,7 @@ from pyml._distances.groups import GroupMeans
 from pyml._moments import SMALLEST_EXTENT
 from pyml._neighbors.copies import fingerprints
 from pyml._neighbors.index import NeighborIndex, Neighbours, prepared, typical_size
-from pyml._neighbors.lens import FEWEST_COLUMNS, SAMPLED_ROWS, Lens
+from pyml._neighbors.projection import FEWEST_COLUMNS, SAMPLED_ROWS, Projection
 
 ONE_CELL_ROWS = 3000  # up to here, comparing all pairs is fastest
 CHECKED_ROWS = 384
@@ -25,14 +25,18 @@ WIDE_COLUMNS, WIDE_SHARE = 1024, 0.05
 
 
 class Trial(NamedTuple):
-    """Sampled rows with their true k-th gaps, and a shorter reach if refining would repay it."""
+    """Sampled rows with their true k-th distances, and the index as tuned on them.
+
+    `rough` probes fewer cells, and is given only if refining its result would repay that.
+    """
 
     rows: Codes
     radii: Singles
-    rough_reach: float | None
+    index: NeighborIndex
+    rough: NeighborIndex | None
 
     def recall(self, neighbours: Neighbours) -> float:
-        return float(np.mean(neighbours.gaps[self.rows] <= self.radii))
+        return float(np.mean(neighbours.distances[self.rows] <= self.radii))
 
 
 def build_graph(
@@ -41,54 +45,52 @@ def build_graph(
     """The index, each row's place in it, up to k neighbours of each place, and their recall."""
     is_wide = sparse.issparse(X) and X.shape[1] > WIDE_COLUMNS
     X = prepared(X, metric, is_wide and X.nnz < WIDE_SHARE * X.shape[0] * X.shape[1], threads)
-    prints = fingerprints(Points(X), threads)
-    _, firsts, members = np.unique(prints, return_index=True, return_inverse=True)
+    hashes = fingerprints(Points(X), threads)
+    _, firsts, members = np.unique(hashes, return_index=True, return_inverse=True)
     distinct, k = np.sort(firsts), min(k, len(firsts) - 1)
     is_exact = recall == 1 or len(distinct) <= ONE_CELL_ROWS or sparse.issparse(X)
-    lenses: list[Lens | None] = [None]
+    projections: list[Projection | None] = [None]
     if not is_exact and X.shape[1] >= FEWEST_COLUMNS and metric != "manhattan":
-        lenses.insert(0, Lens.of(Points(X).dense(_draw(distinct, SAMPLED_ROWS))))
-    for lens in lenses:
-        index, order = _arrange(X, distinct, metric, lens, threads)
+        projections.insert(0, Projection.of(Points(X).dense(_draw(distinct, SAMPLED_ROWS))))
+    for projection in projections:
+        index, order = _arrange(X, distinct, metric, projection, threads)
         checked = _draw(np.arange(len(order), dtype=np.int32), 0 if is_exact else CHECKED_ROWS)
         trial = None if is_exact else _tune(index, checked, k, recall, threads)
         if trial is not None:
+            index = trial.index
             break
-    neighbours = _refined(index, trial, k, recall, threads) or index.search_own(k, threads)
+    neighbours = _refined(trial, k, recall, threads) or index.search_own(k, threads)
     measured = 1.0 if trial is None else trial.recall(neighbours)
-    places = np.empty(len(prints), np.intp)
+    places = np.empty(len(hashes), np.intp)
     places[order] = np.arange(len(order))
     return replace(index), places[firsts[members]], neighbours, measured  # without its caches
 
 
-def _refined(
-    index: NeighborIndex, trial: Trial | None, k: int, recall: float, threads: int
-) -> Neighbours | None:
+def _refined(trial: Trial | None, k: int, recall: float, threads: int) -> Neighbours | None:
     """A rough search, improved from neighbours' neighbours; None if that misses the recall."""
-    if trial is None or trial.rough_reach is None:
+    if trial is None or trial.rough is None:
         return None
-    reach, index.reach = index.reach, trial.rough_reach
-    neighbours, index.reach = index.search_own(k, threads), reach
+    neighbours = trial.rough.search_own(k, threads)
     for _ in range(REFINEMENTS):
-        neighbours = index.refine(neighbours, threads)
+        neighbours = trial.index.refine(neighbours, threads)
         if trial.recall(neighbours) >= recall:
             return neighbours
     return None
 
 
 def _arrange(
-    X: Matrix, distinct: Indices, metric: str, lens: Lens | None, threads: int
+    X: Matrix, distinct: Indices, metric: str, projection: Projection | None, threads: int
 ) -> tuple[NeighborIndex, Indices]:
     """An index that visits every cell, and the rows of X that it holds."""
-    seen = X if lens is None else lens.project(X, threads)
-    centres, cells = _find_cells(Points(seen, distinct), threads)
+    projected = X if projection is None else projection.project(X, threads)
+    centres, cells = _find_cells(Points(projected, distinct), threads)
     order = distinct[np.argsort(cells, kind="stable")]
     starts = np.append(0, np.cumsum(np.bincount(cells, minlength=len(centres))))
     rows = X[order] if sparse.issparse(X) else _take(X, order, threads)
     if typical_size(rows) <= SMALLEST_EXTENT:
         raise ValueError(f"Most rows of X differ by under {SMALLEST_EXTENT:g}; rescale or round X.")
-    index = NeighborIndex(rows, starts, centres, metric, np.inf, lens)
-    index.prepare(rows if lens is None else seen[order], threads)
+    index = NeighborIndex(rows, starts, centres, metric, np.inf, projection)
+    index.prepare(rows if projection is None else projected[order], threads)
     return index, order
 
 
@@ -110,17 +112,17 @@ def _find_cells(points: Points, threads: int) -> tuple[Floats, Codes]:
 def _tune(
     index: NeighborIndex, checked: Codes, k: int, recall: float, threads: int
 ) -> Trial | None:
-    """Set the reach and the spare candidates.
+    """Find the probe factor and the oversampling that just give this recall.
 
-    Through a lens, "true" means the best of very many candidates. None is returned if those lie so
+    In a projection, "true" means the best of very many candidates. None is returned if those lie so
     far down the list that better ones may have been missed.
     """
-    lens, n_others = index.lens, len(index) - 1
-    n_listed = k if lens is None else min(400 + 16 * k, n_others)
-    seen = Points(index.seen[checked])
-    true = listed = index.scan(seen, np.zeros_like(checked), checked, n_listed, threads)
-    if lens is not None:
-        recall = (1 + recall) / 2  # the cells and the lens each lose some
+    projection, n_others = index.projection, len(index) - 1
+    n_listed = k if projection is None else min(400 + 16 * k, n_others)
+    projected = Points(index.projected[checked])
+    true = listed = index.scan(projected, np.zeros_like(checked), checked, n_listed, threads)
+    if projection is not None:
+        recall = (1 + recall) / 2  # the cells and the projection each lose some
         true = index.rescore(Points(index.rows[checked]), listed.rows, k, threads)
         ranks = [
             np.flatnonzero(np.isin(*pair)) for pair in zip(listed.rows, true.rows, strict=True)
@@ -128,19 +130,20 @@ def _tune(
         n_listed = max(k, int(np.quantile(ranks, recall)) + 1)
         if n_listed > 100 + 4 * k:
             return None
-        index.lens = replace(lens, spare=n_listed / k)
-    to_centres = Centres(index.centres, False).distances(seen, None, threads)
+        index = index.tuned(projection=replace(projection, oversampling=n_listed / k))
+    to_centres = Centres(index.centres, False).distances(projected, None, threads)
     excess = to_centres - to_centres.min(axis=1)[:, None]
-    radii = listed.gaps[:, n_listed - 1, None].astype(np.float64) * index.searcher.unit
+    radii = listed.distances[:, n_listed - 1, None].astype(np.float64) * index.searcher.unit
     with np.errstate(over="ignore"):
-        to_visit = excess / np.maximum(radii**2, 1e-300)  # the reach that each cell needs
+        to_visit = excess / np.maximum(radii**2, 1e-300)  # the probe factor that each cell needs
     needed = np.take_along_axis(to_visit, index.cells()[true.rows], axis=1)
-    rough, index.reach = np.quantile(needed, [ROUGH_RECALL, recall], method="higher").tolist()
-    few, many = ((to_visit <= r).mean(axis=0) @ np.diff(index.starts) for r in (rough, index.reach))
+    rough, fine = np.quantile(needed, [ROUGH_RECALL, recall], method="higher").tolist()
+    few, many = ((to_visit <= r).mean(axis=0) @ np.diff(index.starts) for r in (rough, fine))
     # Where even a rough search meets much of the data, neighbours share few neighbours.
     pays = many - few > REFINING_COST * k**2 and few < ROUGH_SHARE * len(index)
-    can_refine = lens is None and index.metric != "manhattan" and k >= FEWEST_REFINED
-    return Trial(checked, true.gaps[:, -1:], rough if pays and can_refine else None)
+    can_refine = projection is None and index.metric != "manhattan" and k >= FEWEST_REFINED
+    rough_index = index.tuned(probe_factor=rough) if pays and can_refine else None
+    return Trial(checked, true.distances[:, -1:], index.tuned(probe_factor=fine), rough_index)
 
 
 def _take(X: Matrix, rows: Indices, threads: int) -> Matrix:

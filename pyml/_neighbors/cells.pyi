@@ -14,5 +14,11 @@ class CellSearch:
         threads: int,
     ) -> None: ...
     def search(
-        self, queries: Points, homes: Codes, excluded: Codes, k: int, reach: float, threads: int
+        self,
+        queries: Points,
+        homes: Codes,
+        excluded: Codes,
+        k: int,
+        probe_factor: float,
+        threads: int,
     ) -> tuple[Codes, Singles]: ...

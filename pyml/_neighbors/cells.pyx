@@ -1,8 +1,8 @@
 """Search among dense rows that are sorted into the cells of some centres.
 
 A query with nearest centre at distance d and k-th neighbour so far at r visits the cells whose
-centres lie within sqrt(d^2 + reach * r^2). None beyond d + 2r can hold a neighbour, so an infinite
-reach is exact. Queries that share a cell travel together, but none affects another.
+centres lie within sqrt(d^2 + probe_factor * r^2). None beyond d + 2r can hold a neighbour, so an
+infinite factor is exact. Queries that share a cell are handled together, but none affects another.
 
 Differences are taken in float32, after a shift and a scale. Where rounding the coordinates could
 show in a distance, that distance is measured again in float64.
@@ -38,7 +38,7 @@ cdef struct Query:
 
 
 # One thread's buffers.
-cdef struct Party:
+cdef struct Batch:
     Py_ssize_t count
     Query[GROUP] queries
     float[GROUP] reaches  # the squared distance of the farthest centre to visit
@@ -118,119 +118,120 @@ cdef class CellSearch:
         for j in range(self.n_columns):
             out[j * step] = <float>max(-LARGEST, min(scratch[j], LARGEST))
 
-    def search(self, Points queries, homes, const int32_t[::1] excluded, Py_ssize_t k, double reach,
-               int threads):
+    def search(self, Points queries, homes, const int32_t[::1] excluded, Py_ssize_t k,
+               double probe_factor, int threads):
         """The k nearest rows of each query, but for the one `excluded`, and their distances."""
         cdef const Py_ssize_t[::1] order = np.argsort(homes, kind="stable")
         cdef const int32_t[::1] home_of = homes
-        cdef const Py_ssize_t[::1] cuts = party_cuts(np.bincount(homes))
+        cdef const Py_ssize_t[::1] cuts = batch_cuts(np.bincount(homes))
         cdef int32_t[:, ::1] found = np.empty((len(homes), k), np.int32)
         cdef float[:, ::1] distances = np.empty((len(homes), k), np.float32)
         cdef Py_ssize_t group, i, row, n_groups = cuts.shape[0] - 1
         cdef double work = len(homes) * (self.n_columns + 16.0) * self.points.n_rows / 16
         threads = min(threads, count_chunks(work, 2 * threads), n_groups)
         cdef list memory = []
-        cdef Party* parties = self.new_parties(memory, threads, min(len(homes), GROUP), k)
-        cdef Party* party
+        cdef Batch* batches = self.new_batches(memory, threads, min(len(homes), GROUP), k)
+        cdef Batch* batch
         cdef Interrupt interrupt = Interrupt()
         for group in prange(n_groups, nogil=True, num_threads=threads, schedule="dynamic"):
             if interrupt.stopped:
                 continue
-            party = parties + threadid()
-            party.count = cuts[group + 1] - cuts[group]
-            for i in range(party.count):
-                party.queries[i].row = row = order[cuts[group] + i]
-                restart(party.shortlists + i, excluded[row])
-            self.travel(party, queries, home_of[order[cuts[group]]], reach, interrupt)
-            for i in range(party.count):
-                row = party.queries[i].row
-                finish(party.shortlists + i, not self.is_manhattan, &found[row, 0],
+            batch = batches + threadid()
+            batch.count = cuts[group + 1] - cuts[group]
+            for i in range(batch.count):
+                batch.queries[i].row = row = order[cuts[group] + i]
+                restart(batch.shortlists + i, excluded[row])
+            self.search_batch(batch, queries, home_of[order[cuts[group]]], probe_factor, interrupt)
+            for i in range(batch.count):
+                row = batch.queries[i].row
+                finish(batch.shortlists + i, not self.is_manhattan, &found[row, 0],
                        &distances[row, 0])
         interrupt.reraise()
         return found.base, distances.base
 
-    cdef Party* new_parties(self, list owner, int count, Py_ssize_t size, Py_ssize_t k) except NULL:
-        cdef Party* parties = <Party*>allocate(owner, count * sizeof(Party))
+    cdef Batch* new_batches(self, list owner, int count, Py_ssize_t size, Py_ssize_t k) except NULL:
+        cdef Batch* batches = <Batch*>allocate(owner, count * sizeof(Batch))
         cdef Py_ssize_t i
         for i in range(count):
-            parties[i].shortlists = new_shortlists(owner, size, k)
-            parties[i].rows = <float*>allocate(owner, 4 * size * self.n_columns)
-            parties[i].bundles = <float*>allocate(owner, 4 * (size + BUNDLE) * self.n_columns)
-            parties[i].to_centres = <float*>allocate(owner, 4 * (size + BUNDLE) * self.n_cells)
-            parties[i].scratch = <double*>allocate(owner, 16 * self.n_columns)
-        return parties
+            batches[i].shortlists = new_shortlists(owner, size, k)
+            batches[i].rows = <float*>allocate(owner, 4 * size * self.n_columns)
+            batches[i].bundles = <float*>allocate(owner, 4 * (size + BUNDLE) * self.n_columns)
+            batches[i].to_centres = <float*>allocate(owner, 4 * (size + BUNDLE) * self.n_cells)
+            batches[i].scratch = <double*>allocate(owner, 16 * self.n_columns)
+        return batches
 
-    cdef void travel(self, Party* party, Points queries, Py_ssize_t home, double reach,
+    cdef void search_batch(self, Batch* batch, Points queries, Py_ssize_t home, double probe_factor,
                      Interrupt interrupt) noexcept nogil:
         cdef int32_t[GROUP] visitors
-        cdef Py_ssize_t i, stop, cell, n_visitors, n_bundles = (party.count + BUNDLE - 1) // BUNDLE
+        cdef Py_ssize_t i, stop, cell, n_visitors, n_bundles = (batch.count + BUNDLE - 1) // BUNDLE
         cdef const float* to_centre
-        for i in range(party.count):
-            self.set_out(party, queries, i)
-        kernels.pair_sums(SQUARED_DIFFERENCE, self.centres, self.n_cells, party.bundles, n_bundles,
-                          self.n_columns, party.to_centres, n_bundles * BUNDLE)
-        for i in range(party.count):
-            party.queries[i].to_home = sqrt(party.to_centres[home * n_bundles * BUNDLE + i])
+        for i in range(batch.count):
+            self.set_out(batch, queries, i)
+        kernels.pair_sums(SQUARED_DIFFERENCE, self.centres, self.n_cells, batch.bundles, n_bundles,
+                          self.n_columns, batch.to_centres, n_bundles * BUNDLE)
+        for i in range(batch.count):
+            batch.queries[i].to_home = sqrt(batch.to_centres[home * n_bundles * BUNDLE + i])
         for stop in range(self.n_cells):
             cell, n_visitors = self.tours[home, stop], 0
-            to_centre = party.to_centres + cell * n_bundles * BUNDLE
-            if not any_within(to_centre, party.reaches, party.count):
+            to_centre = batch.to_centres + cell * n_bundles * BUNDLE
+            if not any_within(to_centre, batch.reaches, batch.count):
                 continue
-            for i in range(party.count):
+            for i in range(batch.count):
                 visitors[n_visitors] = i
-                n_visitors += to_centre[i] <= party.reaches[i]
+                n_visitors += to_centre[i] <= batch.reaches[i]
             for i in range((n_visitors + TILE_QUERIES - 1) // TILE_QUERIES):
                 if interrupt.requested():
                     return
-                self.visit(party, queries, cell, visitors + i * TILE_QUERIES,
-                           min(TILE_QUERIES, n_visitors - i * TILE_QUERIES), reach, stop == 0)
+                self.visit(batch, queries, cell, visitors + i * TILE_QUERIES,
+                           min(TILE_QUERIES, n_visitors - i * TILE_QUERIES), probe_factor,
+                           stop == 0)
 
-    cdef void set_out(self, Party* party, Points queries, Py_ssize_t i) noexcept nogil:
-        cdef Query* query = &party.queries[i]
-        cdef float* row = party.rows + i * self.n_columns
-        cdef float* slot = self.slot(party.bundles, i)
+    cdef void set_out(self, Batch* batch, Points queries, Py_ssize_t i) noexcept nogil:
+        cdef Query* query = &batch.queries[i]
+        cdef float* row = batch.rows + i * self.n_columns
+        cdef float* slot = self.slot(batch.bundles, i)
         cdef Py_ssize_t j
         cdef double size = 0
-        self.round_row(queries, query.row, party.scratch, row, 1)
+        self.round_row(queries, query.row, batch.scratch, row, 1)
         for j in range(self.n_columns):
             slot[j * BUNDLE] = row[j]
-            size += fabs(party.scratch[j]) if self.is_manhattan else party.scratch[j] ** 2
+            size += fabs(batch.scratch[j]) if self.is_manhattan else batch.scratch[j] ** 2
         size = self.distance_of(size)
         query.error = ROUNDING * size + 1e-18 if size < LARGEST / 2 else INFINITY
         query.doubtful = <float>self.measure_at(TRUSTED_ROUNDINGS * query.error)
-        query.limit = party.reaches[i] = INFINITY
+        query.limit = batch.reaches[i] = INFINITY
 
-    cdef void visit(self, Party* party, Points queries, Py_ssize_t cell, const int32_t* visitors,
-                    Py_ssize_t n_visitors, double reach, bint is_home) noexcept nogil:
+    cdef void visit(self, Batch* batch, Points queries, Py_ssize_t cell, const int32_t* visitors,
+                    Py_ssize_t n_visitors, double probe_factor, bint is_home) noexcept nogil:
         cdef float[TILE_QUERIES][TILE_POINTS] measures
         cdef const float* rows[TILE_QUERIES]
         cdef Py_ssize_t v, count, first = self.starts[cell], stop = self.starts[cell + 1]
         cdef const float* bundles = self.slot(self.bundles, self.first_bundles[cell] * BUNDLE)
         for v in range(n_visitors):
-            rows[v] = party.rows + visitors[v] * self.n_columns
+            rows[v] = batch.rows + visitors[v] * self.n_columns
         while first < stop:
             count = min(TILE_POINTS, stop - first)
             kernels.pair_sums(ABSOLUTE_DIFFERENCE if self.is_manhattan else SQUARED_DIFFERENCE,
                               rows, n_visitors, bundles, (count + BUNDLE - 1) // BUNDLE,
                               self.n_columns, measures[0], TILE_POINTS)
             for v in range(n_visitors):
-                self.consider(party, queries, visitors[v], measures[v], first, count, reach,
+                self.consider(batch, queries, visitors[v], measures[v], first, count, probe_factor,
                               is_home and first + count == stop)
             first, bundles = first + count, bundles + TILE_POINTS * self.n_columns
 
-    cdef void consider(self, Party* party, Points queries, Py_ssize_t i, const float* measures,
-                       Py_ssize_t first, Py_ssize_t count, double reach,
+    cdef void consider(self, Batch* batch, Points queries, Py_ssize_t i, const float* measures,
+                       Py_ssize_t first, Py_ssize_t count, double probe_factor,
                        bint must_trim) noexcept nogil:
         cdef int32_t[TILE_POINTS] passed
-        cdef Query* query = &party.queries[i]
-        cdef Shortlist* shortlist = party.shortlists + i
+        cdef Query* query = &batch.queries[i]
+        cdef Shortlist* shortlist = batch.shortlists + i
         cdef Py_ssize_t entry
         cdef double measure, radius, farthest, before = bound(shortlist)
         for entry in range(kernels.list_up_to(measures, count, query.limit, passed)):
             measure = measures[passed[entry]]
             if not query.doubtful < measure < TRUSTED_MEASURE:
                 measure = self.exact_measure(queries, query.row, first + passed[entry],
-                                             party.scratch)
+                                             batch.scratch)
             offer(shortlist, measure, first + passed[entry])
         if must_trim:
             trim(shortlist)
@@ -238,8 +239,8 @@ cdef class CellSearch:
             radius = self.distance_of(bound(shortlist))
             query.limit = <float>self.measure_at(radius * (1 + SUMMING) + 2 * query.error)
             farthest = min(query.to_home + 2 * radius,
-                           sqrt(query.to_home ** 2 + reach * (radius * radius + 1e-300)))
-            party.reaches[i] = <float>((farthest * (1 + SUMMING) + 4 * query.error) ** 2)
+                           sqrt(query.to_home ** 2 + probe_factor * (radius * radius + 1e-300)))
+            batch.reaches[i] = <float>((farthest * (1 + SUMMING) + 4 * query.error) ** 2)
 
     cdef double exact_measure(self, Points queries, Py_ssize_t query, Py_ssize_t row,
                               double* scratch) noexcept nogil:
@@ -268,8 +269,8 @@ cdef inline bint any_within(const float* values, const float* limits,
     return n_within
 
 
-cdef object party_cuts(sizes):
-    """Where the queries, sorted by home, divide into parties of about equal size within a cell."""
+cdef object batch_cuts(sizes):
+    """Where the queries, sorted by home, divide into batches of about equal size within a cell."""
     counts = -(-sizes // GROUP)
     cells = np.repeat(np.arange(len(sizes)), counts)
     ranks = np.arange(1, len(cells) + 1) - (np.cumsum(counts) - counts)[cells]

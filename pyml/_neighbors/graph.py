@@ -9,11 +9,11 @@ from scipy import sparse
 from pyml._core.arrays import Data, Floats, Indices, Matrix
 from pyml._core.threads import own_threads
 from pyml._data import (
+    Columns,
     check_choice,
     check_features,
     check_integer,
     check_number,
-    check_same_columns,
 )
 from pyml._errors import naming_columns
 from pyml._neighbors.build import build_graph
@@ -41,8 +41,7 @@ class NeighborGraph:
     n_neighbors: int
     metric: str
     recall: float
-    n_features: int = field(repr=False)
-    feature_names: list[str] | None = field(repr=False)
+    columns: Columns = field(repr=False)
     # The search runs on distinct rows. Row i of X is row places[i] of the index.
     index: NeighborIndex = field(repr=False)
     places: Indices = field(repr=False)
@@ -58,11 +57,8 @@ class NeighborGraph:
 
     def query(self, X: Data, *, n_jobs: int | None = None) -> tuple[Indices, Floats]:
         """The indices and distances of the `n_neighbors` rows nearest to each new row."""
-        matrix, names = check_features(X)
-        check_same_columns(
-            "NeighborGraph", matrix.shape[1], names, self.n_features, self.feature_names
-        )
-        with naming_columns(names), own_threads(n_jobs) as threads:
+        matrix = self.columns.encode(X, "NeighborGraph")
+        with naming_columns(self.columns.names), own_threads(n_jobs) as threads:
             found = self.index.search(matrix, min(self.n_neighbors, len(self.index)), threads)
         return self._with_copies(found, np.arange(matrix.shape[0]), False)
 
@@ -81,7 +77,7 @@ class NeighborGraph:
     def _with_copies(
         self, found: Neighbours, sources: Indices, are_members: bool
     ) -> tuple[Indices, Floats]:
-        distances = self.index.distances(found.gaps)
+        distances = self.index.in_data_units(found.distances)
         return list_copies(
             found.rows, distances, self.places, sources, are_members, self.n_neighbors
         )
@@ -121,15 +117,17 @@ def neighbor_graph(
     n_neighbors = check_integer(name, n_neighbors, 1, matrix.shape[0] - 1)
     recall = check_number("recall", recall, 0, 1, above=True)
     with naming_columns(names), own_threads(n_jobs) as threads:
-        return search_graph(matrix, names, n_neighbors, metric, recall, threads)
+        return search_graph(
+            matrix, Columns(matrix.shape[1], names), n_neighbors, metric, recall, threads
+        )
 
 
 def search_graph(
-    matrix: Matrix, names: list[str] | None, k: int, metric: str, recall: float, threads: int
+    matrix: Matrix, columns: Columns, k: int, metric: str, recall: float, threads: int
 ) -> NeighborGraph:
     """The graph of a checked matrix."""
     metric, n_rows = check_choice("metric", metric, METRICS), matrix.shape[0]
     if n_rows * min(k, n_rows) > MAX_EDGES:
         raise ValueError(f"{k:,} neighbours for each of {n_rows:,} rows would take over 16 GB.")
     index, places, distinct, measured = build_graph(matrix, metric, k, recall, threads)
-    return NeighborGraph(k, metric, measured, matrix.shape[1], names, index, places, distinct)
+    return NeighborGraph(k, metric, measured, columns, index, places, distinct)

@@ -1,8 +1,8 @@
 """The distinct rows of a matrix, arranged for search."""
 
-from dataclasses import dataclass, fields
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -11,39 +11,65 @@ from pyml._core.arrays import Codes, Floats, Indices, Matrix, Singles
 from pyml._distances import Centres, Points
 from pyml._moments import column_moments
 from pyml._neighbors.cells import CellSearch
-from pyml._neighbors.lens import Lens
 from pyml._neighbors.postings import PostingSearch
+from pyml._neighbors.projection import Projection
 from pyml._neighbors.rescore import refine, rescore
+from pyml._state import Record, Sizes, divides, record
 
 METRICS = ("euclidean", "cosine", "manhattan")
 CANDIDATES_AT_ONCE = 2**23
+LARGEST = 1e150  # its square is still finite
 
 
 class Neighbours(NamedTuple):
-    """Distinct rows, nearest first. `gaps` are distances in a unit that suits float32."""
+    """Distinct rows, nearest first. The `distances` are in a unit that suits float32."""
 
     rows: Codes
-    gaps: Singles
+    distances: Singles
 
 
-@dataclass(eq=False)
-class NeighborIndex:
+@record("neighbors.index")
+class NeighborIndex(Record):
     """Cell c holds `rows` from starts[c] to starts[c + 1], which are nearest to centres[c].
 
-    With a `lens`, the centres lie in its projection. Sparse rows have one cell. Under "cosine",
-    rows have unit length and one more column, which is 1 for a row of zeros. `reach` says how many
-    cells a query visits; see `CellSearch`. All else is built on first use, and never pickled.
+    With a `projection`, the centres lie in it. Sparse rows have one cell. Under "cosine", rows have
+    unit length and one more column, which is 1 for a row of zeros. `probe_factor` says how many
+    cells a query visits; see `CellSearch`. All else is built on first use.
     """
 
-    rows: Matrix
-    starts: Indices
-    centres: Floats
+    rows: Annotated[Matrix, "matrix[n, w]"]
+    starts: Annotated[Indices, "index[*]"]
+    centres: Annotated[Floats, "finite[m, *]"]
     metric: str
-    reach: float
-    lens: Lens | None
+    probe_factor: float
+    projection: Projection | None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+    def is_sound(self, sizes: Sizes) -> bool:
+        """A distance of NaN would leave a list of neighbours short, so no square may overflow."""
+        rows = self.rows
+        if sparse.issparse(rows):
+            extents = np.abs(rows.data, dtype=np.float64)
+            fits = rows.has_canonical_format and sizes["m"] == 1 and not self.projection
+        else:
+            extents = rows.max(axis=0).astype(np.float64) / 2 - rows.min(axis=0) / 2
+            fits = self.centres.shape[1] == sizes.get("a", sizes["w"])
+        return bool(
+            fits
+            and self.metric in METRICS
+            and sizes["w"] == sizes["d"] + (self.metric == "cosine")
+            and sizes["m"] ** 2 <= 4 * sizes["n"]  # the search keeps a table of all pairs of cells
+            and len(self.starts) == sizes["m"] + 1
+            and divides(self.starts, sizes["n"], 0)
+            and self.probe_factor >= 0
+            and np.all(extents < LARGEST)
+            and typical_size(rows) > 1 / LARGEST
+        )
+
+    def tuned(self, **settings: Any) -> Self:
+        """With other settings for the search, and all that has been built so far."""
+        index = replace(self, **settings)
+        vars(index).update(vars(self) | settings)
+        return index
 
     def __len__(self) -> int:
         return int(self.rows.shape[0])
@@ -51,24 +77,28 @@ class NeighborIndex:
     def search(self, X: Matrix, k: int, threads: int) -> Neighbours:
         """The k nearest rows to each row of X, whatever else X holds."""
         X = prepared(X, self.metric, sparse.issparse(self.rows), threads, self.rows.dtype)
-        seen = X if self.lens is None else self.lens.project(X, threads)
+        projected = X if self.projection is None else self.projection.project(X, threads)
         nobody = np.full(X.shape[0], -1, np.int32)
         is_one_cell = len(self.centres) == 1
-        homes = nobody + 1 if is_one_cell else self._homes.nearest(Points(seen), threads)
-        return self._nearest(X, seen, homes, nobody, k, threads)
+        homes = nobody + 1 if is_one_cell else self._homes.nearest(Points(projected), threads)
+        return self._nearest(X, projected, homes, nobody, k, threads)
 
     def search_own(self, k: int, threads: int) -> Neighbours:
         """The k nearest others to each of its rows."""
         if not k:
             return Neighbours(np.empty((1, 0), np.int32), np.empty((1, 0), np.float32))
         own = np.arange(len(self), dtype=np.int32)
-        return self._nearest(self.rows, self.seen, self.cells(), own, k, threads)
+        return self._nearest(self.rows, self.projected, self.cells(), own, k, threads)
 
-    def scan(self, seen: Points, homes: Codes, excluded: Codes, k: int, threads: int) -> Neighbours:
-        """The nearest rows as the lens sees them."""
+    def scan(
+        self, projected: Points, homes: Codes, excluded: Codes, k: int, threads: int
+    ) -> Neighbours:
+        """The nearest rows in the projection."""
         if isinstance(self.searcher, PostingSearch):
-            return Neighbours(*self.searcher.search(seen, excluded, k, threads))
-        return Neighbours(*self.searcher.search(seen, homes, excluded, k, self.reach, threads))
+            return Neighbours(*self.searcher.search(projected, excluded, k, threads))
+        return Neighbours(
+            *self.searcher.search(projected, homes, excluded, k, self.probe_factor, threads)
+        )
 
     def rescore(self, queries: Points, candidates: Codes, k: int, threads: int) -> Neighbours:
         """The nearest candidates as they really are."""
@@ -78,27 +108,27 @@ class NeighborIndex:
         """Better neighbours of its own rows, from the neighbours of these."""
         return Neighbours(*refine(self.rows, neighbours.rows, self._unit, threads))
 
-    def distances(self, gaps: Singles) -> Floats:
-        """Gaps in the units of the data."""
-        lengths = gaps.astype(np.float64) * self._unit
+    def in_data_units(self, distances: Singles) -> Floats:
+        """Distances in the units of the data."""
+        lengths = distances.astype(np.float64) * self._unit
         return lengths**2 / 2 if self.metric == "cosine" else lengths
 
     def cells(self) -> Codes:
         """The cell of each row."""
         return np.repeat(np.arange(len(self.centres), dtype=np.int32), np.diff(self.starts))
 
-    def prepare(self, seen: Matrix, threads: int) -> None:
+    def prepare(self, projected: Matrix, threads: int) -> None:
         """Build now, on several threads, what the first search would."""
-        self.seen, self.searcher = seen, self._new_searcher(seen, threads)
+        vars(self).update(projected=projected, searcher=self._new_searcher(projected, threads))
 
     @cached_property
-    def seen(self) -> Matrix:
-        """The rows through the lens."""
-        return self.rows if self.lens is None else self.lens.project(self.rows, 1)
+    def projected(self) -> Matrix:
+        """The rows in the projection."""
+        return self.rows if self.projection is None else self.projection.project(self.rows, 1)
 
     @cached_property
     def searcher(self) -> CellSearch | PostingSearch:
-        return self._new_searcher(self.seen, 1)
+        return self._new_searcher(self.projected, 1)
 
     @cached_property
     def _homes(self) -> Centres:
@@ -108,24 +138,28 @@ class NeighborIndex:
     def _unit(self) -> float:
         return typical_size(self.rows)
 
-    def _new_searcher(self, seen: Matrix, threads: int) -> CellSearch | PostingSearch:
-        is_manhattan, unit = self.metric == "manhattan", typical_size(seen)
-        if sparse.issparse(seen):
-            return PostingSearch(seen, unit, is_manhattan)
-        origin = _median(_some(seen))
-        return CellSearch(seen, self.starts, self.centres, origin, unit, is_manhattan, threads)
+    def _new_searcher(self, projected: Matrix, threads: int) -> CellSearch | PostingSearch:
+        is_manhattan, unit = self.metric == "manhattan", typical_size(projected)
+        if sparse.issparse(projected):
+            return PostingSearch(projected, unit, is_manhattan)
+        origin = _median(_some(projected))
+        return CellSearch(projected, self.starts, self.centres, origin, unit, is_manhattan, threads)
 
     def _nearest(
-        self, X: Matrix, seen: Matrix, homes: Codes, excluded: Codes, k: int, threads: int
+        self, X: Matrix, projected: Matrix, homes: Codes, excluded: Codes, k: int, threads: int
     ) -> Neighbours:
-        if self.lens is None:
+        if self.projection is None:
             return self.scan(Points(X), homes, excluded, k, threads)
-        n_listed = max(k, min(round(self.lens.spare * k), len(self) - 1))
+        n_listed = max(k, min(round(self.projection.oversampling * k), len(self) - 1))
         out = Neighbours(np.empty((len(X), k), np.int32), np.empty((len(X), k), np.float32))
         n_parts = len(X) * n_listed // CANDIDATES_AT_ONCE + 1
         for part in np.array_split(np.argsort(homes, kind="stable"), min(n_parts, len(X))):
-            listed = self.scan(Points(seen, part), homes[part], excluded[part], n_listed, threads)
-            out.rows[part], out.gaps[part] = self.rescore(Points(X, part), listed.rows, k, threads)
+            listed = self.scan(
+                Points(projected, part), homes[part], excluded[part], n_listed, threads
+            )
+            out.rows[part], out.distances[part] = self.rescore(
+                Points(X, part), listed.rows, k, threads
+            )
         return out
 
 

@@ -1,23 +1,23 @@
 """Combines members' probabilities, which have shape (n_members, n_rows, n_classes)."""
 
-from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from pyml._core.arrays import Codes, Floats
+from pyml._state import Record, record
 
 FLOOR = 1e-3  # added before taking logs: a forest's zero is no proof
 PRIOR_ROWS = 1.0  # the pull towards an even blend, counted in rows
 PRIOR_ROWS_FOR_BIAS = 30.0
 
 
-def best_weights(probabilities: Floats, codes: Codes, counts: Floats) -> Floats:
+def best_weights(probabilities: Floats, codes: Codes, row_weights: Floats) -> Floats:
     """The weights, summing to 1, whose mixture has the least log loss."""
     own = probabilities[:, np.arange(len(codes)), codes] + 1e-15
-    shares = counts / counts.sum()
+    shares = row_weights / row_weights.sum()
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         # The linear term makes the weights sum to 1 at the optimum, without a constraint.
@@ -30,24 +30,24 @@ def best_weights(probabilities: Floats, codes: Codes, counts: Floats) -> Floats:
     return np.asarray(found / found.sum())
 
 
-@dataclass(frozen=True)
-class Stacker:
+@record("ensemble.stacker")
+class Stacker(Record):
     """A multinomial logistic model on the members' log probabilities.
 
     Class k scores bias[k] + sum over members of coef[m] * log(probability[m, k] + FLOOR). Sharing
     one coefficient across the classes leaves little to overfit, and it includes each member alone.
     """
 
-    coef: Floats
-    bias: Floats
+    coef: Annotated[Floats, "finite[m]"]
+    bias: Annotated[Floats, "finite[c]"]
 
     @classmethod
-    def fit(cls, probabilities: Floats, codes: Codes, counts: Floats) -> Self:
+    def fit(cls, probabilities: Floats, codes: Codes, row_weights: Floats) -> Self:
         n_members, n_rows, n_classes = probabilities.shape
-        logs, rows, total = np.log(probabilities + FLOOR), np.arange(n_rows), counts.sum()
+        logs, rows, total = np.log(probabilities + FLOOR), np.arange(n_rows), row_weights.sum()
         even = np.append(np.full(n_members, 1 / n_members), np.zeros(n_classes))
         pull = np.append(np.full(n_members, PRIOR_ROWS), np.full(n_classes, PRIOR_ROWS_FOR_BIAS))
-        pull /= max(total, n_rows)
+        pull /= n_rows
 
         def loss(theta: Floats) -> tuple[float, Floats]:
             predicted = log_softmax(
@@ -55,9 +55,9 @@ class Stacker:
             )
             errors = np.exp(predicted)
             errors[rows, codes] -= 1
-            errors *= counts[:, None] / total
+            errors *= row_weights[:, None] / total
             gradient = np.append(np.tensordot(logs, errors, 2), errors.sum(axis=0))
-            value = pull @ (theta - even) ** 2 / 2 - counts @ predicted[rows, codes] / total
+            value = pull @ (theta - even) ** 2 / 2 - row_weights @ predicted[rows, codes] / total
             return float(value), gradient + pull * (theta - even)
 
         theta = minimize(

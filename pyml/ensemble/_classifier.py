@@ -1,8 +1,7 @@
 """Voting and stacking over any classifiers."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
-from enum import StrEnum
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,24 +12,24 @@ from sklearn.utils import Tags, get_tags
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Codes, Data, Floats
-from pyml._data import check_choice, check_labels, check_weights, encode_labels
-from pyml._data.tables import table_columns
+from pyml._data import (
+    Columns,
+    check_choice,
+    check_labels,
+    check_weights,
+    encode_labels,
+    open_table,
+    relative_weights,
+)
 from pyml._folds import fit_copy, indexable, make_folds, take_rows
+from pyml._scoring import class_probabilities, log_loss
+from pyml._state import Fitted, Snapshot
 from pyml._supervised import ClassificationResult, Classifier
 from pyml.ensemble._blending import Stacker, best_weights, mix
+from pyml.ensemble._state import EnsembleState, EnsembleStrategy
 from pyml.linear import RereLogisticRegression
-from pyml.metrics._classification import class_probabilities
-from pyml.metrics._probabilities import log_loss
 from pyml.preprocessing import TableEncoder
 from pyml.tree import RereRandomForest, RereXGboost
-
-
-class EnsembleStrategy(StrEnum):
-    """How the members' answers are combined."""
-
-    VOTING = "voting"
-    WEIGHTED_VOTING = "weighted_voting"
-    STACKING = "stacking"
 
 
 @dataclass(frozen=True)
@@ -49,13 +48,13 @@ class _Training(NamedTuple):
     classes: NDArray[Any]
     codes: Codes
     weights: Floats | None
-    columns: tuple[int, list[str] | None]
+    columns: Columns
 
 
 class _OutOfFold(NamedTuple):
     outputs: Floats
     codes: Codes
-    counts: Floats
+    weights: Floats
 
 
 @with_parameters
@@ -105,12 +104,13 @@ class EnsembleClassifier(Classifier):
     cv: Any = 5
     n_jobs: int | None = None
 
-    estimators_: dict[str, Any] = field(init=False)
-    weights_: Floats = field(init=False)
-    member_accuracies_: dict[str, float] = field(init=False)
-    loss_: float = field(init=False)
-    strategy_: EnsembleStrategy = field(init=False)
-    _stacker_: Stacker | None = field(init=False)
+    _state = Snapshot(EnsembleState)
+    classes_ = Fitted[NDArray[Any]]()
+    estimators_ = Fitted[dict[str, Any]]()
+    weights_ = Fitted[Floats]()
+    member_accuracies_ = Fitted[dict[str, float]]()
+    loss_ = Fitted[float]()
+    strategy_ = Fitted[EnsembleStrategy]()
 
     def _amend_tags(self, tags: Tags) -> None:
         if self.estimators is None:
@@ -121,7 +121,7 @@ class EnsembleClassifier(Classifier):
         tags.input_tags.sparse = all(tag.sparse for tag in inputs)
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Weights are counts, and reach every member."""
+        """The weights reach every member. Only their ratios matter."""
         strategy = EnsembleStrategy(check_choice("strategy", self.strategy, list(EnsembleStrategy)))
         members, data = self._members(), _read(X, y, sample_weight)
         weights = _check_member_weights(self.weights, len(members), strategy)
@@ -144,19 +144,20 @@ class EnsembleClassifier(Classifier):
                 elif weights is None:
                     weights = best_weights(*held)
             assert weights is not None
-            loss = log_loss(held.codes, _combine(held.outputs, weights, stacker), held.counts)
+            loss = log_loss(held.codes, _combine(held.outputs, weights, stacker), held.weights)
             accuracies = np.average(
-                held.outputs.argmax(axis=2) == held.codes, 1, held.counts
+                held.outputs.argmax(axis=2) == held.codes, 1, held.weights
             ).tolist()
-        self._set_fitted(
-            *data.columns,
-            classes_=data.classes,
-            estimators_=fitted,
-            weights_=weights,
-            member_accuracies_=dict(zip(members, accuracies, strict=True)),
-            loss_=loss,
-            strategy_=strategy,
-            _stacker_=stacker,
+        assert weights is not None
+        self._state = EnsembleState(
+            data.columns,
+            data.classes,
+            fitted,
+            weights,
+            dict(zip(members, accuracies, strict=True)),
+            loss,
+            strategy,
+            stacker,
         )
         return self
 
@@ -171,40 +172,35 @@ class EnsembleClassifier(Classifier):
         with self._computing(None):
             weights = best_weights(*held)
         self.weights = weights
-        if (
-            self.__sklearn_is_fitted__()
-            and self.strategy_ == strategy
-            and len(self.weights_) == len(weights)
-        ):
-            self.weights_, self.loss_ = (
-                weights,
-                log_loss(held.codes, mix(weights, held.outputs), held.counts),
-            )
+        state = self._state if self.__sklearn_is_fitted__() else None
+        if state and state.strategy == strategy and len(state.weights) == len(weights):
+            loss = log_loss(held.codes, mix(weights, held.outputs), held.weights)
+            self._state = replace(state, weights=weights, loss=loss)
         return self
 
     def predict_proba(self, X: Data) -> Floats:
         """The probability, or the share of the votes, of each class in `classes_`."""
-        self._require_fitted()
-        X = indexable(X)
-        self._check_columns(*table_columns(X))
-        outputs = [
-            _output(member, X, self.classes_, self.strategy_)
-            for member in self.estimators_.values()
-        ]
-        return _combine(np.array(outputs), self.weights_, self._stacker_)
+        return self._probabilities(X, self._state)
 
     def predict(self, X: Data) -> NDArray[Any]:
         """The likeliest label. A tie goes to the first in `classes_`."""
-        best: NDArray[np.intp] = self.predict_proba(X).argmax(axis=1)
-        return self.classes_.take(best)
+        state = self._state
+        best: NDArray[np.intp] = self._probabilities(X, state).argmax(axis=1)
+        return state.classes.take(best)
 
     @property
     def result_(self) -> EnsembleResult:
         """The outcome of the fit, as one record."""
-        self._require_fitted()
+        state = self._state
         return EnsembleResult(
-            self.classes_, self.loss_, self.strategy_, self.weights_, self.member_accuracies_
+            state.classes, state.loss, state.strategy, state.weights, state.member_accuracies
         )
+
+    def _probabilities(self, X: Data, state: EnsembleState) -> Floats:
+        X = indexable(state.columns._matched(X, type(self).__name__))
+        members = state.estimators.values()
+        outputs = [_output(member, X, state.classes, state.strategy) for member in members]
+        return _combine(np.array(outputs), state.weights, state.stacker)
 
     def _members(self) -> dict[str, Any]:
         if self.estimators is None:
@@ -231,32 +227,30 @@ class EnsembleClassifier(Classifier):
     def _out_of_fold(self, data: _Training, cv: Any, strategy: EnsembleStrategy) -> _OutOfFold:
         folds = make_folds(cv, data.X, data.y, data.codes, data.weights, None, self.random_state)
         members, parts = self._members().values(), []
-        counts = np.ones(len(data.y)) if data.weights is None else data.weights
+        weights = np.ones(len(data.y)) if data.weights is None else data.weights
         for train, test in folds:
-            present = np.bincount(data.codes[train], counts[train], len(data.classes)) > 0
+            present = np.bincount(data.codes[train], weights[train], len(data.classes)) > 0
             if present.sum() == 1:  # no member could be fitted, and none could say otherwise
                 parts.append(
                     np.broadcast_to(1.0 * present, (len(members), len(test), len(present)))
                 )
                 continue
-            models, X_test = (
-                [fit_copy(member, data.X, data.y, data.weights, train) for member in members],
-                take_rows(data.X, test),
-            )
+            models = [fit_copy(member, data.X, data.y, data.weights, train) for member in members]
+            X_test = take_rows(data.X, test)
             parts.append(
                 np.array([_output(model, X_test, data.classes, strategy) for model in models])
             )
         rows = np.concatenate([test for _, test in folds])
-        return _OutOfFold(np.concatenate(parts, axis=1), data.codes[rows], counts[rows])
+        return _OutOfFold(np.concatenate(parts, axis=1), data.codes[rows], weights[rows])
 
 
 def _read(X: Data, y: Data, sample_weight: Data) -> _Training:
-    X = indexable(X)
-    columns = table_columns(X)
-    (classes, codes), weights = check_labels(
-        y, X.shape[0], check_weights(sample_weight, X.shape[0]), None
-    )
-    return _Training(X, classes[codes], classes, codes, weights, columns)
+    table = open_table(X)
+    n_rows, n_columns = table.shape
+    weights = relative_weights(check_weights(sample_weight, n_rows))  # a member may count them
+    (classes, codes), weights = check_labels(y, n_rows, weights, None)
+    columns = Columns(n_columns, table.names)
+    return _Training(indexable(table), classes[codes], classes, codes, weights, columns)
 
 
 def _output(model: Any, X: Any, classes: NDArray[Any], strategy: EnsembleStrategy) -> Floats:

@@ -11,29 +11,29 @@ cdef double TOLERANCE = 1e-5, LARGEST_STEP = 3, NEGLIGIBLE = 50
 cdef int MAX_STEPS = 200
 
 
-def gaussian_weights(gaps, double perplexity, int threads):
+def gaussian_weights(distances, double perplexity, int threads):
     """t-SNE's exp(-rate * d^2), summing to 1 with this perplexity."""
-    return calibrated(gaps, True, perplexity, threads)
+    return calibrated(distances, True, perplexity, threads)
 
 
-def fuzzy_weights(gaps, double total, int threads):
+def fuzzy_weights(distances, double total, int threads):
     """UMAP's exp(-rate * (d - nearest d)), summing to `total`."""
-    return calibrated(gaps, False, total, threads)
+    return calibrated(distances, False, total, threads)
 
 
-cdef object calibrated(const float[:, ::1] gaps, bint is_gaussian, double target, int threads):
-    cdef Py_ssize_t row, j, k = gaps.shape[1]
-    cdef float[:, ::1] out = np.empty((gaps.shape[0], k), np.float32)
-    threads = min(threads, count_chunks(100.0 * gaps.shape[0] * k, 2 * threads))
+cdef object calibrated(const float[:, ::1] distances, bint is_gaussian, double target, int threads):
+    cdef Py_ssize_t row, j, k = distances.shape[1]
+    cdef float[:, ::1] out = np.empty((distances.shape[0], k), np.float32)
+    threads = min(threads, count_chunks(100.0 * distances.shape[0] * k, 2 * threads))
     cdef double[:, ::1] excess = np.empty((threads, k + 16))
     cdef double first, gap
     cdef Interrupt interrupt = Interrupt()
-    for row in prange(gaps.shape[0], nogil=True, num_threads=threads, schedule="static"):
+    for row in prange(distances.shape[0], nogil=True, num_threads=threads, schedule="static"):
         if row % 256 == 0 and interrupt.requested() or interrupt.stopped:
             continue
-        first = gaps[row, 0]
+        first = distances[row, 0]
         for j in range(k):
-            gap = gaps[row, j]
+            gap = distances[row, j]
             excess[threadid(), j] = (gap - first) * (gap + first if is_gaussian else 1)
         solve_row(&excess[threadid(), 0], k, is_gaussian, target, &out[row, 0])
     interrupt.reraise()

@@ -3,24 +3,28 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from pyml._base import Estimator, with_parameters
-from pyml._core.arrays import Data, Floats, Singles
-from pyml._data import check_choice, check_features, check_integer, check_random_state
-from pyml._neighbors import METRICS, NeighborGraph, NeighborIndex, Neighbours
+from pyml._core.arrays import Data, Floats, Matrix, Singles
+from pyml._data import Columns, check_choice, check_features, check_integer, check_random_state
+from pyml._neighbors import METRICS, NeighborGraph, Neighbours
 from pyml._neighbors.graph import DEFAULT_RECALL, search_graph
 from pyml._progress import progress
+from pyml._source import Block, Source, in_memory
+from pyml._state import Fitted, Snapshot
 from pyml.manifold._bandwidths import gaussian_weights
 from pyml.manifold._placement import place
 from pyml.manifold._start import principal_start
+from pyml.manifold._state import MapState
 
 PLACING_NEIGHBOURS, PLACING_PERPLEXITY = 15, 6.0
 LARGEST_START, JITTER = 1e4, 1e-3
+SAMPLE_SIZE = 50_000  # on blocks: enough for the groups of a picture, laid out in seconds
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Layout:
 
     steps: Iterator[Singles]
     n_steps: int
-    attributes: Callable[[], dict[str, Any]]  # fitted ones, once the steps end
+    attributes: Callable[[], dict[str, Any]]  # fields of the state, once the steps end
 
 
 @with_parameters
@@ -45,11 +49,9 @@ class NeighborMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, 
     n_jobs: int | None = None
     verbose: bool = False
 
-    embedding_: Floats = field(init=False)
-    n_iter_: int = field(init=False)
-    _index_: NeighborIndex = field(init=False)
-    _points_: Floats = field(init=False)  # of the rows of the index
-    _scale_: float = field(init=False)  # within it, neighbours count as one group
+    _state = Snapshot(MapState)
+    embedding_ = Fitted[Floats]()
+    n_iter_ = Fitted[int]()
 
     _title: ClassVar[str]
     _most_components: ClassVar[int]
@@ -74,46 +76,65 @@ class NeighborMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, 
 
     def fit(self, X: Data, y: Data = None) -> Self:
         """Map the rows of X, or those of a `neighbor_graph` under its own metric."""
-        n_axes = check_integer("n_components", self.n_components, 1, self._most_components)
-        k, rng = self._neighbours_wanted(), check_random_state(self.random_state)
-        if not (self.callback is None or callable(self.callback)):
-            raise ValueError(f"callback must be a function or None, not {self.callback!r}.")
-        is_graph = isinstance(X, NeighborGraph)
-        rows, names = (X.places, X.feature_names) if is_graph else check_features(X)
-        given = self._check_init((rows.shape[0], n_axes))
-        with self._computing(names) as threads:
-            if not is_graph:
-                X = search_graph(rows, names, k, self.metric, DEFAULT_RECALL, threads)
-            neighbours = self._neighbours_in(X, k)
-            start = self._start(X, given, n_axes, rng, threads)
-            layout = self._lay_out(neighbours, start, rng, threads)
-            points, n_iter = self._follow(layout, start, X, n_axes)
-            self._set_fitted(
-                X.n_features,
-                names,
-                embedding_=points[X.places],
-                n_iter_=n_iter,
-                _index_=X.index,
-                _points_=points,
-                **layout.attributes(),
-            )
+        if isinstance(X, NeighborGraph):
+            self._state = self._map(X)
+        else:
+            self._fit(in_memory(X, None, None, self.n_jobs), sample_size=None)
         return self
 
-    def fit_transform(self, X: Data, y: Data = None, **_: Any) -> Floats:
+    def fit_transform(self, X: Data, y: Data = None) -> Floats:  # type: ignore[override]
         """Fit, and return a copy of `embedding_`."""
         return self.fit(X).embedding_.copy()
 
     def transform(self, X: Data) -> Floats:
         """Place each row among its nearest training rows. A training row gets its own position."""
-        matrix, names = self._check_new_features(X)
-        k = min(PLACING_NEIGHBOURS, len(self._index_))
-        with self._computing(names) as threads:
-            rows, gaps = self._index_.search(matrix, k, threads)
-            weights = gaussian_weights(gaps, min(PLACING_PERPLEXITY, (k + 1) / 2), threads)
-            positions = place(self._points_, rows, weights, self._scale_, threads)
-        is_known = gaps[:, 0] == 0
-        positions[is_known] = self._points_[rows[is_known, 0]]
-        return positions
+        state = self._state
+        matrix = self._encode(X, state)
+        with self._computing(state.columns.names) as threads:
+            return _place_rows(Block(0, matrix, None, None, threads), state)
+
+    def _fit(self, source: Source, sample_size: int | None = SAMPLE_SIZE) -> None:
+        """Lay out a sample, and place the other rows block by block."""
+        source = source.numeric()
+        rows, columns = source.gather(), Columns(source.n_columns, source.names)
+        if rows.weights is not None:
+            raise ValueError(f"{type(self).__name__} takes no sample_weight.")
+        sample = np.arange(rows.n_rows)
+        if sample_size is not None and check_integer("sample_size", sample_size) < rows.n_rows:
+            if not isinstance(self.init, str):
+                raise ValueError("Where only a sample is laid out, init must be 'pca' or 'random'.")
+            rng = check_random_state(self.random_state)
+            sample = np.sort(rng.choice(rows.n_rows, sample_size, replace=False))
+        state = self._map(check_features(rows.take(sample))[0], columns)
+        if len(sample) < rows.n_rows:
+            with self._computing(columns.names):
+                embedding = np.array(rows.blocks.map(_place_rows, shared=state).concatenate())
+            embedding[sample] = state.embedding
+            state = replace(state, embedding=embedding)
+        self._state = state
+
+    def _map(self, X: NeighborGraph | Matrix, columns: Columns | None = None) -> MapState:
+        n_axes = check_integer("n_components", self.n_components, 1, self._most_components)
+        k, rng = self._neighbours_wanted(), check_random_state(self.random_state)
+        if not (self.callback is None or callable(self.callback)):
+            raise ValueError(f"callback must be a function or None, not {self.callback!r}.")
+        is_graph, columns = isinstance(X, NeighborGraph), columns or X.columns
+        given = self._check_init((len(X.places) if is_graph else X.shape[0], n_axes))
+        with self._computing(columns.names) as threads:
+            graph = (
+                X if is_graph else search_graph(X, columns, k, self.metric, DEFAULT_RECALL, threads)
+            )
+            start = self._start(graph, given, n_axes, rng, threads)
+            layout = self._lay_out(self._neighbours_in(graph, k), start, rng, threads)
+            points, n_iter = self._follow(layout, start, graph, n_axes)
+            return MapState(
+                columns,
+                embedding=points[graph.places],
+                n_iter=n_iter,
+                index=graph.index,
+                points=points,
+                **layout.attributes(),
+            )
 
     def _check_init(self, shape: tuple[int, int]) -> Floats | None:
         if isinstance(self.init, str):
@@ -143,22 +164,21 @@ class NeighborMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, 
             start[:, :n_axes] = self._start_size() * scores
         else:
             start[:, :n_axes] = noise
-        start[:, :n_axes] += (
-            JITTER * noise
-        )  # or points that share a spot or a line would stay there
+        # Without this, points that share a spot or a line would stay there.
+        start[:, :n_axes] += JITTER * noise
         return start
 
     def _neighbours_in(self, graph: NeighborGraph, k: int) -> Neighbours:
         metric = check_choice("metric", self.metric, METRICS)
         if metric not in (graph.metric, "euclidean"):
             raise ValueError(f"metric is {metric!r}, but that of the graph is {graph.metric!r}.")
-        rows, gaps = graph.distinct
+        rows, distances = graph.distinct
         if rows.shape[1] < min(k, len(rows) - 1):
             raise ValueError(
                 f"This {self._title} needs a graph with n_neighbors={k} or more, "
                 f"not {graph.n_neighbors}."
             )
-        return Neighbours(np.ascontiguousarray(rows[:, :k]), np.ascontiguousarray(gaps[:, :k]))
+        return Neighbours(np.ascontiguousarray(rows[:, :k]), np.ascontiguousarray(distances[:, :k]))
 
     def _follow(
         self, layout: Layout, positions: Singles, graph: NeighborGraph, n_axes: int
@@ -176,9 +196,21 @@ class NeighborMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, 
         return positions[:, :n_axes].astype(np.float64), n_done
 
 
+def _place_rows(block: Block, state: MapState) -> Floats:
+    if state.index is None or state.points is None:
+        raise ValueError("This map was saved with include_data=False, so it cannot place rows.")
+    k = min(PLACING_NEIGHBOURS, len(state.index))
+    rows, distances = state.index.search(block.X, k, block.threads)
+    weights = gaussian_weights(distances, min(PLACING_PERPLEXITY, (k + 1) / 2), block.threads)
+    positions = place(state.points, rows, weights, state.group_radius, block.threads)
+    is_known = distances[:, 0] == 0
+    positions[is_known] = state.points[rows[is_known, 0]]
+    return positions
+
+
 def shrunk(name: str, value: float, most: float, n_points: int) -> float:
     """A setting that too few rows cannot support is lowered, with a warning."""
     if value > most:
         message = f"{name}={value:g} is too large for {n_points} distinct rows; using {most:.3g}."
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, stacklevel=6)
     return min(value, most)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, field
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +11,7 @@ from pyml._base import with_parameters
 from pyml._core.arrays import Singles
 from pyml._data import check_choice, check_integer, check_number
 from pyml._neighbors import Neighbours
+from pyml._state import Fitted
 from pyml.manifold._bandwidths import gaussian_weights
 from pyml.manifold._barnes_hut import BarnesHut
 from pyml.manifold._descent import Descent
@@ -78,8 +79,8 @@ class RereTSNE(NeighborMap):
     method: str = "auto"
     angle: float = 0.6
 
-    kl_divergence_: float = field(init=False)
-    method_: str = field(init=False)
+    kl_divergence_ = Fitted[float]()
+    method_ = Fitted[str]()
 
     _title: ClassVar[str] = "t-SNE"
     _most_components: ClassVar[int] = 3
@@ -96,17 +97,19 @@ class RereTSNE(NeighborMap):
             check_number('learning_rate, unless "auto",', self.learning_rate, 0, 1e9, above=True)
         if check_choice("method", self.method, METHODS) == "grid" and self.n_components != 2:
             raise ValueError('method="grid" needs n_components=2.')
+        if self.method.lower() == "exact" and self.angle != RereTSNE.angle:
+            raise ValueError('angle has no effect with method="exact".')
         return math.ceil(3 * check_number("perplexity", self.perplexity, 1, 1e8))
 
     def _lay_out(
         self, neighbours: Neighbours, start: Singles, rng: np.random.Generator, threads: int
     ) -> Layout:
         n, method = len(start), self._method_for(len(start))
-        fitted = {"method_": method, "_scale_": 1.0}
+        fitted = {"method": method, "group_radius": 1.0}
         if n == 1:
-            return Layout(iter(()), 0, lambda: fitted | {"kl_divergence_": 0.0})
+            return Layout(iter(()), 0, lambda: fitted | {"kl_divergence": 0.0})
         perplexity = shrunk("perplexity", self.perplexity, max(1, (n - 1) / 3), n)
-        weights = gaussian_weights(neighbours.gaps, perplexity, threads)
+        weights = gaussian_weights(neighbours.distances, perplexity, threads)
         edges = Edges(neighbours.rows, weights, 1, 0, threads)
         descent = Descent(edges, start, threads)
         tree = BarnesHut(n, self.n_components, 0 if method == "exact" else self.angle, threads)
@@ -128,7 +131,7 @@ class RereTSNE(NeighborMap):
         def attributes() -> dict[str, Any]:
             closeness = max(repulsion.repel(descent.positions, descent.repulsion), 1e-20)
             mean = edges.log_ratios(descent.positions, threads) / (2 * n)
-            return fitted | {"kl_divergence_": max(0.0, mean + math.log(closeness / (2 * n)))}
+            return fitted | {"kl_divergence": max(0.0, mean + math.log(closeness / (2 * n)))}
 
         return Layout(steps(), self.max_iter, attributes)
 

@@ -98,11 +98,11 @@ class RereUMAP(NeighborMap):
         self, neighbours: Neighbours, start: Singles, rng: np.random.Generator, threads: int
     ) -> Layout:
         n, spread, mix = len(start), self.spread, self.set_op_mix_ratio
-        fitted = {"_scale_": GROUP_SIZE * spread}
+        fitted = {"group_radius": GROUP_SIZE * spread}
         if n == 1:
             return Layout(iter(()), 0, lambda: fitted)
         k = shrunk("n_neighbors", self.n_neighbors, n - 1, n)
-        weights = fuzzy_weights(neighbours.gaps, math.log2(k + 1), threads)
+        weights = fuzzy_weights(neighbours.distances, math.log2(k + 1), threads)
         edges = Edges(neighbours.rows, weights, mix, 1 - 2 * mix, threads)
         a, b = fit_curve(self.min_dist / spread)
         epochs = Epochs(edges, start, a / spread ** (2 * b), b, SOFT_CORE * spread, rng, threads)

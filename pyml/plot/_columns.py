@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from pyml._base import state_of
 from pyml._core.arrays import Data, Floats, Indices
 from pyml._data import check_integer
 from pyml.plot._axes import Axes, dots, fitted_attribute, plain_text, prepare, shortened
-from pyml.tree._estimator import TreeModel
 
 SWARM_BINS, SWARM_HEIGHT = 60, 0.4
 
@@ -28,19 +29,19 @@ def importances(model: Any, values: Data = None, *, top: int = 20, ax: Axes | No
 
 
 def shap_summary(
-    model: TreeModel, X: Data, *, label: Any = None, top: int = 20, ax: Axes | None = None
+    model: Any, X: Data, *, label: Any = None, top: int = 20, ax: Axes | None = None
 ) -> Axes:
     """A dot for each row and column: how far that cell moves the tree model's output.
 
     The colour is the cell's rank in its column; categories and gaps are grey. A classifier's output
-    is that for `label`, which two classes may leave out to mean the second.
+    is that for `label`, which two classes may leave out to mean the second. For a regressor
+    with several outputs, `label` is the number of one.
     """
     fitted_attribute(model, "explain")
     effects, xlabel = _effects(model, X, label)
     ax, rng = prepare(ax, xlabel), np.random.default_rng(0)
     columns = _list_columns(ax, model, np.abs(effects).mean(axis=0), top)
-    table = model._new_table(X)
-    cells = table.data[:, columns].toarray().T if table.is_sparse else table.gather(columns, None)
+    cells = _encoded_cells(model, X, columns)
     ranks = np.array([_ranks(column) for column in cells])
     ranks[np.isin(columns, list(model.categories_))] = np.nan
     x, style = effects[:, columns].T, dots(4 * len(effects))
@@ -60,6 +61,14 @@ def _effects(model: Any, X: Data, label: Any) -> tuple[Floats, str]:
     """SHAP values of shape (n_rows, n_features) for one output, and what to call them."""
     effects = model.explain(X)[..., :-1]
     if not hasattr(model, "classes_"):
+        if effects.ndim == 3:
+            if label not in range(effects.shape[1]):
+                raise ValueError(
+                    f"Pass the output to explain as label=, 0 to {len(effects[0]) - 1}."
+                )
+            effects = effects[:, label]
+        elif label is not None:
+            raise ValueError("This regressor has one output, so it takes no label.")
         return effects, "effect on the prediction"
     classes = model.classes_.tolist()
     label = classes[1] if label is None and len(classes) == 2 else label
@@ -68,6 +77,15 @@ def _effects(model: Any, X: Data, label: Any) -> tuple[Floats, str]:
     code = classes.index(label)
     effects = effects[:, code] if effects.ndim == 3 else effects if code else -effects
     return effects, f"effect on the score of {shortened([label])[0]}"
+
+
+def _encoded_cells(model: Any, X: Data, columns: Indices) -> list[Floats]:
+    state = state_of(model)
+    assert state is not None
+    table = state.columns.encode(X)
+    if isinstance(table, list):
+        return [table[j] for j in columns]
+    return list(table[:, columns].toarray().T if sparse.issparse(table) else table[:, columns].T)
 
 
 def _list_columns(ax: Axes, model: Any, sizes: Floats, top: int) -> Indices:

@@ -34,6 +34,6 @@ def test_few_rows_give_the_map_in_memory():
 
 def test_what_a_sample_cannot_honour_is_refused_by_name():
     with pytest.raises(ValueError, match="init must be"):
-        fit(pyml.RereTSNE(init=X[:, :2]), blocked(X))
+        fit(pyml.RereTSNE(init=X[:, :2]), blocked(X), sample_size=400)
     with pytest.raises(ValueError, match="sample_weight"):
         fit(pyml.RereUMAP(), blocked(X), None, np.ones(N_ROWS))

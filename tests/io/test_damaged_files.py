@@ -13,7 +13,7 @@ import pytest
 
 import pyml
 from tests.contract.members import respond
-from tests.io.specimens import FOLDER, SPECIMENS
+from tests.io.specimens import FOLDER, SPECIMENS, fitted
 from tests.support import peak_bytes
 
 pytestmark = pytest.mark.kernel
@@ -23,8 +23,8 @@ NUMBERS = [-(2**31), -2, -1, 0, 1, 2, 3, 5, 9, 255, 2**31 - 1]
 VALUES = [*NUMBERS, 2**70, 0.5, None, True, "x", [], {"float": "nan"}, {"dict": []}, {"array": 0}]
 
 
-def unpack(name):
-    with np.load(FOLDER / f"{name}.pyml") as archive:
+def unpack(name, folder=FOLDER):
+    with np.load(folder / f"{name}.pyml") as archive:
         arrays = {key: archive[key] for key in archive if key != "model.json"}
         return json.loads(archive["model.json"]), arrays
 
@@ -89,8 +89,11 @@ def exercise(model, X, y):
 
 
 @pytest.mark.parametrize("name", SPECIMENS)
-def test_files_that_are_well_formed_but_wrong(name, rng, tmp_path):
-    original, n_refused = unpack(name), 0
+@pytest.mark.parametrize("version", [1, 2])
+def test_files_that_are_well_formed_but_wrong(name, version, rng, tmp_path):
+    if version == 2:
+        pyml.save(fitted(name), tmp_path / f"{name}.pyml", include_data=True)
+    original, n_refused = unpack(name, FOLDER if version == 1 else tmp_path), 0
     for number in range(ROUNDS):
         manifest, arrays = pickle.loads(pickle.dumps(original))
         (damage_manifest, damage_shape, damage_entry)[number % 3](rng, manifest, arrays)
@@ -143,13 +146,13 @@ def test_absurd_sizes_are_refused_before_any_allocation(tmp_path):
     assert peak_bytes(lambda: refuse("do not fill", manifest, {"0": stream.getvalue()})) < 2**20
     refuse("compressed", manifest, arrays, zipfile.ZIP_DEFLATED)
     manifest["model"]["ZScoreScaler"]["n_features_in_"] = 10**15
-    refuse("wrong type, shape", manifest, arrays)
+    refuse("wrong type, shape|malformed", manifest, arrays)
 
 
 def test_only_known_formats_classes_and_plain_arrays_load(tmp_path):
     manifest, arrays = unpack("ZScoreScaler")
     for message, *content in [
-        ("newer pyml", manifest | {"format": 2}, arrays),
+        ("newer pyml", manifest | {"format": 3}, arrays),
         ("'Popen', which this pyml does not know", manifest | {"model": {"Popen": {}}}, arrays),
         ("does not write", manifest, arrays | {"0": np.array([print], object)}),
     ]:

@@ -3,6 +3,9 @@
 import datetime
 import json
 import os
+import pickle
+import pickletools
+import warnings
 import zipfile
 from decimal import Decimal
 
@@ -10,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.base import clone, is_classifier
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -17,7 +21,10 @@ from sklearn.preprocessing import StandardScaler
 import pyml
 from pyml._base import Estimator
 from tests.contract.members import MEMBERS, respond
-from tests.io.specimens import FOLDER, LABELS, NUMBERS, SPECIMENS, TABLE, TARGET, probe
+from tests.io.specimens import FOLDER, LABELS, NUMBERS, SPECIMENS, TABLE, TARGET, fitted, probe
+
+PICKLES = FOLDER.with_name("pickles-0.1")
+PICKLED_OUTPUTS = json.loads((PICKLES / "outputs.json").read_text())
 
 
 @pytest.fixture
@@ -27,8 +34,8 @@ def path(tmp_path):
 
 @pytest.fixture
 def reload(path):
-    def reload(model):
-        pyml.save(model, path)
+    def reload(model, include_data=True):
+        pyml.save(model, path, include_data)
         return pyml.load(path)
 
     return reload
@@ -51,6 +58,58 @@ def test_round_trip(member, reload, path):
         np.testing.assert_allclose(*again, rtol=1e-9, atol=1e-12)
 
 
+@pytest.mark.parametrize("member", MEMBERS, ids=str)
+def test_a_default_file_predicts_the_same_and_holds_nothing_per_row(member, path):
+    if member.is_map:
+        pytest.skip("a map needs its rows")
+    for n_rows in (613, 1201):
+        X, y = member.data(n_rows)
+        model = member.new().fit(X, y)
+        pyml.save(model, path)
+        assert np.array_equal(respond(pyml.load(path), X + 0.1), respond(model, X + 0.1))
+        with np.load(path) as archive:
+            arrays = [archive[key] for key in archive if key != "model.json"]
+        lengths = {length for array in arrays for length in array.shape}
+        assert not lengths & {n_rows, (n_rows + 7) // 8}
+
+
+@pytest.mark.parametrize("cls", [pyml.RereTSNE, pyml.RereUMAP])
+def test_a_map_is_saved_only_once_its_rows_are_decided(cls, reload, path):
+    model = make_pipeline(pyml.ZScoreScaler(), cls()).fit(np.random.default_rng(0).random((99, 3)))
+    with pytest.raises(ValueError, match=f"{cls.__name__} needs its training rows.*include_data"):
+        pyml.save(model, path)
+    assert not path.exists()
+    bare = reload(model, include_data=False)
+    assert np.array_equal(bare[-1].embedding_, model[-1].embedding_)
+    with np.load(path) as archive:
+        assert all(archive[key].shape != (99, 3) for key in archive if key != "model.json")
+    with pytest.raises(ValueError, match="include_data=False"):
+        bare.transform(np.ones((1, 3)))
+    pyml.save(bare, path)
+
+
+@pytest.mark.parametrize("name", SPECIMENS)
+def test_pickles_name_no_module_that_may_move(name):
+    model = fitted(name)
+    expected = probe(model, SPECIMENS[name][1])  # which also fills any caches
+    data = pickle.dumps(model)
+    words = {word for _, word, _ in pickletools.genops(data) if isinstance(word, str)}
+    assert {word for word in words if word.startswith("pyml")} == {"pyml._state"}
+    assert np.array_equal(probe(pickle.loads(data), SPECIMENS[name][1]), expected)
+
+
+@pytest.mark.parametrize("name", PICKLED_OUTPUTS)
+def test_pickles_of_release_0_1_still_load(name):
+    model = pyml.load_old_pickle(PICKLES / f"{name}.pickle")
+    X = SPECIMENS[name][1] if name in SPECIMENS else TABLE if "boosting" in name else NUMBERS
+    np.testing.assert_allclose(probe(model, X), PICKLED_OUTPUTS[name], rtol=1e-5, atol=1e-8)
+    assert np.array_equal(probe(pickle.loads(pickle.dumps(model)), X), probe(model, X))
+    if name == "subclass":
+        assert model.label_ == "fitted by a subclass"
+    with warnings.catch_warnings(action="ignore"):
+        clone(model).fit(X, LABELS if is_classifier(model) else TARGET)
+
+
 def test_every_estimator_has_a_specimen():
     public = (getattr(pyml, name) for name in pyml.__all__ if name[0].isupper())
     names = {cls.__name__ for cls in public if isinstance(cls, type) and issubclass(cls, Estimator)}
@@ -58,11 +117,12 @@ def test_every_estimator_has_a_specimen():
 
 
 @pytest.mark.parametrize("name", SPECIMENS)
-def test_files_of_format_1_still_load(name):
+def test_files_of_format_1_still_load(name, reload):
     model, expected = pyml.load(FOLDER / f"{name}.pyml"), (FOLDER / f"{name}.json").read_text()
     assert type(model).__name__ == name
     output = probe(model, SPECIMENS[name][1])
     np.testing.assert_allclose(output, json.loads(expected), rtol=1e-5, atol=1e-8)
+    assert np.array_equal(probe(reload(model), SPECIMENS[name][1]), output)
 
 
 @pytest.mark.parametrize(
@@ -93,8 +153,7 @@ def test_labels_keep_their_type(reload, dtype):
     assert loaded.predict(TABLE).dtype == model.predict(TABLE).dtype
     assert np.array_equal(loaded.predict(TABLE), model.predict(TABLE))
     assert loaded.class_weight == model.class_weight
-    with pytest.raises(ValueError, match="order"):
-        loaded.predict(TABLE.iloc[:, ::-1])
+    assert np.array_equal(loaded.predict(TABLE.iloc[:, ::-1]), model.predict(TABLE))
 
 
 @pytest.mark.parametrize("seed", [np.random.RandomState, np.random.default_rng])
@@ -132,7 +191,7 @@ def test_maps_place_new_rows_as_before(reload, rng, kind):
     X = {"sparse": sparse.csr_array(np.eye(30, 2000)), "one row": X[:1]}.get(kind, X)
     model = pyml.RereUMAP(n_epochs=2, metric="cosine").fit(X.astype(np.float32))
     new = 0.5 + rng.normal(size=(5, X.shape[1]))
-    assert (model._index_.lens is not None) == (kind == "projected")
+    assert (model._state.index.projection is not None) == (kind == "projected")
     assert np.array_equal(reload(model).transform(new), model.transform(new))
 
 

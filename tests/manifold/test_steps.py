@@ -123,7 +123,9 @@ def test_a_tsne_step_follows_the_gradient(rng, n_axes):
 def test_kl_divergence(rng):
     graph = neighbor_graph(rng.normal(size=(150, 4)), 30)
     model, joint = RereTSNE(perplexity=10).fit(graph), np.zeros((150, 150))
-    np.put_along_axis(joint, graph.indices, gaussian_weights(graph.distinct.gaps, 10, 1), axis=1)
+    np.put_along_axis(
+        joint, graph.indices, gaussian_weights(graph.distinct.distances, 10, 1), axis=1
+    )
     closeness = gaps_and_closeness(model.embedding_)[1]
     expected = rel_entr((joint + joint.T) / 300, closeness / closeness.sum()).sum()
     assert model.kl_divergence_ == pytest.approx(expected, rel=1e-4)

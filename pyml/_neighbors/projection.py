@@ -1,27 +1,30 @@
 """Wide rows are searched through their leading directions, and the best are then measured whole."""
 
-from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from pyml._core.arrays import Floats, Matrix, Singles
 from pyml._distances.projection import project_singles
+from pyml._state import Record, Sizes, record
 
 FEWEST_COLUMNS, N_AXES, SAMPLED_ROWS = 256, 112, 2000
 
 
-@dataclass(frozen=True)
-class Lens:
-    """A search for k neighbours takes `spare` times as many candidates from the projection."""
+@record("neighbors.projection")
+class Projection(Record):
+    """A search for k neighbours takes `oversampling` times as many candidates from it."""
 
-    origin: Floats
-    axes: Floats
-    spare: float = 1.0
+    origin: Annotated[Floats, "finite[w]"]
+    axes: Annotated[Floats, "finite[a, w]"]
+    oversampling: float = 1.0
+
+    def is_sound(self, sizes: Sizes) -> bool:
+        return 1 <= self.oversampling <= sizes["n"]
 
     @classmethod
     def of(cls, sample: Floats) -> Self:
-        """One power iteration is enough, since `spare` is measured afterwards."""
+        """One power iteration is enough, since `oversampling` is measured afterwards."""
         origin = np.median(sample[::20], axis=0)
         sample = sample - origin
         sizes = np.abs(sample).max(axis=1)

@@ -1,0 +1,49 @@
+"""What a fitted map holds."""
+
+from dataclasses import KW_ONLY
+from typing import Annotated, Any, Self
+
+from pyml._core.arrays import Floats
+from pyml._data import Columns
+from pyml._neighbors import NeighborIndex, Projection
+from pyml._neighbors.index import LARGEST
+from pyml._state import Sizes, State, record, row_data
+
+
+@record("map")
+class MapState(State):
+    """`points` are the positions of the rows of the `index`, among which new rows are placed."""
+
+    _: KW_ONLY
+    embedding: Annotated[Floats, "finite[*, k]"]
+    n_iter: int
+    group_radius: float  # in the map; within it, neighbours count as one group
+    kl_divergence: float | None = None
+    method: str | None = None
+    index: NeighborIndex | None = row_data()
+    points: Annotated[Floats, "finite[n, k]"] | None = row_data()
+
+    @property
+    def needs_rows(self) -> bool:
+        return self.index is not None
+
+    def is_sound(self, sizes: Sizes) -> bool:
+        is_whole = (self.index is None) == (self.points is None)
+        return is_whole and 1 / LARGEST < self.group_radius < LARGEST
+
+    @classmethod
+    def from_format_1(cls, old: dict[str, Any], columns: Columns) -> Self:
+        index, lens = old["_index_"], old["_index_"]["lens"]
+        return cls(
+            columns,
+            embedding=old["embedding_"],
+            n_iter=old["n_iter_"],
+            group_radius=old["_scale_"],
+            kl_divergence=old.get("kl_divergence_"),
+            method=old.get("method_"),
+            index=NeighborIndex(
+                *(index[name] for name in ("rows", "starts", "centres", "metric", "reach")),
+                lens and Projection(lens["origin"], lens["axes"], lens["spare"]),
+            ),
+            points=old["_points_"],
+        )

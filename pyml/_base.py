@@ -1,9 +1,11 @@
 """What every estimator shares: how a fit begins and ends, and how later input is checked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, SupportsIndex, TypeVar, dataclass_transform
+from functools import wraps
+from inspect import signature
+from typing import Any, Self, SupportsIndex, TypeVar, dataclass_transform
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +16,7 @@ from pyml._core.arrays import Data, Matrix
 from pyml._core.threads import own_threads, thread_count
 from pyml._data import Columns, check_features, check_same_columns
 from pyml._errors import naming_columns
+from pyml._foreign_names import unknown_parameter
 from pyml._state import Snapshot, State, record, restore_public
 from pyml._state.format_1 import migrate
 from pyml._state.public import is_public
@@ -26,7 +29,24 @@ PICKLE_FORMAT = "_pyml_format"  # pickles of release 0.1 lack this key
 @dataclass_transform(eq_default=False, field_specifiers=(field,))
 def with_parameters(cls: type[_Class]) -> type[_Class]:
     """Write the `__init__` that scikit-learn asks for, which only stores the annotated fields."""
-    return dataclass(cls, repr=False, eq=False)
+    store = dataclass(cls, repr=False, eq=False).__init__
+
+    @wraps(store)
+    def __init__(self: Any, *values: Any, **named: Any) -> None:
+        try:
+            store(self, *values, **named)
+        except TypeError:
+            _refuse_unknown(cls, named, TypeError)
+            raise
+
+    cls.__init__ = __init__  # type: ignore[method-assign]
+    return cls
+
+
+def _refuse_unknown(cls: type, names: Iterable[str], error: type[Exception]) -> None:
+    parameters = signature(cls).parameters
+    if unknown := [name for name in names if name.partition("__")[0] not in parameters]:
+        raise error(unknown_parameter(cls.__name__, unknown[0], parameters)) from None
 
 
 class Estimator(BaseEstimator):
@@ -35,6 +55,20 @@ class Estimator(BaseEstimator):
     n_jobs: int | None
 
     _state = Snapshot(State)
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Under scikit-learn's metadata routing, each method that takes weights asks for them."""
+        for method in ("fit", "partial_fit", "score"):
+            if method in vars(cls) and "sample_weight" in signature(vars(cls)[method]).parameters:
+                setattr(
+                    cls, f"_{cls.__name__}__metadata_request__{method}", {"sample_weight": True}
+                )
+        super().__init_subclass__(**options)
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Change parameters, by their names in the constructor."""
+        _refuse_unknown(type(self), parameters, ValueError)
+        return super().set_params(**parameters)  # type: ignore[no-untyped-call, no-any-return]
 
     @property
     def n_features_in_(self) -> int:

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress(verbose: bool, label: str, total: int | None) -> Iterator[Callable[[int], None]]:
+def progress(verbose: int, label: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Yield a function to call with the number of steps done so far."""
-    if not verbose:
+    if not verbose or verbose < 0:  # LightGBM's users ask for silence with -1
         yield lambda done: None
         return
     from tqdm.auto import tqdm  # slow to import, and seldom needed

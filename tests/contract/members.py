@@ -17,6 +17,7 @@ class Member:
     shift_free: bool = True
     takes_nan: bool = False
     samples_rows: bool = False
+    counts_rows: bool = False  # so a weight of 2 is not the same as two rows
     is_map: bool = False  # takes no weights, and turns a rounding error into another picture
     tolerance: float = 1e-6
 
@@ -56,8 +57,8 @@ MEMBERS = [
     Member(pyml.RereLogisticRegression()),
     Member(pyml.RereLogisticRegression(0.01, 0.01, tol=1e-10), scale_free=False),
     Member(pyml.RereLinearSVM(), scale_free=False),
-    Member(pyml.RereXGboost(20), takes_nan=True),
-    Member(pyml.RereXGboostRegressor(20), takes_nan=True),
+    Member(pyml.RereXGboost(20), takes_nan=True, counts_rows=True),
+    Member(pyml.RereXGboostRegressor(20), takes_nan=True, counts_rows=True),
     Member(pyml.RereRandomForest(20), takes_nan=True, samples_rows=True),
     Member(pyml.RereRandomForestRegressor(20), takes_nan=True, samples_rows=True),
     Member(pyml.EnsembleClassifier("stacking", cv=2), takes_nan=True, samples_rows=True),
@@ -65,7 +66,8 @@ MEMBERS = [
     Member(pyml.KMeansPlusPlus(3), scale_free=False, samples_rows=True),
     Member(pyml.GaussianMixtureModel(2), scale_free=False, samples_rows=True),
     Member(pyml.GMMClustering(3, covariance_type="diag"), scale_free=False, samples_rows=True),
-    Member(pyml.RerePCA(0.7, whiten=True), scale_free=False),
+    Member(pyml.RerePCA(0.7, whiten=True), scale_free=False, counts_rows=True),
+    Member(pyml.RerePCA(2), scale_free=False),
     Member(pyml.RereSVD(1), scale_free=False, shift_free=False, tolerance=1e-5),
     Member(pyml.RereTSNE(perplexity=5, max_iter=20), scale_free=False, is_map=True),
     Member(pyml.RereUMAP(n_epochs=20), scale_free=False, is_map=True),

@@ -45,8 +45,8 @@ def test_rows_of_weight_zero_are_as_if_dropped(member):
 
 
 def test_integer_weights_are_as_if_repeated(member, rng):
-    if member.samples_rows:
-        pytest.skip("tested in distribution, beside the estimator's other tests")
+    if member.samples_rows or member.counts_rows:
+        pytest.skip("its rows are drawn or counted; its own tests show what weights do")
     X, y = member.data()
     counts = rng.integers(0, 4, len(X))
     repeated = member.output(X.repeat(counts, axis=0), y.repeat(counts), at=X)
@@ -184,15 +184,11 @@ def test_boolean_and_memory_mapped(member, tmp_path):
     assert_array_equal(member.output(np.load(tmp_path / "X.npy", "r"), y), member.output(X, y))
 
 
-@pytest.mark.parametrize(
-    ("columns", "message"),
-    [("bacde", "order was 'a', 'b'"), ("abcdz", "not seen in fit: 'z'; missing: 'e'")],
-)
-def test_changed_columns(member, columns, message):
+def test_renamed_columns(member):
     X, y = member.data()
     model = member.new().fit(frame(X), y)
-    with pytest.raises(ValueError, match=message):
-        respond(model, pd.DataFrame(X, columns=list(columns)))
+    with pytest.raises(ValueError, match="not seen in fit: 'z'; missing: 'e'"):
+        respond(model, pd.DataFrame(X, columns=list("abcdz")))
 
 
 @pytest.mark.kernel

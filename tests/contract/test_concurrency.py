@@ -1,13 +1,18 @@
 """Every estimator repeats exactly, survives a fork, and stops on Ctrl-C."""
 
+import copy
+import itertools
 import os
 import signal
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.base import clone, is_classifier
 
 import pyml
 from pyml._core.threads import blas_libraries
@@ -41,6 +46,49 @@ def test_python_threads_share_a_model(member):
     with ThreadPoolExecutor(2) as pool:
         for result in pool.map(lambda _: respond(model, X), range(4)):
             assert_array_equal(result, expected)
+
+
+def test_a_prediction_reads_one_model_while_another_replaces_it(member):
+    """The other fit's state is put in place before each line of the prediction in turn."""
+    X, y = member.data(90)
+    X = pd.DataFrame(X, columns=list("abcde"))
+    if member.takes_nan:
+        X["e"] = np.take(["x", "y", "z"], np.arange(90) % 3)
+    other_y = np.take(["u", "v"], y > 0) if is_classifier(member.prototype) else -y
+    old, new = member.new().fit(X, y), member.new().fit(X[30:].iloc[:, :0:-1], other_y[30:])
+    for method in "predict", "predict_proba", "decision_function", "transform", "explain":
+        if hasattr(old, method):
+            answers = [dense(getattr(model, method)(X[:9])) for model in (old, new)]
+            for answer in answers_under_replacement(old, new, method, X[:9]):
+                assert any(np.array_equal(dense(answer), expected) for expected in answers)
+
+
+def dense(output):
+    return output.toarray() if hasattr(output, "toarray") else output
+
+
+def answers_under_replacement(old, new, method, X):
+    model = copy.copy(old)
+
+    def trace(frame, event, argument):
+        nonlocal lines_left
+        if frame.f_locals.get("self") is not model:
+            return None
+        if (lines_left := lines_left - 1) == 0:
+            vars(model).update(vars(new))
+        return trace
+
+    for n_lines in itertools.count(1):
+        vars(model).update(vars(old))
+        lines_left, previous = n_lines, sys.gettrace()
+        sys.settrace(trace)
+        try:
+            answer = getattr(model, method)(X)
+        finally:
+            sys.settrace(previous)
+        yield answer
+        if lines_left > 0:
+            return
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
@@ -100,7 +148,7 @@ def test_interrupt(model, shape):
     y = X[:, 0] > 0
     blas_threads = [library.get_num_threads() for library in blas_libraries()]
     assert interrupt(lambda: model.fit(X, y)) < 1.2
-    assert not [name for name in vars(model) if name.endswith("_")]
+    assert vars(model).keys() == vars(clone(model)).keys()
     assert [library.get_num_threads() for library in blas_libraries()] == blas_threads
 
 

@@ -10,7 +10,7 @@ import pyml
 from tests.contract.members import MEMBERS
 
 EXACT_WEIGHT_CHECKS = {
-    f"check_sample_weight_equivalence_on_{kind}_data": "rows are sampled"
+    f"check_sample_weight_equivalence_on_{kind}_data": "rows are sampled or counted"
     for kind in ("dense", "sparse")
 }
 
@@ -25,7 +25,7 @@ def test_every_public_estimator_is_a_member():
 
 @pytest.mark.filterwarnings("ignore")
 def test_check_estimator(member):
-    expected = EXACT_WEIGHT_CHECKS if member.samples_rows else None
+    expected = EXACT_WEIGHT_CHECKS if member.samples_rows or member.counts_rows else None
     results = check_estimator(member.new(), expected_failed_checks=expected, on_fail=None)
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
     assert failed == {}

@@ -2,11 +2,13 @@
 
 import copy
 import inspect
+from dataclasses import fields, replace
 from typing import Any, Protocol, runtime_checkable
 
 from sklearn.base import BaseEstimator
 
 from pyml._source.source import Source
+from pyml._state import Record
 
 
 @runtime_checkable
@@ -33,6 +35,10 @@ def on_one_thread(value: Any) -> Any:
         value = copy.copy(value)
         state = {name: on_one_thread(item) for name, item in vars(value).items()}
         vars(value).update(state, **({"n_jobs": 1} if "n_jobs" in state else {}))
+    elif isinstance(value, Record):  # it may hold other models
+        return replace(
+            value, **{f.name: on_one_thread(getattr(value, f.name)) for f in fields(value)}
+        )
     elif type(value) is dict:
         return {key: on_one_thread(item) for key, item in value.items()}
     elif type(value) in (list, tuple):

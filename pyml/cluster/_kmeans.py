@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from pyml._base import with_parameters
@@ -38,7 +38,7 @@ MAX_SPARE_CLUSTERS = 10_000  # up to here, more clusters than rows give just a w
 
 
 @with_parameters
-class KMeansPlusPlus(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
+class KMeansPlusPlus(TransformerMixin, Clusterer):
     """k-means: centres that minimise the weighted sum of squared distances to the nearest one.
 
     Lloyd's iterations are exact; bounds only skip rows whose label cannot change. An iteration
@@ -131,12 +131,9 @@ class KMeansPlusPlus(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clustere
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """The names of the columns of `transform`."""
-        count = len(super().get_feature_names_out(input_features))  # type: ignore[no-untyped-call]
-        return np.array([f"cluster{k}" for k in range(count)], dtype=object)
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.cluster_centers_)
+        state = self._state
+        state.columns.relabelled(input_features)  # refuses other names
+        return np.array([f"cluster{k}" for k in range(len(state.masses))], dtype=object)
 
     def _labels(self, X: Data, state: KMeansState) -> Codes:
         matrix, threads = self._encode(X, state), thread_count(self.n_jobs)

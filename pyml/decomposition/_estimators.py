@@ -6,7 +6,8 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from numpy.typing import NDArray
+from sklearn.base import TransformerMixin
 from sklearn.utils import Tags, TransformerTags
 
 from pyml._base import Estimator, with_parameters
@@ -32,7 +33,7 @@ MAX_KEPT_VALUES = 2**18  # of the scatter that `fit` keeps for a later `partial_
 
 
 @with_parameters
-class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class Decomposition(TransformerMixin, Estimator):
     """A projection on the leading axes of the rows, about their mean or about zero."""
 
     n_components: int | float | None = None
@@ -54,10 +55,6 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
 
     def _amend_tags(self, tags: Tags) -> None:
         tags.transformer_tags = TransformerTags(preserves_dtype=["float64", "float32"])
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.components_)
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Find the components. Only the ratios of the weights matter."""
@@ -95,7 +92,7 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         if table.shape[1] != state.n_components:
             raise ValueError(f"X has {table.shape[1]} scores, not {state.n_components}.")
         if table.names is not None:
-            own = self.get_feature_names_out().tolist()  # type: ignore[no-untyped-call]
+            own = self.get_feature_names_out().tolist()
             table = open_table(X, own) if set(own) == set(table.names) else table
         return self._rows(*check_features(table), state)
 
@@ -103,6 +100,12 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         """The nearest rows to X that the components can express: its low-rank approximation."""
         state = self._state
         return self._rows(self._scores(X, state), None, state)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """The names of the scores: the class's name in lower case, and a number."""
+        state, prefix = self._state, type(self).__name__.lower()
+        state.columns.relabelled(input_features)  # refuses other names
+        return np.array([f"{prefix}{k}" for k in range(state.n_components)], dtype=object)
 
     def _origin(self, state: DecompositionState) -> Floats:
         return state.mean if self._is_centred else np.zeros(len(state.mean))

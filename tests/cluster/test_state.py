@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
 
 import pyml
 from tests.cluster.test_mixture import two_groups
@@ -78,3 +79,10 @@ def test_quality_is_judged_on_the_fitted_columns(rng):
     assert quality.inertia == pytest.approx(model.inertia_)
     with pytest.raises(ValueError, match="input_features"):
         model.get_feature_names_out(list("xyz"))
+
+
+@pytest.mark.parametrize("model", [pyml.KMeansPlusPlus(2), pyml.RerePCA(2)], ids=str)
+def test_integer_column_labels_in_a_column_transformer(model, rng):
+    table = pd.DataFrame(two_groups(rng))
+    steps = ColumnTransformer([("own", model, [1, 2])]).set_output(transform="pandas")
+    assert_allclose(steps.fit_transform(table), clone(model).fit_transform(table[[1, 2]]))

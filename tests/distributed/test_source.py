@@ -1,11 +1,15 @@
 """Rows in memory and on Dask answer a fit's questions alike."""
 
+import io
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import pyml
-from pyml._source import ColumnSummary, add, in_memory, overlaps
+from pyml._base import Estimator
+from pyml._source import ColumnSummary, add, in_memory, on_one_thread, overlaps
 from tests.distributed.support import N_ROWS, awkward_weights, blocked, regression
 
 X, Y = regression()
@@ -77,3 +81,17 @@ def test_jobs_in_lockstep_share_their_sums(source):
     inputs = [needed[worker::n_workers] for worker in range(n_workers)]
     found = source.in_lockstep([variance] * n_workers, inputs, lambda done: None)
     assert found == pytest.approx(Y.var())
+
+
+def test_the_members_of_an_ensemble_get_one_thread_too():
+    members = {"linear": pyml.RereLogisticRegression(n_jobs=2)}
+    model = pyml.EnsembleClassifier("voting", estimators=members).fit(X, Y > 0)
+    pickled = []
+
+    class Recorder(pickle.Pickler):
+        def persistent_id(self, value):
+            pickled.append(value)
+
+    Recorder(io.BytesIO()).dump(on_one_thread(model))
+    assert {part.n_jobs for part in pickled if isinstance(part, Estimator)} == {1}
+    assert (model.n_jobs, members["linear"].n_jobs) == (None, 2)

@@ -47,10 +47,10 @@ def test_a_file_holds_no_level_that_no_split_uses(regressor, customers, saved):
 
 
 def test_levels_that_always_follow_the_gaps_are_dropped_too(customers, saved):
-    X, y = customers[0][["email"]], np.arange(400) < 3
+    X, y = customers[0][["email"]], np.arange(400) < 4
     model = pyml.RereRandomForest(1, bootstrap=False).fit(X, y)
     content, loaded = saved(model)
-    assert content.count(b"@example.org") == 3
+    assert content.count(b"@example.org") == 4
     assert_array_equal(loaded.predict(X), y)
 
 

@@ -1,4 +1,4 @@
-"""The shared model of trees: level sets, sums, prefixes, vector leaves and derived features."""
+"""The shared model of trees: level sets, sums, prefixes and vector leaves."""
 
 from dataclasses import replace
 
@@ -8,9 +8,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from pyml import RereRandomForestRegressor
+from pyml._linalg import StoreScores
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._model.byte_plan import plan_bytes
 from pyml.tree._model.level_sets import pack_level_sets, unpack_level_sets
+from pyml.tree._model.predictor import Predictor
 from pyml.tree._model.trees import Trees
 
 pytestmark = pytest.mark.kernel
@@ -55,6 +57,18 @@ def test_a_sum_of_models_with_more_thresholds_than_a_byte_holds(rows):
     assert plan_bytes(total.trees).bins.columns.tolist().count(0) > 1
     expected = 0.25 * scores(parts[0], rows[0]) - 2 * scores(parts[1], rows[0])
     assert_allclose(scores(total, rows[0]), expected, atol=1e-12)
+
+
+@pytest.mark.usefixtures("simd_level")
+def test_sets_of_more_levels_than_a_byte_holds(rng):
+    codes = np.column_stack([rng.integers(0, n, 6000) for n in (900, 5, 300)]).astype(float)
+    y = rng.normal(size=(900, 3))[codes.astype(int), [0, 1, 2]].sum(axis=1)
+    codes[rng.random(codes.shape) < 0.03] = np.nan
+    ensemble = small_trees(codes, y, categorical_features=[0, 1, 2])
+    assert plan_bytes(ensemble.trees).wide_columns[:, 0].tolist() == [0, 2]
+    matrix, walked = FeatureMatrix(ensemble.columns.encode(codes)), np.empty((6000, 1))
+    Predictor(ensemble.trees, None).sweep(matrix, StoreScores(walked), 1)
+    assert_array_equal(ensemble.scores(matrix, 2), walked)
 
 
 def test_sparse_rows_with_more_thresholds_than_a_byte_holds(rows):

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from pyml._core.arrays import Codes, Floats, Matrix
 from pyml._core.parallel import map_in_threads
@@ -95,11 +94,9 @@ def grow_forest(
     return forest, outputs.concatenate()
 
 
-def _join_blocks(blocks: list[Matrix | None], plan: _Plan) -> tuple[Matrix, Matrix | None, _Plan]:
-    """The ranks of all rows by feature, and unless they are sparse, also by row."""
+def _join_blocks(blocks: list[Matrix | None], plan: _Plan) -> tuple[Matrix, _Plan]:
     parts = [block for block in blocks if block is not None]
-    by_feature = parts[0] if len(parts) == 1 else np.hstack(parts)
-    return by_feature, None if sparse.issparse(by_feature) else by_feature.T.copy(), plan
+    return parts[0] if len(parts) == 1 else np.hstack(parts), plan
 
 
 def _out_of_bag(matrix: FeatureMatrix, forest: Bagged, start: int, threads: int) -> Floats:
@@ -107,14 +104,14 @@ def _out_of_bag(matrix: FeatureMatrix, forest: Bagged, start: int, threads: int)
 
 
 def _grow_trees(
-    joined: tuple[Matrix, Matrix | None, _Plan],
+    joined: tuple[Matrix, _Plan],
     seeds: Sequence[list[int]],
     threads: int,
     report: Report,
 ) -> list[Bagged]:
     """A tree depends only on its own seeds, so it is the same wherever it grows."""
-    by_feature, by_row, (bins, train, n_columns, settings) = joined
-    table = RankMatrix(bins, by_feature, by_row)
+    by_feature, (bins, train, n_columns, settings) = joined
+    table = RankMatrix(bins, by_feature)
     n_rows, n_classes = table.n_rows, settings.n_classes
     targets = np.ascontiguousarray(train.targets).reshape(n_rows, -1)
     classes = targets[:, 0].astype(np.int16) if n_classes else None

@@ -16,6 +16,7 @@ from pyml.tree._model.byte_plan import plan_bytes
 from pyml.tree._model.check_nodes import are_sound
 from pyml.tree._model.derived import Derived, feature_sources
 from pyml.tree._model.predictor import Predictor
+from pyml.tree._model.router import Router
 from pyml.tree._model.shap import Explainer
 from pyml.tree._model.trees import COLUMN_SHIFT, Trees, categorical_splits
 
@@ -131,7 +132,8 @@ class TreeEnsemble(State):
 
     @cached_property
     def _predictor(self) -> Predictor:
-        return Predictor(self.trees, plan_bytes(self.trees))
+        plan = plan_bytes(self.trees)
+        return Predictor(self.trees, None if plan is None else Router(self.trees, plan))
 
     @cached_property
     def _explainer(self) -> Explainer:

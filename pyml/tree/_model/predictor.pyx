@@ -6,19 +6,21 @@ from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memset
 
 from pyml._core.parallel cimport Interrupt, count_chunks, prefetch, round_up
-from pyml._core.simd.dispatch cimport ByteNode, kernels
 from pyml._linalg.base cimport MAX_BLOCK_ROWS, Block, RowStep
-from pyml.tree._binning.bin_mapper cimport BIN_ROWS, BinMapper
+from pyml.tree._binning.bin_mapper cimport BIN_ROWS
 from pyml.tree._binning.feature_matrix cimport FeatureMatrix, Selection
-from pyml.tree._model.nodes cimport CLASS_LEAVES, VECTOR_LEAVES, Node, Nodes, add_leaf, goes_right
+from pyml.tree._model.nodes cimport CLASS_LEAVES, Node, Nodes, add_leaf, goes_right
+from pyml.tree._model.router cimport Router
 
 import numpy as np
+
+cdef extern from * nogil:
+    bint expect "__builtin_expect"(bint, bint)
 
 cdef enum:
     WALKS = 256  # of a row through a tree, taken side by side
     WALKED_VALUES = 1 << 19  # 4 MB of cells and scores, about a core's share of the cache
     FEWEST_ROUTED_ROWS = 24  # the byte kernel costs as much for one row as for BIN_ROWS
-    TREES_AT_ONCE = 4
 
 
 cdef struct Walk:
@@ -38,23 +40,12 @@ cdef class Predictor:
     """Small trees take the byte kernel. Large trees, and batches of a few rows, are walked."""
 
     cdef Nodes trees
-    cdef bint has_categories
-    cdef BinMapper mapper
-    cdef const uint32_t[:, ::1] splits
-    cdef const Py_ssize_t[::1] split_starts, leaf_starts, by_output
-    cdef const uint8_t[::1] sets
-    cdef const double[:, ::1] leaf_values
+    cdef Router router
     cdef const uint8_t[:, ::1] skipped
 
-    def __init__(self, trees, plan, skipped=None):
+    def __init__(self, trees, Router router, skipped=None):
         """Where bit `row` of skipped[tree] is set, that tree leaves that row out. Walks only."""
-        self.skipped = skipped
-        self.trees, self.has_categories = Nodes(trees), len(trees.level_sets) > 0
-        if plan is not None:
-            self.mapper = BinMapper(plan.bins, trees.n_columns)
-            self.splits, self.split_starts, self.sets = plan.splits, plan.split_starts, plan.sets
-            self.leaf_values, self.leaf_starts = plan.leaf_values, plan.leaf_starts
-            self.by_output = np.argsort(trees.outputs, kind="stable")
+        self.trees, self.router, self.skipped = Nodes(trees), router, skipped
 
     def sweep(self, FeatureMatrix table, RowStep step, int threads, bint winner_only=False,
               n_trees=None, const double[:, ::1] offsets=None):
@@ -63,7 +54,7 @@ cdef class Predictor:
         They come from the first `n_trees`, and start at the base plus any offsets[row, output].
         With `winner_only`, a forest leaves a row once the remaining trees cannot change its class.
         """
-        cdef bint routed = self.mapper is not None and table.n_rows >= FEWEST_ROUTED_ROWS
+        cdef bint routed = self.router is not None and table.n_rows >= FEWEST_ROUTED_ROWS
         cdef Py_ssize_t start, n_outputs = self.trees.n_outputs
         cdef Request request = Request(
             n_trees=self.trees.n_trees if n_trees is None else min(n_trees, self.trees.n_trees),
@@ -79,10 +70,10 @@ cdef class Predictor:
         cdef Py_ssize_t size = BIN_ROWS if routed else round_up(
             max(1, min(WALKED_VALUES // (n_read + n_outputs), table.n_rows // (2 * threads) + 1)),
             WALKS if table.n_rows > MAX_BLOCK_ROWS else MAX_BLOCK_ROWS)
-        cdef Py_ssize_t stride = size if routed or table.n_rows > WALKS else table.n_rows
-        cdef Py_ssize_t n_bytes = 2 * BIN_ROWS * self.mapper.n_features if routed else size
-        cdef double[:, ::1] scratch = np.empty(
-            (threads, (1 + routed) * size * n_outputs + stride * n_read + n_bytes // 8 + 8))
+        cdef Py_ssize_t stride = size if table.n_rows > WALKS else table.n_rows
+        cdef Py_ssize_t n_spare = (self.router.scratch_size if routed
+                                   else stride * n_read + size // 8 + 8)
+        cdef double[:, ::1] scratch = np.empty((threads, size * n_outputs + n_spare))
         cdef Interrupt interrupt = Interrupt()
         for start in prange(0, table.n_rows, size, nogil=True, num_threads=threads,
                             schedule="dynamic"):
@@ -107,7 +98,7 @@ cdef class Predictor:
                 scores[score_position(i, n_outputs) + k * MAX_BLOCK_ROWS] += request.offsets[
                     (start + i) * n_outputs + k]
         if request.routed:
-            self.route(table, start, n_rows, request.n_trees, scores, rest)
+            self.router.add_trees(table, start, n_rows, request.n_trees, scores, rest)
         else:
             self.walk(table, start, n_rows, request, scores, rest)
         while first < n_rows:
@@ -119,75 +110,6 @@ cdef class Predictor:
                         block.scores[k * MAX_BLOCK_ROWS + i] /= self.trees.divisor
             step.apply(&block)
             first += MAX_BLOCK_ROWS
-
-    cdef void route(self, FeatureMatrix table, Py_ssize_t start, Py_ssize_t n_rows,
-                    Py_ssize_t n_trees, double* scores, double* scratch) noexcept nogil:
-        cdef double* values = scratch + BIN_ROWS * self.trees.n_outputs
-        cdef uint8_t* bins = <uint8_t*>(values + self.mapper.scratch_size)
-        cdef uint8_t* column
-        cdef Py_ssize_t i, j
-        self.mapper.bin_block(table, NULL, start, n_rows, values, bins, 2 * BIN_ROWS)
-        for j in range(self.mapper.n_features):  # the two copies that `plan_bytes` describes
-            column = bins + 2 * j * BIN_ROWS
-            for i in range(BIN_ROWS):
-                column[i], column[BIN_ROWS + i] = column[i] + 128, column[i] + 127
-        if self.trees.outputs[0] == VECTOR_LEAVES:
-            self.add_vector_leaves(bins, n_rows, n_trees, scores, scratch)
-        else:
-            self.add_scalar_leaves(bins, n_rows, n_trees, scores)
-
-    cdef inline const double* route_tree(self, Py_ssize_t tree, const uint8_t* bins,
-                                         uint8_t* leaves) noexcept nogil:
-        """Write each row's leaf; return the values of the tree's leaves."""
-        kernels.route(<const ByteNode*>&self.splits[0, 0] + self.split_starts[tree],
-                      self.split_starts[tree + 1] - self.split_starts[tree], &self.sets[0], bins,
-                      leaves)
-        return &self.leaf_values[self.leaf_starts[tree], 0]
-
-    cdef void add_vector_leaves(self, const uint8_t* bins, Py_ssize_t n_rows, Py_ssize_t n_trees,
-                                double* scores, double* sums) noexcept nogil:
-        """`sums` holds the scores row by row meanwhile, so that a leaf is added as one vector."""
-        cdef uint8_t[BIN_ROWS] leaves
-        cdef Py_ssize_t tree, i, k, width = self.trees.n_outputs
-        cdef const double* values
-        cdef const double* leaf
-        for i in range(n_rows):
-            for k in range(width):
-                sums[i * width + k] = scores[k * MAX_BLOCK_ROWS + i]
-        for tree in range(n_trees):
-            values = self.route_tree(tree, bins, leaves)
-            for i in range(n_rows):
-                leaf = values + leaves[i] * width
-                for k in range(width):
-                    sums[i * width + k] += leaf[k]
-        for i in range(n_rows):
-            for k in range(width):
-                scores[k * MAX_BLOCK_ROWS + i] = sums[i * width + k]
-
-    cdef void add_scalar_leaves(self, const uint8_t* bins, Py_ssize_t n_rows, Py_ssize_t n_trees,
-                                double* scores) noexcept nogil:
-        """Several trees of one output share each pass over its scores."""
-        cdef uint8_t[TREES_AT_ONCE][BIN_ROWS] leaves
-        cdef (const double*)[TREES_AT_ONCE] values
-        cdef Py_ssize_t i, j, output, count, done = 0
-        cdef double* out
-        while done < self.trees.n_trees:
-            output, count = self.trees.outputs[self.by_output[done]], 0
-            while (count < TREES_AT_ONCE and done < self.trees.n_trees
-                   and self.trees.outputs[self.by_output[done]] == output):
-                if self.by_output[done] < n_trees:
-                    values[count] = self.route_tree(self.by_output[done], bins, leaves[count])
-                    count += 1
-                done += 1
-            out = scores + output * MAX_BLOCK_ROWS
-            if count == TREES_AT_ONCE:
-                for i in range(n_rows):
-                    out[i] = (out[i] + values[0][leaves[0][i]] + values[1][leaves[1][i]]
-                              + values[2][leaves[2][i]] + values[3][leaves[3][i]])
-                continue
-            for j in range(count):
-                for i in range(n_rows):
-                    out[i] += values[j][leaves[j][i]]
 
     cdef void walk(self, FeatureMatrix table, Py_ssize_t start, Py_ssize_t n_rows,
                    const Request* request, double* scores, double* values) noexcept nogil:
@@ -225,7 +147,7 @@ cdef class Predictor:
                 rows[n_walks], outputs[n_walks] = row, self.trees.outputs[tree]
                 n_walks += 1 - (self.skipped[tree, (start + row) >> 3] >> (start + row & 7) & 1
                                 if skips else settled[row])
-        find_leaves(self.trees, walks, n_walks, values, stride, self.has_categories, leaves)
+        find_leaves(self.trees, walks, n_walks, values, stride, leaves)
         for i in range(n_walks):
             row = rows[i]
             add_leaf(self.trees, outputs[i], self.trees.nodes[leaves[i]].value, 1,
@@ -253,7 +175,7 @@ cdef void settle(const double* scores, Py_ssize_t n_rows, Py_ssize_t n_outputs,
 
 
 cdef void find_leaves(Nodes trees, Walk* walks, Py_ssize_t n_walks, const double* values,
-                      Py_ssize_t stride, bint has_categories, int32_t* leaves) noexcept nogil:
+                      Py_ssize_t stride, int32_t* leaves) noexcept nogil:
     """Advance all walks one level at a time, until each is at its leaf.
 
     A walk's next node is fetched while the others take their turn, and finished walks drop out of
@@ -261,6 +183,7 @@ cdef void find_leaves(Nodes trees, Walk* walks, Py_ssize_t n_walks, const double
     """
     cdef const Node* nodes = &trees.nodes[0]
     cdef const Py_ssize_t* slots = &trees.slots[0]
+    cdef const int32_t* level_sets = &trees.level_sets[0]
     cdef const Node* node
     cdef Py_ssize_t i, n_left, is_split
     cdef int32_t child
@@ -273,8 +196,8 @@ cdef void find_leaves(Nodes trees, Walk* walks, Py_ssize_t n_walks, const double
             node, leaves[walk.number] = nodes + walk.node, walk.node
             is_split = node.rule >= 0
             value = values[slots[node.rule >> 2 & -is_split] * stride + walk.row]
-            if (has_categories and node.rule & -is_split & 2) or value != value:
-                child = node.link + goes_right(node, value, &trees.level_sets[0]) if is_split else 0
+            if expect(node.rule & -is_split & 2 or value != value, False):
+                child = node.link + goes_right(node, value, level_sets) if is_split else 0
             else:
                 child = <uint32_t>node.link + (value > node.value)
             walk.node = child & -is_split

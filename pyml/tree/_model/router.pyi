@@ -1,0 +1,5 @@
+from pyml.tree._model.byte_plan import BytePlan
+from pyml.tree._model.trees import Trees
+
+class Router:
+    def __init__(self, trees: Trees, plan: BytePlan) -> None: ...

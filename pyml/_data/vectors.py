@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from narwhals.stable.v2 import dependencies
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
@@ -79,6 +80,15 @@ def check_present(data: Data, name: str) -> None:
         raise ValueError(f"{name} has masked entries; drop those rows.")
 
 
+def as_array(data: Data) -> NDArray[Any]:
+    """As `np.asarray`, which would give an Arrow dictionary's last level for a null."""
+    if (arrow := dependencies.get_pyarrow()) is not None:
+        data = data.column(0) if isinstance(data, arrow.Table) and data.num_columns == 1 else data
+        if isinstance(data, arrow.Array | arrow.ChunkedArray) and data.null_count:
+            data = data.to_pylist()
+    return np.asarray(data)
+
+
 def check_length(length: int, n_rows: int | None, name: str) -> None:
     """Refuse a vector that does not have one entry per row."""
     if n_rows is not None and length != n_rows:
@@ -89,7 +99,7 @@ def _finite_numbers(data: Data, name: str) -> Floats:
     if sparse.issparse(data):
         data = data.toarray()
     check_present(data, name)
-    values = np.asarray(data)
+    values = as_array(data)
     if values.dtype.kind in "cmM":
         raise ValueError(f"Complex data not supported, nor dates: {name} has type {values.dtype}.")
     try:

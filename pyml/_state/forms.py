@@ -11,6 +11,7 @@ from types import UnionType
 from typing import Annotated, Any, TypeAlias, Union, get_args, get_origin
 
 import numpy as np
+from narwhals.stable.v2 import dependencies
 from scipy import sparse
 
 Sizes: TypeAlias = dict[str, int]
@@ -21,8 +22,10 @@ def _is_finite(array: Any) -> bool:
 
 
 def _are_labels(array: Any) -> bool:
-    is_plain = array.dtype.kind in "biufS" or all(isinstance(x, str) for x in array.tolist())
-    return is_plain and len(set(array.tolist())) == len(array)
+    labels, pandas = array.tolist(), dependencies.get_pandas()
+    objects = str | pandas.Interval if pandas else str
+    is_plain = array.dtype.kind in "biufS" or all(isinstance(label, objects) for label in labels)
+    return is_plain and len(set(labels)) == len(labels)
 
 
 ELEMENTS: dict[str, Callable[[Any], Any]] = {

@@ -156,6 +156,34 @@ def test_labels_keep_their_type(reload, dtype):
     assert np.array_equal(loaded.predict(TABLE.iloc[:, ::-1]), model.predict(TABLE))
 
 
+DAYS = pd.date_range("2024-03-20", periods=30, tz="Europe/Berlin")  # the clocks change on the 31st
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.cut(DAYS, 3),
+        pd.cut(DAYS.tz_localize(None), 3),
+        pd.cut(DAYS.tz_convert("+05:30"), 3),
+        pd.cut(DAYS - DAYS[0], 3),
+        pd.cut(np.arange(30), 3),
+    ],
+    ids=["zoned", "naive", "offset", "durations", "numbers"],
+)
+def test_intervals_as_categories_and_as_labels(reload, values):
+    X = pd.DataFrame({"band": values})
+    model = reload(pyml.RereRandomForest(9).fit(X, values), include_data=None)
+    assert list(model.predict(X)) == list(values)
+
+
+@pytest.mark.parametrize("values", [DAYS, DAYS.tz_localize(None).to_period("D")])
+def test_times_as_categories(reload, values):
+    X = pd.DataFrame({"when": pd.Categorical(values.repeat(20))})
+    model = pyml.RereRandomForestRegressor(5).fit(X, X["when"].cat.codes % 7)
+    assert np.array_equal(reload(model, include_data=None).predict(X), model.predict(X))
+    assert model.score(X, X["when"].cat.codes % 7) > 0.99
+
+
 @pytest.mark.parametrize("seed", [np.random.RandomState, np.random.default_rng])
 def test_parameters_that_are_objects(reload, seed):
     members = {"forest": pyml.RereRandomForest(2, categorical_features=TABLE.columns[2:])}

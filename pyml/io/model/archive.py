@@ -6,7 +6,7 @@ import os
 import secrets
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -50,7 +50,7 @@ def save(model: Any, path: str | os.PathLike[str], include_data: bool | None = N
     encoder = Encoder(include_data is not None and check_flag("include_data", include_data))
     try:
         manifest = {"format": FORMAT, "model": encoder.encode(model, "the model")}
-        check_models(model, encoder.models[::-1])
+        _decode(manifest, lambda number: encoder.arrays[int(number)])  # as `load` will
     except ValueError as error:
         raise ValueError(f"pyml.save cannot store this: {error}. Use pickle for it.") from None
     if include_data is None and (names := models_needing_rows(encoder.models)):
@@ -73,21 +73,24 @@ def load(path: str | os.PathLike[str]) -> Any:
         try:
             with ZipFile(file) as archive:
                 _check_sizes(archive, os.fstat(file.fileno()).st_size)
-                manifest = json.loads(archive.read(MANIFEST))
-                if manifest["format"] not in range(1, FORMAT + 1):
-                    raise ValueError(
-                        f"it has format {manifest['format']!r} and this pyml reads up to "
-                        f"format {FORMAT}; a newer pyml may read it"
-                    )
                 read_array = cache(lambda name: _read_array(archive, f"{name}.npy"))
-                decoder = Decoder(read_array, manifest["format"] == 1)
-                model = decoder.decode(manifest["model"])
-            check_models(model, decoder.models)
+                return _decode(json.loads(archive.read(MANIFEST)), read_array)
         except MemoryError:
             raise
         except Exception as error:  # zipfile, json and NumPy each fail in many ways on damage
             cause = error if type(error) is ValueError else repr(error)
             raise ValueError(f"{path} is not a sound pyml model file: {cause}.") from error
+
+
+def _decode(manifest: dict[str, Any], read_array: Callable[[str], NDArray[Any]]) -> Any:
+    if manifest["format"] not in range(1, FORMAT + 1):
+        raise ValueError(
+            f"it has format {manifest['format']!r} and this pyml reads up to format {FORMAT}; "
+            "a newer pyml may read it"
+        )
+    decoder = Decoder(read_array, manifest["format"] == 1)
+    model = decoder.decode(manifest["model"])
+    check_models(model, decoder.models)
     return model
 
 

@@ -21,6 +21,7 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import Pipeline
 
 from pyml._base import Estimator
+from pyml._data.dates import time_zone, zone_name
 from pyml._optional import require
 from pyml._state import Record, restore_record
 from pyml._state.format_1 import migrate
@@ -59,6 +60,16 @@ def _join_csr(parts: list[Any]) -> Any:
     return matrix
 
 
+def _pandas() -> Any:
+    return require("pandas", "This model's labels")
+
+
+def _join_time(parts: list[Any]) -> Any:
+    text, zone = parts
+    time = _pandas().Timestamp(text)
+    return time if zone is None else time.tz_convert(time_zone(zone))
+
+
 def _join_random_state(state: Any) -> np.random.RandomState:
     if not 0 <= state[2] <= len(state[1]):  # NumPy trusts this position
         raise ValueError("a RandomState has its position out of range")
@@ -92,7 +103,15 @@ KINDS = {
     "interval": Kind(
         "pandas.Interval",
         lambda value: [value.left, value.right, value.closed],
-        lambda parts: require("pandas", "This model's categories").Interval(*parts),
+        lambda parts: _pandas().Interval(*parts),
+    ),
+    "timestamp": Kind(
+        "pandas.Timestamp",
+        lambda time: [time.isoformat(), time.tz and zone_name(str(time.tz))],
+        _join_time,
+    ),
+    "timedelta": Kind(
+        "pandas.Timedelta", lambda span: span.value, lambda n: _pandas().Timedelta(n)
     ),
     "RandomState": Kind(np.random.RandomState, lambda rng: rng.get_state(), _join_random_state),
     "Generator": Kind(np.random.Generator, _split_generator, _join_generator),
@@ -110,7 +129,7 @@ KIND_NAMES = {kind.cls: name for name, kind in KINDS.items()}
 
 
 class Encoder:
-    """The JSON refers to `arrays` by number. Each of `models` is still to be checked."""
+    """The JSON refers to `arrays` by number. `models` lists the estimators and pipelines."""
 
     def __init__(self, include_data: bool) -> None:
         self.include_data = include_data
@@ -212,9 +231,7 @@ def _plain(value: Any) -> Any:
         return np.asarray(
             value, value.dtype.newbyteorder("=") if not value.dtype.isnative else None
         )
-    if (pandas := dependencies.get_pandas()) is not None:
-        if isinstance(value, pandas.Index | pandas.Series | pandas.DataFrame):
-            return value.to_numpy()
-        if isinstance(value, pandas.Timestamp) and not value.nanosecond:
-            return value.to_pydatetime()
+    pandas = dependencies.get_pandas()
+    if pandas and isinstance(value, pandas.Index | pandas.Series | pandas.DataFrame):
+        return value.to_numpy()
     return value

@@ -197,7 +197,7 @@ class EnsembleClassifier(Classifier):
         )
 
     def _probabilities(self, X: Data, state: EnsembleState) -> Floats:
-        X = indexable(state.columns._matched(X, type(self).__name__))
+        X = indexable(state.columns.match(X, type(self).__name__))
         members = state.estimators.values()
         outputs = [_output(member, X, state.classes, state.strategy) for member in members]
         return _combine(np.array(outputs), state.weights, state.stacker)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 
@@ -10,7 +11,8 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import pyml
-from pyml._core.parallel import openmp_version
+from pyml._core import threads
+from pyml._core.parallel import on_each_thread, openmp_version
 from pyml._core.threads import blas_libraries, own_threads, thread_count
 from tests.support import run_python
 
@@ -103,3 +105,29 @@ if os.fork() == 0:
 os.wait()
 """
     assert run_python(code).stdout == "3\n"
+
+
+class PerThreadBlas(dict):
+    """Keeps its limit as MKL does."""
+
+    def get_num_threads(self):
+        return self.get(threading.get_ident(), 4)
+
+    def set_num_threads(self, limit):
+        self[threading.get_ident()] = limit
+
+
+@needs_openmp
+def test_a_limit_per_thread_holds_in_overlapping_calls_and_in_their_workers(monkeypatch):
+    blas, both_inside, seen = PerThreadBlas(), threading.Barrier(2), []
+    monkeypatch.setattr(threads, "_blas_limited", lambda per_thread: [blas] * per_thread)
+
+    def call(_):
+        with own_threads(3), own_threads(3):
+            both_inside.wait(60)
+            on_each_thread(lambda _: seen.append(blas.get_num_threads()), 3)
+        return blas.get_num_threads()
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(call, range(2))) == [4, 4]
+    assert seen == [1] * 6

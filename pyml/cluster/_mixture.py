@@ -29,7 +29,7 @@ from pyml._source import Source, in_memory
 from pyml._state import Fitted, Snapshot
 from pyml.cluster._clusterer import Clusterer, Partitioner, check_centres, require_one_start
 from pyml.cluster._em import COVARIANCE_TYPES, EmSettings, MixtureFit, fit_mixture
-from pyml.cluster._em.scores import TrainingScores
+from pyml.cluster._em.scores import SHARES, TrainingScores
 from pyml.cluster._lloyd.grouping import group
 from pyml.cluster._lloyd.iterations import default_tol, lloyd
 from pyml.cluster._lloyd.start import find_start
@@ -109,9 +109,7 @@ class _MixtureModel(Partitioner):
     def is_anomaly(self, X: Data, contamination: float = 0.01) -> NDArray[np.bool_]:
         """Whether a row is less likely than all but `contamination` of the training rows."""
         state, share = self._state, check_number("contamination", contamination, 0, 1)
-        table = state.density_quantiles
-        threshold = float(table[min(int(share * len(table)), len(table) - 1)])
-        return np.less(self._score(X, state)[0], threshold)
+        return np.less(self._score(X, state)[0], state.threshold(share))
 
     def sample(self, n_samples: int = 1) -> tuple[Floats, NDArray[np.int64]]:
         """Rows drawn from the mixture, and the component of each. `random_state` seeds the draw."""
@@ -149,6 +147,7 @@ class _MixtureModel(Partitioner):
             best.mixture,
             best.collapsed,
             scores.quantiles,
+            SHARES,
             inertia=scores.inertia,
             n_iter=best.n_iter,
             converged=best.converged,

@@ -56,11 +56,21 @@ class KMeansState(ClusterState):
 
 @record("cluster.gaussian_mixture")
 class MixtureState(ClusterState):
-    """`density_quantiles` are evenly spaced quantiles of the training rows' log densities."""
+    """`thresholds` are quantiles of the training rows' log densities.
+
+    They are taken at the `shares`. Format 1 had none, and spaced them evenly.
+    """
 
     mixture: Mixture
     collapsed: Annotated[NDArray[np.bool_], "bool[k]"]
-    density_quantiles: Annotated[Floats, "float[q]"]
+    thresholds: Annotated[Floats, "float[q]"]
+    shares: Annotated[Floats, "finite[q]"] | None
+
+    def threshold(self, share: float) -> float:
+        """The log density that this share of the training rows lay under."""
+        if self.shares is not None:
+            return float(np.interp(share, self.shares, self.thresholds))
+        return float(self.thresholds.take(int(share * len(self.thresholds)), mode="clip"))
 
     @property
     def weights(self) -> Floats:
@@ -82,7 +92,7 @@ class MixtureState(ClusterState):
     @classmethod
     def from_format_1(cls, old: dict[str, Any], columns: Columns) -> Self:
         parts = (old["_mixture_"][name] for name in ("kind", "weights", "means", "covariances"))
-        own = Mixture(*parts), old["collapsed_"], old["_density_quantiles_"]
+        own = Mixture(*parts), old["collapsed_"], old["_density_quantiles_"], None
         return cls(columns, *own, **cls._shared_from_format_1(old))
 
     @classmethod

@@ -30,8 +30,9 @@ def test_labels_are_saved_only_on_request(model, rng, tmp_path):
 def test_thresholds_of_anomalies_are_not_the_densities_of_rows(rng):
     X = rng.normal(size=(300, 1))
     model = pyml.GaussianMixtureModel().fit(X)
-    assert not np.isin(model._state.density_quantiles, model.score_samples(X)).any()
-    assert [model.is_anomaly(X, n / 300 + 1e-9).sum() for n in range(300)] == list(range(300))
+    assert not np.isin(model._state.thresholds, model.score_samples(X)).any()
+    assert [model.is_anomaly(X, n / 100).sum() for n in range(100)] == list(range(0, 300, 3))
+    assert model.is_anomaly(X, 0.125).sum() in range(36, 40)
 
 
 def test_k_means_of_format_1_resumes():

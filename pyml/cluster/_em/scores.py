@@ -10,7 +10,9 @@ from pyml._source import Block
 from pyml.cluster._em.mixture import Mixture
 from pyml.cluster._points import TrainingSet
 
-KEPT_QUANTILES = 10_001  # they resolve a contamination of 1e-4
+# The contaminations that have thresholds of their own: two significant digits, down to 0.0001.
+SHARES = np.r_[0:100, 100:1000:10, 1000:10_001:100] / 10_000
+LOWEST_STEP = 1 / 16  # of the log density, where no row lies lower
 
 
 class TrainingScores(NamedTuple):
@@ -25,7 +27,7 @@ class TrainingScores(NamedTuple):
         parts = filter(None, training.rows.map(_score, mixture).collect())
         labels, densities, weights, inertias = zip(*parts, strict=True)
         joined = None if weights[0] is None else np.concatenate(weights)
-        quantiles = _blurred(_quantiles(np.concatenate(densities), joined))
+        quantiles = _quantiles(np.concatenate(densities), joined)
         return cls(np.concatenate(labels), sum(inertias) / training.summary.mean_weight, quantiles)
 
 
@@ -46,25 +48,17 @@ def _score(block: Block, mixture: Mixture) -> tuple[Codes, Floats, Floats | None
 
 
 def _quantiles(values: Floats, weights: Floats | None) -> Floats:
-    """Evenly spaced quantiles from the least value up: for few unweighted values, the values."""
-    if weights is None or weights.min() == weights.max():
-        size = min(len(values), KEPT_QUANTILES)
-        return np.sort(values).take(np.arange(size) * len(values) // size)
-    order = np.argsort(values)
-    running = np.cumsum(weights[order])
-    levels = np.arange(KEPT_QUANTILES) * (running[-1] / KEPT_QUANTILES)
-    return np.asarray(values[order[running.searchsorted(levels, "right")]])
-
-
-def _blurred(quantiles: Floats) -> Floats:
-    """Each quantile rounded down, as coarsely as leaves it above the one before.
-
-    The exact density of a row tells its distance from a mean, which in one column is the row.
-    """
-    distinct, places = np.unique(quantiles, return_inverse=True)
-    if len(distinct) == 1:
-        return quantiles
-    gaps = np.diff(distinct)
-    steps = 2.0 ** np.floor(np.log2(np.append(gaps[0], gaps)))
-    blurred: Floats = (np.floor(distinct / steps) * steps)[places]
-    return blurred
+    """For each of `SHARES`, a threshold with at most that share of the weight under it."""
+    if weights is None:
+        ordered, running = np.sort(values), np.arange(1.0, len(values) + 1)
+    else:
+        order = np.argsort(values)
+        ordered, running = values[order], np.cumsum(weights[order])
+    ranks = running.searchsorted(SHARES * running[-1] * (1 + 1e-12), "right")
+    exact = ordered.take(ranks, mode="clip")
+    # A row's density tells its distance from a mean, so each threshold is rounded down as coarsely
+    # as leaves it above the next lower density.
+    lower = ordered.searchsorted(exact) - 1
+    gaps = np.where(lower < 0, LOWEST_STEP, exact - ordered[lower])
+    steps = 2.0 ** np.floor(np.log2(gaps))
+    return np.asarray(np.floor(exact / steps) * steps)

@@ -125,8 +125,8 @@ def test_batches_agree_on_categories_and_gaps(classifier, rng):
     y = (frame["a"].astype(int) % 3 + (frame["b"] > 0)).to_numpy()
     frame = frame.mask(rng.random(frame.shape) < 0.1)
     model = classifier(10, categorical_features="a").fit(frame, y)
-    in_tens = [model.predict_proba(frame[start : start + 10]) for start in range(0, 300, 10)]
-    assert_array_equal(np.vstack(in_tens), model.predict_proba(frame)[:300])
+    in_fives = [model.predict_proba(frame[start : start + 5]) for start in range(0, 300, 5)]
+    assert_array_equal(np.vstack(in_fives), model.predict_proba(frame)[:300])
 
 
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame])

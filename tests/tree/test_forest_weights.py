@@ -72,15 +72,17 @@ def test_on_noise_a_heavier_class_is_predicted_ever_more_often(rng):
     assert_allclose(shares, [0, 0.5, 1], atol=0.15)
 
 
-def test_heavy_rows_outvote_light_neighbours(rng):
-    x, is_heavy = rng.random((2000, 1)), np.arange(2000) % 2
-    model = RereRandomForestRegressor(30).fit(x, is_heavy, 1 + 99 * is_heavy)
-    assert model.predict(rng.random((500, 1))).mean() > 0.95
+@pytest.mark.parametrize("factor", [10, 100])
+def test_on_noise_the_prediction_is_near_the_weighted_mean(factor, rng):
+    X, y = rng.normal(size=(2000, 3)), rng.normal(size=2000)
+    weights = np.where(y > 1, factor, 1)
+    predictions = RereRandomForestRegressor(30).fit(X, y, weights).predict(rng.normal(size=X.shape))
+    assert predictions.mean() == pytest.approx(np.average(y, weights=weights), abs=0.2)
 
 
 def test_a_row_weighs_on_average_what_it_was_given():
     weights = np.repeat([1.0, 0.25, 1e-4], 100)
-    sampler = RowSampler(300, weights, None, True)
+    sampler = RowSampler(np.zeros(300), weights, False, True)
     draws = [sampler.draw(seed) for seed in range(400)]
     means = np.mean([draw.weights / draw.unit for draw in draws], axis=0).reshape(3, 100)
     assert_allclose(means.mean(axis=1), weights[::100] / weights.mean(), rtol=0.07)

@@ -28,7 +28,7 @@ def scores(ensemble, X, **options):
     """Those of the byte kernel, which must have the bits of the walk that small batches take."""
     assert plan_bytes(ensemble.trees) is not None
     routed = ensemble.scores(FeatureMatrix(X), 2, **options)
-    assert_array_equal(ensemble.scores(FeatureMatrix(X[:20]), 1, **options), routed[:20])
+    assert_array_equal(ensemble.scores(FeatureMatrix(X[:5]), 1, **options), routed[:5])
     return routed
 
 

@@ -114,9 +114,12 @@ def _grow_trees(
     table = RankMatrix(bins, by_feature)
     n_rows, n_classes = table.n_rows, settings.n_classes
     targets = np.ascontiguousarray(train.targets).reshape(n_rows, -1)
-    classes = targets[:, 0].astype(np.int16) if n_classes else None
-    order = np.arange(n_rows) if classes is None else np.argsort(classes, kind="stable")
-    sampler = RowSampler(n_rows, train.weights, classes, settings.bootstrap)
+    order = (
+        np.argsort(targets[:, 0].astype(np.int16), kind="stable")
+        if n_classes
+        else np.arange(n_rows)
+    )
+    sampler = RowSampler(targets[:, 0], train.weights, n_classes > 0, settings.bootstrap)
     threads, scales = min(threads, len(seeds)), _target_scales(targets, train.weights)
     idle_growers = [
         DeepGrower(
@@ -147,7 +150,7 @@ def _grow_trees(
         report(len(finished))
         return Bagged(
             Trees(nodes, starts, outputs, level_sets, n_columns, base, 1.0, *leaves),
-            np.bincount(bins.columns, gains, n_columns),
+            np.asarray(np.bincount(bins.columns, gains, n_columns), np.float64),
             np.packbits(in_bag, bitorder="little"),
         )
 

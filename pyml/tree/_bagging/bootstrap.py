@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml._core.arrays import Codes, Floats
+from pyml._core.arrays import Codes, Floats, Indices
 from pyml.tree._bagging.grower import draw_bootstrap
 
 MAX_TOTAL_WEIGHT = 2**30  # leaves room in 32 bits for rounding each row up
@@ -21,6 +21,8 @@ BOOTSTRAP_BITS, EXACT_BITS = 10, 24
 WILD_QUANTILE, WILD_FACTOR = 0.99, 10
 # Among classes of equal weight this picks the rarest of two or three, and the second of up to six.
 HEAVY_SHARE = 0.29
+# A range needs enough rows that its mean weight does not stand out by chance.
+ROWS_PER_RANGE, MAX_RANGES = 200, 10
 
 
 class Draw(NamedTuple):
@@ -32,26 +34,24 @@ class Draw(NamedTuple):
 
 
 class RowSampler:
-    """Takes positive weights, and `classes` unless the target is a number."""
+    """Takes positive weights. The targets are class codes if `has_classes`."""
 
     def __init__(
-        self,
-        n_rows: int,
-        weights: Floats | None,
-        classes: NDArray[np.int16] | None,
-        bootstrap: bool,
+        self, targets: Floats, weights: Floats | None, has_classes: bool, bootstrap: bool
     ) -> None:
-        self.n_rows, self.bootstrap = n_rows, bootstrap
+        self.n_rows, self.bootstrap = len(targets), bootstrap
         self.weights, self.chances = weights, np.ones(1)
         if weights is None:
             return
         by_class = [weights]
-        if bootstrap and classes is not None:
-            by_class = np.split(weights[np.argsort(classes)], np.cumsum(np.bincount(classes))[:-1])
+        if bootstrap:
+            classes = targets if has_classes else _range_numbers(targets)
+            order = np.argsort(classes, kind="stable")
+            by_class = np.split(weights[order], np.flatnonzero(np.diff(classes[order])) + 1)
         self.weights = weights / _typical_weight(by_class)
         if bootstrap:
             # chance * new weight = weight. The floor leaves a tree sqrt(n) of even the lightest.
-            self.chances = np.clip(self.weights, n_rows**-0.5, 1)
+            self.chances = np.clip(self.weights, self.n_rows**-0.5, 1)
             self.weights /= self.chances
 
     def draw(self, seed: int) -> Draw:
@@ -66,11 +66,18 @@ class RowSampler:
         return Draw(np.ceil(weights * unit).astype(np.int32), unit, counts > 0)
 
 
+def _range_numbers(targets: Floats) -> Indices:
+    """Equally full ranges of a numeric target stand in for classes."""
+    n_ranges = min(len(targets) // ROWS_PER_RANGE + 1, MAX_RANGES)
+    edges = np.quantile(targets, np.arange(1, n_ranges) / n_ranges, method="lower")
+    return np.searchsorted(edges, targets)
+
+
 def _typical_weight(by_class: list[Floats]) -> float:
     """The greatest mean weight such that the classes that reach it hold HEAVY_SHARE of the weight.
 
-    Weights that merely vary from row to row thus cost few rows, while class weights leave the
-    classes about as frequent in a tree as their weights say (Chen, Liaw and Breiman, 2004).
+    Weights that have nothing to do with the target thus cost few rows, while class weights leave
+    the classes about as frequent in a tree as their weights say, as in a balanced random forest.
     """
     tamed = [
         np.minimum(weights, WILD_FACTOR * np.quantile(weights, WILD_QUANTILE, method="lower"))

@@ -120,7 +120,7 @@ class Bins:
 
 def level_edges(n_levels: int) -> Floats:
     """The edges between the levels of a run."""
-    return np.arange(n_levels - 1) + 0.5
+    return np.arange(0.5, n_levels - 1, dtype=np.float64)
 
 
 def _dense_edges(

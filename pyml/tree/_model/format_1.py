@@ -30,9 +30,10 @@ def ensemble_fields(old: dict[str, Any], columns: Columns) -> dict[str, Any]:
             offsets, words = pack_level_sets(is_named.sum(axis=1), np.nonzero(is_named)[1])
             nodes["value"][at], size = size + offsets, size + len(words)
             parts.append(words)
+    stored.update(nodes=nodes, level_sets=np.concatenate(parts))
     return {
         "columns": columns,
-        "trees": Trees(**stored | {"nodes": nodes, "level_sets": np.concatenate(parts)}),
+        "trees": Trees(**stored),
         "classes": old.get("classes_", np.empty(0)),
         "feature_importances": old["feature_importances_"],
     }

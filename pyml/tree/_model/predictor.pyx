@@ -20,7 +20,7 @@ cdef extern from * nogil:
 cdef enum:
     WALKS = 256  # of a row through a tree, taken side by side
     WALKED_VALUES = 1 << 19  # 4 MB of cells and scores, about a core's share of the cache
-    FEWEST_ROUTED_ROWS = 24  # the byte kernel costs as much for one row as for BIN_ROWS
+    FEWEST_ROUTED_ROWS = 6  # routing a block, however few its rows, costs about five walks
 
 
 cdef struct Walk:

@@ -40,7 +40,7 @@ class TreeView:
     def feature(self) -> Indices:
         """The column of X that a split tests, or the first that it comes from; -1 at a leaf."""
         columns = np.array([*(sources[0] for sources in self._ensemble.sources), LEAF], np.intp)
-        return columns.take(self._nodes["rule"] >> COLUMN_SHIFT)
+        return np.asarray(columns[self._nodes["rule"] >> COLUMN_SHIFT])
 
     @property
     def feature_name(self) -> list[str | None]:

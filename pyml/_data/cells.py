@@ -36,7 +36,7 @@ NUMBER_LIKE = re.compile(
     r"\s?[%$€£¥]?[-)]?|[-+]?inf(inity)?",
     re.IGNORECASE,
 )
-DIGIT = re.compile(r"\d")
+MAY_SPELL = re.compile(r"[\d(\[]|[A-Za-z]{3,9}[-/. ]+\d")  # how a date or an interval starts
 PADDED = re.compile(r"0\d+")
 LETTERS_AND_DIGITS = re.compile(r"(?=.*\d).*[^\W\d]")
 ERROR_CELL = re.compile(r"#.*[!?]|#{2,}")  # as spreadsheets write
@@ -135,7 +135,7 @@ def spelled(cell: Cell, day_first: bool | None = None) -> Cell:
         return int(text) if INTEGER.fullmatch(text) else float(text)
     if text in GAP_MARKS:
         return None
-    if not DIGIT.search(text):
+    if not MAY_SPELL.match(text):
         return FLAGS.get(text.lower(), text)
     if parts := INTERVAL.fullmatch(text):
         return Interval.of(parts[1], spelled(parts[2]), spelled(parts[3]), parts[4])
@@ -144,7 +144,7 @@ def spelled(cell: Cell, day_first: bool | None = None) -> Cell:
 
 def is_word(text: str) -> bool:
     """Whether a text is no gap, no date, and no number in any locale."""
-    is_value = NUMBER_LIKE.fullmatch(text) or (DIGIT.search(text) and is_date(text))
+    is_value = NUMBER_LIKE.fullmatch(text) or (MAY_SPELL.match(text) and is_date(text))
     return not (is_value or text in GAP_MARKS)
 
 
@@ -158,8 +158,9 @@ def column_type(counts: Mapping[Cell, int]) -> str:
     }
     for cell, count in counts.items():
         by_type[_apparent_type(cell)][cell] = count
-    strays, flags = by_type.pop("text"), by_type.pop("flag")
-    del by_type["gap"]
+    strays, flags, gaps = by_type.pop("text"), by_type.pop("flag"), by_type.pop("gap")
+    if gaps and len(gaps) == len(counts):
+        return "text"  # among nothing else, "None" is an answer
     name = max(by_type, key=lambda name: by_type[name].total())
     if not strays:
         return "text" if name == "number" and any(map(_is_code, by_type[name])) else name

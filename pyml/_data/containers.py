@@ -14,8 +14,8 @@ from sklearn.utils import check_array
 
 from pyml._core.arrays import Data, Matrix
 from pyml._data.cells import LARGEST_EXACT
-from pyml._data.features import as_float_matrix, column_names, column_types
-from pyml._data.raw_columns import RawColumn, read_series, read_vector
+from pyml._data.features import as_float_matrix, column_names
+from pyml._data.raw_columns import RawColumn, is_number_type, read_series, read_vector
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,9 @@ class RawTable:
     def is_numeric(self) -> bool:
         """Whether the container's types say that every column holds plain numbers."""
         if self.is_frame:
-            return self._numpy_type is not None or all(
-                dtype.is_float() or dtype.is_integer() or dtype == nw.Boolean
-                for dtype in column_types(self.data).values()
-            )
+            if self._numpy_type is not None:
+                return True
+            return all(map(is_number_type, _distinct_types(self.data)))
         arrays = self.data if isinstance(self.data, list) else [self.data]
         return all(array.dtype.kind in "fiub" for array in arrays)
 
@@ -64,11 +63,15 @@ class RawTable:
                 "Categorical columns and dates need a dense array or a data frame, not a sparse X."
             )
         if j not in self._read:
-            if self.is_frame:
-                self._read[j] = read_series(self.data[:, j])
-            else:
-                is_list = isinstance(self.data, list)
-                self._read[j] = read_vector(self.data[j] if is_list else self.data[:, j])
+            values = self.data[j] if isinstance(self.data, list) else self.data[:, j]
+            try:
+                self._read[j] = read_series(values) if self.is_frame else read_vector(values)
+            except TypeError as error:
+                label = j if self.names is None else repr(self.names[j])
+                raise TypeError(
+                    f"Each cell of the X argument must be a string, a date or a number, but column "
+                    f"{label} has another: {error}."
+                ) from None
         return self._read[j]
 
     @cached_property
@@ -94,7 +97,7 @@ def open_table(X: Data, wanted: list[str] | None = None) -> RawTable:
         if picked != labels:
             positions = {label: j for j, label in enumerate(labels)}
             frame = frame[:, [positions[label] for label in picked]]
-        return RawTable(frame, frame.shape, column_names(picked))
+        return RawTable(frame, frame.shape, wanted if picked == wanted else column_names(picked))
     if (vectors := _named_vectors(X, wanted)) is not None:
         lengths = {len(vector) for vector in vectors.values()}
         if len(lengths) > 1:
@@ -110,6 +113,13 @@ def open_table(X: Data, wanted: list[str] | None = None) -> RawTable:
 def is_records(X: Data) -> bool:
     """Whether X is a dict or a list of dicts, in which the order of the keys means nothing."""
     return isinstance(X[0] if isinstance(X, list | tuple) and X else X, Mapping)
+
+
+def _distinct_types(frame: Any) -> list[Any]:
+    """narwhals translates types slowly, so it is asked about one column of each."""
+    native = frame.to_native()
+    dtypes = native.schema.types if frame.implementation.is_pyarrow() else native.dtypes
+    return [frame[:, j].dtype for j in {dtype: j for j, dtype in enumerate(dtypes)}.values()]
 
 
 def _as_frame(X: Data) -> Any:

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats
 from pyml._data.factorize import factorize
@@ -26,6 +27,7 @@ MONTHS = {
     for length in (3, 4, 9)
 }
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d($|[T ]\d\d:)")
+NAIVE_ISO = re.compile(r"[12]\d{3}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?")
 DAY_OR_MONTH = re.compile(r"\d\d?[-/.]\d\d?[-/.]")
 LAYOUTS = (
     r"(?P<year>[12]\d{3})([-/.])(?P<month>\d\d?|[a-z]{3,9})\2(?P<day>\d\d?)",
@@ -68,6 +70,22 @@ def parse_date(text: str, day_first: bool | None = None) -> Instant | None:
         return match and Instant.of(_assemble(match.groupdict(), day_first))
     except (ValueError, KeyError):
         return None
+
+
+def parse_iso_dates(cells: list[Any]) -> Floats | None:
+    """All at once, which is several times faster, if each is a gap or ISO text without a zone."""
+    if not all(cell is None or (type(cell) is str and NAIVE_ISO.fullmatch(cell)) for cell in cells):
+        return None
+    try:
+        return as_microseconds(np.array(cells, "M8[us]"))
+    except ValueError:
+        return None
+
+
+def as_microseconds(times: NDArray[Any]) -> Floats:
+    """NumPy's dates or durations of any unit, with NaN for a gap."""
+    whole = times.astype(f"{times.dtype.kind}8[us]", copy=False).view(np.int64)
+    return np.where(np.isnat(times), np.nan, whole)
 
 
 def is_date(text: str) -> bool:
@@ -139,10 +157,10 @@ def calendar_parts(microseconds: Floats, zone: str | None) -> list[Floats]:
     return [np.where(is_gap, np.nan, part) for part in parts]
 
 
-def _utc_offsets(instants: np.ndarray, zone: tzinfo) -> np.ndarray:
+def _utc_offsets(instants: NDArray[np.int64], zone: tzinfo) -> NDArray[np.int64]:
     """Asks the zone once a day, and row by row only on the days when its clocks change."""
 
-    def ask(times: np.ndarray) -> np.ndarray:
+    def ask(times: NDArray[np.int64]) -> NDArray[np.int64]:
         within_range = times.clip(-719_000 * DAY, 2_932_000 * DAY)  # the years 1 to 9999
         local = (
             (UTC_EPOCH + time * MICROSECOND).astimezone(zone) for time in within_range.tolist()

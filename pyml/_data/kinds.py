@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml._data.cells import ROUNDED, Cell, Level, as_level, spelled, type_name
-from pyml._data.dates import MICROSECOND, Instant, find_day_first, is_date
+from pyml._data.dates import MICROSECOND, Instant, find_day_first, is_date, parse_iso_dates
 from pyml._data.features import FLOAT_TYPES
 from pyml._data.raw_columns import Dates, Durations, RawColumn, as_coded
 
@@ -96,7 +96,10 @@ class Date:
     def encode(self, column: RawColumn) -> NDArray[Any]:
         if isinstance(column, Dates) and self._takes_zone(column.zone):
             return column.microseconds
-        return _by_cell(column, self.value_of, np.float64)
+        coded = as_coded(column)
+        if self._takes_zone(None) and (times := parse_iso_dates(coded.cells)) is not None:
+            return times.take(coded.codes)
+        return _by_cell(coded, self.value_of, np.float64)
 
     def value_of(self, cell: Cell) -> float:
         meaning = spelled(cell, self.day_first)

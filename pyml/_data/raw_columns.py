@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pyml._core.arrays import Codes, Floats
 from pyml._data.cells import LARGEST_EXACT, Cell, as_cell
-from pyml._data.dates import MICROSECOND, Instant, zone_name
+from pyml._data.dates import MICROSECOND, Instant, as_microseconds, zone_name
 from pyml._data.factorize import factorize
 
 
@@ -47,38 +47,42 @@ def read_vector(values: NDArray[Any]) -> RawColumn:
     if values.dtype.kind in "fiub":
         return values
     if values.dtype.kind == "M":
-        return Dates(_microseconds(values), None)
+        return Dates(as_microseconds(values), None)
     if values.dtype.kind == "m":
-        return Durations(_microseconds(values))
+        return Durations(as_microseconds(values))
     # Floats are seldom equal, so there is no gain in judging only the distinct ones.
     if type(values[0]) is float and set(map(type, values.tolist())) <= {float, NoneType}:
         return values.astype(np.float64)
     return _code(values)
 
 
+def is_number_type(dtype: Any) -> bool:
+    """Whether NumPy can hold a narwhals type as plain numbers."""
+    is_integer = dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)
+    return bool(is_integer or dtype.is_float() or dtype == nw.Boolean)
+
+
 def read_series(series: Any) -> RawColumn:
     """A column of a narwhals frame."""
     dtype = series.dtype
-    if dtype == nw.Object:
-        return read_vector(series.to_numpy())
+    if dtype in (nw.Categorical, nw.Enum):
+        return _read_categorical(series)
     if dtype == nw.Datetime and dtype.time_zone:
         utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return Dates(_microseconds(utc.to_numpy()), zone_name(dtype.time_zone))
-    if dtype in (nw.Date, nw.Datetime, nw.Duration):
+        return Dates(as_microseconds(utc.to_numpy()), zone_name(dtype.time_zone))
+    if dtype in (nw.Date, nw.Datetime, nw.Duration, nw.Object):
         return read_vector(series.to_numpy())
-    if dtype.is_float() or dtype.is_integer() or dtype == nw.Boolean:
-        values = np.asarray(series.to_numpy())
-        if values.dtype.kind == "O":
-            values = np.asarray(series.cast(nw.Float64).to_numpy())
-        # A gap turns integers into floats, which must not round them.
-        may_be_rounded = values.dtype.kind == "f" and dtype.is_integer()
-        if not (may_be_rounded and (np.abs(values) >= LARGEST_EXACT).any()):
-            return values
-    is_categorical = dtype in (nw.Categorical, nw.Enum)
-    order = None
-    if is_categorical and nw.is_ordered_categorical(series):
-        order = [as_cell(level) for level in series.cat.get_categories().to_list()]
-    return _code_series(series)._replace(is_categorical=is_categorical, order=order)
+    if dtype.is_nested() or dtype in (nw.Int128, nw.UInt128):
+        return _code_list(series)
+    if not is_number_type(dtype):
+        return _code_series(series)
+    values = np.asarray(series.to_numpy())
+    if values.dtype.kind == "O":
+        values = np.asarray(series.cast(nw.Float64).to_numpy())
+    # A gap turns integers into floats, which must not round them.
+    if dtype.is_integer() and values.dtype.kind == "f" and (np.abs(values) >= LARGEST_EXACT).any():
+        return _code_list(series)
+    return values
 
 
 def as_coded(column: RawColumn) -> Coded:
@@ -95,43 +99,38 @@ def as_coded(column: RawColumn) -> Coded:
     return Coded([None if t is None else t * MICROSECOND for t in times], numbers.codes)
 
 
-def _microseconds(times: NDArray[Any]) -> Floats:
-    whole = times.astype(f"{times.dtype.kind}8[us]", copy=False).view(np.int64)
-    return np.where(np.isnat(times), np.nan, whole)
+def _read_categorical(series: Any) -> Coded:
+    native = series.to_native()
+    if hasattr(getattr(native, "dtype", None), "pyarrow_dtype"):
+        native = native.array.__arrow_array__()
+        series = nw.from_native(native, series_only=True)
+    order = None
+    if nw.is_ordered_categorical(series):
+        order = [as_cell(level) for level in series.cat.get_categories().to_list()]
+    if series.implementation.is_pyarrow():
+        # NumPy would get the dictionary's last level for a null, and times without their zone.
+        values = nw.from_native(native.cast(native.type.value_type), series_only=True)
+        coded = as_coded(read_series(values))
+    else:
+        coded = _code_series(series)
+    return coded._replace(is_categorical=True, order=order)
 
 
 def _code_series(series: Any) -> Coded:
-    native = series.to_native()
-    if nw.dependencies.is_pandas_series(native):
-        if native.dtype == object:
-            return _code(native.to_numpy())
-        codes, distinct = native.factorize()  # text and categories, without an object for each row
-        cells = [as_cell(value) for value in distinct.tolist()]
-        return Coded([*cells, None], np.where(codes < 0, len(cells), codes).astype(np.int32))
-    # With nulls, NumPy would get floats for integers, and Arrow's last level for a null.
-    is_present = ~series.is_null().to_numpy()
-    if is_present.all():
+    if not series.implementation.is_pandas():
         return _code(series.to_numpy())
-    if not is_present.any():
-        return Coded([None], np.zeros(len(series), np.int32))
-    present = _code(series.drop_nulls().to_numpy())
-    codes = np.full(len(series), len(present.cells), np.int32)
-    codes[is_present] = present.codes
-    return Coded([*present.cells, None], codes)
+    codes, distinct = series.to_native().factorize()  # it makes no object for each row
+    cells = [as_cell(value) for value in distinct.tolist()]
+    return Coded([*cells, None], np.where(codes < 0, len(cells), codes).astype(np.int32))
+
+
+def _code_list(series: Any) -> Coded:
+    return _code(np.fromiter(series.to_list(), object, len(series)))
 
 
 def _code(values: NDArray[Any]) -> Coded:
-    try:
-        codes, first_rows = factorize(
-            values.view(np.int64) if values.dtype.kind in "mM" else values
-        )
-    except TypeError as error:
-        raise TypeError(
-            f"Each cell of the X argument must be a string or a number: {error}."
-        ) from None
-    distinct = (
-        list(values[first_rows]) if values.dtype.kind in "mM" else values[first_rows].tolist()
-    )
+    codes, first_rows = factorize(values)
+    distinct = values[first_rows].tolist()
     if values.dtype.kind == "O" and any(type(v) is datetime and v.tzinfo for v in distinct):
         # Python calls two times equal that a change of the clocks sets an hour apart.
         return Coded([as_cell(value) for value in values], np.arange(len(values), dtype=np.int32))

@@ -10,7 +10,7 @@ import numpy as np
 from pyml._core.arrays import Data, Floats
 from pyml._data.cells import Cell, Level, as_level, column_type, spelled
 from pyml._data.containers import RawTable, open_table
-from pyml._data.dates import Instant, find_day_first
+from pyml._data.dates import Instant, find_day_first, parse_iso_dates
 from pyml._data.kinds import Category, Date, Duration, Kind, spellings
 from pyml._data.raw_columns import Coded, Dates, Durations, RawColumn, as_coded
 
@@ -47,6 +47,8 @@ class Tally:
 
     def kind(self) -> Kind | None:
         """None for plain numbers."""
+        if self.counts and not self.is_categorical and parse_iso_dates([*self.counts]) is not None:
+            return Date()
         name = "text" if self.is_categorical else column_type(self.counts)
         if name == "text":
             if self.order:

@@ -390,3 +390,20 @@ def test_other_types_of_number(values):
 def test_models_of_numbers_refuse_the_rest(values):
     with pytest.raises(ValueError, match=r"Column 'x' of X .* TableEncoder"):
         check_features(one(values))
+
+
+def test_arrow_dictionaries_keep_their_nulls_and_zones():
+    words = pa.array(["a", None, "b"])
+    with_null_level = pa.DictionaryArray.from_arrays(pa.array([0, 1, 2]), words)
+    encoded_words = words.dictionary_encode()
+    in_pandas = pd.array(encoded_words, pd.ArrowDtype(encoded_words.type))
+    for values in encoded_words, with_null_level, in_pandas, words.cast(pa.string_view()):
+        assert_array_equal(codes(Columns.learn(one(values)), values), [0, NAN, 1])
+    times = pa.array(LEVELS["zoned"])
+    assert Columns.learn(one(times.dictionary_encode())) == Columns.learn(one(times), "x")
+
+
+@pytest.mark.parametrize("values", [pd.Series([[1], [2]]), pl.Series([{"a": 1}]), pa.array([[1]])])
+def test_nested_cells_are_an_error_that_names_the_column(values):
+    with pytest.raises(TypeError, match="column 'x'"):
+        Columns.learn(one(values))

@@ -93,16 +93,18 @@ class Columns:
     def match(self, X: Data, owner: str = "pyml") -> RawTable:
         """The fitted columns of X, in their fitted order and not yet encoded."""
         table = open_table(X, self.names)
-        if self.names is None and table.names is not None and is_records(X):
-            raise ValueError("X names its columns, but the columns in fit had no names to match.")
+        if self.names is None and table.names is not None:
+            numbers = list(map(str, range(table.shape[1])))
+            if set(table.names) == set(numbers):
+                table = open_table(table, numbers)
+            elif is_records(X):
+                raise ValueError("X names its columns, but those in fit had no names to match.")
         if table.shape[1] != self.n_features:
             raise ValueError(
                 f"X has {table.shape[1]} features, but {owner} is expecting {self.n_features} "
                 "features as input."
             )
         return table
-
-    _matched = match
 
     @property
     def labels(self) -> list[str]:

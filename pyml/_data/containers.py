@@ -41,8 +41,7 @@ class RawTable:
             if self._numpy_type is not None:
                 return True
             return all(map(is_number_type, _distinct_types(self.data)))
-        arrays = self.data if isinstance(self.data, list) else [self.data]
-        return all(array.dtype.kind in "fiub" for array in arrays)
+        return not isinstance(self.data, list) and self.data.dtype.kind in "fiub"
 
     def matrix(self) -> Matrix | None:
         """The table as floats, if that takes no look at its cells. Floats are not copied."""
@@ -65,7 +64,8 @@ class RawTable:
         if j not in self._read:
             values = self.data[j] if isinstance(self.data, list) else self.data[:, j]
             try:
-                self._read[j] = read_series(values) if self.is_frame else read_vector(values)
+                is_array = isinstance(values, np.ndarray)
+                self._read[j] = read_vector(values) if is_array else read_series(values)
             except TypeError as error:
                 label = j if self.names is None else repr(self.names[j])
                 raise TypeError(
@@ -87,7 +87,9 @@ class RawTable:
 def open_table(X: Data, wanted: list[str] | None = None) -> RawTable:
     """X with its shape checked. If it names its columns, only the `wanted` ones, in that order."""
     if isinstance(X, RawTable):
-        return X
+        if wanted is None or X.names == wanted or not (X.is_frame or X.names):
+            return X
+        X = X.data.to_native() if X.is_frame else dict(zip(X.names or (), X.data, strict=True))
     if sparse.issparse(X):
         matrix = as_float_matrix(X)
         return RawTable(matrix, matrix.shape, None)
@@ -137,11 +139,8 @@ def _as_frame(X: Data) -> Any:
 
 def _pick(labels: list[Any], wanted: list[str] | None) -> list[Any]:
     """The labels of the wanted columns. Labels that are just positions match by position."""
-    if labels == wanted or not labels:
+    if wanted is None or labels == wanted or not labels:
         return labels
-    if wanted is None:
-        is_shuffled = not isinstance(labels[0], str) and set(labels) == set(range(len(labels)))
-        return sorted(labels) if is_shuffled else labels
     by_name = {str(label): label for label in labels}
     missing = [name for name in wanted if name not in by_name]
     if not missing:
@@ -160,7 +159,7 @@ def _some(names: list[str], limit: int = 20) -> str:
     return ", ".join(map(repr, names[:limit])) + (", ..." if len(names) > limit else "")
 
 
-def _named_vectors(X: Data, wanted: list[str] | None) -> dict[Any, NDArray[Any]] | None:
+def _named_vectors(X: Data, wanted: list[str] | None) -> dict[Any, Any] | None:
     """The columns of a structured array, a dict of columns, one record or a list of records."""
     if isinstance(X, np.ndarray | np.void):
         fields = _pick(list(X.dtype.names or ()), wanted)
@@ -195,10 +194,15 @@ def _as_record(row: Any) -> Mapping[Any, Any] | None:
     return dict(row.items()) if _is_named_row(row) else None
 
 
-def _as_vector(values: Any) -> NDArray[Any]:
+def _as_vector(values: Any) -> Any:
+    """An array, or a narwhals series, which keeps its library's type."""
+    if not isinstance(values, list):
+        series = nw.from_native(values, series_only=True, pass_through=True)
+        if isinstance(series, nw.Series):
+            return series
     if isinstance(values, Mapping):  # as from DataFrame.to_dict
         values = list(values.values())
-    vector = values if isinstance(values, np.ndarray) else _as_array(list(values))
+    vector = _as_array(values if isinstance(values, np.ndarray) else list(values))
     if vector.ndim != 1:
         raise ValueError(f"A column of X must have one dimension, not the shape {vector.shape}.")
     return vector

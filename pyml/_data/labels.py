@@ -6,14 +6,13 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from narwhals.stable.v2 import dependencies
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Codes, Data, Floats
 from pyml._data.cells import Cell, as_cell, type_name
 from pyml._data.factorize import factorize
 from pyml._data.parameters import check_number
-from pyml._data.vectors import as_vector, check_length, check_present
+from pyml._data.vectors import as_array, as_vector, check_length, check_present
 
 MAX_CLASSES = 10_000
 
@@ -101,12 +100,7 @@ def warn_of_lookalikes(classes: NDArray[Any]) -> None:
 
 def _as_vector(y: Data, name: str) -> NDArray[Any]:
     check_present(y, name)
-    if (arrow := dependencies.get_pyarrow()) is not None:
-        y = y.column(0) if isinstance(y, arrow.Table) and y.num_columns == 1 else y
-        # NumPy would get a dictionary's last level for a null.
-        if isinstance(y, arrow.Array | arrow.ChunkedArray) and y.null_count:
-            y = y.to_pylist()
-    values = np.asarray(y)
+    values = as_array(y)
     if values.dtype.kind == "U" and isinstance(y, list | tuple):
         # NumPy would spell a NaN or a number among the strings as one more string.
         as_given = np.asarray(y, dtype=object)

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from pyml._data import Columns, Survey, check_features
+from pyml._data import Columns, Survey, check_features, open_table
 
 NAN = np.nan
 DAYS = pd.date_range("2020-02-27", periods=20)
@@ -54,6 +54,8 @@ CONTAINERS = {
     "dask": lambda frame: dd.from_pandas(frame, 2),
     "dict": lambda frame: frame.to_dict("list"),
     "dict of series": dict,
+    "opened": open_table,
+    "opened dict": lambda frame: open_table(dict(frame)),
     "records": lambda frame: frame.to_dict("records"),
     "named tuples": lambda frame: list(frame.itertuples(index=False)),
     "structured": lambda frame: frame.to_records(index=False),
@@ -114,6 +116,7 @@ def test_records_that_cannot_be_matched():
 def test_numbered_columns_are_matched_by_number():
     frame = pd.DataFrame([[10.0, 11.0, 12.0]])
     assert_array_equal(Columns(3).encode(frame[[2, 0, 1]]), [[10, 11, 12]])
+    assert_array_equal(check_features(frame[[2, 0, 1]])[0], [[12, 10, 11]])
     assert_array_equal(Columns(2, ["2", "0"]).encode(frame), [[12, 10]])
 
 

@@ -87,7 +87,7 @@ def scale_error(model: Any, X: Any, y: Any) -> float:
 
 LOGISTIC, BOOSTER, K_MEANS = (
     pyml.RereLogisticRegression(),
-    pyml.RereXGboost(),
+    pyml.RereXGboost(100, learning_rate=0.1),
     pyml.KMeansPlusPlus(64),
 )
 # Newton's method is dask-ml's fastest solver here. It takes no penalty.

@@ -2,7 +2,7 @@ cdef enum:
     MAX_RUN_ROWS = 256
 
 
-# One output of a run of rows. Each array has room for n_rows rounded up to a multiple of 16.
+# One output of a run of rows. The scores have room for n_rows rounded up to a multiple of 16.
 cdef struct Run:
     Py_ssize_t n_rows, output
     const double* scores

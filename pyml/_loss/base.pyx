@@ -24,6 +24,7 @@ cdef class Loss:
     is_quadratic = False
     is_coupled = False  # the outputs' Hessian is not diagonal, and a common shift changes nothing
     max_curvature = INFINITY  # bounds the eigenvalues of a row's Hessian
+    margin = None  # if the loss is max(0, margin - sign * score)**2, which has a simple dual
     max_step = INFINITY  # how far Newton's step in a score can be trusted
     # Where the curvature is only a stand-in: per output, the quantile of the residuals that is the
     # best step, and the width around it within which the loss is quadratic.
@@ -60,6 +61,10 @@ cdef class Loss:
         """The gradient, and the curvature: the diagonal of each row's Hessian."""
         return evaluate_all(self, targets, scores)[1:]
 
+    def predict(self, scores):
+        """What the scores stand for: means, probabilities or quantiles."""
+        return self.link.inverse(scores)
+
     def coupling(self, scores):
         """If `is_coupled`, c such that a row's Hessian is diag(c) - outer(c, c)."""
         return None
@@ -67,6 +72,10 @@ cdef class Loss:
     def least_value(self, targets):
         """The part of each row's value that no score can change, which `evaluate` leaves in."""
         return 0.0
+
+    def suited_to(self, targets, weights=None, offsets=None):
+        """This loss, with any parameter that was left open chosen from the rows."""
+        return self
 
     def start(self, targets, weights=None, offsets=None):
         """The constant scores, one per output, that minimise the loss on top of the offsets."""
@@ -76,15 +85,16 @@ cdef class Loss:
         """Per output, the curvature of a typical row, where that has the units of the target."""
         return np.ones(self.n_outputs)
 
-    def check_targets(self, targets, name="y"):
-        """Refuse a target outside the loss's range, and name its row."""
+    def check_targets(self, targets, name="y", rows=None):
+        """Refuse a target outside the loss's range, and name its row: by `rows`, if given."""
         lowest = self.lowest_target
         outside = targets < lowest if self.takes_lowest_target else targets <= lowest
         if outside.any():
             first = tuple(np.argwhere(outside)[0])
+            row = first[0] if rows is None else rows[first[0]]
             bound = "at least" if self.takes_lowest_target else "above"
             raise ValueError(f"The {self.name} loss needs {name} to be {bound} {lowest:g}, "
-                             f"but row {first[0]} has {targets[first]:g}.")
+                             f"but row {row} has {targets[first]:g}.")
 
     def target_matrix(self, targets):
         """Targets with a column for each output. Class codes become indicators."""

@@ -103,19 +103,17 @@ class BoostingAdapter(_Adapter):
         super().__init__(replaced)
         self.function = function
 
-    @classmethod
     def suited_to(
-        cls, function: XGBoostLossFunction, default: Loss, targets: Floats, weights: Floats | None
-    ) -> "BoostingAdapter":
+        self, targets: Floats, weights: Floats | None = None, offsets: Floats | None = None
+    ) -> Loss:
         """A function whose scores are logs of the mean starts and steps as Poisson's loss does."""
-        adapter = cls(function, default)
         is_on_log_scale = (
-            not default.n_classes
+            not self.n_classes
             and targets.min() >= 0
-            and not adapter._is_least_at(IDENTITY, targets, weights)
-            and adapter._is_least_at(LOG, targets, weights)
+            and not self._is_least_at(IDENTITY, targets, weights)
+            and self._is_least_at(LOG, targets, weights)
         )
-        return cls(function, Tweedie(1, default.n_outputs)) if is_on_log_scale else adapter
+        return type(self)(self.function, Tweedie(1, self.n_outputs)) if is_on_log_scale else self
 
     def value(self, targets: NDArray[Any], scores: Floats) -> Floats:
         values = self.function.compute_loss(_read_only(scores), self._matrix(targets))
@@ -151,7 +149,7 @@ class BoostingAdapter(_Adapter):
         return np.where(units > 0, units, 1.0)
 
     def _is_least_at(self, link: Link, targets: Floats, weights: Floats | None) -> bool:
-        """Whether the gradients cancel at the mean, as those of any likelihood with this link do."""
+        """Whether the gradients cancel at the mean, as a likelihood's with this link do."""
         matrix = self._matrix(targets)
         with np.errstate(all="ignore"):
             scores = np.tile(link.forward(np.average(matrix, 0, weights)), (len(matrix), 1))

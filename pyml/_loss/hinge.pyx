@@ -10,6 +10,7 @@ cdef class SquaredHinge(Loss):
 
     name = "squared_hinge"
     max_curvature = 2.0
+    margin = 1.0
 
     cdef readonly Py_ssize_t n_classes
 

@@ -27,9 +27,10 @@ cdef class Huber(Loss):
         self.n_outputs = len(self.widths)
         self.quantiles = np.full(self.n_outputs, 0.5)
 
-    @staticmethod
-    def suited_to(targets, weights=None, offsets=None):
-        """With widths from the spread of the targets."""
+    def suited_to(self, targets, weights=None, offsets=None):
+        """Widths of NaN are taken from the spread of the targets."""
+        if not np.isnan(self.quadratic_widths).any():
+            return self
         spreads = []
         for column in residuals(targets, offsets).T:
             deviations = np.abs(column - weighted_quantile(column, weights, 0.5))

@@ -22,3 +22,4 @@ IDENTITY = Link("identity", np.asarray, np.asarray)
 LOG = Link("log", np.log, np.exp)
 LOGIT = Link("logit", special.logit, special.expit)
 MULTINOMIAL_LOGIT = Link("multinomial logit", np.log, partial(special.softmax, axis=1))
+LINKS = {link.name: link for link in (IDENTITY, LOG, LOGIT, MULTINOMIAL_LOGIT)}

@@ -1,5 +1,6 @@
 from numpy.typing import ArrayLike
 
+from pyml._core.arrays import Floats, Indices
 from pyml._loss.base import Loss
 
 class Pinball(Loss):
@@ -7,3 +8,6 @@ class Pinball(Loss):
 
 class AbsoluteError(Pinball):
     def __init__(self, n_targets: int = 1, /) -> None: ...
+
+def uncrossing_order(scores: Floats, quantiles: Floats) -> Indices: ...
+def uncross(scores: Floats, quantiles: Floats) -> Floats: ...

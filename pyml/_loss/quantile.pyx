@@ -31,6 +31,9 @@ cdef class Pinball(Loss):
             run.values[i] += slope * error
             run.gradients[i], run.curvatures[i] = slope, 1
 
+    def predict(self, scores):
+        return scores if np.ptp(self.quantiles) == 0 else uncross(scores, self.quantiles)
+
     def start(self, targets, weights=None, offsets=None):
         left = np.broadcast_to(residuals(targets, offsets), (len(targets), self.n_outputs))
         return np.array([weighted_quantile(column, weights, share)
@@ -45,3 +48,13 @@ cdef class AbsoluteError(Pinball):
     def __init__(self, n_targets=1, /):
         super().__init__([0.5] * n_targets)
         self.factor = 2
+
+
+def uncrossing_order(scores, quantiles):
+    """For each row and quantile, the output whose score has that quantile's rank."""
+    return np.argsort(scores, axis=1, kind="stable")[:, np.argsort(np.argsort(quantiles))]
+
+
+def uncross(scores, quantiles):
+    """Sorted scores are never further from the true quantiles (Chernozhukov et al., 2010)."""
+    return np.take_along_axis(scores, uncrossing_order(scores, quantiles), axis=1)

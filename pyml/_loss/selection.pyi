@@ -1,3 +1,6 @@
-from pyml._core.arrays import Floats
+from pyml._core.arrays import Floats, Indices
 
 def weighted_quantile(values: Floats, weights: Floats | None, share: float) -> float: ...
+def group_quantiles(
+    groups: Indices, n_groups: int, values: Floats, weights: Floats | None, share: float
+) -> Floats: ...

@@ -5,15 +5,39 @@ from pyml._core.random cimport random_bits
 import numpy as np
 
 
+cdef struct Item:
+    double value, weight
+
+
 def weighted_quantile(values, weights, double share):
     """The least of the values with `share` of the weight at or below it."""
-    cdef double[:, ::1] items = np.empty((len(values), 2))
-    items.base[:, 0], items.base[:, 1] = values, 1 if weights is None else weights
-    return select(<Item*>&items[0, 0], items.shape[0], share * items.base[:, 1].sum())
+    groups = np.zeros(len(values), np.intp)
+    return group_quantiles(groups, 1, np.ascontiguousarray(values, np.float64), weights, share)[0]
+
+
+def group_quantiles(const Py_ssize_t[::1] groups, Py_ssize_t n_groups, const double[::1] values,
+                    const double[::1] weights, double share):
+    """The `weighted_quantile` of each group; 0 if it is empty."""
+    cdef Py_ssize_t i, group
+    cdef Py_ssize_t[::1] ends = np.append(0, np.cumsum(np.bincount(groups, minlength=n_groups)))
+    cdef double[:, ::1] storage = np.empty((groups.shape[0], 2))
+    cdef double[::1] totals = np.zeros(n_groups), result = np.zeros(n_groups)
+    cdef Item* items = <Item*>&storage[0, 0]
+    cdef bint weighted = weights is not None
+    with nogil:
+        for i in range(groups.shape[0]):
+            group = groups[i]
+            items[ends[group]] = Item(value=values[i], weight=weights[i] if weighted else 1)
+            totals[group] += weights[i] if weighted else 1
+            ends[group] += 1
+        for group in range(n_groups):
+            i = ends[group - 1] if group else 0
+            if ends[group] > i:
+                result[group] = select(items + i, ends[group] - i, share * totals[group])
+    return np.asarray(result)
 
 
 cdef double select(Item* items, Py_ssize_t count, double wanted) noexcept nogil:
-    """The least value with `wanted` weight at or below it. The items are overwritten."""
     cdef Py_ssize_t i, kept
     cdef double pivot, below, up_to
     cdef bint go_down

@@ -22,7 +22,6 @@ FITTERS = {
     "_Scaler": ("_scalers", "fit_scaler"),
     "RereLinearRegression": ("_regression", "fit_regression"),
     "LinearClassifier": ("_classifiers", "fit_classifier"),
-    "Booster": ("_boosting", "fit_booster"),
     "Forest": ("_forests", "fit_forest"),
     "NeighborMap": ("_maps", "fit_map"),
     "TableEncoder": ("_encoder", "fit_encoder"),

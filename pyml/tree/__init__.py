@@ -1,6 +1,7 @@
 """Tree models. They share the table reader, the binner, the node format and the predictor."""
 
-from pyml.tree._boost.losses import XGBoostLossFunction
+from pyml._loss import XGBoostLossFunction
+from pyml.tree._boost.rounds import BoostingRound
 from pyml.tree._forest import (
     RandomForestResult,
     RereRandomForest,
@@ -11,6 +12,7 @@ from pyml.tree._model.views import RFTree, XGTree
 from pyml.tree._xgboost import RereXGboost, RereXGboostRegressor, XGBoostResult
 
 __all__ = [
+    "BoostingRound",
     "RFTree",
     "RandomForestResult",
     "RereRandomForest",

@@ -1,249 +1,231 @@
-"""What the boosted classifier and regressor share: parameters, validation rows, and the fit."""
+"""What the boosted classifier and regressor share: one fit, for rows in memory or in blocks."""
 
-import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import KW_ONLY, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats
-from pyml._data import check_integer, check_number, check_random_state, check_weights
-from pyml._data.tables import read_table
+from pyml._core.threads import thread_count
+from pyml._data import Columns, check_flag, check_integer, relative_weights
+from pyml._loss import BoostingAdapter, Loss, XGBoostLossFunction
+from pyml._loss.quantile import uncross
 from pyml._progress import progress
-from pyml.tree._binning.bins import Bins
-from pyml.tree._boost.assemble import assemble
-from pyml.tree._boost.gradients import Kind
-from pyml.tree._boost.growth.binned import BinnedTable
-from pyml.tree._boost.losses import Loss, RowLosses, Weighing, XGBoostLossFunction, custom_loss
-from pyml.tree._boost.pooling import alone
-from pyml.tree._boost.rounds import Boosted, BoostSettings, boost
-from pyml.tree._estimator import Part, TrainingTable, TreeModel
-from pyml.tree._model.trees import MAX_TREES
+from pyml._source import Gathered, Source
+from pyml._state import Fitted, Snapshot
+from pyml.tree._boost import shards
+from pyml.tree._boost.metrics import check_metric
+from pyml.tree._boost.objective import Objective, check_offsets
+from pyml.tree._boost.parameters import (
+    MAX_BINS,
+    BoostParameters,
+    check_settings,
+    monotone_directions,
+)
+from pyml.tree._boost.rounds import Watch
+from pyml.tree._boost.splitter import Splitter
+from pyml.tree._boost.state import BoosterState
+from pyml.tree._boost.task import Part, Plan
+from pyml.tree._boost.tuning import choose
+from pyml.tree._estimator import TreeModel
 from pyml.tree._model.views import XGTree
+from pyml.tree._rows import RowSubset, rounded_ratios
+from pyml.tree._training import TrainingData
 
-MAX_BINS, MAX_DEPTH = 255, 64
-
-
-class BoostPlan(NamedTuple):
-    """All of a fit but X. `parts` are the training rows, then any validation rows."""
-
-    parts: list[Part]
-    weighings: list[Weighing]
-    loss: Loss
-    settings: BoostSettings
-    max_bins: int
-    rng: np.random.Generator
+WEIGHT_BITS = 24  # as many as the float32 derivatives that they multiply
 
 
-@with_parameters
-class Booster(TreeModel, ABC):
-    """Second-order gradient boosting on histograms. `RereXGboost` documents the parameters."""
+class Booster(TreeModel, BoostParameters, ABC):
+    """Second-order gradient boosting on histograms."""
 
-    n_estimators: int = 100
-    _: KW_ONLY
-    learning_rate: float = 0.1
-    max_depth: int = 6
-    reg_alpha: float = 0.0
-    reg_lambda: float = 1.0
-    gamma: float = 0.0
-    min_child_weight: float = 1e-3
-    max_bins: int = MAX_BINS
-    subsample: float | str = "auto"
-    colsample_bytree: float = 1.0
-    loss: str | XGBoostLossFunction = "auto"
-    early_stopping_rounds: int | None = None
-    validation_fraction: float = 0.1
-    monotone_constraints: Any = None
-    categorical_features: Any = None
-    random_state: int | np.random.RandomState | None = 0
-    n_jobs: int | None = None
-    verbose: bool = False
-
-    n_estimators_: int = field(init=False)
-    train_loss_history_: Floats = field(init=False)
-    validation_loss_history_: Floats = field(init=False)
-    initial_predictions_: Floats = field(init=False)
+    _state = Snapshot(BoosterState)
+    n_estimators_ = Fitted[int]()
+    learning_rate_ = Fitted[float]()
+    max_depth_ = Fitted[int]()
+    max_leaves_ = Fitted[int | None]()
+    min_samples_leaf_ = Fitted[int]()
+    reg_lambda_ = Fitted[float]()
+    subsample_ = Fitted[float]()
+    colsample_bytree_ = Fitted[float]()
+    initial_predictions_ = Fitted[Floats]()
+    train_loss_history_ = Fitted[Floats]()
+    validation_loss_history_ = Fitted[Floats]()
+    validation_metric_history_ = Fitted[Floats]()
 
     @property
     def trees_(self) -> list[XGTree]:
-        """Round by round, and within a round class by class."""
-        self._require_fitted()
-        trees, names = self._compiled_.trees, self._column_labels()
-        return [XGTree(trees, i, names, self.categories_) for i in range(len(trees.outputs))]
+        """Round by round, and within a round output by output."""
+        return XGTree.all_of(self._state)
+
+    @property
+    def derived_features_(self) -> list[str]:
+        """The names of the features that were made from the columns, for the trees to split on."""
+        state = self._state
+        return state.labels[state.columns.n_features :]
 
     @abstractmethod
-    def _built_in_loss(self, name: Any, train: Part) -> Loss:
-        """The loss of that name, or for "auto" the default one."""
+    def _read_targets(
+        self, rows: Gathered, earlier: BoosterState | None
+    ) -> tuple[Floats, Floats | None, NDArray[Any]]:
+        """The targets or class codes, the weights of the rows, and the classes if any."""
 
     @abstractmethod
-    def _read_eval_targets(self, y: Data, n_rows: int, fitted: dict[str, Any]) -> Floats:
-        """The targets of `eval_set`, given what `_read_targets` found."""
+    def _read_eval_targets(self, rows: Gathered, loss: Loss, classes: NDArray[Any]) -> Floats:
+        """The targets of `eval_set`."""
 
-    def _boost(self, X: Data, y: Data, sample_weight: Data, eval_set: Data) -> None:
-        raw = read_table(X)
-        targets, weights, fitted = self._read_targets(y, raw.shape[0], sample_weight)
-        data = self._training_table(raw, weights)
-        tables, validation = [data.table, data.table], None
-        if eval_set is not None:
-            eval_X, eval_y, eval_weights = unpack_eval_set(eval_set)
-            tables[1] = self._like_training(eval_X, data)
-            validation = self._validation_part(eval_y, tables[1].n_rows, eval_weights, fitted)
-        plan = self._plan(data, Part.of(targets, weights), validation, fitted)
-        parts, settings, train = plan.parts, plan.settings, plan.parts[0]
-        with (
-            self._computing(data.names) as threads,
-            progress(settings.verbose, "boosting", settings.n_rounds) as report,
-        ):
-            bins = Bins.learn(
-                data.table,
-                train.rows,
-                train.weights,
-                data.n_levels,
-                plan.max_bins,
-                65535,
-                threads,
-            )
-            table = BinnedTable(
-                bins, [(tables[i], part.rows) for i, part in enumerate(parts)], threads
-            )
-            losses = [
-                RowLosses(plan.loss, part.targets, part.weights, weighing, threads)
-                for part, weighing in zip(parts, plan.weighings, strict=True)
-            ]
-            boosted = alone(boost(table, losses, settings, plan.rng, threads, report))
-        self._set_boosted(data, bins, plan.loss, boosted, fitted)
+    @abstractmethod
+    def _built_in_loss(self, name: Any, targets: Floats, classes: NDArray[Any]) -> Loss:
+        """The loss of that name, or for None the one that a custom loss replaces."""
 
-    def _validation_part(
-        self, y: Data, n_rows: int, sample_weight: Data, fitted: dict[str, Any]
-    ) -> Part:
-        targets = self._read_eval_targets(y, n_rows, fitted)
-        return Part.of(targets, check_weights(sample_weight, n_rows))
+    def _listed_quantiles(self) -> Floats | None:
+        return None
 
-    def _plan(
-        self, data: TrainingTable, whole: Part, validation: Part | None, fitted: dict[str, Any]
-    ) -> BoostPlan:
-        rng, settings = check_random_state(self.random_state), self._settings(data)
-        max_bins = check_integer("max_bins", self.max_bins, 2, MAX_BINS)
-        if validation is not None:
-            parts = [whole, validation]
-        elif settings.patience:
-            parts = self._hold_out(whole, "classes_" in fitted, rng)
-        else:
-            parts = [whole]
-        loss = self._loss_for(parts[0], settings)
-        weighings = [Weighing.of(len(part.targets), part.weights) for part in parts]
-        _warn_of_light_weights(weighings[0], settings)
-        return BoostPlan(parts, weighings, loss, settings, max_bins, rng)
+    def _raw_scores(
+        self, X: Data, state: BoosterState, n_rounds: Any, offset: Data, exposure: Data = None
+    ) -> Floats:
+        matrix = self._matrix(X, state)
+        options = state.options(matrix.n_rows, n_rounds, offset, exposure)
+        scores = state.scores(matrix, thread_count(self.n_jobs), *options)
+        if state.quantiles is not None:
+            return uncross(scores, state.quantiles)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    def _set_boosted(
-        self, data: TrainingTable, bins: Bins, loss: Loss, boosted: Boosted, fitted: dict[str, Any]
+    def _fit(
+        self,
+        source: Source,
+        offset: Data = None,
+        exposure: Data = None,
+        groups: Data = None,
+        eval_set: Data = None,
+        eval_offset: Data = None,
+        eval_exposure: Data = None,
+        callback: Watch | None = None,
+        sample_size: int | None = None,
+        n_shards: int | None = None,
     ) -> None:
-        base = loss.base * loss.unit + loss.origin
-        trees, gains = assemble(
-            boosted.trees, boosted.kept[0], bins, data.table.n_columns, base, loss.unit
-        )
-        self._set_trees(
-            data,
-            trees,
-            gains,
-            n_estimators_=boosted.kept[0],
-            train_loss_history_=np.array(boosted.train_losses),
-            validation_loss_history_=np.array(boosted.validation_losses),
-            initial_predictions_=base,
-            _is_log_scale_=loss.kind == Kind.POISSON,
-            **fitted,
-        )
+        _check_eval_arguments(eval_set, offset, eval_offset, exposure, eval_exposure)
+        if callback is not None and not callable(callback):
+            raise ValueError(f"callback must be a function of one argument, not {callback!r}.")
+        is_continued = check_flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
+        earlier = self._state if is_continued else None
+        X = None if source.whole is None else source.whole.X  # as given, for the user's splitter
+        source = source.tables()
+        rows = source.gather()
+        targets, weights, classes = self._read_targets(rows, earlier)
+        counted = _counted_rows(targets, weights)
+        loss = self._loss_for(targets, classes)
+        offsets = _counted_offsets(offset, exposure, counted, loss)
+        loss = loss.suited_to(counted.targets, counted.weights, offsets)
+        columns = earlier.columns if earlier else self._learn_columns(source)
+        settings, unset = check_settings(self, columns, loss)
+        if earlier:
+            settings, unset = earlier.settings_to_continue(settings, unset, loss), frozenset()
+        is_tuned = bool(unset & {"n_rounds", "learning_rate"})
+        holds_out = is_tuned or settings.patience is not None
+        self._check_validation(holds_out or is_continued, eval_set, groups)
+        splitter = Splitter.of(self, counted, loss.n_classes > 0, groups, X, targets, settings.seed)
 
-    def _settings(self, data: TrainingTable) -> BoostSettings:
-        patience = self.early_stopping_rounds
-        return BoostSettings(
-            check_integer("n_estimators", self.n_estimators, 1, MAX_TREES),
-            check_number("learning_rate", self.learning_rate, above=True),
-            check_integer("max_depth", self.max_depth, 1, MAX_DEPTH),
-            check_number("reg_lambda", self.reg_lambda),
-            check_number("reg_alpha", self.reg_alpha),
-            check_number("gamma", self.gamma),
-            check_number("min_child_weight", self.min_child_weight),
-            None
-            if self.subsample == "auto"
-            else check_number("subsample", self.subsample, 0, 1, above=True),
-            check_number("colsample_bytree", self.colsample_bytree, 0, 1, above=True),
-            None if patience is None else check_integer("early_stopping_rounds", patience),
-            _directions(self.monotone_constraints, data),
-            bool(self.verbose),
-        )
+        with self._computing(columns.names) as threads:
+            data = TrainingData.of(source, rows, counted, columns, sample_size)
+            parts = [Part(data, counted, offsets)]
+            if eval_set is not None:
+                other = source.beside(*_unpack(eval_set)).tables()
+                parts += [
+                    self._eval_part(other, eval_offset, eval_exposure, columns, loss, classes)
+                ]
+            elif settings.patience:
+                kept, held = splitter.hold_out()
+                parts, splitter = [parts[0].take(kept), parts[0].take(held)], splitter.take(kept)
+            objective = Objective.of(loss, parts[0].labelled)
+            metric = check_metric(self.eval_metric, objective, parts[-1].labelled, classes)
+            max_bins = check_integer("max_bins", self.max_bins, 2, MAX_BINS)
+            plan = Plan(parts, objective, settings, metric, max_bins)
+            if earlier:
+                plan = plan.continuing(earlier, threads)
+            elif is_tuned:
+                plan = plan.with_choice(*choose(plan.task(splitter, unset), threads))
+            with progress(self.verbose, "boosting", plan.settings.n_rounds) as report:
+                bins, boosted = shards.run(source, plan, callback, n_shards, threads, report)
+        state = BoosterState.of(plan, bins, boosted, classes, self._listed_quantiles())
+        self._state = earlier.followed_by(state) if earlier else state
 
-    def _loss_for(self, train: Part, settings: BoostSettings) -> Loss:
+    def _learn_columns(self, source: Source) -> Columns:
+        """A date's weekday or month would break a monotone constraint on it."""
+        columns = source.learn_columns(self.categorical_features)
+        directions = monotone_directions(self.monotone_constraints, columns)
+        return columns.without_calendar(np.flatnonzero(directions).tolist())
+
+    def _loss_for(self, targets: Floats, classes: NDArray[Any]) -> Loss:
         if isinstance(self.loss, XGBoostLossFunction):
-            loss = custom_loss(
-                self.loss, self._built_in_loss("auto", train), train.targets, train.weights
+            return BoostingAdapter(self.loss, self._built_in_loss(None, targets, classes))
+        return self._built_in_loss(self.loss, targets, classes)
+
+    def _check_validation(self, holds_out: bool, eval_set: Data, groups: Data) -> None:
+        """Refuse the arguments about validation rows that would have no effect."""
+        given = {"cv": self.cv, "validation_fraction": self.validation_fraction, "groups": groups}
+        if eval_set is not None:
+            reason = "eval_set gives the validation rows"
+        elif not holds_out:
+            given["eval_metric"] = self.eval_metric
+            reason = (
+                "no rows are held out. Give early_stopping_rounds, or leave n_estimators or "
+                "learning_rate to be chosen"
             )
         else:
-            loss = self._built_in_loss(self.loss, train)
-        if settings.directions.any() and (loss.kind == Kind.QUANTILE or len(loss.base) > 1):
-            raise ValueError(
-                "monotone_constraints cannot hold with the quantile loss or over two classes."
-            )
-        return loss
+            return
+        for name, value in given.items():
+            if value is not None:
+                raise ValueError(f"{name} has no effect, since {reason}.")
 
-    def _hold_out(self, whole: Part, stratified: bool, rng: np.random.Generator) -> list[Part]:
-        """Each class keeps its first row for training."""
-        share = check_number("validation_fraction", self.validation_fraction, 0, 0.9, above=True)
-        order = rng.permutation(len(whole.targets))
-        strata = (
-            whole.targets[order].astype(np.int16) if stratified else np.zeros(len(order), np.int16)
-        )
-        by_stratum = np.argsort(strata, kind="stable")
-        spare = order[by_stratum][1:][np.diff(strata[by_stratum]) == 0]
-        if not len(spare):
-            raise ValueError(
-                f"{len(order)} sample rows are too few to hold any out for early stopping."
-            )
-        n_held = min(max(1, round(share * len(order))), len(spare))
-        held = np.zeros(len(order), bool)
-        held[spare[(2 * np.arange(n_held) + 1) * len(spare) // (2 * n_held)]] = True
-        return [whole.take(np.flatnonzero(~held)), whole.take(np.flatnonzero(held))]
+    def _eval_part(
+        self,
+        source: Source,
+        offset: Data,
+        exposure: Data,
+        columns: Columns,
+        loss: Loss,
+        classes: NDArray[Any],
+    ) -> Part:
+        rows = source.gather()
+        counted = _counted_rows(self._read_eval_targets(rows, loss, classes), rows.weights)
+        offsets = _counted_offsets(offset, exposure, counted, loss, "eval_")
+        return Part(TrainingData.of(source, rows, counted, columns), counted, offsets)
 
 
-def unpack_eval_set(eval_set: Data) -> tuple[Data, Data, Data]:
+def _counted_rows(targets: Floats, weights: Floats | None) -> RowSubset:
+    return RowSubset.of(targets, relative_weights(rounded_ratios(weights, WEIGHT_BITS)))
+
+
+def _counted_offsets(
+    offset: Data, exposure: Data, counted: RowSubset, loss: Loss, prefix: str = ""
+) -> Floats | None:
+    """Check the rows that count against the loss, and return their offsets."""
+    loss.check_targets(counted.targets, "the y of eval_set" if prefix else "y", counted.rows)
+    offsets = check_offsets(
+        offset, exposure, (counted.n_table_rows, loss.n_outputs), loss.link, prefix
+    )
+    if offsets is None:
+        return None
+    offsets = offsets if counted.rows is None else offsets[counted.rows]
+    if len(empty := np.flatnonzero(np.isinf(offsets).any(axis=1))):
+        row = empty[0] if counted.rows is None else counted.rows[empty[0]]
+        raise ValueError(f"{prefix}exposure is 0 in row {row}; drop it, or give it a weight of 0.")
+    return offsets
+
+
+def _check_eval_arguments(
+    eval_set: Data, offset: Data, eval_offset: Data, exposure: Data, eval_exposure: Data
+) -> None:
+    for name, own, held in ("offset", offset, eval_offset), ("exposure", exposure, eval_exposure):
+        if (held is not None) != (own is not None and eval_set is not None):
+            raise ValueError(f"Give eval_{name} if, and only if, you give {name} and eval_set.")
+
+
+def _unpack(eval_set: Data) -> tuple[Data, Data, Data]:
     """X, y and the weights, which may be None."""
     if isinstance(eval_set, list) and len(eval_set) == 1:
         eval_set = eval_set[0]
     if not isinstance(eval_set, tuple) or len(eval_set) not in (2, 3):
         raise ValueError("eval_set must be one tuple: (X, y) or (X, y, sample_weight).")
     return eval_set[0], eval_set[1], eval_set[2] if len(eval_set) == 3 else None
-
-
-def _directions(constraints: Any, data: TrainingTable) -> NDArray[np.int8]:
-    directions = np.zeros(data.table.n_columns, np.int8)
-    if constraints is None:
-        return directions
-    if not isinstance(constraints, Mapping):
-        if np.shape(constraints) != directions.shape:
-            raise ValueError(
-                f"monotone_constraints must be a dict, or have {len(directions)} entries."
-            )
-        constraints = dict(enumerate(constraints))
-    for key, direction in constraints.items():
-        column = data.names.index(key) if data.names and key in data.names else key
-        if column not in range(len(directions)) or direction not in (-1, 0, 1):
-            raise ValueError(f"monotone_constraints takes -1, 0 or 1, not {key!r}: {direction!r}.")
-        if direction and column in data.categories:
-            raise ValueError(f"monotone_constraints names {key!r}, whose levels have no order.")
-        directions[column] = direction
-    return directions
-
-
-def _warn_of_light_weights(rows: Weighing, settings: BoostSettings) -> None:
-    floor = max(settings.ridge, settings.min_child_weight)
-    if rows.total < min(10 * floor, rows.n_rows / 2):
-        warnings.warn(
-            f"The weights sum to {rows.total:.3g}, and count as that many rows, so "
-            f"reg_lambda={settings.ridge:g} and min_child_weight={settings.min_child_weight:g} "
-            "will keep the trees from learning much. Scale the weights to a mean of 1.",
-            stacklevel=5,
-        )

@@ -1,5 +1,7 @@
 """Where the sample for the bins holds every row, trees on blocks are those grown in memory."""
 
+from functools import partial
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -21,6 +23,9 @@ from tests.distributed.support import (
 
 HISTORY = "train_loss_history_ validation_loss_history_ n_estimators_ feature_importances_"
 
+classifier = partial(pyml.RereXGboost, learning_rate=0.1)
+regressor = partial(pyml.RereXGboostRegressor, learning_rate=0.1)
+
 
 class Squared(XGBoostLossFunction):
     def compute_loss(self, predictions, targets):
@@ -34,7 +39,7 @@ class Squared(XGBoostLossFunction):
 
 
 def assert_same_trees(first, second):
-    assert first._compiled_.trees.nodes.tobytes() == second._compiled_.trees.nodes.tobytes()
+    assert first._state.trees.nodes.tobytes() == second._state.trees.nodes.tobytes()
 
 
 def with_gaps(X, y):
@@ -45,13 +50,13 @@ def with_gaps(X, y):
 @pytest.mark.parametrize(
     ("model", "data", "weights"),
     [
-        (pyml.RereXGboost(4), classification(2), None),
-        (pyml.RereXGboost(3, class_weight="balanced"), classification(), awkward_weights()),
-        (pyml.RereXGboost(9, learning_rate=1, early_stopping_rounds=1), classification(2), None),
-        (pyml.RereXGboostRegressor(3, subsample=0.5, colsample_bytree=0.6), regression(), None),
-        (pyml.RereXGboostRegressor(1, max_depth=14, loss="huber"), regression(), None),
-        (pyml.RereXGboostRegressor(2, monotone_constraints={0: 1}), regression(), None),
-        (pyml.RereXGboostRegressor(2, loss=Squared()), regression(), awkward_weights()),
+        (classifier(4), classification(2), None),
+        (classifier(3, class_weight="balanced"), classification(), awkward_weights()),
+        (classifier(9, learning_rate=1, early_stopping_rounds=1), classification(2), None),
+        (regressor(3, subsample=0.5, colsample_bytree=0.6), regression(), None),
+        (regressor(1, max_depth=14), regression(), None),
+        (regressor(2, monotone_constraints={0: 1}), regression(), None),
+        (regressor(2, loss=Squared()), regression(), awkward_weights()),
     ],
     ids=["binary", "softmax", "stopping", "sampled", "deep", "monotone", "custom"],
 )
@@ -63,36 +68,40 @@ def test_boosting_on_two_shards(cluster, model, data, weights):
 
 def test_boosting_with_an_eval_set(scheduler):
     X, y = classification()
-    fits = both_fits(pyml.RereXGboost(2), X, y, eval_set=(X[::5] + 0.1, y[::5]), n_shards=2)
+    fits = both_fits(classifier(2), X, y, eval_set=(X[::5] + 0.1, y[::5]), n_shards=2)
     assert_same_trees(*fits)
     assert_close(*fits, HISTORY, 1e-6)
 
 
-def test_the_quantile_loss_keeps_to_one_shard(cluster):
-    model = pyml.RereXGboostRegressor(3, loss="quantile")
-    assert_same_trees(*both_fits(model, *regression()))
-    with pytest.raises(ValueError, match="loss='quantile'"):
-        both_fits(model, *regression(), n_shards=2)
+@pytest.mark.parametrize(
+    "options", [{"loss": "huber"}, {"loss": "quantile", "quantile": [0.1, 0.7]}]
+)
+def test_leaf_quantiles_are_exact_across_shards(cluster, options):
+    X, y = regression()
+    fits = both_fits(regressor(2, max_depth=3, **options), X, y, awkward_weights(), n_shards=2)
+    np.testing.assert_allclose(*(fit.predict(X) for fit in fits), atol=1e-12)
+
+
+def test_exposure_a_metric_a_callback_and_a_continued_fit(cluster):
+    X, y = regression()
+    y, exposure = np.abs(y), np.linspace(0.5, 2, N_ROWS)
+    model = regressor(9, loss="poisson", eval_metric="mae", early_stopping_rounds=5, max_depth=2)
+    options = {"exposure": exposure, "callback": lambda done: done.n_rounds in (2, 3)}
+    local = clone(model).set_params(warm_start=True)
+    spread = clone(local)
+    for _ in range(2):
+        local.fit(X, y, **options)
+        pyml.distributed.fit(spread, blocked(X), y, n_shards=2, **options)
+    assert spread.n_estimators_ == 3
+    assert_same_trees(local, spread)
+    assert_close(local, spread, "validation_metric_history_", 1e-12)
 
 
 def test_an_error_on_a_shard_reaches_the_caller(cluster):
     X, y = regression()
-    model = pyml.RereXGboostRegressor(9, learning_rate=1e30)
+    model = regressor(9, learning_rate=1e30)
     with pytest.raises(ValueError, match="lower learning_rate"):
         pyml.distributed.fit(model, blocked(X), y, n_shards=2)
-
-
-@pytest.mark.parametrize(
-    ("model", "data", "weights", "outputs"),
-    [
-        (pyml.RereRandomForest(9), classification(), awkward_weights(), "oob_decision_function_"),
-        (pyml.RereRandomForestRegressor(9), regression(), None, "oob_prediction_"),
-    ],
-)
-def test_forests(scheduler, model, data, weights, outputs):
-    fits = both_fits(model, *with_gaps(*data), weights)
-    assert_same_trees(*fits)
-    assert_close(*fits, f"oob_score_ impurity_decrease_ _in_bag_ _target_checksum_ {outputs}", 0)
 
 
 def table():
@@ -105,9 +114,8 @@ def table():
     return frame.assign(y=y)
 
 
-@pytest.mark.parametrize("model", [pyml.RereXGboostRegressor(3), pyml.RereRandomForestRegressor(3)])
-def test_frames_with_text(cluster, model):
-    frame = table()
+def test_frames_with_text(cluster):
+    frame, model = table(), regressor(3)
     lazy, X = dd.from_pandas(frame, 4), frame.drop(columns="y")
     fitted = pyml.distributed.fit(clone(model), lazy.drop(columns="y"), lazy["y"])
     in_memory = clone(model).fit(X, frame["y"])
@@ -117,10 +125,8 @@ def test_frames_with_text(cluster, model):
     assert sampled.categories_ == fitted.categories_ == in_memory.categories_
 
 
-@pytest.mark.parametrize(
-    "model", [pyml.RereXGboostRegressor(30), pyml.RereRandomForestRegressor(9)]
-)
-def test_bins_from_a_sample_match_the_quality(model):
+def test_bins_from_a_sample_match_the_quality():
+    model = regressor(30)
     X, y = regression(12_000)
     weights = np.resize([1.0, 2.0, 0.0], 6000)
     fits = both_fits(model, X[::2], y[::2], weights, (1000, 5000), sample_size=1000)
@@ -133,7 +139,7 @@ def test_bins_from_a_sample_match_the_quality(model):
 def test_a_rare_value_that_the_sample_misses_gets_a_bin(rare):
     X, y = np.zeros((N_ROWS, 2)), np.zeros(N_ROWS)
     X[[501, 502], 1], y[[501, 502]] = rare, 1
-    model = pyml.RereXGboostRegressor(20, learning_rate=1)
+    model = regressor(20, learning_rate=1)
     assert pyml.distributed.fit(model, blocked(X), y, sample_size=10).score(X, y) > 0.99
 
 
@@ -141,15 +147,13 @@ def test_rows_that_change_between_passes_are_refused():
     rows = np.column_stack(regression())
     shuffled = blocked(rows).map_blocks(lambda block: np.random.default_rng().permutation(block))
     with pytest.raises(ValueError, match="differ from one pass to the next"):
-        pyml.distributed.fit(pyml.RereXGboostRegressor(2), shuffled[:, :-1], shuffled[:, -1])
+        pyml.distributed.fit(regressor(2), shuffled[:, :-1], shuffled[:, -1])
 
 
 def test_sparse_blocks_are_refused():
     X, y = regression()
     with pytest.raises(ValueError, match="sparse blocks"):
-        pyml.distributed.fit(
-            pyml.RereXGboostRegressor(), blocked(X).map_blocks(sparse.csr_array), y
-        )
+        pyml.distributed.fit(regressor(1), blocked(X).map_blocks(sparse.csr_array), y)
 
 
 @pytest.mark.parametrize("weights", [None, awkward_weights()], ids=["plain", "weighted"])

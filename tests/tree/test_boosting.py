@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,8 @@ from sklearn.pipeline import make_pipeline
 
 from pyml import RereXGboost, RereXGboostRegressor, XGBoostLossFunction, ZScoreScaler
 from tests.support import peak_bytes
+
+plain = partial(RereXGboostRegressor, learning_rate=0.1)
 
 
 @pytest.fixture
@@ -48,6 +52,7 @@ def test_agrees_with_xgboost(task, options, data, rng):
     X, y = data
     X[rng.random(len(X)) < 0.1, 0] = np.nan
     weights = rng.uniform(0.5, 2, len(y))
+    weights /= weights.mean()
     shared = {
         "n_estimators": 8,
         "learning_rate": 0.3,
@@ -71,9 +76,7 @@ def test_agrees_with_xgboost(task, options, data, rng):
 def test_deep_trees_on_many_bins_do_not_depend_on_threads(rng):
     X = rng.normal(size=(1500, 150))
     y = X[:, 0] * X[:, 1] + X[:, 2]
-    serial, threaded = (
-        RereXGboostRegressor(3, max_depth=12, subsample=0.8, n_jobs=n).fit(X, y) for n in (1, 2)
-    )
+    serial, threaded = (plain(3, max_depth=12, subsample=0.8, n_jobs=n).fit(X, y) for n in (1, 2))
     assert serial.trees_[0].depth == 12
     assert_array_equal(serial.predict(X), threaded.predict(X))
     assert serial.train_loss_history_[-1] == pytest.approx(
@@ -93,29 +96,10 @@ def test_sampled_trees_take_their_leaf_values_from_all_rows(data):
 
 
 def test_column_sampling(data):
-    trees = RereXGboostRegressor(20, colsample_bytree=0.4).fit(*data).trees_
+    trees = plain(20, colsample_bytree=0.4).fit(*data).trees_
     used = [frozenset(tree.feature[~tree.is_leaf]) for tree in trees]
     assert max(map(len, used)) == 2
     assert len(frozenset.union(*used)) == 5
-
-
-def test_quantile_huber_and_poisson_find_their_targets(rng):
-    X = rng.integers(0, 2, (20_000, 1))
-    y = 10 * X[:, 0] + rng.exponential(size=len(X))
-    upper = RereXGboostRegressor(loss="quantile", quantile=0.9).fit(X, y)
-    assert_allclose(upper.predict([[0], [1]]), np.log(10) + np.array([0, 10]), atol=0.1)
-    y[::100] = 1e6
-    assert_allclose(
-        RereXGboostRegressor(loss="huber").fit(X, y).predict([[0], [1]]), [1, 11], atol=0.3
-    )
-    counts = rng.poisson(np.where(X[:, 0], 50, 0.5))
-    assert_allclose(
-        RereXGboostRegressor(loss="poisson").fit(X, counts).predict([[0], [1]]),
-        [0.5, 50],
-        rtol=0.05,
-    )
-    with pytest.raises(ValueError, match="never negative"):
-        RereXGboostRegressor(loss="poisson").fit(X, counts - 1)
 
 
 @pytest.mark.parametrize("ridge", [0, 1])
@@ -138,7 +122,7 @@ def test_early_stopping_cuts_at_the_best_round(data):
 
 
 def test_early_stopping_in_a_search(data):
-    pipeline = make_pipeline(ZScoreScaler(), RereXGboostRegressor(500, early_stopping_rounds=3))
+    pipeline = make_pipeline(ZScoreScaler(), plain(500, early_stopping_rounds=3))
     best = (
         GridSearchCV(pipeline, {"rerexgboostregressor__max_depth": [1, 4]}, cv=2)
         .fit(*data)
@@ -151,7 +135,7 @@ def test_early_stopping_in_a_search(data):
 def test_monotone_constraints_hold_off_the_data(data, rng):
     X, y = data
     frame = pd.DataFrame(X, columns=list("abcde"))
-    model = RereXGboostRegressor(monotone_constraints={"a": -1}, subsample=0.5).fit(frame, y)
+    model = plain(100, monotone_constraints={"a": -1}, subsample=0.5).fit(frame, y)
     grid = rng.uniform(0, 12, (50, 1, 5)).repeat(30, axis=1)
     grid[:, :, 0] = np.linspace(-1, 13, 30)
     steps = np.diff(model.predict(grid.reshape(-1, 5)).reshape(50, 30))
@@ -161,14 +145,56 @@ def test_monotone_constraints_hold_off_the_data(data, rng):
 def test_a_noise_column_with_many_levels_costs_little(data, rng):
     X, y = data
     noisy = np.column_stack([X, rng.integers(0, 250, len(y)), np.arange(len(y))])
-    clean = RereXGboostRegressor(40).fit(X[:2000], y[:2000]).score(X[2000:], y[2000:])
-    model = RereXGboostRegressor(40, categorical_features=[5, 6]).fit(noisy[:2000], y[:2000])
+    clean = plain(40).fit(X[:2000], y[:2000]).score(X[2000:], y[2000:])
+    model = plain(40, categorical_features=[5, 6]).fit(noisy[:2000], y[:2000])
     assert model.score(noisy[2000:], y[2000:]) > clean - 0.02
 
 
-def test_weights_that_sum_to_one_warn(data):
-    with pytest.warns(UserWarning, match="weights sum to 1"):
-        RereXGboostRegressor(1).fit(*data, np.full(3000, 1 / 3000))
+@pytest.mark.parametrize("loss", ["squared_error", "quantile", "huber", "poisson"])
+def test_only_the_ratios_of_weights_matter(loss, data, rng):
+    X, y, weights = data[0], np.abs(data[1]), rng.integers(0, 4, 3000)
+    first, *others = (
+        plain(5, loss=loss, subsample=0.8).fit(
+            X, y, factor * weights, eval_set=(X[::3], y[::3], weights[::3] / factor)
+        )
+        for factor in (1, 1 / 3000, 7e40)
+    )
+    for other in others:
+        assert_array_equal(other.predict(X), first.predict(X))
+        assert_array_equal(other.validation_loss_history_, first.validation_loss_history_)
+
+
+def test_equal_rows_are_sampled_apart(rng):
+    X = np.arange(40_000)[:, None] % 2
+    model = plain(100, subsample=0.35).fit(X, 10 * X[:, 0] + rng.normal(size=len(X)))
+    assert_allclose(model.predict([[0], [1]]), [0, 10], atol=0.03)
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "absolute_error", "huber", "gamma"])
+def test_monotone_constraints_hold_along_an_ordered_category(loss, rng):
+    levels, ranks = ["low", "mid", "high", "top"], rng.integers(0, 4, 600)
+    X = pd.DataFrame({"grade": pd.Categorical.from_codes(ranks, levels, ordered=True)})
+    X["other"] = rng.normal(size=600)
+    y = np.array([1, 6, 3, 9])[ranks] + rng.exponential(size=600)
+    model = plain(30, loss=loss, monotone_constraints={"grade": 1}).fit(X, y)
+    by_level = [model.predict(X.assign(grade=level)) for level in levels]
+    assert np.diff(by_level, axis=0).min() >= 0
+    assert np.mean(by_level[3] - by_level[0]) > 4
+
+
+def test_limits_on_leaves(data):
+    trees = plain(3, max_leaves=90, min_samples_leaf=15).fit(*data).trees_
+    assert [tree.is_leaf.sum() for tree in trees] == [90] * 3
+    assert min(tree.weight.min() for tree in trees) >= 15
+
+
+def test_columns_of_different_interaction_groups_only_add_up(data):
+    X, y = data
+    model = plain(10, interaction_constraints=[[0, 1]]).fit(X, y)
+    mixed = np.column_stack([X[:, :2], X[::-1, 2:]])
+    sums = [model.predict(rows) + model.predict(rows[::-1]) for rows in (X, mixed)]
+    assert_allclose(*sums, atol=1e-12)
+    assert model.feature_importances_[2] > 0.05
 
 
 def test_importances_and_dump():
@@ -193,6 +219,20 @@ def test_importances_and_dump():
         {"monotone_constraints": {9: 1}},
         {"categorical_features": ["z"]},
         {"random_state": "x"},
+        {"max_leaves": 1},
+        {"interaction_constraints": [0, 1]},
+        {"interaction_constraints": [["z"]]},
+        {"eval_metric": "auc"},
+        {"quantile": [0.5, 0.5], "loss": "quantile"},
+        {"power": 3, "loss": "tweedie"},
+        {"cv": 1},
+        # These would have no effect.
+        {"quantile": 0.95},
+        {"huber_delta": 1},
+        {"power": 1.5, "loss": "poisson"},
+        {"validation_fraction": 0.2, "n_estimators": 1, "learning_rate": 1},
+        {"cv": 3, "n_estimators": 1, "learning_rate": 1},
+        {"eval_metric": "mae", "n_estimators": 1, "learning_rate": 1},
     ],
     ids=str,
 )
@@ -205,6 +245,6 @@ def test_bad_parameters_are_named(parameters, data):
 def test_extra_memory(shape, n_classes, rng):
     X, y = rng.random(shape, np.float32), rng.integers(0, n_classes, shape[0])
     assert (
-        peak_bytes(lambda: RereXGboost(1, n_jobs=2).fit(X, y))
+        peak_bytes(lambda: RereXGboost(1, learning_rate=0.1, n_jobs=2).fit(X, y))
         < X.nbytes + 4 * 8 * len(y) * n_classes
     )

@@ -67,7 +67,8 @@ def explained_loss(values: Any, *split: Any) -> float:
     return log_loss(np.column_stack([1 - late, late]), *split)
 
 
-CLASSIFIER, REGRESSOR = fitting("pyml.RereXGboost"), fitting("pyml.RereXGboostRegressor")
+CLASSIFIER = fitting("pyml.RereXGboost", n_estimators=100, learning_rate=0.1)
+REGRESSOR = fitting("pyml.RereXGboostRegressor", n_estimators=100, learning_rate=0.1)
 PREDICTORS = {name: peers("Classifier")[name] for name in ("hessboost", "XGBoost")}
 NONLINEAR = data.held_out(data.nonlinear)
 
@@ -120,7 +121,7 @@ RACES = [
     Race(
         "Boosting fit, Fashion 20k, 10 rounds",
         data.held_out(data.fashion_20k),
-        fitting("pyml.RereXGboost", n_estimators=10),
+        fitting("pyml.RereXGboost", n_estimators=10, learning_rate=0.1),
         peers("Classifier", rounds=10),
         held_out_loss,
         SLACK,

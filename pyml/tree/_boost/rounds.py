@@ -1,112 +1,129 @@
-"""The rounds of gradient boosting, on rows that are binned already."""
+"""The rounds of gradient boosting on binned rows, and when they stop."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pyml.tree._boost.gradients import Kind
+from pyml._source.lockstep import Pooled, alone
 from pyml.tree._boost.growth.binned import BinnedTable
-from pyml.tree._boost.growth.grower import Grower
 from pyml.tree._boost.growth.grown import GrownTrees
-from pyml.tree._boost.growth.settings import TreeSettings
-from pyml.tree._boost.losses import RowLosses
-from pyml.tree._boost.pooling import Pooled
-from pyml.tree._boost.quantiles import group_quantiles
-
-# A sum of all rows' cells must fit 32 bits, with room for the rounding of each.
-CELL_RANGE = 2.0**30
-FINEST_ROUNDING = 2.0**15  # total weight up to which cells are rounded before they are weighted
-WORK_PER_THREAD = 2**16
-MAX_TEAM_CELLS = 2**15
-MAX_TREES_PER_EXCHANGE = 32
-ROWS_PER_LEAF, WORTHWHILE_SHARE, LEAST_SHARE = 2048, 0.6, 0.35
-# One class's splits rest on few rows, and varying those rows makes the trees generalise better.
-SOFTMAX_SHARE = 0.7
+from pyml.tree._boost.metrics import Metric
+from pyml.tree._boost.objective import Labelled, Objective
+from pyml.tree._boost.settings import BoostSettings
+from pyml.tree._boost.stage import Stage
 
 
-@dataclass(frozen=True)
-class BoostSettings:
-    """Checked parameters. `directions` holds each column's monotone constraint."""
+class BoostingRound(NamedTuple):
+    """What a booster's `callback` is told after each round. Scores that do not exist are None."""
 
     n_rounds: int
-    learning_rate: float
-    max_depth: int
-    ridge: float
-    lasso: float
-    gamma: float
-    min_child_weight: float
-    row_share: float | None  # None lets each tree choose
-    column_share: float
-    patience: int | None
-    directions: NDArray[np.int8]
-    verbose: bool
+    train_loss: float
+    validation_loss: float | None
+    validation_metric: float | None
+
+
+# Returns True to stop after this round.
+Watch = Callable[[BoostingRound], bool | None]
+
+
+class Shard(NamedTuple):
+    """Where one worker's rows lie among all: for the training part, then any validation part."""
+
+    first_rows: list[int]
+    n_rows_in_all: list[int]
+    effective_rows: float  # of all the training rows
+    validation: Labelled | None  # all of it, if a metric needs that
+
+    @classmethod
+    def of_all(cls, parts: list[Labelled]) -> "Shard":
+        n_rows, weights = parts[0].n_rows, parts[0].weights
+        n_effective = n_rows / (1 if weights is None else float(np.mean(weights**2)))  # Kish's
+        validation = parts[1] if len(parts) > 1 else None
+        return cls([0] * len(parts), [part.n_rows for part in parts], n_effective, validation)
 
 
 class Boosted(NamedTuple):
-    """The trees, round by round, and the mean losses after each round."""
+    """The first `n_rounds` of each output's trees are the model. Histories cover all that ran."""
 
     trees: list[GrownTrees]
-    kept: list[int]
+    n_rounds: int
     train_losses: list[float]
     validation_losses: list[float]
+    validation_metrics: list[float]
 
 
-def boost(
-    table: BinnedTable,
-    parts: list[RowLosses],
-    settings: BoostSettings,
-    rng: np.random.Generator,
-    threads: int,
-    report: Callable[[int], None],
-) -> Pooled[Boosted]:
-    """Boost on one shard, whose table holds its training rows and then any validation rows."""
-    train = parts[0]
-    n_train, n_outputs = len(train.targets), len(train.loss.base)
-    scores = np.repeat(train.loss.base[:, None], table.n_rows, axis=1)
-    part_scores = scores[:, :n_train], scores[:, n_train:]
-    loss, unit = train.loss, train.weight_unit
-    shape = TreeSettings(
-        max_depth=settings.max_depth,
-        min_child_weight=settings.min_child_weight / unit,
-        reg_lambda=settings.ridge / unit,
-        reg_alpha=settings.lasso * loss.unit / loss.loss_unit / unit,
-        gamma=settings.gamma / loss.loss_unit / unit,
-        subsample=settings.row_share or (SOFTMAX_SHARE if loss.kind == Kind.SOFTMAX else 1.0),
-        thin_large_tables=settings.row_share is None,
-        colsample=settings.column_share,
-        directions=settings.directions,
-    )
-    weights = None if train.weights is None else train.weights / unit
-    threads = min(threads, 1 + n_train * table.n_features // WORK_PER_THREAD)
-    grower = Grower(table, shape, n_train, weights, threads, 0, train.whole.n_rows)
-    result, best_round = Boosted([GrownTrees() for _ in range(n_outputs)], [], [], []), 0
-    sums = (yield train.update(part_scores[0]))[None]
-    for done in range(1, settings.n_rounds + 1):
-        for k, store in enumerate(result.trees):
-            derivatives = train.gradients.gradients[k], train.gradients.hessians[k]
-            yield from grower.grow(*derivatives, sums[0, k], rng.bit_generator.random_raw())
-            store.add(grower)
-            records, starts, _ = store.first(done)
-            values, leaves = records["value"][starts[-2] :], grower.leaves()
-            if loss.kind == Kind.QUANTILE:
-                residuals = train.targets - scores[k, :n_train]
-                values[:] = group_quantiles(
-                    leaves[:n_train], len(values), residuals, train.weights, loss.parameter
-                )
-            values[:] = np.clip(settings.learning_rate * values, -loss.max_step, loss.max_step)
-            scores[k] += values[leaves]
-        sums = yield np.array(list(map(RowLosses.update, parts, part_scores)))
-        result.train_losses.append(float(sums[0, 0, 3]))
-        report(done)
-        if len(parts) == 1:
-            continue
-        result.validation_losses.append(float(sums[1, 0, 3]))
-        if done == 1 or result.validation_losses[-1] < result.validation_losses[best_round - 1]:
-            best_round = done
-        if settings.patience and done - best_round >= settings.patience:
-            break
-    result.kept.append(best_round if settings.patience else settings.n_rounds)
-    return result
+class Rounds:
+    """A fit that goes on for as long as it is asked to, and its history.
+
+    The table holds the training rows of `parts[0]`, then the validation rows of any second part.
+    """
+
+    def __init__(
+        self,
+        table: BinnedTable,
+        parts: list[Labelled],
+        objective: Objective,
+        settings: BoostSettings,
+        threads: int,
+        metric: Metric | None = None,
+        shard: Shard | None = None,
+    ) -> None:
+        self.settings, self.metric, self.shard = settings, metric, shard or Shard.of_all(parts)
+        self.stage = Stage(table, parts, objective, settings, self.shard, threads)
+        self.is_shard = parts[0].n_rows < self.shard.n_rows_in_all[0]
+        self.validation_scores = self.stage.scores[:, parts[0].n_rows :].T  # a live view
+        self.train_losses: list[float] = []
+        self.validation_losses: list[float] = []
+        self.validation_metrics: list[float] = []  # the losses again, if there is no metric
+
+    def advance(self, n_rounds: int) -> None:
+        """Add some rounds, whatever the settings say about stopping. Not for a shard."""
+        for _ in range(n_rounds):
+            alone(self._add_round())
+
+    def run(self, watch: Watch | None = None) -> Pooled[Boosted]:
+        """Add rounds until the settings, or the `watch` of any shard, say to stop."""
+        settings, metrics, kept = self.settings, self.validation_metrics, 0
+        sign = -1 if self.metric is not None and self.metric.higher_is_better else 1
+        for done in range(1, settings.n_rounds + 1):
+            yield from self._add_round()
+            if not settings.patience or done == 1 or sign * metrics[-1] < sign * metrics[kept - 1]:
+                kept = done
+            if watch is not None:
+                stops = bool(watch(self._latest()))
+                if (yield np.array([int(stops)]))[0] if self.is_shard else stops:
+                    break
+            if settings.patience and done - kept >= settings.patience:
+                break
+        return Boosted(self.stage.trees, kept, self.train_losses, self.validation_losses, metrics)
+
+    def _add_round(self) -> Pooled[None]:
+        stage = self.stage
+        if not self.train_losses:
+            yield from stage.begin()
+        yield from stage.add_round()
+        self.train_losses.append(stage.train_loss)
+        if len(self.validation_scores):
+            self.validation_losses.append(stage.validation_loss)
+            self.validation_metrics.append(
+                stage.validation_loss
+                if self.metric is None
+                else (yield from self._measure(self.metric))
+            )
+
+    def _measure(self, metric: Metric) -> Pooled[float]:
+        """A metric such as the AUC is no sum over rows, so every shard is given all the scores."""
+        own, shard = self.validation_scores, self.shard
+        assert shard.validation is not None
+        scores, first = np.zeros((shard.n_rows_in_all[1], own.shape[1])), shard.first_rows[1]
+        scores[first : first + len(own)] = own
+        return metric(shard.validation, (yield scores))
+
+    def _latest(self) -> BoostingRound:
+        return BoostingRound(
+            self.settings.first_round + len(self.train_losses),
+            self.train_losses[-1],
+            self.validation_losses[-1] if self.validation_losses else None,
+            self.validation_metrics[-1] if self.validation_metrics else None,
+        )

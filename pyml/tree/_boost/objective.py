@@ -1,0 +1,124 @@
+"""What a booster minimises: a loss, on rows with targets, weights and offsets."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pyml._core.arrays import Data, Floats, Indices
+from pyml._data import check_targets, relative_weights
+from pyml._errors import OUT_OF_RANGE
+from pyml._loss import Loss
+from pyml._loss.base import as_columns
+from pyml._loss.links import LOG, MULTINOMIAL_LOGIT, Link
+
+# A few huge weights make up the mean, and a penalty of that size would silence all other rows. So
+# it counts for at most this many medians, which ordinary survey weights do not reach.
+MEAN_OVER_MEDIAN = 4
+
+
+class Labelled(NamedTuple):
+    """Targets as a `Loss` takes them, positive weights of mean 1, and offsets of the scores."""
+
+    targets: Floats
+    weights: Floats | None = None
+    offsets: Floats | None = None  # (n_rows, n_outputs)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.targets)
+
+    def cut(self, rows: Indices | slice) -> "Labelled":
+        """Some of the rows, as a part of the whole: their weights stay as they are."""
+        return Labelled(*(None if values is None else values[rows] for values in self))  # type: ignore[arg-type]
+
+    def take(self, rows: Indices) -> "Labelled":
+        """Some of the rows, on their own."""
+        part = self.cut(rows)
+        return part._replace(weights=relative_weights(part.weights))
+
+    def scores(self, start: Floats) -> Floats:
+        """The scores before any tree, of shape (n_rows, n_outputs)."""
+        if self.offsets is None:
+            return np.broadcast_to(start, (self.n_rows, len(start)))
+        return start + self.offsets
+
+
+class Objective(NamedTuple):
+    """A loss, its starting scores, and the units in which trees see its derivatives.
+
+        curvature' = curvature / curvature_unit
+        gradient'  = gradient / (curvature_unit * step_unit)
+
+    The first frees the penalties from the units of y. The second is a power of two that keeps the
+    gradients within float32. Newton's step is step_unit * -gradient' / curvature'.
+    The penalties take `weight_unit` as the weight of one row.
+    """
+
+    loss: Loss
+    start: Floats
+    curvature_unit: Floats
+    step_unit: float
+    weight_unit: float
+
+    @classmethod
+    def of(cls, loss: Loss, rows: Labelled, start: Floats | None = None) -> "Objective":
+        start = loss.start(*rows) if start is None else start
+        curvature_unit = loss.curvature_unit(rows.targets, rows.weights)
+        median = 1.0 if rows.weights is None else float(np.median(rows.weights))
+        weight_unit = min(1.0, MEAN_OVER_MEDIAN * median)
+        if loss.n_classes and loss.is_compiled:  # probabilities have no units
+            return cls(loss, start, curvature_unit, 1.0, weight_unit)
+        with np.errstate(all="ignore"):
+            gradients, curvatures = loss.derivatives(rows.targets, rows.scores(start))
+        largest = float((np.abs(gradients).max(axis=0) / curvature_unit).max())
+        if not loss.is_compiled:
+            _check_custom_start(largest, curvatures, start)
+        if largest and not 1e-140 < largest < 1e140:
+            raise ValueError(f"y {OUT_OF_RANGE}.")
+        return cls(loss, start, curvature_unit, math.ldexp(1, math.frexp(largest)[1]), weight_unit)
+
+
+def _check_custom_start(largest_gradient: float, curvatures: Floats, start: Floats) -> None:
+    if not (math.isfinite(largest_gradient) and np.isfinite(curvatures).all()):
+        raise ValueError(
+            f"The custom loss has no finite derivatives at the starting scores {start}. Give it "
+            "an initial_prediction on the scale of its raw scores."
+        )
+    if largest_gradient and not curvatures.any():
+        raise ValueError(
+            "compute_hessian is zero in every row, so no step can be sized. Return a positive "
+            "stand-in, such as ones."
+        )
+
+
+def check_offsets(
+    offset: Data, exposure: Data, shape: tuple[int, int], link: Link, prefix: str = ""
+) -> Floats | None:
+    """offset + log(exposure), in the shape of the scores. `prefix` begins their names."""
+    if offset is None and exposure is None:
+        return None
+    total, (n_rows, n_outputs) = np.zeros(shape), shape
+    if offset is not None:
+        # One number for all classes would change no probability.
+        widths = {n_outputs} if link is MULTINOMIAL_LOGIT else {1, n_outputs}
+        total += _by_row(prefix + "offset", offset, n_rows, widths)
+    if exposure is not None:
+        name = prefix + "exposure"
+        if link is not LOG:
+            raise ValueError(f"{name} needs the poisson, gamma or tweedie loss; use offset.")
+        exposure = _by_row(name, exposure, n_rows, {1, n_outputs})
+        if exposure.min() < 0:
+            raise ValueError(f"{name} is negative in row {exposure.min(axis=1).argmin()}.")
+        with np.errstate(divide="ignore"):  # no exposure, no events
+            total += np.log(exposure)
+    return total
+
+
+def _by_row(name: str, given: Data, n_rows: int, widths: set[int]) -> Floats:
+    values = np.full(n_rows, given) if np.isscalar(given) else given
+    columns = as_columns(check_targets(values, n_rows, name))
+    if columns.shape[1] not in widths:
+        expected = " or ".join(map(str, sorted(widths)))
+        raise ValueError(f"{name} must have {expected} values per row, not {columns.shape[1]}.")
+    return columns

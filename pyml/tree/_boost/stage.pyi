@@ -1,0 +1,24 @@
+from pyml._core.arrays import Floats
+from pyml._source.lockstep import Pooled
+from pyml.tree._boost.growth.binned import BinnedTable
+from pyml.tree._boost.growth.grown import GrownTrees
+from pyml.tree._boost.objective import Labelled, Objective
+from pyml.tree._boost.rounds import Shard
+from pyml.tree._boost.settings import BoostSettings
+
+class Stage:
+    trees: list[GrownTrees]
+    scores: Floats
+    train_loss: float
+    validation_loss: float
+    def __init__(
+        self,
+        table: BinnedTable,
+        parts: list[Labelled],
+        objective: Objective,
+        settings: BoostSettings,
+        shard: Shard,
+        threads: int,
+    ) -> None: ...
+    def begin(self) -> Pooled[None]: ...
+    def add_round(self) -> Pooled[None]: ...

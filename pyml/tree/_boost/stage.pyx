@@ -1,0 +1,200 @@
+"""One round of boosting: a tree for each output, and the loss and derivatives that it leaves."""
+
+cimport cython
+from cpython.ref cimport PyObject
+from cython.parallel cimport prange, threadid
+from libc.math cimport isfinite
+from libc.stdint cimport uint64_t
+
+from pyml._core.parallel cimport Interrupt, allocate
+from pyml._core.random cimport random_bits
+from pyml.tree._boost.derivatives cimport Derivatives
+from pyml.tree._boost.growth.grower cimport Grower
+from pyml.tree._boost.growth.grown cimport GrownTrees
+
+from dataclasses import replace
+
+import numpy as np
+
+from pyml._loss.base import as_columns
+from pyml._source.lockstep import side_by_side
+from pyml.tree._boost.line_search import best_steps, make_monotone
+
+cdef Py_ssize_t WORK_PER_THREAD = 1 << 16  # histogram additions that repay waking a thread
+cdef Py_ssize_t MAX_CELLS_PER_THREAD = 1 << 15  # beyond it, a histogram each overflows the cache
+cdef Py_ssize_t MAX_TREES_PER_EXCHANGE = 32  # bounds the memory of the growers that take turns
+
+
+@cython.final
+cdef class Stage:
+    """The model so far on one shard, whose table has the training rows, then any for validation."""
+
+    cdef readonly list trees  # a store for each output
+    cdef readonly object scores  # (n_outputs, n_rows)
+    cdef readonly double train_loss, validation_loss
+    cdef object objective, settings, shard, directions
+    cdef Derivatives train, validation
+    cdef list growers, memory
+    cdef PyObject** grower_of_thread
+    cdef PyObject** store_of_output
+    cdef double[:, ::1] score_view
+    cdef double[:, :, ::1] sums  # for each part, what `Derivatives.update` gives
+    cdef Interrupt interrupt
+    cdef Py_ssize_t n_outputs, n_trees
+    cdef int n_growers
+    cdef uint64_t seed
+    cdef double rate, max_step
+    cdef bint is_shard, searches_line
+
+    def __init__(self, table, parts, objective, settings, shard, int threads):
+        loss, n_train = objective.loss, parts[0].n_rows
+        self.objective, self.settings, self.shard = objective, in_units(settings, objective), shard
+        self.n_outputs, self.is_shard = loss.n_outputs, n_train < shard.n_rows_in_all[0]
+        self.seed, self.n_trees = settings.seed, settings.first_round * self.n_outputs
+        self.rate, self.max_step = settings.learning_rate * objective.step_unit, loss.max_step
+        self.searches_line = loss.quantiles is not None
+        if self.searches_line:
+            self.rate = settings.learning_rate
+            if settings.directions is not None:
+                self.directions = settings.directions[table.bins.columns]
+        self.score_view = self.scores = np.empty((self.n_outputs, table.n_rows))
+        self.scores[:, :n_train] = parts[0].scores(objective.start).T
+        self.train = Derivatives(objective, parts[0], self.scores, 0, True, threads)
+        if len(parts) > 1:
+            self.scores[:, n_train:] = parts[1].scores(objective.start).T
+            self.validation = Derivatives(objective, parts[1], self.scores, n_train, False, threads)
+        self.sums = np.zeros((2, self.n_outputs, 4))
+        self.trees = [GrownTrees() for _ in range(self.n_outputs)]
+        self.growers = self.make_growers(table, parts[0], threads)
+        self.n_growers, self.memory, self.interrupt = len(self.growers), [], Interrupt()
+        self.grower_of_thread = borrow(self.growers, self.memory)
+        self.store_of_output = borrow(self.trees, self.memory)
+
+    cdef list make_growers(self, table, rows, int threads):
+        cdef Py_ssize_t work = self.n_outputs * (rows.n_rows * table.n_features + 16 * table.n_cells)
+        cdef Py_ssize_t count = 1
+        threads = min(threads, 1 + work // WORK_PER_THREAD)
+        if self.is_shard:  # they take turns, so that their trees can share each exchange
+            count = min(self.n_outputs, MAX_TREES_PER_EXCHANGE)
+        elif (not self.searches_line and table.n_cells <= MAX_CELLS_PER_THREAD
+              and (self.n_outputs >= 2 * threads or self.n_outputs == threads)):
+            count, threads = threads, 1  # each thread grows whole trees
+        return [Grower(table, self.settings, rows.n_rows, rows.weights, threads, self.shard.first_rows[0],
+                       self.shard.n_rows_in_all[0], self.shard.effective_rows)
+                for _ in range(count)]
+
+    def begin(self):
+        """Evaluate the starting scores. Like `add_round`, this is a `Pooled` generator."""
+        with nogil:
+            self.update()
+        yield from self.pool_sums()
+
+    def add_round(self):
+        if self.is_shard or self.searches_line:
+            for first in range(0, self.n_outputs, self.n_growers):
+                yield from self.add_pooled_trees(
+                    list(zip(self.growers, range(first, self.n_outputs))))
+            with nogil:
+                self.update()
+        else:
+            with nogil:  # once a round, so that fits on other threads seldom wait for the GIL
+                self.add_trees()
+                self.update()
+            self.interrupt.reraise()
+        self.n_trees += self.n_outputs
+        yield from self.pool_sums()
+
+    cdef void update(self) noexcept nogil:
+        if not self.train.is_given:
+            self.train.update(self.sums[0])
+            if self.validation is not None:
+                self.validation.update(self.sums[1])
+
+    def pool_sums(self):
+        cdef Py_ssize_t k
+        if self.train.is_given:
+            self.train.call_loss(self.sums[0])
+            if self.validation is not None:
+                self.validation.call_loss(self.sums[1])
+        if self.is_shard:
+            self.sums = np.array((yield np.asarray(self.sums)))
+        for k in range(self.n_outputs):
+            if not isfinite(self.sums[0, k, 1] + self.sums[0, k, 2] + self.sums[0, k, 3]):
+                raise ValueError(
+                    "The loss or its derivatives are not finite; try a lower learning_rate.")
+        self.train_loss = self.sums[0, 0, 3] / self.shard.n_rows_in_all[0]
+        self.validation_loss = self.sums[1, 0, 3] / self.shard.n_rows_in_all[1 if self.validation else 0]
+
+    cdef int add_trees(self) except -1 nogil:
+        cdef Py_ssize_t k
+        if self.n_growers == 1:
+            for k in range(self.n_outputs):
+                self.add_tree(<Grower>self.grower_of_thread[0], k)
+        else:
+            for k in prange(self.n_outputs, num_threads=self.n_growers, schedule="dynamic"):
+                self.add_tree(<Grower>self.grower_of_thread[threadid()], k)
+        return 0
+
+    cdef int add_tree(self, Grower grower, Py_ssize_t k) except -1 nogil:
+        grower.start(&self.train.gradients[k, 0], &self.train.hessians[k, 0], &self.sums[0, k, 0],
+                     random_bits(self.seed, self.n_trees + k))
+        while grower.advance():
+            if self.interrupt.requested():
+                return 0
+        return self.keep_tree(grower, k)
+
+    def add_pooled_trees(self, list turn):
+        """One tree for each (grower, output), with one exchange for all at each step."""
+        cdef Py_ssize_t k
+        yield from side_by_side([
+            grower.grow(self.train.gradients[k], self.train.hessians[k], self.sums[0, k],
+                        random_bits(self.seed, self.n_trees + k))
+            for grower, k in turn])
+        if self.searches_line:
+            yield from side_by_side([self.search_line(grower, k) for grower, k in turn])
+        for grower, k in turn:
+            self.keep_tree(grower, k)
+
+    def search_line(self, Grower grower, Py_ssize_t k):
+        loss, n_train = self.objective.loss, self.train.n_rows
+        targets = as_columns(self.train.rows.targets)
+        steps = yield from best_steps(
+            grower.leaves()[:n_train], grower.n_nodes,
+            targets[:, k % targets.shape[1]] - self.scores[k, :n_train], self.train.rows.weights,
+            loss.quantiles[k], 0 if loss.quadratic_widths is None else loss.quadratic_widths[k],
+            self.settings.reg_lambda, self.is_shard)
+        nodes = [grower.records[i] for i in range(grower.n_nodes if self.directions is not None else 0)]
+        if nodes:
+            steps = make_monotone(steps, nodes, self.directions)
+        cdef const double[::1] values = steps
+        cdef Py_ssize_t node
+        for node in range(grower.n_nodes):
+            grower.records[node].value = values[node]
+
+    cdef int keep_tree(self, Grower grower, Py_ssize_t k) except -1 nogil:
+        """score += clip(learning_rate * step, max_step)"""
+        cdef Py_ssize_t node
+        for node in range(grower.n_nodes):
+            grower.records[node].value = min(max(self.rate * grower.records[node].value,
+                                                 -self.max_step), self.max_step)
+        grower.add_leaf_values(&self.score_view[k, 0])
+        return (<GrownTrees>self.store_of_output[k]).append(grower)
+
+
+cdef object in_units(settings, objective):
+    """The penalties as the grower needs them, whose steps are v' = v / step.
+
+    alpha |v| + gamma = step^2 (alpha / step * |v'| + gamma / step^2)
+    """
+    step, row = objective.step_unit, objective.weight_unit
+    return replace(settings, reg_lambda=row * settings.reg_lambda,
+                   min_child_weight=row * settings.min_child_weight,
+                   reg_alpha=row * settings.reg_alpha / step, gamma=row * settings.gamma / step**2)
+
+
+cdef PyObject** borrow(list objects, list owner) except NULL:
+    """The objects as an array that needs no GIL. The list must outlive it."""
+    cdef PyObject** pointers = <PyObject**>allocate(owner, len(objects) * sizeof(PyObject*))
+    for i, item in enumerate(objects):
+        pointers[i] = <PyObject*>item
+    return pointers

@@ -49,7 +49,7 @@ class ForestSettings:
 
 
 class Bagged(NamedTuple):
-    """Some trees, their mean fall in impurity by column, and a bit for each row that each drew."""
+    """Some trees, their mean fall in impurity by feature, and a bit for each row that each drew."""
 
     trees: Trees
     impurity_decrease: Floats
@@ -114,11 +114,9 @@ def _grow_trees(
     table = RankMatrix(bins, by_feature)
     n_rows, n_classes = table.n_rows, settings.n_classes
     targets = np.ascontiguousarray(train.targets).reshape(n_rows, -1)
-    order = (
-        np.argsort(targets[:, 0].astype(np.int16), kind="stable")
-        if n_classes
-        else np.arange(n_rows)
-    )
+    order = np.arange(n_rows)
+    if n_classes:
+        order = np.argsort(targets[:, 0].astype(np.int16), kind="stable")
     sampler = RowSampler(targets[:, 0], train.weights, n_classes > 0, settings.bootstrap)
     threads, scales = min(threads, len(seeds)), _target_scales(targets, train.weights)
     idle_growers = [

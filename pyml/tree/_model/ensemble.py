@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml._core.arrays import Floats
+from pyml._core.arrays import Floats, Indices
 from pyml._data import Categories, Columns
 from pyml._linalg import RowStep, StoreScores
 from pyml._state import Sizes, State, record, within
@@ -95,9 +95,8 @@ class TreeEnsemble(State):
         level_columns = np.repeat(trees.nodes["rule"][splits] >> COLUMN_SHIFT, counts)
         is_kept = {j: np.full(count, is_used[j]) for j, count in self.columns.n_levels.items()}
         for column in unordered_levels(self.columns):
-            is_named = (
-                np.bincount(levels[level_columns == column], minlength=len(is_kept[column])) > 0
-            )
+            is_named = np.zeros_like(is_kept[column])
+            is_named[levels[level_columns == column]] = True
             # Where all levels but one are named, the splits single out the last one as well.
             is_kept[column] &= is_named | (np.count_nonzero(~is_named) == 1)
         if derived is not None:
@@ -106,7 +105,7 @@ class TreeEnsemble(State):
         columns = self.columns.keep_levels(is_kept)
         return replace(super().without_data(), columns=columns, derived=derived)
 
-    @property
+    @cached_property
     def categories(self) -> Categories:
         """In a model from a file, the levels that no split uses are left out."""
         return {
@@ -115,9 +114,9 @@ class TreeEnsemble(State):
         }
 
     @cached_property
-    def sources(self) -> list[tuple[int, ...]]:
-        """The user's columns that each feature comes from."""
-        return feature_sources(self.columns, self.derived)
+    def first_sources(self) -> Indices:
+        """The first of the user's columns that each feature comes from."""
+        return np.array([sources[0] for sources in feature_sources(self.columns, self.derived)])
 
     @cached_property
     def labels(self) -> list[str]:
@@ -128,7 +127,7 @@ class TreeEnsemble(State):
     @cached_property
     def _players(self) -> list[tuple[int, ...]]:
         """What Shapley values are taken of: each column, then each group that a feature joins."""
-        return list(dict.fromkeys(self.sources))
+        return list(dict.fromkeys(feature_sources(self.columns, self.derived)))
 
     @cached_property
     def _predictor(self) -> Predictor:
@@ -138,7 +137,8 @@ class TreeEnsemble(State):
     @cached_property
     def _explainer(self) -> Explainer:
         number = {sources: player for player, sources in enumerate(self._players)}
-        return Explainer(self.trees, np.array([number[sources] for sources in self.sources]))
+        players = [number[sources] for sources in feature_sources(self.columns, self.derived)]
+        return Explainer(self.trees, np.array(players))
 
 
 def unordered_levels(columns: Columns) -> dict[int, int]:

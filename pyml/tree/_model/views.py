@@ -39,8 +39,8 @@ class TreeView:
     @property
     def feature(self) -> Indices:
         """The column of X that a split tests, or the first that it comes from; -1 at a leaf."""
-        columns = np.array([*(sources[0] for sources in self._ensemble.sources), LEAF], np.intp)
-        return np.asarray(columns[self._nodes["rule"] >> COLUMN_SHIFT])
+        features = self._nodes["rule"] >> COLUMN_SHIFT
+        return np.where(self.is_leaf, LEAF, self._ensemble.first_sources[features])
 
     @property
     def feature_name(self) -> list[str | None]:

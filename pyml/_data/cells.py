@@ -15,7 +15,7 @@ from pyml._data.dates import DAY_OR_MONTH, Instant, is_date, parse_date
 
 # Gaps among numbers and dates. Among text they stay text: NA is also Namibia.
 GAP_MARKS = frozenset(
-    {"", "?", ".", "..", "-", "--", "\\N", "NA", "na", "N/A", "n/a", "#N/A", "<NA>"}
+    {"", "?", ".", "..", ":", "-", "--", "\\N", "NA", "na", "N/A", "n/a", "#N/A", "<NA>"}
     | {"NaN", "nan", "NaT", "NULL", "null", "None"}
 )
 FLAGS = {"true": True, "false": False}
@@ -166,16 +166,18 @@ def column_type(counts: Mapping[Cell, int]) -> str:
         return "text" if name == "number" and any(map(_is_code, by_type[name])) else name
     values, n_strays = by_type[name], strays.total() + flags.total()
     n_cells = values.total() + n_strays
-    if 2 * n_strays > n_cells or any(map(_is_code, values)):
+    if not values or any(map(_is_code, values)):
         return "text"
-    words = [word for cell in strays if is_word(word := str(cell).strip())]
-    if words and all(map(ERROR_CELL.fullmatch, words)):
+    if all(ERROR_CELL.fullmatch(str(cell).strip()) for cell in strays):
         return name
+    if 2 * n_strays > n_cells:
+        return "text"
     if len(values) <= FEW_CHOICES and n_strays > max(2, RARE_CHOICE * n_cells):
         return "text"  # such as 0, 1, 2 and "3+"
     # Mistakes grow more slowly than the table, whereas codes of another form keep their share.
     if n_strays <= max(1, min(math.sqrt(n_cells), n_cells / 5)):
         return name
+    words = [word for cell in strays if is_word(word := str(cell).strip())]
     are_codes = len(words) > FEW_PLACEHOLDERS or any(map(LETTERS_AND_DIGITS.match, words))
     return "text" if are_codes or len(values) <= FEW_CHOICES else name
 

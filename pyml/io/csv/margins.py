@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyml._data.cells import ERROR_CELL, GAP_MARKS, NUMBER, is_word
+from pyml._data.dates import is_date
 from pyml.io.csv.notation import Notation
 from pyml.io.csv.sheet import Row, Sheet, commonest
 
@@ -45,7 +46,7 @@ def cut_footer(sheet: Sheet) -> tuple[list[Row], Sheet]:
             break
         if row.reach > 1 and SUMMARY.fullmatch(words[0]):
             summaries.append(row)
-        elif row.reach > 1 or not NOTE.search(words[0]) or words[0].endswith('"'):
+        elif row.reach > 1 or not NOTE.search(words[0]):
             break
         stop = row.start
     return summaries, sheet if stop == len(sheet.data) else replace(sheet, data=sheet.data[:stop])
@@ -57,11 +58,11 @@ def check_footer(sheet: Sheet, summaries: list[Row], notation: Notation, columns
     filled = [column for column in numeric.values() if 0 < abs(column[-1]) < np.inf]
     # With fewer rows or columns, the last number can be the sum of the others by chance.
     are_sums = (np.count_nonzero(c) > 5 and abs(np.nansum(c) / c[-1] - 2) < 1e-4 for c in filled)
-    doubtful = next(sheet.last_rows()) if len(filled) > 1 and all(are_sums) else None
+    doubtful = next(sheet.last_rows(), None) if len(filled) > 1 and all(are_sums) else None
     for row in summaries:
         cells = enumerate(notation.plain(cell.strip("%$€£¥")) for cell in row.cells)
-        numbers = {j: float(cell) for j, cell in cells if j in numeric and NUMBER.fullmatch(cell)}
-        agree = [_sums_up(number, numeric[j]) for j, number in numbers.items()]
+        pairs = ((float(c), numeric[j]) for j, c in cells if j in numeric and NUMBER.fullmatch(c))
+        agree = [_summarises(number, column[np.isfinite(column)]) for number, column in pairs]
         doubtful = doubtful if 0 < len(agree) <= 2 * sum(agree) else row
     if doubtful:
         line = sheet.line_at(doubtful.start)
@@ -71,9 +72,8 @@ def check_footer(sheet: Sheet, summaries: list[Row], notation: Notation, columns
         )
 
 
-def _sums_up(number: float, column: Any) -> bool:
-    values = column[np.isfinite(column)] * 1.0 if np.isfinite(column).any() else np.zeros(1)
-    statistics = values.sum(), values.mean(), np.median(values)
+def _summarises(number: float, values: Any) -> bool:
+    statistics = (values.sum(dtype=float), values.mean(), np.median(values)) if len(values) else 0
     return bool(np.isclose(number, statistics, rtol=5e-3, atol=5e-3).any())  # as rounded
 
 
@@ -89,18 +89,20 @@ def _starts_table(row: Row, following: Row, reach: int) -> bool:
 
 
 def _is_header(row: list[str], body: list[list[str]]) -> bool:
-    labels, n_recurring = [], 0  # labels are numbers or dates above others, with the first of those
+    numbers, n_recurring = [], 0  # each number or date that is above others, and the first of those
     for cell, column in zip(row, zip_longest(*body, fillvalue=""), strict=False):
         below = [other for other in column if other not in GAP_MARKS]
         n_recurring += cell in below
         if cell not in GAP_MARKS and 2 * sum(map(is_word, below[:20])) < len(below[:20]):
-            if not is_word(cell):
-                labels.append((cell, below[0]))
+            if not is_word(cell) and is_date(cell) == is_date(below[0]):
+                numbers.append((cell, below[0]))
             elif not (ERROR_CELL.fullmatch(cell) or any(map(is_word, set(below[1:]) - {cell}))):
                 return True
-    if not labels:
+    if not numbers:
         return any(map(is_word, row)) and 2 * n_recurring < len(row)
-    # Numbers are names where they are years above other numbers, or count the columns.
-    are_years = all(YEAR.fullmatch(cell) and not YEAR.fullmatch(below) for cell, below in labels)
-    counts = len(row) > 2 and row[not row[0] :] == list(map(str, range(len(row) - (not row[0]))))
-    return counts or (are_years and any(map(is_word, row)))
+    if all(YEAR.fullmatch(cell) and not YEAR.fullmatch(below) for cell, below in numbers):
+        return len(numbers) > 1 or any(map(is_word, row))
+    # Equal steps, as of wavelengths, are names too, unless a few whole numbers could be chance.
+    top, under = ([int(c) for c in cells if c.isdecimal()] for cells in zip(*numbers, strict=True))
+    is_even = len(top) == len(numbers) > 2 and len(set(np.diff(top))) == 1 and top[0] < top[1]
+    return is_even and (top[:2] == [0, 1] or len(top) > 5 or len(under) < len(top))

@@ -21,7 +21,6 @@ from pyml._optional import require
 JUDGED_CELLS = 200
 FRACTION = re.compile(r"\D*(?:\d*|\d{1,3}(?:[.,'\s]\d{3})+)([.,])\d+(?:[eE][-+]?\d+)?\D*")
 MAYBE_THOUSANDS = re.compile(r"\D*[1-9]\d{0,2}(,\d\d)*([.,])\d{3}(\2\d{3})*\D*")
-SYMBOL = re.compile(r"[%$€£¥]")
 
 
 @dataclass(frozen=True)
@@ -82,8 +81,7 @@ class Notation:
                 with suppress(ValueError):  # far faster, but it does not name a bad cell
                     dates = pandas.to_datetime(values, format="ISO8601")
                     return dates.dt.as_unit("us").array.take(codes)
-            cells = values.to_numpy(object, na_value=None).tolist()
-            if (found := self._values(cells, codes)) is not None:
+            if (found := self._values(values.to_numpy(object, na_value=None), codes)) is not None:
                 return found
         elif not as_text and judged[0].lower() in FLAGS:
             flags = values.str.lower().map(FLAGS)
@@ -91,13 +89,12 @@ class Notation:
                 return flags.astype("boolean" if values.hasnans else bool).values.take(codes)
         return text.array.take(codes)
 
-    def _values(self, cells: list[Any], codes: Any) -> Any:
+    def _values(self, cells: Any, codes: Any) -> Any:
         """Numbers or dates, or None if the column is text."""
         numbers = [cell for cell in cells if cell and NUMBER_LIKE.fullmatch(cell)]
         # One currency may be left off some cells, but 12% beside 0.5 has no one reading.
-        symbols = SYMBOL.findall("".join(numbers))
-        is_mixed = "%" in symbols and not all("%" in cell for cell in numbers)
-        symbol = symbols[0] if symbols and not is_mixed else ""
+        symbols = re.findall("[%$€£¥]", "".join(numbers))
+        symbol = symbols[0] if symbols and symbols.count("%") in (0, len(numbers)) else ""
         notation = self.shown_by(numbers)
         column = Coded([cell and notation.plain(cell, symbol) for cell in cells], codes)
         kind = Tally.of(column, False, None).kind()

@@ -1,7 +1,9 @@
 """Reads a table as people save it. pandas parses; the rules around it are in docs/reading.md."""
 
 import os
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeAlias, overload
 from unicodedata import normalize
@@ -101,7 +103,7 @@ def read_csv(  # type: ignore[misc]
         index = columns.pop(0)  # the row labels of R or pandas
         is_count = index.dtype.kind == "i" and index[0] in (0, 1) and (np.diff(index) == 1).all()
         index = None if is_count else index
-    labels = table.labels(list(columns)) if heading else range(len(columns))
+    labels = _unique(table.names[j] or f"x{j}" for j in columns) if heading else range(len(columns))
     X = pandas.DataFrame(columns, index).set_axis(labels, axis=1)
     return X if chosen is None else (X, pandas.Series(y, index, name=table.names[chosen] or None))
 
@@ -120,6 +122,12 @@ def _read_text(path: FilePath, encoding: str) -> str:
     if "\0" in text:  # pandas would cut the cell short there
         raise ValueError(f"there are NUL bytes. If the text is not {encoding}, pass encoding=.")
     return normalize("NFC", text)  # macOS may store an accent apart from its letter
+
+
+def _unique(names: Iterable[str]) -> list[str]:
+    """With a.1 for a second a, as pandas writes it."""
+    counters: dict[str, Iterator[int]] = defaultdict(count)
+    return [f"{name}.{n}" if (n := next(counters[name])) else name for name in names]
 
 
 def _listed(items: Any) -> list[Any]:

@@ -90,6 +90,8 @@ class Sheet:
         stop = len(self.data) - 1
         while stop > 0:
             start = self.data.rfind(b"\n", 0, stop) + 1
+            if self.data.count(b'"', start, stop) % 2:  # it ends a cell of several lines
+                return
             for row in replace(self, data=self.data[start:stop]).rows():
                 yield Row(row.cells, 0, start, stop + 1)
             stop = start - 1

@@ -1,6 +1,5 @@
 """The rows of data as named, typed columns."""
 
-from collections import Counter
 from contextlib import suppress
 from functools import reduce
 from itertools import islice, zip_longest
@@ -64,14 +63,6 @@ class Table:
             f"{column!r} does not name one column. They go by {known}. If the header is further "
             "down, pass skip_lines= for the lines above it."
         )
-
-    def labels(self, kept: list[int]) -> list[str]:
-        """The names, with x3 for a fourth column that has none, and a.1 for a second a."""
-        names, seen = [], Counter[str]()
-        for name in (self.names[j] or f"x{j}" for j in kept):
-            names.append(f"{name}.{seen[name]}" if seen[name] else name)
-            seen[name] += 1
-        return names
 
     def read(self, kept: list[int], text: set[int]) -> dict[int, Any]:
         """The finished columns, by position."""

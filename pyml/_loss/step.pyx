@@ -27,6 +27,10 @@ cdef class LossStep(RowStep):
         self.traces = self.row_curvature = None if loss.is_quadratic else np.zeros(len(targets))
 
     cdef double apply(self, const Block* block) noexcept nogil:
+        return self.differentiate(block, NULL)
+
+    cdef double differentiate(self, const Block* block, double* by_output) noexcept nogil:
+        """`apply`, which also stores weighted curvatures, laid out as the scores, unless NULL."""
         cdef double[MAX_BLOCK_ROWS] targets, values, gradients, curvatures, ones
         cdef const double* weights = self.weights + block.start if self.weights else ones
         cdef double* traces = NULL if self.traces is None else &self.traces[block.start]
@@ -48,4 +52,16 @@ cdef class LossStep(RowStep):
                 scores[i] = weights[i] * gradients[i]
             for i in range(n_rows if traces else 0):
                 traces[i] += weights[i] * curvatures[i]
+            for i in range(n_rows if by_output else 0):
+                by_output[k * MAX_BLOCK_ROWS + i] = weights[i] * curvatures[i]
         return weighted_sum(values, weights, n_rows)
+
+    cdef double cross_curvature(self, const Block* block, Py_ssize_t i, Py_ssize_t k,
+                                Py_ssize_t other) noexcept nogil:
+        """After `apply`, -w c_k c_other. A coupled loss's gradient is c less the indicators."""
+        cdef double weight = self.weights[block.start + i] if self.weights else 1
+        cdef double code = self.targets[block.start + i, 0]
+        if weight == 0:
+            return 0
+        return -((block.scores[k * MAX_BLOCK_ROWS + i] + weight * (code == k))
+                 * (block.scores[other * MAX_BLOCK_ROWS + i] / weight + (code == other)))

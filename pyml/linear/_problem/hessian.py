@@ -1,77 +1,126 @@
-"""Hessians of a classifier's mean loss, in the coordinates of theta."""
+"""Hessians of an objective, factored as accurately as QR would factor the weighted rows."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pyml._core.arrays import Floats
-from pyml._linalg import DenseDesign, Design
-from pyml.linear._problem.class_rows import ClassProblem, Curvature
+from pyml._core.arrays import Floats, Indices
+from pyml._linalg.blas import pivoted_cholesky
+from pyml._moments.triangle import Measure, solve_upper, triangularize
+from pyml.linear._problem.curvature import Curvature, Mask
+from pyml.linear._problem.objective import Objective
 
-SLICE_VALUES = 2**17
-
-
-def weighted_gram(design: Design, weights: Floats, lever: Floats) -> Floats:
-    """The weighted Gram matrix of [design - lever, 1]."""
-    gram = design.gram(np.ascontiguousarray(weights))
-    shift = np.append(lever, 0)
-    gram -= np.outer(shift, gram[-1])
-    gram -= np.outer(gram[:, -1], shift)
-    return gram
+MAX_FACTORED = 4096  # parameters: 128 MB, and under a second to factor
+ROUNDED_PIVOT = 1e-14  # of a unit diagonal: what is left below this is Cholesky's own rounding
 
 
-def hessian_diagonal(problem: ClassProblem, theta: Floats) -> Floats:
-    """The diagonal on all rows, in the shape of theta."""
-    curvature = problem.curvature(theta, slice(None))
-    lever, by_output = problem.mean_loss.lever, curvature.by_output()
-    diagonal = np.empty((by_output.shape[1], len(lever) + 1))
-    for k, weights in enumerate(by_output.T):
-        sums, squares, _, _ = curvature.design.column_sums(np.ascontiguousarray(weights))
-        total = weights.sum()
-        diagonal[k] = np.append(squares - lever * (2 * sums - lever * total), total)
-    return np.maximum(diagonal, 0)
+class Hessian(NamedTuple):
+    """`measure(V)` gives V H and V H V' from the rows, where the matrix has too few digits.
+
+    Without it, the Hessian can steer a search but not end one.
+    """
+
+    matrix: Floats
+    measure: Measure | None = None
+
+    def plus_diagonal(self, added: Floats) -> "Hessian":
+        """This one's matrix is reused."""
+        matrix, inner_measure = self
+        np.fill_diagonal(matrix, matrix.diagonal() + added)
+        if inner_measure is None:
+            return self
+
+        def measure(vectors: Floats) -> tuple[Floats, Floats]:
+            cross, inner = inner_measure(vectors)
+            return cross + vectors * added, inner + (vectors * added) @ vectors.T
+
+        return Hessian(matrix, measure)
+
+    def restricted(self, kept: Indices) -> "Hessian":
+        """In some of its entries."""
+        matrix, inner_measure = self.matrix.take(kept, axis=0).take(kept, axis=1), self.measure
+        if inner_measure is None:
+            return Hessian(matrix)
+
+        def measure(vectors: Floats) -> tuple[Floats, Floats]:
+            padded = np.zeros((len(vectors), len(self.matrix)))
+            padded[:, kept] = vectors
+            cross, inner = inner_measure(padded)
+            return cross[:, kept], inner
+
+        return Hessian(matrix, measure)
 
 
-def sampled_hessian(
-    problem: ClassProblem, theta: Floats, n_rows: int, chosen: NDArray[np.bool_]
-) -> Floats:
-    """The `hessian` as about `n_rows` rows estimate it."""
-    return hessian(problem, problem.sampled_curvature(theta, n_rows), chosen)
+class Cholesky:
+    """R'R = H, with the columns of R in pivot `order` and scaled to unit length. H is used up.
+
+    A column that depends on the others gets a pivot of 1, so a step along it is a gradient step.
+    """
+
+    def __init__(self, hessian: Hessian, noise: float, threads: int) -> None:
+        matrix, size = hessian.matrix, len(hessian.matrix)
+        if hessian.measure is None:
+            scale = np.sqrt(matrix.diagonal())
+            matrix /= scale
+            matrix /= scale[:, None]
+            rank, self.order, _ = pivoted_cholesky(matrix, size, ROUNDED_PIVOT, threads)
+            rows, self.scale = matrix[:rank], scale[self.order]
+        else:
+            triangle = triangularize(matrix, size, hessian.measure, noise, threads)
+            rows, self.order, self.scale = triangle.rows, triangle.order, triangle.scale
+        self.is_singular = len(rows) < size
+        self.upper = np.vstack([rows, np.eye(size)[len(rows) :]]) if self.is_singular else rows
+
+    def solve(self, right: Floats) -> Floats:
+        """H^-1 right, for a vector or for each column of a matrix."""
+        return self.unwhiten(self.whiten(right))
+
+    def whiten(self, right: Floats) -> Floats:
+        """R'^-1 right."""
+        return solve_upper(self.upper, (right[self.order].T / self.scale).T, transposed=True)
+
+    def unwhiten(self, right: Floats) -> Floats:
+        """R^-1 right."""
+        solution = np.empty(right.shape)
+        solution[self.order] = (solve_upper(self.upper, right).T / self.scale).T
+        return solution
 
 
-def hessian(problem: ClassProblem, curvature: Curvature, chosen: NDArray[np.bool_]) -> Floats:
-    """The Hessian in the entries of theta that are `chosen`, in row-major order."""
-    design, lever = curvature.design, problem.mean_loss.lever
-    used = np.flatnonzero(chosen[:, :-1].any(axis=0))
-    if len(used) < len(lever):
-        kept = used if len(used) else np.zeros(1, np.intp)
-        design, lever = design.take_columns(kept), lever[kept]
-        chosen = chosen[:, np.append(kept, -1)]
-    outputs, columns = np.nonzero(chosen)
-    matrix = np.zeros((len(outputs), len(outputs)))
-    if curvature.coupling is not None:
-        matrix -= _coupling(design, lever, curvature.coupling, outputs, columns)
-    bounds = np.searchsorted(outputs, np.arange(len(chosen) + 1))
-    for k, weights in enumerate(curvature.by_output().T):
-        own = slice(bounds[k], bounds[k + 1])
-        matrix[own, own] = weighted_gram(design, weights, lever)[columns[own]][:, columns[own]]
-    return matrix
+def independent_parts(objective: Objective, chosen: Mask, is_coupled: bool) -> list[Mask]:
+    """The chosen entries of theta that are free, as one mask or as one for each output."""
+    chosen = chosen.copy()
+    chosen[:, -1] = objective.problem.fit_intercept
+    if is_coupled:
+        # A shift of all outputs that changes nothing would make the Hessian singular.
+        if objective.has_zero_sum:
+            chosen[0, 0 if objective.penalty.is_zero else -1 :] = False
+        return [chosen] if chosen.any() else []
+    outputs = np.arange(len(chosen))[:, None]
+    return [chosen & (outputs == k) for k in np.flatnonzero(chosen.any(axis=1))]
 
 
-def _coupling(
-    design: Design,
-    lever: Floats,
-    coupling: Floats,
-    outputs: NDArray[np.intp],
-    columns: NDArray[np.intp],
-) -> Floats:
-    """Z'Z, where Z has the column (design - lever, 1)[:, j] * coupling[:, k] for each pair k, j."""
-    total = np.zeros((len(outputs), len(outputs)))
-    step = max(SLICE_VALUES // len(outputs), 512)
-    for start in range(0, design.n_rows, step):
-        part = design.take_rows(slice(start, start + step))
-        features = np.ones((design.n_columns + 1, part.n_rows))
-        features[:-1] = part.dense_columns(np.arange(design.n_columns)) - lever[:, None]
-        products = features[columns]
-        products *= coupling[start : start + step].T.copy()[outputs]
-        total += DenseDesign(products.T, design.threads).gram(None)[:-1, :-1]
-    return total
+def hessians(
+    objective: Objective, theta: Floats, masks: list[Mask], n_rows: int | None, damping: float
+) -> Iterator[tuple[Hessian, bool]]:
+    """The smooth part's Hessian in each mask, and whether some entry has no curvature at all.
+
+    Each output gets about `n_rows` rows. `damping` is the share of the typical diagonal to add;
+    without any, the Hessians can be measured.
+    """
+    if not masks:
+        return
+    problem, added = objective.problem, objective.penalty.curvature(theta)
+    typical = np.broadcast_to(objective.diagonal, theta.shape)
+    varies = np.broadcast_to(np.append(problem.spread > 0, True), theta.shape)
+    size = None if n_rows is None else n_rows * len(masks)
+    own_rows = n_rows if damping and len(masks) > 1 else None
+    matrices = problem.sum_curvature(Curvature.matrices, theta, size, masks, own_rows)
+    for mask in masks:
+        matrix = np.require(matrices.pop(0), requirements="W")  # each is freed after its turn
+        is_flat = matrix.diagonal() + added[mask] <= 0
+        measure = partial(problem.sum_curvature, Curvature.products, theta, size, mask)
+        hessian = Hessian(matrix, None if damping else measure)
+        extra = added[mask] + np.where(is_flat & (not damping), 1, damping) * typical[mask]
+        yield hessian.plus_diagonal(extra), bool((is_flat & varies[mask]).any())

@@ -1,7 +1,6 @@
-"""Under a ridge, a classifier's weights lie in the span of its rows, which wide data make small."""
+"""Under a ridge the weights lie in the span of the rows, which wide data make small."""
 
 from collections.abc import Callable
-from typing import TypeGuard
 
 import numpy as np
 
@@ -9,53 +8,58 @@ from pyml._core.arrays import Floats
 from pyml._linalg import DenseDesign
 from pyml._linalg.blas import pivoted_cholesky
 from pyml._moments.triangle import solve_upper
-from pyml.linear._problem.class_rows import ClassProblem, Rows
-from pyml.linear._problem.classification import Problem
-from pyml.linear._problem.objective import Frame
+from pyml.linear._problem.objective import Objective
+from pyml.linear._problem.penalty import Regularizer
+from pyml.linear._problem.row_block import RowBlock, Rows
+from pyml.linear._problem.row_problem import RowProblem
 
-FEWEST_COLUMNS, MAX_ROWS, MAX_COPIED_VALUES = 256, 6000, 2**28
-TRUSTED_PIVOT = 1e-12
+FEWEST_COLUMNS = 256  # below this, the Hessian in the columns is cheap anyway
+MAX_ROWS, MAX_COPIED_VALUES = 6000, 2**28  # 288 MB for the rows' Gram matrix, 2 GB for their copy
+TRUSTED_PIVOT = 1e-12  # of the largest, which leaves the smallest four digits
 
 
-def suits_row_space(problem: Problem) -> TypeGuard[ClassProblem]:
+def suits_row_space(objective: Objective) -> bool:
     """Whether the span is small enough to repay the rows' Gram matrix."""
-    census = problem.census
+    columns, n_columns = objective.problem.columns, len(objective.problem.centre)
     return (
-        isinstance(problem, ClassProblem)
-        and census.is_dense
-        and len(census.mean) >= FEWEST_COLUMNS
-        and census.n_rows <= min(MAX_ROWS, len(census.mean) / 2)
-        and census.n_stored <= MAX_COPIED_VALUES
-        and problem.objective.settings.lambda2 > 0
+        objective.penalty.has_ridge
+        and columns.is_dense
+        and n_columns >= FEWEST_COLUMNS
+        and columns.n_rows <= min(MAX_ROWS, n_columns / 2)
+        and columns.n_stored <= MAX_COPIED_VALUES
     )
 
 
-def in_row_space(problem: ClassProblem) -> tuple[ClassProblem, Callable[[Floats], Floats]] | None:
-    """The problem in an orthonormal basis of the span, and the way from its theta back.
+def in_row_space(
+    objective: Objective, block: RowBlock
+) -> tuple[Objective, Callable[[Floats], Floats]]:
+    """The objective in an orthonormal basis of the span, and the way from its theta back.
 
     Columns far smaller than the others are lost to rounding here, so the result is only a start.
     """
-    design, threads = problem.moments.design, problem.threads
-    counts = problem.rows.counts()
-    kept = np.flatnonzero(counts)
-    design = design if len(kept) == len(counts) else design.take_rows(kept)
+    problem, weights = objective.problem, block.rows.full_weights()
+    kept, threads = np.flatnonzero(weights), problem.threads
+    design = block.design if len(kept) == len(weights) else block.design.take_rows(kept)
+    # In these units every column has the largest ridge.
+    ridge = float(np.max(objective.penalty.lambda2))
+    scale = np.sqrt(ridge / objective.penalty.lambda2)
     columns = design.dense_columns(np.arange(design.n_columns))
-    columns -= problem.mean_loss.lever[:, None]
+    if np.ndim(scale):
+        columns *= scale[:, None]
+    # A A' = R'R, so the rows of R' are the coordinates of the rows of A.
     transposed, n_rows = DenseDesign(columns, threads), len(kept)
     kernel = transposed.gram(None)[:n_rows, :n_rows].copy()
-    floor = TRUSTED_PIVOT * kernel.diagonal().max()
-    rank, order, _ = pivoted_cholesky(kernel, n_rows, floor, threads)
-    if not rank:
-        return None
-    kept, coordinates = kept[order], np.ascontiguousarray(kernel[:rank].T)
-    rows = Rows(coordinates, problem.rows.codes[kept], counts[kept])
-    frame = Frame(np.zeros(rank), np.average(coordinates**2, axis=0, weights=counts[kept]))
-    settings = problem.objective.settings
-    small = ClassProblem.of(rows, problem.n_classes, problem.loss, settings, threads, frame)
+    largest = kernel.diagonal().max()
+    kernel[0, 0] += not largest  # rows that are all alike still need one coordinate
+    rank, order, _ = pivoted_cholesky(kernel, n_rows, TRUSTED_PIVOT * largest, threads)
+    kept = kept[order]
+    rows = Rows(np.ascontiguousarray(kernel[:rank].T), block.rows.y[kept], weights[kept])
+    small = RowProblem.of_rows(rows, problem.loss, problem.fit_intercept, threads)
 
     def lift(theta: Floats) -> Floats:
         dual = np.zeros((len(theta), n_rows))
         dual[:, order[:rank]] = solve_upper(kernel[:rank, :rank], theta[:, :-1].T).T
-        return np.column_stack([transposed.product(dual, np.zeros(len(dual))).T, theta[:, -1]])
+        coef = transposed.product(dual, np.zeros(len(dual))).T * scale
+        return np.column_stack([coef, small.intercept(theta) - problem.origin])
 
-    return small, lift
+    return Objective(small, Regularizer(0.0, ridge)), lift

@@ -3,22 +3,20 @@ from collections.abc import Callable
 from pyml._core.arrays import Floats
 from pyml.linear._problem.objective import Objective
 
-class Quadratic:
-    def __init__(self, rows: Floats, targets: Floats, constant: float) -> None: ...
-    def __call__(self, theta: Floats) -> tuple[float, Floats]: ...
-
 class Recorder:
     def __init__(self, capacity: int, size: int) -> None: ...
+    def add(self, iteration: int, loss: float, theta: Floats) -> None: ...
     def records(self) -> Floats: ...
 
-class Descent:
-    def __init__(self, objective: Objective, steps: Floats, lever: Floats) -> None: ...
+class FixedRateDescent:
+    def __init__(self, objective: Objective, rate: float) -> None: ...
     def run(
         self,
         start: Floats,
-        adaptive: bool,
+        iteration: int,
         max_iter: int,
         tol: float,
+        target: float,
         recorder: Recorder,
         report: Callable[[int], None],
     ) -> tuple[Floats, int, bool]: ...

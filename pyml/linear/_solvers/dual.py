@@ -1,84 +1,135 @@
-"""A start for the SVM on wide sparse data: dual coordinate descent (Hsieh et al., 2008).
+"""Dual coordinate descent for a loss with a margin (Hsieh et al., 2008).
 
-Such data are nearly separable, so many rows sit at the hinge and L-BFGS crawls. With w = X'd, and
+Wide data are nearly separable, so many rows sit at the margin and L-BFGS crawls. With w = X'd, and
 softness s_i = lambda2 / (2 * row i's share of the weight), the dual minimises
 
-    |w|^2 / 2 + sum(s_i d_i^2 / 2 - y_i d_i),   where y_i d_i >= 0 and sum(d) = 0.
+    |w|^2 / 2 + sum(s_i d_i^2 / 2 - margin y_i d_i),   where y_i d_i >= 0 and sum(d) = 0.
 
-The intercept is the multiplier of that sum, in an augmented Lagrangian.
+The intercept is the multiplier of that sum, in an augmented Lagrangian. A column far larger than
+the others ties all rows together as that sum would, and gets the same cure: it counts only with a
+share g, and each round is a proximal step, w <- (1 - g) w + g X'd, whose fixed point is w = X'd.
 """
 
 import math
-from functools import partial
-from typing import TypeGuard
 
 import numpy as np
+from scipy import sparse
 
 from pyml._core.arrays import Floats
 from pyml._core.parallel import map_in_threads
-from pyml.linear._problem.class_rows import ClassProblem
-from pyml.linear._problem.classification import Problem
-from pyml.linear._problem.losses import SquaredHinge
+from pyml.linear._problem.objective import Objective, Point
+from pyml.linear._problem.row_block import RowBlock
 from pyml.linear._solvers.dual_sweep import sweep_rows
+from pyml.linear._solvers.lbfgs import MEMORY, Lbfgs
+from pyml.linear._solvers.preconditioner import Preconditioner
+from pyml.linear._solvers.stopping import Method
 
 COUPLING = 0.05  # of the intercept, as a share of a typical row's squared length
 SUPPORT_SWEEPS = 3  # between those over all rows
-PATIENCE = 25  # rounds in which the error must halve
+ROUNDS_PER_STEP = 16  # enough for well scaled columns, and for a step's own pass to cost little
+BALANCING_PASSES = 4  # the shares need only be right to a factor of two
 
 
-def suits_dual(problem: Problem) -> TypeGuard[ClassProblem]:
+def suits_dual(objective: Objective) -> bool:
     """Wide, and with a ridge too weak to make L-BFGS quick: a row's |x|^2 exceeds its softness."""
-    census, ridge = problem.census, problem.objective.settings.lambda2
+    problem, ridge = objective.problem, objective.penalty.lambda2
     return (
-        isinstance(problem, ClassProblem)
-        and problem.loss is SquaredHinge
-        and not census.is_dense
-        and census.n_rows <= len(census.mean)
-        and 0 < ridge * census.n_rows / 2 < census.variance.sum()
+        getattr(problem.loss, "margin", problem.loss.name == "squared_hinge" or None) is not None
+        and np.ndim(ridge) == 0
+        and not problem.columns.is_dense
+        and problem.columns.n_rows <= len(problem.centre)
+        and bool(0 < ridge * problem.columns.n_rows / 2 < problem.columns.variance.sum())
     )
 
 
-class Dual:
-    """What the outputs share."""
+class DualDescent(Method):
+    """Starts from no weights, whatever the point."""
 
-    def __init__(self, problem: ClassProblem) -> None:
-        self.problem, self.settings = problem, problem.objective.settings
-        X, self.lever = problem.stored_rows()
-        X = X.astype(np.float64, copy=False)
+    name = "dual coordinate descent"
+
+    def __init__(self, objective: Objective, block: RowBlock, tol: float) -> None:
+        self.objective, self.problem, self.tol = objective, objective.problem, tol
+        self.X = X = block.design.matrix.astype(np.float64, copy=False)
         columns = np.ascontiguousarray(X.indices, np.int32)
         self.csr = X.indptr.astype(np.int64), columns, np.ascontiguousarray(X.data)
-        counts = problem.rows.counts()
-        self.rows, self.softness = np.flatnonzero(counts), np.ones(len(counts))
-        self.softness[self.rows] = self.settings.lambda2 / 2 * counts.sum() / counts[self.rows]
-        self.curvatures = self.softness + X.power(2).sum(axis=1)
-        typical = float(np.median(self.curvatures[self.rows]))
-        self.coupling = COUPLING * typical if self.settings.fit_intercept else 0.0
-        self.curvatures += self.coupling
+        self.squares = sparse.csr_array((X.data**2, X.indices, X.indptr), X.shape)
+        weights, self.ridge = block.rows.full_weights(), float(objective.penalty.lambda2)
+        self.rows, self.softness = np.flatnonzero(weights), np.ones(len(weights))
+        self.softness[self.rows] = self.ridge / 2 * weights.sum() / weights[self.rows]
+        signs = 2 * self.problem.loss.target_matrix(block.rows.y).T - 1
+        scores = self.problem.theta()[:, -1]
+        self.outputs = [_Output(self, *own) for own in zip(signs, scores, strict=True)]
+        self.primal = Lbfgs(objective, Preconditioner(objective, tol), MEMORY)
+        self.n_steps, self.aim = 0, tol
 
-    def solve(self) -> tuple[Floats, int]:
-        """Theta and the most rounds that an output took. It may give up early on hard scales."""
-        outputs = range(len(self.problem.objective.unit))
-        found = map_in_threads(self._solve, outputs, self.problem.threads)
-        return np.array([theta for theta, _ in found]), max(n_rounds for _, n_rounds in found)
-
-    def _solve(self, output: int) -> tuple[Floats, int]:
-        problem, ridge, rng = self.problem, self.settings.lambda2, np.random.default_rng(0)
-        signs = np.where(problem.rows.codes == output + (problem.n_classes == 2), 1.0, -1.0)
-        dual, coef = np.zeros(len(signs)), np.zeros(len(self.lever))
-        sweep = partial(
-            sweep_rows, self.csr, signs, self.softness, self.curvatures, self.coupling, dual, coef
+    def advance(self, point: Point, violation: float) -> Point:
+        if self.n_steps:
+            self.aim = min(self.aim, max(output.error for output in self.outputs) / 10)
+        # The rows at the margin settle early, so the columns are balanced ever more seldom.
+        rebalance = self.n_steps > 0 and self.n_steps.bit_count() == 1
+        self.n_steps += 1
+        aims = self.aim * self.problem.null.unit
+        rows = map_in_threads(
+            lambda k: self.outputs[k].run(aims[k], rebalance),
+            range(len(self.outputs)),
+            self.problem.threads,
         )
-        bias, tol = problem.null_score()[output], self.settings.tol * problem.objective.unit[output]
-        milestone, deadline = math.inf, PATIENCE
-        for n_rounds in range(1, self.settings.max_iter + 1):
-            bias, squares = sweep(rng.permutation(self.rows), bias)
-            # The rows' root mean square error bounds the primal's scaled gradient.
-            error = math.sqrt(ridge * squares) + ridge * abs(dual.sum()) * bool(self.coupling)
-            if error < milestone / 2:
-                milestone, deadline = error, n_rounds + PATIENCE
-            if not error > tol or n_rounds == deadline:
+        return self.objective.at(np.array(rows))
+
+    def refined(self, point: Point) -> Lbfgs:
+        return self.primal
+
+    def newton_cost(self, point: Point) -> float:
+        return math.inf  # the primal is for when this method is stuck
+
+
+class _Output:
+    """The dual of one class against the rest."""
+
+    def __init__(self, shared: DualDescent, signs: Floats, bias: float) -> None:
+        self.shared, self.bias, self.error = shared, bias, math.inf
+        self.targets = np.ascontiguousarray(signs * 1.0)
+        self.dual, self.coef = np.zeros(len(signs)), np.zeros(shared.X.shape[1])
+        self.rng, self.csr = np.random.default_rng(0), (*shared.csr, shared.csr[2])
+        self.shares = np.ones(len(self.coef))
+        self.is_balanced = False
+        self._set_curvatures()
+
+    def run(self, aim: float, rebalance: bool) -> Floats:
+        """Some rounds, until the rows' root mean square error is within the aim. Returns theta."""
+        shared = self.shared
+        if rebalance:
+            self._balance()
+        for _ in range(ROUNDS_PER_STEP):
+            if self.is_balanced:
+                self.coef += self.shares * (shared.X.T @ self.dual - self.coef)
+            squares = self._sweep(self.rng.permutation(shared.rows))
+            imbalance = shared.ridge * abs(self.dual.sum()) * shared.problem.fit_intercept
+            self.error = math.sqrt(shared.ridge * squares) + imbalance
+            if not self.error > aim:
                 break
-            support = np.flatnonzero(dual)
+            support = np.flatnonzero(self.dual)
             for _ in range(SUPPORT_SWEEPS):
-                bias, _ = sweep(rng.permutation(support), bias + self.coupling * dual.sum())
-        return np.append(coef, bias + coef @ self.lever), n_rounds
+                self.bias += self.coupling * self.dual.sum()
+                self._sweep(self.rng.permutation(support))
+        return np.append(self.coef, self.bias)
+
+    def _sweep(self, order: Floats) -> float:
+        fixed = self.csr, self.targets, self.shared.softness, self.curvatures, self.coupling
+        self.bias, squares = sweep_rows(*fixed, self.dual, self.coef, order, self.bias)
+        return squares
+
+    def _balance(self) -> None:
+        """Cap each column at one row's worth: g_j sum_i x_ij^2 / curvature_i <= 1 in the support."""
+        starts, columns, values = self.shared.csr
+        for _ in range(BALANCING_PASSES):
+            lengths = self.shared.softness + self.shared.squares @ self.shares
+            self.shares = 1 / np.maximum(self.shared.squares.T @ ((self.dual != 0) / lengths), 1)
+        self.csr, self.is_balanced = (starts, columns, values, values * self.shares[columns]), True
+        self._set_curvatures()
+
+    def _set_curvatures(self) -> None:
+        lengths = self.shared.softness + self.shared.squares @ self.shares
+        typical = float(np.median(lengths[self.shared.rows]))
+        self.coupling = COUPLING * typical * self.shared.problem.fit_intercept
+        self.curvatures = lengths + self.coupling

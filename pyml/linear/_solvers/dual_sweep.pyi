@@ -1,8 +1,8 @@
 from pyml._core.arrays import Data, Floats, Indices
 
 def sweep_rows(
-    csr: tuple[Data, Data, Floats],
-    signs: Floats,
+    csr: tuple[Data, Data, Floats, Floats],
+    targets: Floats,
     softness: Floats,
     curvatures: Floats,
     coupling: float,

@@ -1,17 +1,18 @@
-"""One sweep of coordinate descent on the dual of the squared hinge; `_dual.py` has the problem."""
+"""One sweep of coordinate descent on the dual of a loss with a margin; see `dual.py`."""
 
 from libc.stdint cimport int32_t, int64_t
 
 from pyml._core.parallel cimport prefetch
 
 
-def sweep_rows(tuple csr, const double[::1] signs, const double[::1] softness,
+def sweep_rows(tuple csr, const double[::1] targets, const double[::1] softness,
                const double[::1] curvatures, double coupling, double[::1] dual, double[::1] coef,
                const Py_ssize_t[::1] order, double bias):
     """Update `dual` and `coef` in place. Returns the bias, and the sum of error^2 / softness."""
     cdef const int64_t[::1] starts = csr[0]
     cdef const int32_t[::1] columns = csr[1]
     cdef const double[::1] values = csr[2]
+    cdef const double[::1] shared_values = csr[3]  # times their columns' shares
     cdef Py_ssize_t i, row, entry, ahead
     cdef double even, odd, error, best, step, squares = 0
     with nogil:
@@ -23,13 +24,13 @@ def sweep_rows(tuple csr, const double[::1] signs, const double[::1] softness,
             row, even, odd = order[i], bias, 0
             for entry in range(starts[row], starts[row + 1]):
                 even, odd = odd, even + values[entry] * coef[columns[entry]]
-            error = signs[row] - even - odd - softness[row] * dual[row]
+            error = targets[row] - even - odd - softness[row] * dual[row]
             best = dual[row] + error / curvatures[row]
-            best = best if best * signs[row] > 0 else 0
+            best = best if best * targets[row] > 0 else 0
             step, dual[row] = best - dual[row], best
             if step:
                 for entry in range(starts[row], starts[row + 1]):
-                    coef[columns[entry]] += step * values[entry]
+                    coef[columns[entry]] += step * shared_values[entry]
                 bias += coupling * step
                 squares += (step * curvatures[row]) ** 2 / softness[row]
     return bias, squares

@@ -1,4 +1,4 @@
-"""Approximate inverses of a classifier's Hessian, from the cheapest to the exact one."""
+"""Approximate inverses of the Hessian, from the cheapest to the exact one."""
 
 from abc import ABC, abstractmethod
 
@@ -6,31 +6,30 @@ import numpy as np
 from scipy.linalg import eigh
 
 from pyml._core.arrays import Floats
-from pyml._linalg import Design
-from pyml._linalg.blas import pivoted_cholesky
-from pyml._moments.triangle import solve_upper
-from pyml._sampling import sample_rows
-from pyml.linear._problem.class_rows import ClassProblem
-from pyml.linear._problem.classification import Problem
-from pyml.linear._problem.hessian import hessian_diagonal, sampled_hessian, weighted_gram
-from pyml.linear._solvers.iterative import levelled
+from pyml.linear._problem.curvature import Curvature
+from pyml.linear._problem.hessian import Cholesky, hessians, independent_parts
+from pyml.linear._problem.objective import Objective
+
+DIAGONAL_COST = 100  # per stored value and output: two scattered sums, and the loss
+EIGEN_COST = 10  # times width^3, as LAPACK's divide and conquer takes
 
 
 class Inverse(ABC):
-    """Built from about `n_rows` rows per output, with `damping` added to the diagonal."""
+    """Built from about `n_rows` rows, with `damping` times the typical diagonal added."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self.census = problem, problem.census
-        self.n_outputs, self.width = len(problem.objective.unit), len(problem.objective.diagonal)
-        self.row_length = self.census.n_stored / self.census.n_rows + 1
+    is_complete = False  # it leaves out no coupling between parameters
+    is_singular = False  # the rows of the last build left some direction without curvature
+
+    def __init__(self, objective: Objective) -> None:
+        self.objective, self.problem = objective, objective.problem
 
     @abstractmethod
     def cost(self, n_rows: int) -> float:
         """The multiplications in `build`."""
 
     @abstractmethod
-    def build(self, theta: Floats, n_rows: int, damping: Floats) -> bool:
-        """Factor the Hessian at theta, and return whether nothing of it was left out."""
+    def build(self, theta: Floats, n_rows: int | None, damping: float) -> None:
+        """Factor the Hessian at theta."""
 
     @abstractmethod
     def solve(self, gradient: Floats) -> Floats:
@@ -38,135 +37,119 @@ class Inverse(ABC):
 
 
 class DiagonalInverse(Inverse):
-    """The diagonal, on all rows."""
+    """The diagonal in columns that are centred on `means`. Until it is built, a typical one."""
+
+    def __init__(self, objective: Objective, diagonal: Floats | None = None) -> None:
+        super().__init__(objective)
+        self.means = self.problem.offset
+        if diagonal is None:
+            diagonal = self._levelled(self.problem.null.curvature * self.problem.spread)
+            diagonal = diagonal + objective.penalty.lambda2
+        self.diagonal = np.append(np.where(diagonal > 0, diagonal, 1.0), objective.diagonal[-1])
 
     def cost(self, n_rows: int) -> float:
-        return 100.0 * self.census.n_stored * self.n_outputs
+        return DIAGONAL_COST * self.problem.columns.n_stored * self.problem.loss.n_outputs
 
-    def build(self, theta: Floats, n_rows: int, damping: Floats) -> bool:
-        diagonal = self.problem.total(hessian_diagonal, theta)
-        ridge = self.problem.objective.settings.lambda2
-        if ridge and not self.census.is_dense:
-            diagonal[:, :-1] = [levelled(row, self.census.n_rows) for row in diagonal[:, :-1]]
-        elif ridge and self.census.n_stored > self.census.n_rows**2 / 4:
-            # Few, long rows leave most directions to the ridge alone, where scaling by the diagonal
-            # only does harm. Columns far out of scale still need it.
-            diagonal[:, :-1] = np.maximum(
-                diagonal[:, :-1], 100 * np.median(diagonal, axis=1)[:, None]
-            )
-            diagonal[:, :-1] /= 100
-        self.diagonal = diagonal + damping
-        return False
+    def build(self, theta: Floats, n_rows: int | None, damping: float) -> None:
+        sums, squares = self.problem.sum_curvature(Curvature.column_sums, theta, None)
+        # diagonal = sum h (x - mean)^2, with the mean under the rows' curvatures h
+        self.means = sums[:, :-1] * (self.problem.fit_intercept / np.fmax(sums[:, -1:], 1e-300))
+        centred = np.maximum(squares[:, :-1] - self.means * sums[:, :-1], 0)
+        diagonal = np.column_stack([[self._levelled(row) for row in centred], sums[:, -1]])
+        diagonal += self.objective.penalty.curvature(theta) + damping * self.objective.diagonal
+        self.diagonal = np.where(diagonal > 0, diagonal, self.objective.diagonal)
 
     def solve(self, gradient: Floats) -> Floats:
-        return gradient / self.diagonal
+        step = gradient.copy()
+        step[:, :-1] -= gradient[:, -1:] * self.means
+        step /= self.diagonal
+        step[:, -1] -= (step[:, :-1] * self.means).sum(axis=1)
+        return step
+
+    def _levelled(self, diagonal: Floats) -> Floats:
+        """With more columns than rows, raise the small columns to the size that they share.
+
+        They lie in the few directions that the large ones leave, and the ridge alone curves all
+        others, so scaling them apart would spread eigenvalues that are close.
+        """
+        n_rows = self.problem.columns.n_counted
+        if len(diagonal) <= n_rows or not self.objective.penalty.has_ridge:
+            return diagonal
+        tails = np.cumsum(np.sort(diagonal))[-n_rows:]
+        return np.maximum(diagonal, np.min(tails / np.arange(1, n_rows + 1)))
 
 
 class KroneckerInverse(Inverse):
-    """A softmax's Hessian as (curvature between classes) x (one covariance of the rows)."""
+    """A coupled Hessian as (curvature between outputs) x (one covariance of the rows)."""
 
     def cost(self, n_rows: int) -> float:
-        return n_rows * self.row_length**2 / 2 + 10 * self.width**3
+        return n_rows * self.problem.row_length**2 / 2 + EIGEN_COST * self.problem.shape[1] ** 3
 
-    def build(self, theta: Floats, n_rows: int, damping: Floats) -> bool:
-        within, trace, between = self.problem.total(_kronecker_factors, theta, n_rows)
-        scale = 1 / np.sqrt(damping)
-        within = within / max(trace, 1e-300) * scale * scale[:, None]
-        class_values, self.class_axes = np.linalg.eigh(between)
+    def build(self, theta: Floats, n_rows: int | None, damping: float) -> None:
+        within, between = self.problem.sum_curvature(_kronecker_factors, theta, n_rows)
+        added = self.objective.penalty.curvature(theta).mean(axis=0)
+        # H = D^1/2 (I + between x D^-1/2 within D^-1/2) D^1/2, where D is the added diagonal
+        scale = 1 / np.sqrt(added + damping * self.objective.diagonal)
+        scale[-1] *= self.problem.fit_intercept
+        within = within / max(between.trace(), 1e-300) * scale * scale[:, None]
+        output_values, self.output_axes = np.linalg.eigh(between)
         values, axes = eigh(within, driver="evd")
         self.axes = axes * scale[:, None]
-        self.values = 1 + np.outer(np.maximum(class_values, 0), np.maximum(values, 0))
-        return False
+        self.values = 1 + np.outer(np.maximum(output_values, 0), np.maximum(values, 0))
 
     def solve(self, gradient: Floats) -> Floats:
-        rotated = self.class_axes.T @ gradient @ self.axes / self.values
-        return np.asarray(self.class_axes @ rotated @ self.axes.T)
+        rotated = self.output_axes.T @ gradient @ self.axes / self.values
+        return np.asarray(self.output_axes @ rotated @ self.axes.T)
 
 
-class BlockInverse(Inverse):
-    """One Gram matrix per output: the whole Hessian, where the outputs are independent."""
-
-    def cost(self, n_rows: int) -> float:
-        return self.n_outputs * (n_rows * self.row_length**2 / 2 + self.width**3 / 2)
-
-    def build(self, theta: Floats, n_rows: int, damping: Floats) -> bool:
-        grams, self.blocks = self.problem.total(_output_grams, theta, n_rows), []
-        while grams:  # each is freed as its factor takes its place
-            self.blocks.append(_Factored(grams.pop(0), damping, self.problem.threads))
-        return n_rows >= self.census.n_rows and not self.problem.is_softmax
-
-    def solve(self, gradient: Floats) -> Floats:
-        return np.array(
-            [block.solve(row) for block, row in zip(self.blocks, gradient, strict=True)]
-        )
-
-
-class FullInverse(Inverse):
-    """The whole Hessian of a softmax."""
-
-    def cost(self, n_rows: int) -> float:
-        size = self.n_outputs * self.width
-        return (n_rows + size) * size**2 / 2
-
-    def build(self, theta: Floats, n_rows: int, damping: Floats) -> bool:
-        self.chosen = np.ones(theta.shape, bool)
-        self.chosen[:, -1] = self.problem.objective.settings.fit_intercept
-        matrix = self.problem.total(sampled_hessian, theta, n_rows, self.chosen)
-        damping = np.broadcast_to(damping, theta.shape)[self.chosen]
-        self.factored = _Factored(matrix, damping, self.problem.threads)
-        return n_rows >= self.census.n_rows
-
-    def solve(self, gradient: Floats) -> Floats:
-        step = np.zeros_like(gradient)
-        step[self.chosen] = self.factored.solve(gradient[self.chosen])
-        return step
-
-
-def _gram(problem: ClassProblem, design: Design, weights: Floats) -> Floats:
-    gram = weighted_gram(design, weights, problem.mean_loss.lever)
-    if not problem.objective.settings.fit_intercept:
-        gram[-1, :-1] = gram[:-1, -1] = 0
-    return gram
-
-
-def _kronecker_factors(
-    problem: ClassProblem, theta: Floats, n_rows: int
-) -> tuple[Floats, float, Floats]:
-    """The Gram matrix under the rows' traces, their sum, and the curvature between classes."""
-    design, diagonal, coupling, _ = curvature = problem.sampled_curvature(theta, n_rows)
+def _kronecker_factors(curvature: Curvature) -> tuple[Floats, Floats]:
+    """The Gram matrix under the rows' traces, and the sum of the rows' Hessians."""
+    design, _, diagonal, coupling = curvature
     assert coupling is not None
-    traces = curvature.by_output().sum(axis=1)
-    between = np.diag(diagonal.sum(axis=0)) - coupling.T @ coupling
-    return _gram(problem, design, traces), traces.sum(), between
+    between = -coupling.T @ coupling
+    np.fill_diagonal(between, diagonal.sum(axis=0))
+    return design.gram(diagonal.sum(axis=1)), between
 
 
-def _output_grams(problem: ClassProblem, theta: Floats, n_rows: int) -> list[Floats]:
-    curvature = problem.sampled_curvature(theta, n_rows * len(theta))
-    quota, grams = problem.quota(n_rows), []
-    for weights in curvature.by_output().T:
-        design = curvature.design
-        if design.n_rows > 1.5 * quota and weights.any():
-            # Each output has its curvature in other rows: those near its own boundary.
-            rarity = np.broadcast_to(problem.rarity, len(problem.rows.codes))
-            drawn, boost = sample_rows(weights * rarity[curvature.rows], quota)
-            design, weights = design.take_rows(drawn), weights[drawn] * boost
-        grams.append(_gram(problem, design, weights))
-    return grams
+class CholeskyInverse(Inverse):
+    """One factor for each output, or one for all if `is_coupled`.
 
+    With `n_exact` it covers only so many columns, the most curved, and a diagonal serves the rest.
+    """
 
-class _Factored:
-    """Solves with a positive definite matrix."""
+    def __init__(self, objective: Objective, is_coupled: bool, n_exact: int | None = None) -> None:
+        super().__init__(objective)
+        self.is_coupled, self.n_exact = is_coupled, n_exact
+        self.rest = None if n_exact is None else DiagonalInverse(objective)
+        self.is_complete = n_exact is None and is_coupled == self.problem.loss.is_coupled
 
-    def __init__(self, matrix: Floats, damping: Floats, threads: int) -> None:
-        self.scale = 1 / np.sqrt(np.maximum(matrix.diagonal(), 0) + damping)
-        factor = matrix * self.scale
-        factor *= self.scale[:, None]
-        np.fill_diagonal(factor, 1)
-        rank, order, _ = pivoted_cholesky(factor, len(factor), 1e-14, threads)
-        self.factor, self.order = np.ascontiguousarray(factor[:rank, :rank]), order[:rank]
+    def cost(self, n_rows: int) -> float:
+        n_outputs, width = self.problem.shape
+        width = width if self.n_exact is None else self.n_exact
+        if self.is_coupled:
+            return (n_rows + n_outputs * width) * (n_outputs * width) ** 2 / 2
+        own = n_outputs * (n_rows * min(self.problem.row_length, width) ** 2 + width**3) / 2
+        return own if self.rest is None else own + self.rest.cost(n_rows)
 
-    def solve(self, right: Floats) -> Floats:
-        half = solve_upper(self.factor, (right * self.scale)[self.order], transposed=True)
-        solution = np.zeros(len(right))
-        solution[self.order] = solve_upper(self.factor, half)
-        return solution * self.scale
+    def build(self, theta: Floats, n_rows: int | None, damping: float) -> None:
+        objective, problem, chosen = self.objective, self.problem, np.ones(theta.shape, bool)
+        if self.rest is not None:
+            self.rest.build(theta, n_rows, damping)
+            lightest = np.argsort(-self.rest.diagonal[:, :-1].sum(axis=0), kind="stable")
+            chosen[:, lightest[self.n_exact :]] = False
+        self.is_exact, self.factors, self.is_singular = chosen, [], False
+        self.masks = independent_parts(objective, chosen, self.is_coupled)
+        for hessian, is_flat in hessians(objective, theta, self.masks, n_rows, damping):
+            factor = Cholesky(hessian, 0.0 if damping else problem.noise, problem.threads)
+            self.factors.append(factor)
+            self.is_singular |= is_flat or factor.is_singular
+
+    def solve(self, gradient: Floats) -> Floats:
+        step = np.zeros(gradient.shape)
+        for mask, factor in zip(self.masks, self.factors, strict=True):
+            step[mask] = factor.solve(gradient[mask])
+        if self.rest is not None:
+            others = np.where(self.is_exact, 0, self.rest.solve(gradient))
+            others[:, -1] = -(others[:, :-1] * self.rest.means).sum(axis=1)
+            step += others
+        return step

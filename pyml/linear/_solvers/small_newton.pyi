@@ -1,6 +1,6 @@
 from pyml._core.arrays import Floats
-from pyml.linear._problem.class_rows import ClassProblem
+from pyml.linear._problem.objective import Objective
 
 def newton_steps(
-    problem: ClassProblem, start: Floats, is_hinge: bool, max_steps: int
+    objective: Objective, start: Floats, tol: float, max_steps: int
 ) -> tuple[Floats, int]: ...

@@ -8,8 +8,8 @@ from pyml._linalg import DenseDesign
 from pyml._linalg.blas import pivoted_cholesky
 from pyml._moments.triangle import gram_of, solve_upper, triangularize_rows
 
-TRUSTED_PIVOT = 1e-6
-PANEL = 32
+TRUSTED_PIVOT = 1e-6  # of the largest, which leaves Cholesky ten digits
+PANEL = 32  # LAPACK's usual block of reflectors
 
 
 def solve_wide(

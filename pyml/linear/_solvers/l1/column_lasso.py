@@ -5,31 +5,45 @@ Coordinate descent, with Anderson extrapolation every few sweeps (Bertrand and M
 
 import numpy as np
 
-from pyml._core.arrays import Floats, Indices, Matrix
-from pyml.linear._settings import Settings
+from pyml._core.arrays import Floats, Indices
+from pyml.linear._problem.objective import Objective, Point
+from pyml.linear._problem.row_block import RowBlock
 from pyml.linear._solvers.l1.coordinate_sweeps import sweep_columns, weighted_column_sums
 
-MAX_SWEEPS = 200
-ANDERSON_DEPTH = 5
+MAX_SWEEPS = 200  # the next round goes on from there, with a fresh model
+ANDERSON_DEPTH = 5  # as in the paper
+LEAST_CURVATURE = 1e-6  # of the typical one, so that a column of saturated rows takes a finite step
 
 
-class SparseColumns:
-    """Solves subproblems on chosen columns of one matrix."""
+class ColumnModel:
+    """Solves one output at a time, on columns whose Gram matrix would be far larger than they."""
 
-    def __init__(self, matrix: Matrix, settings: Settings) -> None:
-        by_column = matrix.tocsc()
+    def __init__(self, objective: Objective, block: RowBlock) -> None:
+        by_column = block.design.matrix.tocsc()
         starts, rows = by_column.indptr.astype(np.int64), by_column.indices
         self.arrays = starts, rows.astype(np.int32, copy=False), by_column.data
-        self.settings = settings
+        self.problem, self.penalty, self.block = objective.problem, objective.penalty, block
+        shares = block.rows.full_weights() / self.problem.columns.total_weight
+        self.floor = LEAST_CURVATURE * self.problem.null.curvature * shares
 
-    def moments(self, columns: Indices, weights: Floats) -> tuple[Floats, Floats]:
-        """The weighted mean (zero without an intercept) and the curvature of each column."""
-        sums = np.empty((2, len(columns)))
-        weighted_column_sums(*self.arrays, columns, weights, sums)
-        means = sums[0] * (self.settings.fit_intercept / weights.sum())
-        return means, np.maximum(sums[1] - means * sums[0], 0) + self.settings.lambda2
+    def minimize(self, point: Point, columns: Indices, tol: Floats) -> Floats:
+        """The theta that minimises the model over these columns and the intercepts."""
+        target, sums = point.theta.copy(), np.empty((2, len(columns)))
+        for k, curvatures in enumerate(self.block.curvature(point.theta).diagonal.T):
+            weights = np.maximum(curvatures, self.floor)
+            # The intercept drops out of columns that are centred under these weights.
+            weighted_column_sums(*self.arrays, columns, weights, sums)
+            means = sums[0] * (self.problem.fit_intercept / weights.sum())
+            moments = means, np.maximum(sums[1] - means * sums[0], 0) + self.penalty.lambda2
+            start, gradient = point.theta[k, columns], point.gradient[k]
+            slopes = gradient[columns] - means * gradient[-1]
+            target[k, columns] = coef = self._descend(
+                columns, weights, moments, slopes, start, tol[k]
+            )
+            target[k, -1] -= gradient[-1] / weights.sum() + means @ (coef - start)
+        return target
 
-    def minimize(
+    def _descend(
         self,
         columns: Indices,
         weights: Floats,
@@ -39,7 +53,7 @@ class SparseColumns:
         tol: float,
     ) -> Floats:
         """The minimiser of the quadratic that `sweep_columns` defines, plus the L1 term."""
-        lambda1, lambda2, total = self.settings.lambda1, self.settings.lambda2, weights.sum()
+        lambda1, lambda2, total = self.penalty.lambda1, self.penalty.lambda2, weights.sum()
         problem = (*self.arrays, columns, weights, total, *moments, slopes, start, lambda1, lambda2)
         inverse_weights = np.divide(1, weights, out=np.zeros_like(weights), where=weights > 1e-300)
 

@@ -4,81 +4,120 @@ Each round scans all features once, then solves a quadratic model on the non-zer
 worst violators (Bertrand et al., 2022). For least squares that model is exact.
 """
 
-from typing import Protocol
+import math
 
 import numpy as np
 
-from pyml._core.arrays import Floats, Indices
-from pyml._progress import progress
-from pyml.linear._problem.objective import ROUNDING, Objective, Point, Solution
-from pyml.linear._solvers.lbfgs import MAX_TRIALS
+from pyml._core.arrays import Floats
+from pyml.linear._problem.curvature import Mask
+from pyml.linear._problem.hessian import MAX_FACTORED
+from pyml.linear._problem.objective import Objective, Point
+from pyml.linear._solvers.l1.column_lasso import ColumnModel
+from pyml.linear._solvers.l1.gram_lasso import JITTER, minimize_on_hessian
+from pyml.linear._solvers.line_search import MAX_TRIALS, has_fallen
+from pyml.linear._solvers.preconditioner import MOST_ROWS_PER_COLUMN, damping
+from pyml.linear._solvers.stopping import NewtonStep, RefinedMethod, dot
 
-FIRST_SIZE = 250
-N_SPARE = 50
-MAX_STALLS = 5
-
-
-class LocalModel(Protocol):
-    """A quadratic model of the smooth part of an objective."""
-
-    def minimize(self, point: Point, columns: Indices, tol: Floats) -> Floats:
-        """Minimise it plus the L1 term over some columns and the intercept; `tol` is per output."""
-
-
-def solve_on_working_sets(
-    objective: Objective, model: LocalModel, start: Floats, first_size: int = FIRST_SIZE
-) -> Solution:
-    """Minimise from `start`, until no coordinate violates optimality by more than `tol`."""
-    settings = objective.settings
-    point, least, stalls = objective.at(start), np.inf, 0
-    with progress(settings.verbose, "working sets", None) as report:
-        for iteration in range(settings.max_iter + 1):
-            worst = float(objective.violations(point.theta, point.gradient).max())
-            stuck = stalls > MAX_STALLS and settings.tol >= 0
-            if worst <= settings.tol or iteration == settings.max_iter or stuck:
-                break
-            columns, is_complete = _choose(objective, point, first_size)
-            # An exact model of all that matters is worth solving to the end.
-            final = is_complete and objective.is_quadratic
-            tol = max(settings.tol / 100, 1e-15, 0 if final else min(0.1, worst**0.5) * worst)
-            target = model.minimize(point, columns, tol * objective.unit)
-            previous, point = point, _backtrack(objective, point, target)
-            progressed = worst < least or point.value < previous.value * (1 - ROUNDING)
-            least, stalls = min(least, worst), 0 if progressed else stalls + 1
-            report(iteration + 1)
-    gap = _duality_gap(objective, point) if objective.is_quadratic else None
-    return Solution(point.theta, iteration, worst <= settings.tol, dual_gap=gap, point=point)
+FIRST_SIZE = 250  # columns, whose Gram matrix costs about a pass over wide data
+N_SPARE = 50  # columns near to violating, which save a later round
+FEWEST_ROWS = 4000  # in a sample, which doubles every so many rounds:
+ROUNDS_PER_DOUBLING = 8
+PASSES_PER_ROUND = 10  # what the sweeps of a round cost, roughly
 
 
-def _choose(objective: Objective, point: Point, first_size: int) -> tuple[Indices, bool]:
-    """The support and as many violators again, and whether that is all of them.
+class WorkingSets(RefinedMethod):
+    """On sparse `columns` if given; else, and once refined, on the Hessian of the working set."""
 
-    Where they are few, the features nearest to violating join them, which saves later rounds.
-    """
-    in_support = np.abs(point.theta[:, :-1]).max(axis=0) > 0
-    if first_size >= len(in_support):
-        return np.arange(len(in_support)), True
-    excess = (np.abs(point.gradient) - objective.settings.lambda1) * objective.gradient_scale
-    excess = np.where(in_support, -np.inf, excess.max(axis=0)[:-1])
-    room, n_violators = max(first_size, int(in_support.sum())), int(np.sum(excess > 0))
-    count = min(room, n_violators + N_SPARE, len(excess))
-    in_support[np.argpartition(excess, -count)[-count:]] = True
-    return np.flatnonzero(in_support), n_violators <= max(N_SPARE, room // 50)
+    name = "working sets"
+
+    def __init__(self, objective: Objective, tol: float, columns: ColumnModel | None = None):
+        self.objective, self.problem, self.tol = objective, objective.problem, tol
+        self.columns, self.is_refined, self.n_rounds = columns, False, 0
+        self.last_target: tuple[Point, Floats] | None = None
+
+    def advance(self, point: Point, violation: float) -> Point | None:
+        if self.last_target is not None and self.last_target[0] is point:
+            target = self.last_target[1]
+        else:
+            target = self._minimize_model(point, violation)
+        descent, move = self._descent(point, target), target - point.theta
+        for _ in range(MAX_TRIALS if descent < 0 else 0):
+            trial = self.objective.at(target)
+            trial_descent = descent + dot(trial.gradient - point.gradient, move)
+            if has_fallen(point, trial, descent, trial_descent):
+                return trial
+            descent, move = descent / 2, move / 2
+            target = point.theta + move
+        return None
+
+    def refined(self, point: Point) -> "WorkingSets":
+        if fits_hessian(self.objective, point):
+            self.columns, self.is_refined = None, True
+        return self
+
+    def newton_cost(self, point: Point) -> float:
+        rounds = hessian_cost(self.objective, point) / PASSES_PER_ROUND
+        return rounds + 2 if self.columns else min(rounds, 2)
+
+    def newton_step(self, point: Point) -> NewtonStep:
+        target = self._minimize_model(point, self.objective.violation(point))
+        self.last_target = point, target
+        return NewtonStep(
+            target - point.theta, -self._descent(point, target), None, self.is_refined
+        )
+
+    def _descent(self, point: Point, target: Floats) -> float:
+        """The change of the objective without its curvature: up to twice the model's change."""
+        shrinkage = float(np.sum(np.abs(target[:, :-1]) - np.abs(point.theta[:, :-1])))
+        return (
+            dot(point.gradient, target - point.theta) + self.objective.penalty.lambda1 * shrinkage
+        )
+
+    def _minimize_model(self, point: Point, violation: float) -> Floats:
+        objective, problem = self.objective, self.problem
+        chosen, is_complete = _choose(objective, point)
+        columns = np.flatnonzero(chosen[:, :-1].any(axis=0))
+        # Far from the optimum a rough solve will do, unless the model is exact and complete.
+        rough = 0 if is_complete and objective.is_quadratic else min(0.1, violation**0.5)
+        tol = max(min(self.tol, violation) / 100, 1e-15, rough * violation) * problem.null.unit
+        self.n_rounds += 1
+        if self.columns is not None:
+            return self.columns.minimize(point, columns, tol)
+        n_rows = max(MOST_ROWS_PER_COLUMN * len(columns), FEWEST_ROWS)
+        n_rows <<= min(self.n_rounds // ROUNDS_PER_DOUBLING, 30)
+        damped = JITTER**2 if objective.is_quadratic else damping(violation)
+        model = (None, 0.0) if self.is_refined else (n_rows, damped)
+        return minimize_on_hessian(objective, point, chosen, *model, tol.min())[0]
 
 
-def _backtrack(objective: Objective, point: Point, target: Floats) -> Point:
-    for _ in range(MAX_TRIALS):
-        trial = objective.at(target)
-        if objective.is_quadratic or trial.value <= point.value + ROUNDING * abs(point.value):
-            return trial
-        target = (target + point.theta) / 2
-    return point
+def fits_hessian(objective: Objective, point: Point) -> bool:
+    """Whether the Hessians of the working set can be factored."""
+    return _largest_part(objective, point) <= MAX_FACTORED
 
 
-def _duality_gap(objective: Objective, point: Point) -> float:
-    """A bound on the distance to the optimal objective, from the rescaled residuals."""
-    coef, gradient = point.theta[:, :-1], point.gradient[:, :-1]
-    lambda1, l1_term = objective.settings.lambda1, objective.l1_term(point.theta)
-    share = lambda1 / max(lambda1, float(np.abs(gradient).max()))
-    smooth = point.value - l1_term
-    return max(0.0, (1 - share) ** 2 * smooth + l1_term + share * float(np.vdot(coef, gradient)))
+def hessian_cost(objective: Objective, point: Point) -> float:
+    """Of those Hessians on all rows, in passes."""
+    problem, size = objective.problem, _largest_part(objective, point)
+    length = size if problem.loss.is_coupled else min(size, problem.row_length)
+    n_parts = 1 if problem.loss.is_coupled else problem.loss.n_outputs
+    return n_parts * (problem.columns.n_rows * length**2 + size**3) / 2 / problem.pass_cost
+
+
+def _largest_part(objective: Objective, point: Point) -> int:
+    counts = _choose(objective, point)[0].sum(axis=1)
+    return int(counts.sum() if objective.problem.loss.is_coupled else counts.max())
+
+
+def _choose(objective: Objective, point: Point) -> tuple[Mask, bool]:
+    """The support and as many violators again, and whether that is nearly all of them."""
+    chosen = point.theta != 0
+    chosen[:, -1] = False
+    n_outputs, n_columns = len(chosen), chosen.shape[1] - 1
+    room = max(FIRST_SIZE * n_outputs, int(chosen.sum()))
+    excess = np.abs(objective.centred_gradient(point)) - objective.penalty.lambda1
+    excess = np.where(chosen, -math.inf, excess * objective.gradient_scale)[:, :-1].ravel()
+    n_violators = int(np.sum(excess > 0))
+    wanted = room if n_columns <= FIRST_SIZE and objective.is_quadratic else n_violators + N_SPARE
+    count = min(room, wanted, len(excess))
+    chosen[np.divmod(np.argpartition(excess, -count)[-count:], n_columns)] = True
+    return chosen, n_violators <= max(N_SPARE, room // 50) or count == len(excess)

@@ -1,0 +1,133 @@
+"""The Hessian of a loss on some rows, H = sum_i B_i (x) a_i a_i', where a_i = (x_i - centre, 1).
+
+B_i is row i's weighted Hessian by its scores. A mask in the shape of theta chooses entries of H,
+which are then taken in row-major order.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml._core.arrays import Floats
+from pyml._linalg import DenseDesign, Design
+from pyml._loss import Loss
+from pyml._sampling import sample_rows
+
+Mask: TypeAlias = NDArray[np.bool_]
+
+SLICE_VALUES, FEWEST_SLICE_ROWS = 2**17, 512  # 1 MB stays in cache; fewer rows would starve BLAS
+
+
+class Curvature(NamedTuple):
+    """B_i has this `diagonal`, and off it minus the outer product of `coupling` with itself."""
+
+    design: Design
+    y: NDArray[Any]
+    diagonal: Floats
+    coupling: Floats | None
+
+    def column_sums(self) -> tuple[Floats, Floats]:
+        """In the shape of theta: the intercepts' rows of H, and its diagonal."""
+        sums, squares = np.empty((2, self.diagonal.shape[1], self.design.n_columns + 1))
+        for k, weights in enumerate(self.diagonal.T):
+            sums[k, :-1], squares[k, :-1], _, _ = self.design.column_sums(weights.copy())
+            sums[k, -1] = squares[k, -1] = weights.sum()
+        return sums, squares
+
+    def matrices(self, masks: list[Mask], most_rows: int | None = None) -> list[Floats]:
+        """H in each mask. With `most_rows`, each output samples the rows where it is curved."""
+        design, used = self._narrowed(np.any([mask.any(axis=0) for mask in masks], axis=0))
+        return [self._matrix(design, mask[:, used], most_rows) for mask in masks]
+
+    def products(self, mask: Mask, vectors: Floats) -> tuple[Floats, Floats]:
+        """V H and V H V'. Unlike H itself, they lose no digits where columns nearly cancel."""
+        design, used = self._narrowed(mask.any(axis=0))
+        outputs = np.flatnonzero(mask.any(axis=1))
+        mask = mask[outputs][:, used]
+        directions = np.zeros((len(vectors), *mask.shape))
+        directions[:, mask] = vectors
+        flat = directions.reshape(-1, mask.shape[1])
+        cross, inner = np.zeros(flat.shape), np.zeros((len(vectors), len(vectors)))
+        for rows in _slices(design.n_rows, len(flat)):
+            part = design.take_rows(rows)
+            moves = part.product(flat[:, :-1], flat[:, -1].copy())
+            moves = moves.reshape(part.n_rows, len(vectors), len(outputs))
+            if self.coupling is None or len(outputs) == 1:
+                pulls = moves * self.diagonal[rows, None, outputs]
+            else:
+                moves, pulls = _coupled(moves, self.coupling[rows], outputs)
+            inner += np.tensordot(pulls, moves, axes=([0, 2], [0, 2]))
+            factors = pulls[:, :, : len(outputs)].reshape(part.n_rows, -1)
+            cross += np.column_stack([part.transposed_product(factors), factors.sum(axis=0)])
+        return cross.reshape(directions.shape)[:, mask], inner
+
+    def count_fading(self, loss: Loss, theta: Floats, step: Floats) -> tuple[int, int]:
+        """The scores whose curvature the step halves, and those of them that run away.
+
+        A score runs away along a tail such as exp(-score), where the gradient fades as well, and
+        neither reaches zero.
+        """
+        with np.errstate(all="ignore"):
+            (slopes, curvatures), (new_slopes, new_curvatures) = (
+                loss.derivatives(self.y, self.design.product(point[:, :-1], point[:, -1].copy()))
+                for point in (theta, theta + step)
+            )
+        fades = (self.diagonal > 0) & (new_curvatures < curvatures / 2)
+        runs = fades & (new_curvatures > 0) & (np.abs(new_slopes) < np.abs(slopes) / 2)
+        return int(fades.sum()), int(runs.sum())
+
+    def _narrowed(self, used: Mask) -> tuple[Design, Mask]:
+        """The design on the columns in use, of which it needs at least one."""
+        used = np.append(used[:-1], True)
+        used[0] |= not used[:-1].any()
+        kept = np.flatnonzero(used[:-1])
+        return self.design if used.all() else self.design.take_columns(kept), used
+
+    def _matrix(self, design: Design, mask: Mask, most_rows: int | None) -> Floats:
+        outputs, columns = np.nonzero(mask)
+        if outputs[0] == outputs[-1]:
+            gram = _weighted_gram(design, self.diagonal[:, outputs[0]], most_rows)
+            return gram.copy() if len(columns) == len(gram) else gram[columns].take(columns, axis=1)
+        matrix = np.zeros((len(outputs), len(outputs)))
+        if self.coupling is not None:
+            # Z'Z, where Z has the column a[:, j] * coupling[:, k] for each chosen entry (k, j).
+            for rows in _slices(design.n_rows, len(outputs)):
+                part = design.take_rows(rows)
+                features = np.ones((design.n_columns + 1, part.n_rows))
+                features[:-1] = part.dense_columns(np.arange(design.n_columns))
+                products = features[columns]
+                products *= self.coupling[rows].T.copy()[outputs]
+                matrix -= DenseDesign(products.T, design.threads).gram(None)[:-1, :-1]
+        bounds = np.searchsorted(outputs, np.arange(len(mask) + 1))
+        for k, weights in enumerate(self.diagonal.T):
+            own = slice(bounds[k], bounds[k + 1])
+            matrix[own, own] = _weighted_gram(design, weights, None)[columns[own]][:, columns[own]]
+        return matrix
+
+
+def _weighted_gram(design: Design, weights: Floats, most_rows: int | None) -> Floats:
+    if most_rows is not None and design.n_rows > 1.5 * most_rows and weights.any():
+        drawn, boost = sample_rows(weights, most_rows)
+        design, weights = design.take_rows(drawn), weights[drawn] * boost
+    return design.gram(weights.copy())
+
+
+def _coupled(moves: Floats, coupling: Floats, outputs: Any) -> tuple[Floats, Floats]:
+    """Moves z of shape (rows, vectors, outputs), less their mean; and B z = w p (z - p'z).
+
+    Outputs that do not move are merged into one, which is added last.
+    """
+    roots = coupling.sum(axis=1, keepdims=True)
+    shares = np.column_stack([coupling[:, outputs], np.delete(coupling, outputs, 1).sum(axis=1)])
+    shares /= np.where(roots > 0, roots, 1)
+    moves = np.pad(moves, [(0, 0), (0, 0), (0, 1)])
+    # Measured from the likeliest class, the mean cancels no digits where that class is certain.
+    moves -= np.take_along_axis(moves, shares.argmax(axis=1)[:, None, None], axis=2)
+    moves -= moves @ shares[:, :, None]
+    return moves, moves * (roots**2 * shares)[:, None]
+
+
+def _slices(n_rows: int, row_length: int) -> list[slice]:
+    step = max(SLICE_VALUES // row_length, FEWEST_SLICE_ROWS)
+    return [slice(start, start + step) for start in range(0, n_rows, step)]

@@ -1,0 +1,160 @@
+"""One block's part of a problem: its sums of the loss and of the loss's derivatives."""
+
+from collections.abc import Callable
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from pyml._core.arrays import Floats, Indices, Matrix
+from pyml._linalg import make_design
+from pyml._loss import Loss, LossStep
+from pyml._sampling import sample_rows
+from pyml._source import Block, ColumnSummary, add
+from pyml.linear._problem.curvature import Curvature
+
+FEWEST_SAMPLED = 64  # from one block, which may be small and yet hold all rows of some kind
+RARE_SHARE = 1 / 400  # a sample of the least size, 2,000, has only five rows of a rarer level
+SLICE_SCORES = 2**18  # 2 MB for each array of derivatives
+
+
+class Rows(NamedTuple):
+    """Weighted rows. y holds class codes, or has a column for each target."""
+
+    X: Matrix
+    y: NDArray[Any]
+    weights: Floats | None
+
+    @classmethod
+    def joined(cls, parts: list["Rows"]) -> "Rows":
+        matrices = [part.X for part in parts]
+        all_dense = all(isinstance(X, np.ndarray) for X in matrices)
+        return cls(
+            np.vstack(matrices)
+            if all_dense
+            else sparse.vstack([sparse.csr_array(X) for X in matrices], "csr"),
+            np.concatenate([part.y for part in parts]),
+            np.concatenate([part.full_weights() for part in parts]),
+        )
+
+    def full_weights(self) -> Floats:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+
+class RowBlock:
+    """`design` is X - centre, and scores are measured from `origin`. `columns` covers all blocks.
+
+    Every sum is divided by the weight of all blocks, so that their sums add up to a mean.
+    """
+
+    def __init__(
+        self, block: Block, loss: Loss, columns: ColumnSummary, centre: Floats, origin: Floats
+    ) -> None:
+        self.rows, self.loss, self.columns = Rows(block.X, block.y, block.weights), loss, columns
+        self.design, self.origin = make_design(block.X, block.threads, centre), origin
+        self.step = LossStep(loss, block.y, block.weights, origin)
+        self.evaluated_at: Floats | None = None
+
+    def scores(self, theta: Floats) -> Floats:
+        scores: Floats = self.design.product(theta[:, :-1], theta[:, -1] + self.origin)
+        return scores
+
+    def evaluate(self, theta: Floats) -> tuple[float, Floats]:
+        """The loss and its gradient, from one fused pass where the loss is compiled."""
+        gradient = np.empty(theta.shape)
+        if self.loss.is_compiled:
+            sums = self.design.sweep(theta[:, :-1], theta[:, -1].copy(), self.step)
+            self.evaluated_at = theta.copy()
+        else:
+            sums = self._sweep_in_python(theta)
+        value, gradient[:, :-1], gradient[:, -1] = sums
+        gradient /= self.columns.total_weight
+        return value / self.columns.total_weight, gradient
+
+    def _sweep_in_python(self, theta: Floats) -> tuple[float, Floats, Floats]:
+        scores, y = self.scores(theta), self.rows.y
+        with np.errstate(all="ignore"):  # a trial step may leave the loss's domain, and is refused
+            value = float(self.weighted(self.loss.value(y, scores)[:, None]).sum())
+            factors = self.weighted(self.loss.gradient(y, scores))
+            return value, self.design.transposed_product(factors), factors.sum(axis=0)
+
+    def weighted(self, values: Floats, rows: slice | Indices = slice(None)) -> Floats:
+        """Values times their rows' weights: zero in a row without weight, whatever it holds."""
+        if self.rows.weights is None:
+            return values
+        weights = self.rows.weights[rows, None]
+        return np.where(weights > 0, values, 0) * weights
+
+    def curvature(
+        self, theta: Floats, rows: slice | Indices = slice(None), boost: Floats | float = 1.0
+    ) -> Curvature:
+        """The curvature at theta in some rows, each counted `boost` times."""
+        design, y, coupling = self.design, self.rows.y[rows], None
+        if len(y) < design.n_rows:
+            design = design.take_rows(rows)
+        shares = self.weighted(np.ones((len(y), 1)), rows)
+        shares *= np.reshape(boost / self.columns.total_weight, (-1, 1))
+        if self.loss.is_quadratic:
+            diagonal = np.broadcast_to(shares, (len(y), len(theta)))
+        elif self.loss.is_compiled and len(theta) == 1:  # the sweep has noted it
+            noted = self._row_curvature(theta)[rows] * (boost / self.columns.total_weight)
+            diagonal = noted[:, None]
+        else:
+            scores = design.product(theta[:, :-1], theta[:, -1].copy())
+            with np.errstate(all="ignore"):
+                diagonal = np.where(shares > 0, self.loss.derivatives(y, scores)[1], 0) * shares
+            if (means := self.loss.coupling(scores)) is not None:
+                coupling = np.sqrt(shares) * means
+        return Curvature(design, y, diagonal, coupling)
+
+    def sum_curvature(
+        self, statistic: Callable[..., Any], theta: Floats, size: int, *arguments: Any
+    ) -> Any:
+        """`statistic(curvature, *arguments)` of this block's part of a sample of `size` rows."""
+        n_rows, quota = self.design.n_rows, self._quota(size)
+        if quota < n_rows and self.loss.is_compiled and not self.loss.is_quadratic:
+            importance = self._row_curvature(theta) * self._leverage
+            if importance.any():
+                return statistic(self.curvature(theta, *sample_rows(importance, quota)), *arguments)
+        step = max(SLICE_SCORES // len(theta), 1)
+        slices = (slice(start, start + step) for start in range(0, n_rows, step))
+        return reduce(add, (statistic(self.curvature(theta, rows), *arguments) for rows in slices))
+
+    def sample(self, size: int, class_totals: Floats | None) -> Rows:
+        """This block's part of a reweighted sample, which favours rare classes and rare values."""
+        X, y, _ = self.rows
+        weights = self.rows.full_weights()
+        importance = weights * self._leverage
+        if class_totals is not None:
+            importance /= np.sqrt(np.where(class_totals > 0, class_totals, 1))[y]
+        drawn, boost = sample_rows(importance, self._quota(size))
+        return Rows(X[drawn], y[drawn], weights[drawn] * boost)
+
+    def _quota(self, size: int) -> int:
+        share = self.design.n_rows / self.columns.n_rows
+        return max(round(size * share), min(size, FEWEST_SAMPLED))
+
+    def _row_curvature(self, theta: Floats) -> Floats:
+        if self.evaluated_at is None or not np.array_equal(theta, self.evaluated_at):
+            self.evaluate(theta)
+        return self.step.row_curvature
+
+    @cached_property
+    def _leverage(self) -> Floats | float:
+        """Roughly: 1 for most rows, and far more for the few that alone inform a rare level."""
+        design, variance, extent = self.design, self.columns.variance, self.columns.extent
+        if isinstance(design.matrix, np.ndarray):
+            is_rare = variance < RARE_SHARE * extent**2
+            if not is_rare.any():
+                return 1.0
+            # For a 0/1 column this is 1 / its share of ones.
+            coef = np.where(is_rare, extent, 0) / np.maximum(variance, 1e-300)
+            leverage = np.abs(design.product(coef[None], np.zeros(1))[:, 0])
+        else:
+            matrix = design.matrix
+            inverse_shares = design.n_rows / np.maximum(np.bincount(matrix.indices), 1)
+            running = np.append(0, np.cumsum(inverse_shares[matrix.indices]))
+            leverage = np.diff(running[matrix.indptr])
+        return 1 + np.minimum(leverage / design.n_columns, design.n_rows)

@@ -1,0 +1,208 @@
+"""Picks a solver from the shape of the data, the penalty and what the loss declares of itself."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pyml._core.arrays import Floats, Matrix
+from pyml.linear._history import History
+from pyml.linear._problem import LeastSquaresProblem, Objective, Problem, Regularizer, RowProblem
+from pyml.linear._problem.row_space import in_row_space, suits_row_space
+from pyml.linear._solvers.descent import descend_at_rate, history_of, new_recorder
+from pyml.linear._solvers.dual import DualDescent, suits_dual
+from pyml.linear._solvers.inverses import DiagonalInverse
+from pyml.linear._solvers.l1.column_lasso import ColumnModel
+from pyml.linear._solvers.l1.orthant_wise import OrthantWise
+from pyml.linear._solvers.l1.working_set import WorkingSets
+from pyml.linear._solvers.lbfgs import MEMORY, Lbfgs
+from pyml.linear._solvers.least_squares import solve_from_statistics, solve_in_row_space
+from pyml.linear._solvers.options import Solution, SolverOptions, Start
+from pyml.linear._solvers.preconditioner import Preconditioner
+from pyml.linear._solvers.small_newton import newton_steps
+from pyml.linear._solvers.stopping import Method, Result, iterate
+from pyml.linear._solvers.user_optimizer import run_optimizer
+
+# Widths up to which one Gram matrix costs less than the passes of an iterative method
+ALWAYS_SUMMARIZED_COLUMNS, MAX_SPARSE_SUMMARIZED_COLUMNS = 1024, 2048
+TINY_WIDTH = 128  # below this the Gram matrix is cheap even for wide data
+MAX_DENSIFIED_VALUES = 2**22  # 32 MB
+# Parameters up to which proximal Newton on a Hessian beats sweeps or first-order steps
+MAX_DENSE_L1_SIZE, MAX_SPARSE_L1_SIZE = 2500, 625
+SMALL_WORK = 1e7  # multiplications that take as long as the Python of a few L-BFGS steps
+MAX_SMALL_STEPS = 50  # Newton's method needs more only where it is in trouble
+# A start from a sixteenth of the rows costs about one pass over all, and is no better than 1e-3.
+WARM_UP_SHARE, WARM_UP = 16, SolverOptions(max_iter=30, tol=1e-3)
+WARM_UP_ROWS_PER_PARAMETER, FEWEST_WARM_UP_ROWS = 30, 3000  # fewer rows would mislead
+GATHERED_VALUES = 2**22  # the most that a sample may bring from a cluster
+
+
+def prefers_statistics(X: Matrix, penalty: Regularizer, options: SolverOptions) -> bool:
+    """Whether least squares on X should be posed as a `LeastSquaresProblem`."""
+    n_rows, n_columns = X.shape
+    if n_columns >= max(n_rows, TINY_WIDTH):
+        return False
+    if n_columns <= ALWAYS_SUMMARIZED_COLUMNS:
+        return True
+    is_affordable = isinstance(X, np.ndarray) or n_columns <= MAX_SPARSE_SUMMARIZED_COLUMNS
+    return is_affordable and _is_plain_ridge(penalty, options)
+
+
+def solve(problem: Problem, penalty: Regularizer, start: Start, options: SolverOptions) -> Solution:
+    """Minimise the problem's mean loss plus the penalty."""
+    is_summary = isinstance(problem, LeastSquaresProblem)
+    if isinstance(problem, LeastSquaresProblem) and _is_plain_ridge(penalty, options):
+        return solve_from_statistics(problem, float(penalty.lambda2))
+    objective = Objective(problem.as_rows() if is_summary else problem, penalty)
+    theta = None if start.coef is None else objective.problem.theta(*start)
+    with np.errstate(over="ignore", invalid="ignore"):  # a trial step may overflow, and is refused
+        (point, *outcome), history = _run(objective, theta, options)
+    theta, rows = point.theta, objective.problem
+    if is_summary and penalty.is_zero and options.learning_rate is None:
+        triangle = problem.statistics.factor(problem.fit_intercept, 0, problem.threads)
+        shortest = triangle.shortest(theta[:, :-1])
+        theta[:, -1] += (theta[:, :-1] - shortest) @ rows.offset
+        theta[:, :-1] = shortest
+    if objective.has_zero_sum and options.solver == "auto":
+        theta[:, -1] -= rows.intercept(theta).mean()
+    is_lasso = objective.is_quadratic and penalty.lambda1 and options.solver == "auto"
+    gap = objective.duality_gap(point) if is_lasso else None
+    values = point.value, point.mean_loss
+    return Solution(
+        theta[:, :-1].copy(), rows.intercept(theta), theta, *values, *outcome, history, gap
+    )
+
+
+def _run(
+    objective: Objective, start: Floats | None, options: SolverOptions
+) -> tuple[Result, History | None]:
+    """Obey the user's choice of solver."""
+    theta = objective.problem.theta() if start is None else start
+    if not (objective.problem.loss.is_compiled and objective.penalty.custom is None):
+        point = objective.at(theta)
+        if not (np.isfinite(point.value) and np.isfinite(point.gradient).all()):
+            raise ValueError("The given loss or penalty is not finite at the starting weights.")
+    if not isinstance(options.solver, str):
+        result = run_optimizer(objective, options.solver, theta, _fixed_diagonal(objective))
+        return _verified(objective, result, options)[0], None
+    if options.solver != "gd":
+        return _minimize(objective, start, options), None
+    recorder = new_recorder(theta)
+    if options.learning_rate is None:
+        method = _first_order(objective, options.tol, 0)
+        result = iterate(objective, method, theta, options, observe=recorder.add)
+    else:
+        result = descend_at_rate(objective, theta, options, recorder)
+        result, target = _verified(objective, result, options)
+        if not result.converged and result.point.value > target:
+            theta, n_done = result.point.theta, result.n_iter
+            result = descend_at_rate(objective, theta, options, recorder, n_done, target)
+    return result, history_of(objective, recorder)
+
+
+def _verified(objective: Objective, result: Result, options: SolverOptions) -> tuple[Result, float]:
+    """Judge a claim to have converged by going on from there. Also the value that would pass."""
+    if not result.converged or options.tol < 0:
+        return result._replace(converged=False), np.inf
+    best = _minimize(objective, result.point.theta.copy(), SolverOptions(tol=options.tol))
+    target = best.point.value + options.tol * objective.size(best.point)
+    converged = best.converged and result.point.value <= target
+    return Result(result.point, result.n_iter, converged, best.is_unbounded), target
+
+
+def _minimize(objective: Objective, start: Floats | None, options: SolverOptions) -> Result:
+    """By "auto" or "lbfgs". Without a `start`, find a good one."""
+    problem, penalty, block = objective.problem, objective.penalty, objective.problem.whole
+    theta, n_done = problem.theta() if start is None else start, 0
+    if objective.has_zero_sum and not penalty.lambda1:
+        theta -= theta.mean(axis=0)
+    if block is not None and _is_plain_ridge(penalty, options) and options.tol >= 0:
+        if problem.loss.is_quadratic and _suits_direct_solve(problem):
+            return Result(objective.at(solve_in_row_space(objective, block)), 1, True)
+        if start is None and suits_row_space(objective):
+            small, lift = in_row_space(objective, block)
+            found = _minimize(small, None, options)
+            theta = start = lift(found.point.theta)
+            n_done = found.n_iter
+        elif _is_small(problem):
+            most = min(options.max_iter, MAX_SMALL_STEPS)
+            theta, n_done = start, _ = newton_steps(objective, theta, options.tol, most)
+        elif start is None and suits_dual(objective):
+            return iterate(objective, DualDescent(objective, block, options.tol), theta, options)
+    if start is None and options.tol >= 0:
+        theta = _warm_start(objective, theta, options)
+    return iterate(objective, _method(objective, options), theta, options, n_done)
+
+
+def _method(objective: Objective, options: SolverOptions) -> Method:
+    problem, penalty, tol = objective.problem, objective.penalty, options.tol
+    # Differences give a user's part a curvature that is good enough to finish on, not to start.
+    if not problem.loss.is_compiled or penalty.custom is not None:
+        return _first_order(objective, tol, MEMORY)
+    if not penalty.lambda1:
+        if problem.loss.is_quadratic:
+            return _first_order(objective, tol, MEMORY)
+        return Lbfgs(objective, Preconditioner(objective, tol), MEMORY)
+    if options.solver == "auto":
+        size, is_dense = problem.shape[0] * problem.shape[1], problem.columns.is_dense
+        is_independent = not problem.loss.is_coupled
+        is_small = size <= (MAX_DENSE_L1_SIZE if is_dense else MAX_SPARSE_L1_SIZE)
+        if is_small or (is_dense and is_independent):
+            return WorkingSets(objective, tol)
+        is_plain = penalty.is_elastic_net and np.ndim(penalty.lambda2) == 0
+        if is_independent and is_plain and problem.whole is not None:
+            return WorkingSets(objective, tol, ColumnModel(objective, problem.whole))
+    return _first_order(objective, tol, MEMORY)
+
+
+def _first_order(objective: Objective, tol: float, memory: int) -> Method:
+    """Scaled by a fixed diagonal, until that proves too slow or too weak to judge the optimum."""
+    if objective.penalty.lambda1:
+        return OrthantWise(objective, tol, memory)
+    return Lbfgs(objective, Preconditioner(objective, tol, _fixed_diagonal(objective)), memory)
+
+
+def _fixed_diagonal(objective: Objective) -> DiagonalInverse:
+    problem = objective.problem
+    if objective.penalty.is_zero and len(problem.centre) >= problem.columns.n_counted:
+        # Many answers fit. Steps from zero reach the shortest only if no column is rescaled.
+        mean = objective.diagonal[:-1].mean()
+        return DiagonalInverse(objective, np.full(len(problem.centre), mean))
+    return DiagonalInverse(objective)
+
+
+def _warm_start(objective: Objective, null: Floats, options: SolverOptions) -> Floats:
+    """On many rows, take the first, expensive steps on a sample of them."""
+    problem, penalty, columns = objective.problem, objective.penalty, objective.problem.columns
+    size = columns.n_rows // WARM_UP_SHARE
+    if problem.whole is None:
+        size = min(size, columns.affordable_rows(GATHERED_VALUES))
+    is_curved = problem.loss.is_compiled and not problem.loss.is_quadratic
+    is_large = size >= max(WARM_UP_ROWS_PER_PARAMETER * null.size, FEWEST_WARM_UP_ROWS)
+    if not (is_curved and is_large and penalty.is_elastic_net):
+        return null
+    rows = problem.sample(size)
+    sample = RowProblem.of_rows(rows, problem.loss, problem.fit_intercept, problem.threads)
+    # One row's worth of ridge keeps the weights finite where only the sample is separable.
+    ridge = penalty.lambda2 + float(np.median(objective.diagonal[:-1])) / size
+    rough = WARM_UP._replace(solver=options.solver)
+    theta = _minimize(Objective(sample, replace(penalty, lambda2=ridge)), None, rough).point.theta
+    theta[:, -1] += theta[:, :-1] @ (problem.centre - sample.centre)
+    return theta
+
+
+def _is_plain_ridge(penalty: Regularizer, options: SolverOptions) -> bool:
+    """Whether the method is pyml's to choose, and the penalty is at most a ridge."""
+    return options.solver == "auto" and penalty.is_elastic_net and not penalty.lambda1
+
+
+def _suits_direct_solve(problem: RowProblem) -> bool:
+    n_rows, n_columns = problem.columns.n_rows, len(problem.centre)
+    fits = problem.columns.is_dense or n_rows * n_columns <= MAX_DENSIFIED_VALUES
+    return fits and n_columns >= n_rows
+
+
+def _is_small(problem: RowProblem) -> bool:
+    """Whether exact Hessians cost less than Python."""
+    size, width = problem.shape[0] * problem.shape[1], problem.shape[1]
+    per_row = size * (size if problem.loss.is_coupled else 2 * width) + 100
+    return problem.loss.is_compiled and problem.columns.n_rows * per_row + size**3 <= SMALL_WORK

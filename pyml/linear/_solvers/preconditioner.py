@@ -1,0 +1,133 @@
+"""Decides which inverse Hessian L-BFGS starts from, and when to rebuild it.
+
+A build is due once the passes since the last one have cost as much as it did.
+"""
+
+import math
+
+import numpy as np
+
+from pyml._core.arrays import Floats
+from pyml.linear._problem.hessian import MAX_FACTORED
+from pyml.linear._problem.objective import Objective, Point
+from pyml.linear._solvers.inverses import (
+    CholeskyInverse,
+    DiagonalInverse,
+    Inverse,
+    KroneckerInverse,
+)
+
+# Up to these sizes a factor saves more passes than it costs. Sparse passes are the cheaper.
+MAX_COUPLED_SIZE, MAX_DENSE_WIDTH, MAX_SPARSE_WIDTH = 700, 2048, 1024
+MAX_FACTOR_VALUES = 2**25  # 256 MB for the factors of all outputs
+HEAVY_COLUMNS = 512  # in the factor of a Hessian too large for a whole one
+# A sample of m rows for each column gets the eigenvalues right to about 2 / sqrt(m).
+FEWEST_ROWS_PER_COLUMN, MOST_ROWS_PER_COLUMN, FEWEST_ROWS = 3, 60, 2000
+CLUSTER_FACTOR = 16  # on a cluster a sample costs a whole pass, so it should be that much larger
+EARLY_BUILDS = 2  # while the weights still move fast, a cheap inverse is as good as a dear one
+PATIENT_BUILDS = 6  # needing more hints at a sample that misses something
+
+
+def damping(violation: float) -> float:
+    """Guards steps from a sample's blind spots, fading with the gradient as Levenberg's does."""
+    return max(1e-3 * min(violation, 1), 1e-10)
+
+
+class Preconditioner:
+    """Follows the curvature as the weights move; or stays `fixed` until it is refined."""
+
+    def __init__(self, objective: Objective, tol: float, fixed: Inverse | None = None) -> None:
+        self.objective, self.problem, self.tol = objective, objective.problem, tol
+        self.early, self.late = (fixed, fixed) if fixed else _steering_inverses(objective)
+        self.inverse, self.best = self.early, _best_inverse(objective)
+        self.is_fixed, self.is_refined = fixed is not None, False
+        self.n_builds, self.n_steps, self.build_cost, self.violation_at_build = 0, 0, 0.0, math.inf
+
+    def __call__(self, gradient: Floats) -> Floats:
+        step = self.inverse.solve(gradient)
+        step[:, -1] *= self.problem.fit_intercept
+        return step - step.mean(axis=0) if self.objective.has_zero_sum else step
+
+    def prepare(self, point: Point, violation: float) -> bool:
+        """Get ready for a step from the point; return whether the inverse is now exact."""
+        self.n_steps += 1
+        if self.is_fixed or (self.n_builds and not self._is_due(violation)):
+            return False
+        if self.is_refined:
+            self._build(self.best, point, None, 0.0)
+        else:
+            inverse = self.early if self.n_builds < EARLY_BUILDS else self.late
+            self._build(inverse, point, self._sample_size(inverse), damping(violation))
+        self.violation_at_build = violation
+        return self.inverse.is_complete and self.n_rows is None and self._knows_penalty
+
+    def refine(self, point: Point) -> tuple[int | None, bool]:
+        """Build the best inverse, undamped. Return its sample's size and whether it is complete.
+
+        A sample is trusted once, and only if it curves every direction.
+        """
+        self._build(self.best, point, None if self.is_refined else self._sample_size(self.best), 0)
+        if self.best.is_singular and self.n_rows is not None:
+            self._build(self.best, point, None, 0.0)
+        self.is_refined, self.is_fixed, self.n_steps = True, self.objective.is_quadratic, -1
+        n_factors = len(self.best.factors)
+        return self.n_rows and self.n_rows * n_factors, self.best.is_complete
+
+    def refining_cost(self) -> float:
+        """In passes."""
+        n_rows = None if self.is_refined else self._sample_size(self.best)
+        return self.best.cost(n_rows or self.problem.columns.n_rows) / self.problem.pass_cost
+
+    @property
+    def _knows_penalty(self) -> bool:
+        return self.objective.penalty.is_elastic_net
+
+    def _build(self, inverse: Inverse, point: Point, n_rows: int | None, damped: float) -> None:
+        inverse.build(point.theta, n_rows, damped)
+        self.inverse, self.n_rows = inverse, n_rows
+        self.n_builds, self.n_steps = self.n_builds + 1, 0
+        self.build_cost = inverse.cost(n_rows or self.problem.columns.n_rows)
+        self.build_cost += 2 * self.problem.pass_cost * (self.problem.whole is None)
+
+    def _is_due(self, violation: float) -> bool:
+        pass_cost = self.problem.pass_cost
+        if self.n_steps * pass_cost < self.build_cost:
+            return False
+        if not 0 < self.tol < violation < self.violation_at_build < math.inf:
+            return True
+        # At the present rate, finishing may cost less than building.
+        rate = math.log(self.violation_at_build / violation) / self.n_steps
+        return math.log(violation / self.tol) / rate * pass_cost > self.build_cost
+
+    def _sample_size(self, inverse: Inverse) -> int | None:
+        """As many rows as cost about three passes, within bounds that follow the columns."""
+        problem, width = self.problem, self.problem.shape[1]
+        affordable = 3 * problem.pass_cost / max(inverse.cost(1) - inverse.cost(0), 1)
+        most = MOST_ROWS_PER_COLUMN * width * (CLUSTER_FACTOR if problem.whole is None else 1)
+        size = int(np.clip(affordable, FEWEST_ROWS_PER_COLUMN * width, most))
+        size = max(size, FEWEST_ROWS) << min(max(self.n_builds - PATIENT_BUILDS, 0), 30)
+        return size if size < problem.columns.n_rows else None
+
+
+def _steering_inverses(objective: Objective) -> tuple[Inverse, Inverse]:
+    """The inverse for the first builds, and the one for the rest."""
+    problem = objective.problem
+    n_outputs, width = problem.shape
+    blocks_fit = n_outputs * width**2 <= MAX_FACTOR_VALUES
+    widest = MAX_DENSE_WIDTH if problem.columns.is_dense else MAX_SPARSE_WIDTH
+    if width > widest or not (blocks_fit or problem.loss.is_coupled):
+        return (DiagonalInverse(objective),) * 2
+    if not problem.loss.is_coupled:
+        return (CholeskyInverse(objective, False),) * 2
+    early, is_small = KroneckerInverse(objective), n_outputs * width <= MAX_COUPLED_SIZE
+    return early, CholeskyInverse(objective, is_small) if is_small or blocks_fit else early
+
+
+def _best_inverse(objective: Objective) -> CholeskyInverse:
+    n_outputs, width = objective.problem.shape
+    if objective.problem.loss.is_coupled and n_outputs * width <= MAX_FACTORED:
+        return CholeskyInverse(objective, True)
+    widest = min(math.isqrt(MAX_FACTOR_VALUES // n_outputs), MAX_FACTORED)
+    return CholeskyInverse(
+        objective, False, None if width <= widest else min(widest, HEAVY_COLUMNS)
+    )

@@ -1,79 +1,57 @@
 """What logistic regression and the linear SVM share."""
 
 import warnings
-from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple, Self
+from abc import abstractmethod
+from dataclasses import KW_ONLY
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml._core.arrays import Data, Floats, for_many_passes
-from pyml._data import (
-    Labels,
-    check_features,
-    check_labels,
-    check_weights,
-    encode_labels,
-    weigh_classes,
-)
+from pyml._base import with_parameters
+from pyml._core.arrays import Data, Floats
+from pyml._data import Columns, Labels, check_weights, encode_labels, weigh_classes
 from pyml._linalg.classes import BestClass
-from pyml._moments import column_moments
+from pyml._loss import Loss
+from pyml._source import Block, ColumnSummary, Source
+from pyml._state import Fitted, Snapshot
 from pyml._supervised import Classifier
-from pyml.linear._model import LinearModel, penalty_value, warn_unless_converged
+from pyml.linear._inference.likelihood import LogisticInference
+from pyml.linear._inference.summary import Refusal
+from pyml.linear._labels import encode_blocks
+from pyml.linear._model import USERS_CALL, LinearModel, objective_at
 from pyml.linear._online import Memory
-from pyml.linear._problem.class_rows import ClassProblem, Rows
-from pyml.linear._problem.classification import Problem
-from pyml.linear._problem.losses import ClassLoss
-from pyml.linear._problem.objective import Frame, Objective, Solution, Start
+from pyml.linear._problem import RowProblem, Rows
 from pyml.linear._settings import Settings
-from pyml.linear._solvers.classify import solve
-from pyml.linear._solvers.iterative import minimize
+from pyml.linear._solvers import Solution, Start, solve
+from pyml.linear._state import ClassifierState
 
-MAX_PARAMETERS = 2**27
+MAX_PARAMETERS = 2**27  # 1 GB, of which a solver keeps some dozens
 
 
 class Outcome(NamedTuple):
-    """A solved problem. `extras` are further fitted attributes."""
+    """A solution, the settings with the penalty that it took, and whether it needed one."""
 
     solution: Solution
-    objective: Objective
-    mean_loss: float
-    memory: Memory
-    extras: dict[str, Any]
+    settings: Settings
+    is_separable: bool
 
 
-class LinearClassifier(Classifier, LinearModel):
+@with_parameters
+class ClassifierParameters:
+    """The keyword parameters that linear classifiers add."""
+
+    _: KW_ONLY
+    class_weight: dict[Any, float] | str | None = None
+    tol: float | None = 1e-6
+
+
+class LinearClassifier(ClassifierParameters, Classifier, LinearModel):
     """Two classes share one score, which is positive for the second. More have one score each."""
 
-    _loss: ClassVar[type[ClassLoss]]
-    class_weight: Any
-    intercept_: Floats
-    _memory_: Memory
+    _state = Snapshot(ClassifierState)
 
-    def fit(
-        self,
-        X: Data,
-        y: Data,
-        sample_weight: Data = None,
-        *,
-        coef_init: Data = None,
-        intercept_init: Data = None,
-    ) -> Self:
-        """Fit to X of shape (n_rows, n_features) and one label per row.
-
-        Weights are counts. The solver starts from `coef_init` and `intercept_init` if given.
-        """
-        settings = Settings.of(self)
-        matrix, names = check_features(X)
-        weights = check_weights(sample_weight, matrix.shape[0])
-        labels, weights = check_labels(y, matrix.shape[0], weights, self.class_weight)
-        shape = coef_shape(len(labels.classes), matrix.shape[1])
-        start = self._check_start(coef_init, intercept_init, shape, "_init")
-        with self._computing(names) as threads:
-            rows = Rows(for_many_passes(matrix), labels.codes, weights)
-            problem = ClassProblem.of(rows, len(labels.classes), self._loss, settings, threads)
-            outcome = self._solve(problem, start)
-        return self._finish(outcome, labels.classes, names)
+    classes_ = Fitted[NDArray[Any]]()
 
     def partial_fit(
         self, X: Data, y: Data, classes: Data = None, sample_weight: Data = None
@@ -84,117 +62,108 @@ class LinearClassifier(Classifier, LinearModel):
         20,000 of the rows. While they all fit, the result is that of one `fit`; afterwards it is
         close to that.
         """
-        settings, fitted = Settings.of(self), self.__sklearn_is_fitted__()
-        if settings.loss is not None or self.class_weight == "balanced":
+        settings, earlier = Settings.of(self), self._state if self.__sklearn_is_fitted__() else None
+        if settings.custom_loss is not None or self.class_weight == "balanced":
             raise ValueError("partial_fit takes neither a custom loss nor class_weight='balanced'.")
-        matrix, names = self._check_batch(X)
-        known = self._online_classes(y if classes is None and not fitted else classes)
-        batch = self._labelled_rows(matrix, y, sample_weight, known)
-        shape = coef_shape(len(known), matrix.shape[1])
-        with self._computing(names) as threads:
-            moments = column_moments(matrix, batch.weights, threads)
-            memory = self._memory_ if fitted else Memory(0, moments.mean, moments.variance)
-            memory = memory.with_batch(batch, moments)
-            assert memory.rows is not None
-            frame = Frame.around(memory.mean, memory.variance, settings.fit_intercept)
-            problem = ClassProblem.of(memory.rows, len(known), self._loss, settings, threads, frame)
-            objective = memory.objective(problem)
-            if memory.anchor is None:
-                solution = solve(problem, None)
+        block, columns = self._check_rows(X, y, sample_weight, earlier)
+        known = _online_classes(y if classes is None and earlier is None else classes, earlier)
+        coef_shape(len(known), columns.n_features)
+        memory = Memory(0.0, np.ones(len(known), bool)) if earlier is None else earlier.memory
+        if memory is None:
+            raise ValueError(
+                "partial_fit cannot go on from a model that was saved without include_data=True, "
+                "or fitted with a custom loss."
+            )
+        with self._computing(columns.names) as threads:
+            ColumnSummary.of(block)  # so that an error counts rows from the start of the batch
+            memory = memory.with_batch(self._labelled(block, known))
+            rows, loss = memory.training_rows(), self._loss(len(known))
+            problem = RowProblem.of_rows(rows, loss, settings.fit_intercept, threads)
+            if earlier is None or memory.anchor is None:
+                solution, settings, is_separable = self._solve(problem, settings, Start())
             else:
-                solution = minimize(
-                    objective, frame.theta(self.coef_.reshape(shape), self.intercept_)
-                )
-            value = _mean_loss_at(objective, solution)[0]
-            memory = memory.thinned(problem, solution.theta)
-        return self._finish(Outcome(solution, objective, value, memory, {}), known, names)
+                settings, is_separable = self._carry_penalty(problem, settings, earlier, memory)
+                solution = memory.solve(problem, settings, Start(earlier.coef, earlier.intercept))
+            memory = memory.thinned(problem, solution)
+        own = {"classes": known, "separable": is_separable, "memory": memory}
+        state = ClassifierState.of(columns, solution, settings, **own)
+        self._adopt(state, settings.options, USERS_CALL - 1)
+        return self
 
     def decision_function(self, X: Data) -> Floats:
         """Scores of shape (n_rows,) for two classes, else (n_rows, n_classes)."""
-        scores = self._scores(X)
-        return scores[:, 0] if len(self.classes_) == 2 else scores
+        scores = self._scores(X, self._state)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Data) -> NDArray[Any]:
         """The label with the top score."""
-        matrix, names = self._check_new_features(X)
+        state = self._state
+        matrix = self._encode(X, state)
         best = np.empty(matrix.shape[0], np.intp)
-        self._sweep(matrix, names, BestClass(best))
-        return self.classes_.take(best)
+        self._sweep(matrix, state, BestClass(best))
+        return state.classes.take(best)
+
+    @abstractmethod
+    def _loss(self, n_classes: int) -> Loss: ...
+
+    def _fit(self, source: Source, coef_init: Data = None, intercept_init: Data = None) -> None:
+        settings, source = Settings.of(self), source.numeric()
+        columns = Columns(source.n_columns, source.names)
+        with self._computing(columns.names) as threads:
+            classes, blocks = encode_blocks(source.blocks, self.class_weight)
+            shape = coef_shape(len(classes), columns.n_features)
+            start = self._check_start(coef_init, intercept_init, shape, "_init")
+            loss = settings.loss(self._loss(len(classes)))
+            problem = RowProblem.of(blocks, loss, settings.fit_intercept, threads)
+            solution, settings, is_separable = outcome = self._solve(problem, settings, start)
+            state = ClassifierState.of(
+                columns,
+                solution,
+                settings,
+                classes=classes,
+                separable=is_separable,
+                memory=Memory.of_fit(problem, solution, settings) if loss.is_compiled else None,
+                inference=self._infer(problem, outcome),
+            )
+        if is_separable and not settings.is_penalized:
+            warnings.warn(
+                "Perfect separation: some rows can be told apart without error, so the weights "
+                "have no finite optimum and the probabilities are extreme. Set lambda2 above 0.",
+                stacklevel=USERS_CALL - 1,
+            )
+        self._adopt(state, settings.options, USERS_CALL)
+
+    def _solve(self, problem: RowProblem, settings: Settings, start: Start) -> Outcome:
+        solution = solve(problem, settings.regularizer, start, settings.options)
+        return Outcome(solution, settings, bool(solution.is_unbounded))
+
+    def _carry_penalty(
+        self, problem: RowProblem, settings: Settings, earlier: ClassifierState, memory: Memory
+    ) -> tuple[Settings, bool]:
+        """The settings for a stream that has dropped rows, and whether it is separable."""
+        return settings, False
+
+    def _infer(self, problem: RowProblem, outcome: Outcome) -> LogisticInference | Refusal | None:
+        """What `summary()` needs of the rows."""
+        return None
 
     def _evaluate(
-        self, X: Data, y: Data, sample_weight: Data, coef: Data, intercept: Data
+        self, block: Block, columns: Columns, coef: Data, intercept: Data
     ) -> tuple[float, Floats]:
-        matrix, names, coef, intercept = self._check_point(X, coef, intercept)
-        classes = self.classes_ if self.__sklearn_is_fitted__() else self._online_classes(y)
-        rows = self._labelled_rows(matrix, y, sample_weight, classes)
-        start = self._check_start(coef, intercept, coef_shape(len(classes), matrix.shape[1]), "")
-        frame = Frame(np.zeros(matrix.shape[1]), np.ones(matrix.shape[1]))
-        with self._computing(names) as threads:
-            problem = ClassProblem.of(
-                rows, len(classes), self._loss, Settings.of(self), threads, frame
-            )
-            return problem.objective.with_subgradient(start.theta(frame, 0 * problem.null_score()))
+        is_fitted = self.__sklearn_is_fitted__()
+        classes = self._state.classes if is_fitted else _online_classes(block.y, None)
+        settings, rows = self._current_settings(), self._labelled(block, classes)
+        start = self._check_start(coef, intercept, coef_shape(len(classes), columns.n_features), "")
+        with self._computing(columns.names) as threads:
+            loss = settings.loss(self._loss(len(classes)))
+            problem = RowProblem.of_rows(rows, loss, settings.fit_intercept, threads)
+            return objective_at(problem, settings, start)
 
-    def _labelled_rows(
-        self, matrix: Data, y: Data, sample_weight: Data, classes: NDArray[Any]
-    ) -> Rows:
-        n_rows = matrix.shape[0]
-        labels = Labels(
-            classes, encode_labels(y, n_rows).codes_among(classes, "y", "the model's classes_")
-        )
-        weights = weigh_classes(labels, check_weights(sample_weight, n_rows), self.class_weight)
-        return Rows(matrix, labels.codes, check_weights(weights, n_rows))
-
-    def _online_classes(self, labels: Data) -> NDArray[Any]:
-        if labels is None and self.__sklearn_is_fitted__():
-            return self.classes_
-        classes = encode_labels(labels, None).classes
-        if self.__sklearn_is_fitted__() and classes.tolist() != self.classes_.tolist():
-            raise ValueError(f"classes is {classes.tolist()}, but was {self.classes_.tolist()}.")
-        if len(classes) < 2:
-            raise ValueError("These rows hold only one class; pass all the labels as classes.")
-        return classes
-
-    def _solve(self, problem: Problem, start: Start) -> Outcome:
-        objective, frame = problem.objective, problem.objective.frame
-        solution = solve(
-            problem, None if start.coef is None else start.theta(frame, problem.null_score())
-        )
-        if problem.is_softmax and objective.settings.is_standard:
-            # Only differences between the intercepts matter, so make them sum to zero.
-            solution.theta[:, -1] -= frame.intercept(solution.theta).mean()
-        value, gradient = _mean_loss_at(objective, solution)
-        memory = Memory.of_fit(problem, solution.theta, value, gradient)
-        extras = self._inspect(problem, solution.theta, value)
-        return Outcome(solution, objective, value, memory, extras)
-
-    def _inspect(self, problem: Problem, theta: Floats, mean_loss: float) -> dict[str, Any]:
-        """Further fitted attributes, for which the training rows are needed."""
-        return {}
-
-    def _finish(self, outcome: Outcome, classes: NDArray[Any], names: list[str] | None) -> Self:
-        solution, objective, mean_loss, memory, extras = outcome
-        settings, coef = objective.settings, solution.theta[:, :-1].copy()
-        if extras.get("separable_"):
-            warnings.warn(
-                "Perfect separation: the classes can be told apart without error, so the weights "
-                "have no finite optimum and the probabilities are extreme. Set lambda2 above 0.",
-                stacklevel=3,
-            )
-            solution = replace(solution, converged=True) if settings.solver == "auto" else solution
-        warn_unless_converged(self, solution, settings)
-        self._set_fitted(
-            coef.shape[1],
-            names,
-            classes_=classes,
-            coef_=coef,
-            intercept_=objective.frame.intercept(solution.theta),
-            loss_=mean_loss + penalty_value(settings, coef),
-            _memory_=memory,
-            **self._solver_report(solution, settings),
-            **extras,
-        )
-        return self
+    def _labelled(self, block: Block, classes: NDArray[Any]) -> Rows:
+        n_rows = block.X.shape[0]
+        codes = encode_labels(block.y, n_rows).codes_among(classes, "y", "the model's classes_")
+        weights = weigh_classes(Labels(classes, codes), block.weights, self.class_weight)
+        return Rows(block.X, codes, check_weights(weights, n_rows))
 
 
 def coef_shape(n_classes: int, n_features: int) -> tuple[int, int]:
@@ -208,11 +177,12 @@ def coef_shape(n_classes: int, n_features: int) -> tuple[int, int]:
     return n_outputs, n_features
 
 
-def _mean_loss_at(objective: Objective, solution: Solution) -> tuple[float, Floats]:
-    """The mean loss and its gradient, without another pass if the solver has them."""
-    settings, coef = objective.settings, solution.theta[:, :-1]
-    if solution.point is None or settings.penalty is not None:
-        return objective.mean_loss(solution.theta)
-    gradient = solution.point.gradient.copy()
-    gradient[:, :-1] -= settings.lambda2 * coef
-    return solution.point.value - penalty_value(settings, coef), gradient
+def _online_classes(labels: Data, earlier: ClassifierState | None) -> NDArray[Any]:
+    if labels is None and earlier is not None:
+        return earlier.classes
+    classes = encode_labels(labels, None).classes
+    if earlier is not None and classes.tolist() != earlier.classes.tolist():
+        raise ValueError(f"classes is {classes.tolist()}, but was {earlier.classes.tolist()}.")
+    if len(classes) < 2:
+        raise ValueError("These rows hold only one class; pass all the labels as classes.")
+    return classes

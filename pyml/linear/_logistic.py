@@ -1,22 +1,25 @@
 """Logistic regression for two classes or more."""
 
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats
 from pyml._linalg.classes import Probabilities
+from pyml._loss import Loss, log_loss
+from pyml._state import Fitted
 from pyml._supervised import ClassificationResult
-from pyml.linear._classifier import LinearClassifier
-from pyml.linear._inference.likelihood import Information, is_cheap, is_separable
-from pyml.linear._inference.summary import Summary
-from pyml.linear._problem.class_rows import ClassProblem
-from pyml.linear._problem.classification import Problem
-from pyml.linear._problem.losses import LogLoss
-from pyml.linear._protocols import Loss, Optimizer, Penalty
-from pyml.linear._settings import RegularizationType, Settings
+from pyml.linear._classifier import LinearClassifier, Outcome
+from pyml.linear._inference.default_ridge import choose_ridge
+from pyml.linear._inference.likelihood import SEPARATION, LogisticInference, is_cheap
+from pyml.linear._inference.separation import has_separating_column, has_separation
+from pyml.linear._inference.summary import Refusal, Summary
+from pyml.linear._online import Memory
+from pyml.linear._problem import RowProblem
+from pyml.linear._settings import Settings
+from pyml.linear._solvers import Start
+from pyml.linear._state import ClassifierState
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,10 @@ class RereLogisticRegression(LinearClassifier):
 
     Parameters
     ----------
-    lambda1, lambda2, regularization, fit_intercept, penalty, learning_rate, max_iter, n_jobs
+    lambda1, lambda2 : float, optional
+        With no penalty given there is none, unless some class is separable. The weights would then
+        grow without limit, so the fit takes a ridge. An explicit 0 stays 0.
+    regularization, fit_intercept, penalty, learning_rate, max_iter, n_jobs
         As in `RereLinearRegression`.
     class_weight : dict or "balanced", optional
         A factor on the weights of each label's rows. "balanced" gives all classes equal weight.
@@ -47,8 +53,7 @@ class RereLogisticRegression(LinearClassifier):
     verbose : bool, default False
         Show a progress bar.
     tol : float or None, default 1e-6
-        Stop once no entry of the gradient exceeds this, with X and the class indicators scaled to
-        about unit variance. None runs exactly `max_iter` steps.
+        As in `RereLinearRegression`, with the class indicators in the place of y.
 
     Attributes
     ----------
@@ -56,88 +61,128 @@ class RereLogisticRegression(LinearClassifier):
     coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
     intercept_ : ndarray of shape (1,) or (n_classes,)
     separable_ : bool
-        After `fit`, whether an unpenalised model separates the training rows perfectly.
-    loss_, n_iter_, converged_, regularization_, history_
+        Whether the fit, having no penalty from the user, found that it had no finite optimum.
+    penalty_factors_ : ndarray of shape (n_features,) or None
+        Each column's factor on a `lambda2_` that the fit chose, if the columns differ in size.
+    lambda1_, lambda2_, loss_, n_iter_, converged_, regularization_, history_
         As in `RereLinearRegression`.
 
     Examples
     --------
     >>> from pyml.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
-    >>> round(RereLogisticRegression().fit(X, y).score(X, y), 4)
-    0.9867
+    >>> model = RereLogisticRegression().fit(X, y)
+    >>> model.separable_, round(model.score(X, y), 2)
+    (True, 0.98)
     """
 
-    lambda1: float = 0.0
-    lambda2: float = 0.0
-    _: KW_ONLY
-    regularization: RegularizationType | str | None = None
-    fit_intercept: bool = True
-    class_weight: dict[Any, float] | str | None = None
-    solver: str | Optimizer = "auto"
-    loss: Loss | None = None
-    penalty: Penalty | None = None
-    learning_rate: float | None = None
-    max_iter: int | None = None
-    tol: float | None = 1e-6
-    n_jobs: int | None = None
-    verbose: bool = False
+    lambda1: float | None = None
+    lambda2: float | None = None
 
-    separable_: bool = field(init=False)
-
-    _loss = LogLoss
+    separable_ = Fitted[bool]()
+    penalty_factors_ = Fitted[Floats | None]()
 
     def predict_proba(self, X: Data) -> Floats:
         """The probability of each class, in the order of `classes_`."""
-        matrix, names = self._check_new_features(X)
-        probabilities = np.empty((matrix.shape[0], len(self.classes_)))
-        self._sweep(matrix, names, Probabilities(probabilities))
+        state = self._state
+        matrix = self._encode(X, state)
+        probabilities = np.empty((matrix.shape[0], len(state.classes)))
+        self._sweep(matrix, state, Probabilities(probabilities))
         return probabilities
 
     @property
     def result_(self) -> LogisticRegressionResult:
         """The outcome of the fit, as one record."""
-        self._require_fitted()
+        state = self._state
         return LogisticRegressionResult(
-            self.classes_, self.loss_, self.coef_.ravel(), self.intercept_
+            state.classes, state.loss, state.coef.ravel(), state.intercept
         )
 
     def summary(
         self,
         confidence: float = 0.95,
         *,
+        weights: str = "relative",
         X: Data = None,
         y: Data = None,
         sample_weight: Data = None,
     ) -> Summary:
         """Standard errors, z and p values and confidence intervals of an unpenalised fit.
 
-        With more than two classes, the terms are log odds against the first class. The training
-        rows must be passed again after `partial_fit`, or where their Hessian would have cost more
-        than the fit.
-        """
-        self._require_plain()
-        information: Information | None = self.__dict__.get("_information_")
-        with self._computing(self._fitted_names()) as threads:
-            if X is not None:
-                rows = self._labelled_rows(
-                    self._check_new_features(X)[0], y, sample_weight, self.classes_
-                )
-                problem = ClassProblem.of(
-                    rows, len(self.classes_), LogLoss, Settings.of(self), threads
-                )
-                information = Information.of(
-                    problem, problem.objective.frame.theta(self.coef_, self.intercept_)
-                )
-            elif information is None:
-                raise ValueError("This fit kept no Hessian; pass its rows as summary(X=X, y=y).")
-            return information.summary(
-                self._column_labels(), self.classes_.tolist(), confidence, threads
-            )
+        With more than two classes, the terms are log odds against the first class.
 
-    def _inspect(self, problem: Problem, theta: Floats, mean_loss: float) -> dict[str, Any]:
-        settings = problem.objective.settings
-        if settings.is_penalized or settings.loss is not None:
-            return {"separable_": False}
-        information = Information.of(problem, theta) if is_cheap(problem) else None
-        return {"separable_": is_separable(problem, theta, mean_loss), "_information_": information}
+        Parameters
+        ----------
+        confidence : float, default 0.95
+        weights : {"relative", "counts"}, default "relative"
+            As in `RereLinearRegression.summary`.
+        X, y, sample_weight : optional
+            The training rows. They must be passed again after `partial_fit`, or where their
+            Hessian would have cost more than the fit.
+        """
+        state = self._state
+        if state.separable:
+            raise SEPARATION.error(None)
+        state.require_plain()
+        inference = state.inference
+        if X is not None:
+            block, columns = self._check_rows(X, y, sample_weight, state)
+            rows, loss = self._labelled(block, state.classes), self._loss(len(state.classes))
+            with self._computing(columns.names) as threads:
+                problem = RowProblem.of_rows(rows, loss, state.has_intercept, threads)
+                theta = problem.theta(state.coef, state.intercept)
+                inference = LogisticInference.of(problem, theta, self.class_weight is not None)
+        elif y is not None or sample_weight is not None:
+            raise ValueError("summary() takes y and sample_weight only together with X.")
+        if inference is None:
+            raise ValueError("This fit kept no Hessian; pass its rows as summary(X=X, y=y).")
+        if isinstance(inference, Refusal):
+            raise inference.error(state.columns.names)
+        names, terms = state.term_names(), state.terms()
+        if len(terms) > 1:
+            names = [f"{label}: {name}" for label in state.classes[1:].tolist() for name in names]
+            terms = terms[1:] - terms[0]
+        return inference.summary(names, terms, confidence, weights)
+
+    def _loss(self, n_classes: int) -> Loss:
+        return log_loss(n_classes)
+
+    def _solve(self, problem: RowProblem, settings: Settings, start: Start) -> Outcome:
+        if settings.is_penalty_given or settings.custom_loss is not None:
+            return super()._solve(problem, settings, start)
+        # The fit itself shows separation, but a solver of the user's choice might take for ever.
+        is_auto = settings.options.solver == "auto" and settings.options.tol >= 0
+        if not (has_separating_column if is_auto else has_separation)(problem):
+            outcome = super()._solve(problem, settings, start)
+            if not outcome.is_separable:
+                return outcome
+        lambda2, factors, near = choose_ridge(problem)
+        settings = settings._replace(lambda2=lambda2, penalty_factors=factors)
+        start = near if is_auto and start.coef is None else start
+        return super()._solve(problem, settings, start)._replace(is_separable=True)
+
+    def _carry_penalty(
+        self, problem: RowProblem, settings: Settings, earlier: ClassifierState, memory: Memory
+    ) -> tuple[Settings, bool]:
+        # Rows that overlap go on doing so, except in a column that was constant in all of them.
+        assert memory.anchor is not None
+        assert earlier.memory is not None
+        has_new_column = (problem.spread > 0)[memory.anchor.stiffness[:-1] == 0].any()
+        is_at_risk = settings.is_plain and (earlier.separable or has_new_column)
+        is_separable = bool(is_at_risk and has_separation(problem))
+        if settings.is_penalty_given or not is_separable:
+            return settings, is_separable
+        if earlier.separable and earlier.lambda2:
+            lambda2, factors = earlier.lambda2, earlier.penalty_factors
+            weight = earlier.memory.total_weight
+        else:
+            lambda2, factors, _ = choose_ridge(problem)
+            weight = problem.columns.total_weight
+        # The ridge stands for a prior, which counts for less as rows arrive.
+        lambda2 *= weight / memory.total_weight
+        return settings._replace(lambda2=lambda2, penalty_factors=factors), True
+
+    def _infer(self, problem: RowProblem, outcome: Outcome) -> LogisticInference | Refusal | None:
+        if outcome.is_separable or not (outcome.settings.is_plain and is_cheap(problem)):
+            return None
+        return LogisticInference.of(problem, outcome.solution.theta, self.class_weight is not None)

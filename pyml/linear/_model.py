@@ -10,27 +10,53 @@ from sklearn.exceptions import ConvergenceWarning
 from pyml._base import Estimator
 from pyml._core.arrays import Data, Floats, Matrix
 from pyml._core.threads import thread_count
-from pyml._data import check_features
+from pyml._data import Columns, check_features, check_weights
 from pyml._errors import require_finite
 from pyml._linalg import RowStep, StoreScores, make_design
-from pyml._source import Source, in_memory
+from pyml._source import Block, Source, in_memory
+from pyml._state import Fitted, Snapshot
 from pyml.linear._history import History
-from pyml.linear._problem.objective import Solution, Start
+from pyml.linear._problem import RowProblem, evaluate_objective
 from pyml.linear._settings import LinearParameters, RegularizationType, Settings
+from pyml.linear._solvers import SolverOptions, Start
+from pyml.linear._state import LinearState
+
+USERS_CALL = 4  # the stack level of the caller of `fit`, from a method that `_fit` calls
 
 
 class LinearModel(LinearParameters, Estimator, ABC):
     """An estimator whose scores are X @ coef_.T + intercept_."""
 
-    coef_: Floats
-    intercept_: Floats | float
-    loss_: float
-    n_iter_: int
-    converged_: bool
-    regularization_: RegularizationType
-    history_: History | None
-    _has_intercept_: bool
-    _is_plain_: bool  # fitted with the built-in loss and no penalty
+    _state = Snapshot(LinearState)
+
+    coef_ = Fitted[Floats]()
+    intercept_ = Fitted[Floats | float]()
+    lambda1_ = Fitted[float]()
+    lambda2_ = Fitted[float]()
+    regularization_ = Fitted[RegularizationType]()
+    loss_ = Fitted[float]()
+    n_iter_ = Fitted[int]()
+    converged_ = Fitted[bool]()
+    history_ = Fitted[History | None]()
+
+    @property
+    def penalty(self) -> Any:
+        """The custom penalty. Without one, a fitted L1 model answers "l1".
+
+        Only by that word does `SelectFromModel` know to keep every column that is not zero.
+        """
+        custom = vars(self)["penalty"]
+        is_l1 = custom is None and self.__sklearn_is_fitted__() and self._state.lambda1 > 0
+        return "l1" if is_l1 else custom
+
+    @penalty.setter
+    def penalty(self, custom: Any) -> None:
+        vars(self)["penalty"] = custom
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters as they were given."""
+        parameters: dict[str, Any] = super().get_params(deep)  # type: ignore[no-untyped-call]
+        return parameters | {"penalty": vars(self)["penalty"]}
 
     def fit(
         self,
@@ -41,7 +67,7 @@ class LinearModel(LinearParameters, Estimator, ABC):
         coef_init: Data = None,
         intercept_init: Data = None,
     ) -> Self:
-        """Fit to X of shape (n_rows, n_features) and a label, a target or several for each row.
+        """Fit to X of shape (n_rows, n_features), and each row's label, target or targets.
 
         Only the ratios of the weights matter. An iterative solver starts from `coef_init` and
         `intercept_init`, if they are given.
@@ -51,15 +77,15 @@ class LinearModel(LinearParameters, Estimator, ABC):
 
     @property
     def regularization_description(self) -> str:
-        """The penalty that the current parameters ask for, in words."""
-        settings = Settings.of(self)
-        first, second = f"lambda1={settings.lambda1:g}", f"lambda2={settings.lambda2:g}"
+        """The penalty that the parameters ask for, or else the one that the fit took, in words."""
+        lambda1, lambda2, *_ = self._current_settings()
+        first, second = f"lambda1={lambda1:g}", f"lambda2={lambda2:g}"
         return {
             RegularizationType.NONE: "no regularization",
             RegularizationType.L1: f"L1 (lasso), {first}",
             RegularizationType.L2: f"L2 (ridge), {second}",
             RegularizationType.ELASTIC_NET: f"elastic net, {first}, {second}",
-        }[settings.regularization]
+        }[RegularizationType.infer(lambda1, lambda2)]
 
     def objective(
         self,
@@ -71,7 +97,7 @@ class LinearModel(LinearParameters, Estimator, ABC):
         intercept: Data = None,
     ) -> float:
         """The objective on these rows, at the given weights or else the fitted ones."""
-        return self._evaluate(X, y, sample_weight, coef, intercept)[0]
+        return self._evaluate(*self._check_point(X, y, sample_weight, coef, intercept))[0]
 
     def gradient(
         self,
@@ -83,69 +109,94 @@ class LinearModel(LinearParameters, Estimator, ABC):
         intercept: Data = None,
     ) -> tuple[Floats, Floats]:
         """The gradient of `objective` by the weights and by the intercept. L1 gives sign(w)."""
-        gradient = self._evaluate(X, y, sample_weight, coef, intercept)[1]
+        gradient = self._evaluate(*self._check_point(X, y, sample_weight, coef, intercept))[1]
         return gradient[..., :-1], gradient.T[-1]
 
     @abstractmethod
+    def _fit(self, source: Source, coef_init: Data = None, intercept_init: Data = None) -> None: ...
+
+    @abstractmethod
     def _evaluate(
-        self, X: Data, y: Data, sample_weight: Data, coef: Data, intercept: Data
+        self, block: Block, columns: Columns, coef: Data, intercept: Data
     ) -> tuple[float, Floats]:
         """The objective and its gradient, whose last entries belong to the intercept."""
 
+    def _current_settings(self) -> Settings:
+        settings = Settings.of(self)
+        if settings.is_penalty_given or not self.__sklearn_is_fitted__():
+            return settings
+        state = self._state
+        return settings._replace(lambda2=state.lambda2, penalty_factors=state.penalty_factors)
+
+    def _check_rows(
+        self, X: Data, y: Data, sample_weight: Data, state: LinearState | None
+    ) -> tuple[Block, Columns]:
+        """Numeric rows in memory, with the columns of the state or else with their own."""
+        matrix, names = check_features(X) if state is None else (self._encode(X, state), None)
+        columns = Columns(matrix.shape[1], names) if state is None else state.columns
+        weights = check_weights(sample_weight, matrix.shape[0])
+        return Block(0, matrix, y, weights, thread_count(self.n_jobs)), columns
+
     def _check_point(
-        self, X: Data, coef: Data, intercept: Data
-    ) -> tuple[Matrix, list[str] | None, Data, Data]:
-        if coef is not None:
-            return *check_features(X), coef, intercept
-        return (
-            *self._check_new_features(X),
-            self.coef_,
-            self.intercept_ if intercept is None else intercept,
-        )
+        self, X: Data, y: Data, sample_weight: Data, coef: Data, intercept: Data
+    ) -> tuple[Block, Columns, Data, Data]:
+        state = self._state if coef is None or self.__sklearn_is_fitted__() else None
+        if state is not None and coef is None:
+            coef, intercept = state.coef, state.intercept if intercept is None else intercept
+        return *self._check_rows(X, y, sample_weight, state), coef, intercept
 
     def _check_start(
         self, coef: Data, intercept: Data, shape: tuple[int, int], suffix: str
     ) -> Start:
-        start = Start(
-            _check_parameters(f"coef{suffix}", coef, shape),
-            _check_parameters(f"intercept{suffix}", intercept, shape[:1]),
-        )
-        if start.intercept is not None and start.intercept.any() and not self.fit_intercept:
+        """Weights that the user gave as `coef` and `intercept`, each followed by the suffix."""
+        coef = _check_parameters(f"coef{suffix}", coef, shape)
+        intercept = _check_parameters(f"intercept{suffix}", intercept, shape[:1])
+        if intercept is not None and intercept.any() and not self.fit_intercept:
             raise ValueError(f"intercept{suffix} is given, but fit_intercept is False.")
-        if start.intercept is not None and start.coef is None:
-            return Start(np.zeros(shape), start.intercept)
-        return start
+        return Start(np.zeros(shape) if coef is None and intercept is not None else coef, intercept)
 
-    def _scores(self, X: Data) -> Floats:
+    def _scores(self, X: Data, state: LinearState) -> Floats:
         """Scores of shape (n_rows, n_outputs)."""
-        matrix, names = self._check_new_features(X)
-        scores = np.empty((matrix.shape[0], self.coef_.size // self.n_features_in_))
-        self._sweep(matrix, names, StoreScores(scores))
+        matrix = self._encode(X, state)
+        scores = np.empty((matrix.shape[0], state.coef.size // matrix.shape[1]))
+        self._sweep(matrix, state, StoreScores(scores))
         return scores
 
-    def _sweep(self, matrix: Matrix, names: list[str] | None, step: RowStep) -> None:
+    def _sweep(self, matrix: Matrix, state: LinearState, step: RowStep) -> None:
         """Hand the scores to a step that stores its result and counts those that are not finite."""
-        coef = self.coef_.reshape(-1, self.n_features_in_)
-        bias = np.array(self.intercept_, np.float64, ndmin=1)
+        bias = np.array(state.intercept, np.float64, ndmin=1)
         design = make_design(matrix, thread_count(self.n_jobs))
-        if design.sweep(coef, bias, step, backward=False, skip_zeros=False)[0]:
-            require_finite(matrix, names)
+        if design.sweep(state.coef_matrix, bias, step, backward=False, skip_zeros=False)[0]:
+            require_finite(matrix, state.columns.names)
             raise ValueError("X holds values so large that the prediction overflows.")
 
-    def _solver_report(self, solution: Solution, settings: Settings) -> dict[str, Any]:
-        return {
-            "n_iter_": solution.n_iter,
-            "converged_": solution.converged,
-            "regularization_": settings.regularization,
-            "history_": solution.history,
-            "_has_intercept_": settings.fit_intercept,
-            "_is_plain_": settings.loss is None and not settings.is_penalized,
-        }
+    def _adopt(self, state: LinearState, options: SolverOptions, stack_level: int) -> None:
+        """End a fit. A warning that is raised as an error leaves the model as it was."""
+        if not state.converged and options.tol >= 0:
+            warnings.warn(
+                f"{type(self).__name__} did not converge to tol={options.tol:g} in {state.n_iter} "
+                f"iterations. {_advice(state, options)}",
+                ConvergenceWarning,
+                stacklevel=stack_level,
+            )
+        self._state = state
 
-    def _require_plain(self) -> None:
-        self._require_fitted()
-        if not self._is_plain_:
-            raise ValueError("summary() needs a fit with the built-in loss and no penalty.")
+
+def objective_at(problem: RowProblem, settings: Settings, point: Start) -> tuple[float, Floats]:
+    """The objective and its gradient, where an intercept that is not given is zero."""
+    assert point.coef is not None
+    intercept = np.zeros(len(point.coef)) if point.intercept is None else point.intercept
+    return evaluate_objective(problem, settings.regularizer, point.coef, intercept)
+
+
+def _advice(state: LinearState, options: SolverOptions) -> str:
+    if not isinstance(options.solver, str):
+        return "The given Optimizer stopped short of the minimum."
+    if state.n_iter < options.max_iter:
+        return "No step lowers the objective further: raise tol, or check a custom gradient."
+    if options.solver == "auto":
+        return "Raise max_iter or tol."
+    return "Raise max_iter or tol, or leave solver and learning_rate at their defaults."
 
 
 def _check_parameters(name: str, values: Data, shape: tuple[int, ...]) -> Floats | None:
@@ -157,29 +208,3 @@ def _check_parameters(name: str, values: Data, shape: tuple[int, ...]) -> Floats
         expected = shape[1:] if shape[0] == 1 else shape
         raise ValueError(f"{name} must hold finite numbers in shape {expected}, not {array.shape}.")
     return np.broadcast_to(array, shape).copy()
-
-
-def penalty_value(settings: Settings, coef: Floats) -> float:
-    """All the penalties on `coef`."""
-    value = 0.0 if settings.penalty is None else float(settings.penalty.value(coef.copy()))
-    if settings.lambda1 or settings.lambda2:
-        value += settings.lambda1 * np.abs(coef).sum() + settings.lambda2 / 2 * np.sum(coef**2)
-    return float(value)
-
-
-def warn_unless_converged(model: Estimator, solution: Solution, settings: Settings) -> None:
-    """Warn at the user's call of `fit`, two levels up."""
-    if solution.converged or settings.tol < 0:
-        return
-    if solution.n_iter < settings.max_iter:
-        advice = "No step lowers the objective further: raise tol, or check a custom gradient."
-    elif settings.solver == "auto":
-        advice = "Raise max_iter or tol."
-    else:
-        advice = "Raise max_iter or tol, or leave solver and learning_rate at their defaults."
-    warnings.warn(
-        f"{type(model).__name__} did not converge to tol={settings.tol:g} in {solution.n_iter} "
-        f"iterations. {advice}",
-        ConvergenceWarning,
-        stacklevel=4,
-    )

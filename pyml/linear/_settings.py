@@ -1,18 +1,23 @@
-"""The checked parameters that all linear models share."""
+"""The parameters that all linear models share, and their checks."""
 
-from dataclasses import KW_ONLY, dataclass
-from enum import StrEnum
-from typing import Any, Self
+from dataclasses import KW_ONLY
+from typing import Any, NamedTuple, Self
 
 from pyml._base import with_parameters
+from pyml._core.arrays import Floats
 from pyml._data import check_choice, check_flag, check_integer, check_number
+from pyml._loss import GradientAdapter
+from pyml._loss import Loss as BuiltInLoss
+from pyml._state import Choice
+from pyml.linear._problem import Regularizer
 from pyml.linear._protocols import Loss, Optimizer, Penalty
+from pyml.linear._solvers import SolverOptions
 
-DEFAULT_MAX_ITER = 10_000
-DEFAULT_DESCENT_STEPS = 1_000_000
+# Plain gradient steps are cheap and many. The other solvers stop long before their limit.
+DEFAULT_MAX_ITER, DEFAULT_DESCENT_STEPS = 10_000, 1_000_000
 
 
-class RegularizationType(StrEnum):
+class RegularizationType(Choice):
     """Which of ``lambda1 * |w|_1`` and ``lambda2 / 2 * |w|^2`` are in the objective."""
 
     NONE = "none"
@@ -30,7 +35,7 @@ class RegularizationType(StrEnum):
 
 @with_parameters
 class LinearParameters:
-    """The keyword parameters of every linear model."""
+    """The keyword parameters whose defaults all linear models share."""
 
     _: KW_ONLY
     regularization: RegularizationType | str | None = None
@@ -44,66 +49,83 @@ class LinearParameters:
     verbose: bool = False
 
 
-@dataclass(frozen=True)
-class Settings:
-    """What to minimise, and how. A negative `tol` is never met."""
+class Settings(NamedTuple):
+    """What to minimise, and how. Column j has the ridge `lambda2 * penalty_factors[j]`."""
 
     lambda1: float
     lambda2: float
+    custom_penalty: Penalty | None
+    custom_loss: Loss | None
     fit_intercept: bool
-    solver: str | Optimizer
-    loss: Loss | None
-    penalty: Penalty | None
-    learning_rate: float | None
-    max_iter: int
-    tol: float
-    verbose: bool
+    options: SolverOptions
+    is_penalty_given: bool
+    penalty_factors: Floats | None = None
 
     @classmethod
     def of(cls, model: Any) -> Self:
         """Check and collect an estimator's parameters."""
-        lambda1 = check_number("lambda1", model.lambda1)
-        lambda2 = check_number("lambda2", model.lambda2)
+        first, second, custom = model.lambda1, model.lambda2, vars(model)["penalty"]
+        lambda1 = 0.0 if first is None else check_number("lambda1", first)
+        lambda2 = 0.0 if second is None else check_number("lambda2", second)
         _check_regularization(model.regularization, lambda1, lambda2)
-        solver, rate = model.solver, model.learning_rate
-        if isinstance(solver, str) or not isinstance(solver, Optimizer):
-            solver = check_choice("solver (unless an Optimizer)", solver, ("auto", "lbfgs", "gd"))
-        if rate is not None:
-            rate = check_number("learning_rate", rate, above=True)
-            if solver not in ("auto", "gd"):
-                raise ValueError(f"learning_rate is for solver='gd', not for solver={solver!r}.")
-            solver = "gd"
-        if model.max_iter is not None:
-            max_iter = check_integer("max_iter", model.max_iter)
-        elif model.tol is None:
-            raise ValueError("tol=None runs exactly max_iter steps, so max_iter must be given.")
-        else:
-            max_iter = DEFAULT_DESCENT_STEPS if rate else DEFAULT_MAX_ITER
         return cls(
             lambda1,
             lambda2,
-            check_flag("fit_intercept", model.fit_intercept),
-            solver,
+            _check_part("penalty", custom, Penalty),
             _check_part("loss", model.loss, Loss),
-            _check_part("penalty", model.penalty, Penalty),
-            rate,
-            max_iter,
-            -1.0 if model.tol is None else check_number("tol", model.tol),
-            bool(model.verbose),
+            check_flag("fit_intercept", model.fit_intercept),
+            _solver_options(model),
+            not (
+                first is None and second is None and custom is None and model.regularization is None
+            ),
         )
 
     @property
-    def regularization(self) -> RegularizationType:
-        return RegularizationType.infer(self.lambda1, self.lambda2)
+    def regularizer(self) -> Regularizer:
+        factors = 1.0 if self.penalty_factors is None else self.penalty_factors
+        return Regularizer(self.lambda1, self.lambda2 * factors, self.custom_penalty)
 
     @property
     def is_penalized(self) -> bool:
-        return self.lambda1 > 0 or self.lambda2 > 0 or self.penalty is not None
+        return self.lambda1 > 0 or self.lambda2 > 0 or self.custom_penalty is not None
 
     @property
-    def is_standard(self) -> bool:
-        """Whether pyml knows the whole problem and may choose the method."""
-        return self.solver == "auto" and self.loss is None and self.penalty is None
+    def is_plain(self) -> bool:
+        """Whether the objective is the built-in loss alone."""
+        return self.custom_loss is None and not self.is_penalized
+
+    @property
+    def has_closed_form(self) -> bool:
+        """Whether least squares under these settings is one linear system, for pyml to solve."""
+        is_built_in = self.custom_loss is None and self.custom_penalty is None
+        return is_built_in and not self.lambda1 and self.options.solver == "auto"
+
+    def loss(self, built_in: BuiltInLoss) -> BuiltInLoss:
+        custom = self.custom_loss
+        if custom is None:
+            return built_in
+        return GradientAdapter(custom.value, custom.gradient, built_in)
+
+
+def _solver_options(model: Any) -> SolverOptions:
+    solver, rate, max_iter = model.solver, model.learning_rate, model.max_iter
+    if isinstance(solver, str) or not isinstance(solver, Optimizer):
+        solver = check_choice("solver (unless an Optimizer)", solver, ("auto", "lbfgs", "gd"))
+    elif max_iter is not None or model.tol is None or model.verbose > 0:
+        raise ValueError("max_iter, tol=None and verbose do not reach an Optimizer of your own.")
+    if rate is not None:
+        rate = check_number("learning_rate", rate, above=True)
+        if solver not in ("auto", "gd"):
+            raise ValueError(f"learning_rate is for solver='gd', not for solver={solver!r}.")
+        solver = "gd"
+    if max_iter is not None:
+        max_iter = check_integer("max_iter", max_iter)
+    elif model.tol is None:
+        raise ValueError("tol=None runs exactly max_iter steps, so max_iter must be given.")
+    else:
+        max_iter = DEFAULT_DESCENT_STEPS if rate else DEFAULT_MAX_ITER
+    tol = -1.0 if model.tol is None else check_number("tol", model.tol)
+    return SolverOptions(solver, rate, max_iter, tol, model.verbose)
 
 
 def _check_regularization(declared: Any, lambda1: float, lambda2: float) -> None:

@@ -1,13 +1,10 @@
 """A linear support vector machine."""
 
 from dataclasses import KW_ONLY
-from typing import Any
 
 from pyml._base import with_parameters
+from pyml._loss import Loss, SquaredHinge
 from pyml.linear._classifier import LinearClassifier
-from pyml.linear._problem.losses import SquaredHinge
-from pyml.linear._protocols import Loss, Optimizer, Penalty
-from pyml.linear._settings import RegularizationType
 
 
 @with_parameters
@@ -28,16 +25,6 @@ class RereLinearSVM(LinearClassifier):
     lambda2: float = 1e-4
     _: KW_ONLY
     lambda1: float = 0.0
-    regularization: RegularizationType | str | None = None
-    fit_intercept: bool = True
-    class_weight: dict[Any, float] | str | None = None
-    solver: str | Optimizer = "auto"
-    loss: Loss | None = None
-    penalty: Penalty | None = None
-    learning_rate: float | None = None
-    max_iter: int | None = None
-    tol: float | None = 1e-6
-    n_jobs: int | None = None
-    verbose: bool = False
 
-    _loss = SquaredHinge
+    def _loss(self, n_classes: int) -> Loss:
+        return SquaredHinge(n_classes)

@@ -59,7 +59,8 @@ def test_logistic_against_statsmodels(n_classes, fit_intercept, rng):
     model = RereLogisticRegression(fit_intercept=fit_intercept, tol=1e-10).fit(X, y, counts)
     A = (sm.add_constant(X) if fit_intercept else X).repeat(counts, axis=0)
     peer = sm.MNLogit(y.repeat(counts), A).fit(disp=0)
-    for summary in model.summary(), model.summary(X=X, y=y, sample_weight=counts):
+    for rows in {}, {"X": X, "y": y, "sample_weight": counts}:
+        summary = model.summary(weights="counts", **rows)
         expected = [table.T.ravel() for table in (peer.params, peer.bse, peer.pvalues)]
         assert_allclose([summary.coef, summary.std_error, summary.p_value], expected, rtol=1e-5)
         assert summary.facts["AIC"] == pytest.approx(peer.aic)

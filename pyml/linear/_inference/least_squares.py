@@ -1,8 +1,8 @@
 """Standard errors of least squares."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from pyml._linalg import make_design
 from pyml._moments.sufficient import SufficientStatistics
 from pyml._moments.triangle import Triangle, solve_upper
 from pyml._source import Block, Blocks
+from pyml._state import Record, record
 from pyml.linear._inference.sample_size import SampleSize
 from pyml.linear._inference.sandwich import InverseRoot
 from pyml.linear._inference.summary import Refusal, Summary
@@ -25,21 +26,21 @@ FEWEST_SPARE_ROWS = 5
 ErrorMoments = tuple[SufficientStatistics, ...]
 
 
-@dataclass(frozen=True)
-class LeastSquaresInference:
+@record("linear.least_squares_inference")
+class LeastSquaresInference(Record):
     """All that `summary()` needs beside the weights: a few numbers for each term and target."""
 
     size: SampleSize
-    unit_variances: Floats  # of the terms, for one row with errors of variance 1
-    robust_variances: Floats | None  # by target, under unequal weights
-    squared_errors: Floats
-    null_squared_errors: Floats
+    unit_variances: Annotated[Floats, "float[t]"]  # for one row with errors of variance 1
+    robust_variances: Annotated[Floats, "float[k, t]"] | None  # under unequal weights
+    squared_errors: Annotated[Floats, "float[k]"]
+    null_squared_errors: Annotated[Floats, "float[k]"]
 
     @classmethod
     def of(
         cls,
         statistics: SufficientStatistics,
-        error_moments: ErrorMoments,
+        error_moments: ErrorMoments | None,
         coef: Floats,
         has_intercept: bool,
         threads: int,
@@ -49,7 +50,7 @@ class LeastSquaresInference:
             reason = "is constant or a combination of other columns, so it has no standard error"
             return Refusal(f"{reason}; drop it", int(triangle.order[triangle.rank]))
         root = _inverse_root(statistics, triangle, has_intercept)
-        robust = [root.variances(_middle(root, moments))[0] for moments in error_moments]
+        robust = [root.variances(_middle(root, moments))[0] for moments in error_moments or ()]
         return cls(
             sample_size(statistics),
             root.variances()[0],
@@ -60,10 +61,16 @@ class LeastSquaresInference:
         )
 
     def summary(
-        self, names: list[str], terms: Floats, target: int, confidence: float, weights: str
+        self,
+        names: list[str],
+        terms: Floats,
+        has_intercept: bool,
+        target: int,
+        confidence: float,
+        weights: str,
     ) -> Summary:
-        """The table for one target, whose `terms` may begin with an intercept."""
-        size, has_intercept = self.size.read_as(weights), len(terms) > len(names)
+        """The table for one target."""
+        size = self.size.read_as(weights)
         count, df_residual = size.n_rows, size.degrees_of_freedom(len(terms))
         errors, null_errors = self.squared_errors[target], self.null_squared_errors[target]
         noise_variance = errors * count / df_residual
@@ -82,7 +89,6 @@ class LeastSquaresInference:
             "R2": 1 - unexplained,
             "adjusted R2": 1 - unexplained * (count - has_intercept) / df_residual,
         }
-        names = ["intercept"] * has_intercept + names
         return Summary.of(names, terms, np.sqrt(variances), confidence, df_residual, facts)
 
 
@@ -93,17 +99,17 @@ def sample_size(statistics: SufficientStatistics) -> SampleSize:
 def measure_errors(
     blocks: Blocks[Block],
     statistics: SufficientStatistics,
-    earlier: tuple[SufficientStatistics, ErrorMoments] | None,
+    earlier: tuple[SufficientStatistics, ErrorMoments | None] | None,
     coef: Floats,
     has_intercept: bool,
     threads: int,
-) -> ErrorMoments:
+) -> ErrorMoments | None:
     """The moments for these blocks and any `earlier` batches; none while all weights are equal.
 
     `statistics` are those of all the rows. An earlier row keeps the residual that it had then.
     """
     if sample_size(statistics).has_equal_weights or len(coef) > MAX_ROBUST_TARGETS:
-        return ()
+        return None
     root = _inverse_root(statistics, statistics.factor(has_intercept, 0.0, threads), has_intercept)
     spare_rows = max(statistics.n_rows - len(root.directions), 1)
     noise = _squared_errors(statistics, coef, has_intercept) / spare_rows
@@ -115,7 +121,7 @@ def measure_errors(
     if earlier is None:
         return moments
     before, kept = earlier
-    if not kept:  # their weights were equal, and so were their variances as far as is known
+    if kept is None:  # their weights were equal, and so were their variances as far as is known
         errors = before.squared_errors(coef, target_centre - coef @ root.centre)
         variances = errors * statistics.n_rows / spare_rows
         kept = tuple(replace(before, total_weight=v / before.n_rows) for v in variances.tolist())

@@ -1,129 +1,137 @@
-"""Inference for unpenalised logistic regression: separation, and the observed information."""
+"""Standard errors of logistic regression. With many classes, terms are odds against the first."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats
-from pyml._errors import ColumnError
+from pyml._core.threads import own_threads
 from pyml._linalg.blas import pivoted_cholesky
-from pyml._linalg.classes import BestClass
 from pyml._moments.triangle import solve_upper
+from pyml._state import Record, record
 from pyml.linear._inference.sample_size import SampleSize
-from pyml.linear._inference.summary import Summary
-from pyml.linear._problem.class_rows import ClassProblem
-from pyml.linear._problem.classification import Problem
-from pyml.linear._problem.hessian import hessian
-from pyml.linear._problem.objective import Frame
+from pyml.linear._inference.sandwich import InverseRoot
+from pyml.linear._inference.summary import Refusal, Summary
+from pyml.linear._problem import RowBlock, RowProblem
+from pyml.linear._problem.curvature import Curvature, Mask
 
-MAX_TERMS = 10_000
-MAX_KEPT_TERMS, ALWAYS_KEPT_TERMS, KEPT_COST = 1024, 256, 4e9
-SLICE_ROWS, SLICE_SCORES = 2**12, 2**18
+MAX_TERMS = 10_000  # 800 MB for the Hessian
+# A fit takes the exact Hessian unasked only where that costs less than the fit itself.
+ALWAYS_KEPT_TERMS, MAX_KEPT_TERMS, KEPT_COST = 256, 1024, 4e9
+ROUNDED_PIVOT = 1e-12  # of a unit diagonal, which leaves the standard errors four digits
+MAX_NEWTON_STEP = 0.01  # in log odds; from farther off, the Hessian is not that of the optimum
+MAX_LEVERAGE = 0.99  # a row that is nearer to 1 all but separates a class
 
-
-def is_separable(problem: Problem, theta: Floats, mean_loss: float) -> bool:
-    """Whether theta puts every row that counts in its class, which proves separation."""
-    return not (mean_loss > np.log(2) or problem.total(_errs, theta))
-
-
-def _errs(problem: ClassProblem, theta: Floats) -> bool:
-    design, rows = problem.moments.design, problem.rows
-    coef, bias = problem.mean_loss.coef_and_bias(theta)
-    for start in range(0, design.n_rows, SLICE_ROWS):  # the first slice usually settles it
-        part = slice(start, start + SLICE_ROWS)
-        best = np.empty(len(rows.codes[part]), np.intp)
-        design.take_rows(part).sweep(coef, bias, BestClass(best), backward=False)
-        wrong = best != rows.codes[part]
-        if (wrong if rows.weights is None else rows.weights[part][wrong]).any():
-            return True
-    return False
+SEPARATION = Refusal(
+    "There is separation of some class, so the unpenalised weights have no finite optimum and no "
+    "standard errors."
+)
+NOT_OPTIMAL = Refusal("The weights are not the optimum on these rows, so they have no errors.")
 
 
-def _derivatives(
-    problem: ClassProblem, theta: Floats, chosen: NDArray[np.bool_]
-) -> tuple[float, Floats, Floats]:
-    step = max(SLICE_SCORES // len(theta), SLICE_ROWS)
-    matrix: Any = 0
-    for start in range(0, len(problem.rows.codes), step):
-        matrix += hessian(problem, problem.curvature(theta, slice(start, start + step)), chosen)
-    return *problem.mean_loss(theta), matrix
+@record("linear.logistic_inference")
+class LogisticInference(Record):
+    """All that `summary()` needs beside the weights. The variances are by class and term."""
 
-
-def is_cheap(problem: Problem) -> bool:
-    """Whether the exact Hessian adds little to a fit."""
-    n_terms = (problem.n_classes - 1) * len(problem.objective.diagonal)
-    affordable = problem.census.n_rows * n_terms**2 <= KEPT_COST
-    return n_terms <= ALWAYS_KEPT_TERMS or (n_terms <= MAX_KEPT_TERMS and affordable)
-
-
-@dataclass(frozen=True)
-class Information:
-    """The mean loss and its derivatives by the terms of each class but the first."""
-
-    frame: Frame
-    terms: Floats
-    has_intercept: bool
-    total_weight: float
+    size: SampleSize
+    unit_variances: Annotated[Floats, "float[s, t]"]  # for one row
+    robust_variances: Annotated[Floats, "float[s, t]"] | None  # under unequal weights
     mean_loss: float
-    gradient: Floats
-    hessian: Floats
+    has_class_weights: bool
 
     @classmethod
-    def of(cls, problem: Problem, theta: Floats) -> Self:
+    def of(cls, problem: RowProblem, theta: Floats, has_class_weights: bool) -> Self | Refusal:
         chosen = np.ones(theta.shape, bool)
-        chosen[:, -1] = has_intercept = problem.objective.settings.fit_intercept
-        chosen[0] &= not problem.is_softmax
+        chosen[:, -1] = problem.fit_intercept
+        chosen[0] &= len(theta) == 1
         if chosen.sum() > MAX_TERMS:
-            raise ValueError(f"summary() takes up to {MAX_TERMS:,} terms, not {chosen.sum():,}.")
-        value, gradient, matrix = problem.total(_derivatives, theta, chosen)
-        terms = theta[1:] - theta[0] if problem.is_softmax else theta
-        total = problem.census.total_weight
-        return cls(
-            problem.objective.frame, terms, has_intercept, total, value, gradient[chosen], matrix
-        )
+            return Refusal(f"summary() takes up to {MAX_TERMS:,} terms, not {chosen.sum():,}.")
+        mean_loss, gradient, hessian, *counts = problem.total(_derivatives, theta, chosen)
+        root = _inverse_root(hessian, chosen, problem.centre, problem.threads)
+        if isinstance(root, Refusal):
+            return root
+        directions, sets = root.directions[:, chosen], chosen.any(axis=1)
+        if np.linalg.norm(directions @ gradient[chosen]) > MAX_NEWTON_STEP:
+            return NOT_OPTIMAL
+        size, robust = SampleSize(*counts), None
+        if not size.has_equal_weights:
+            products = problem.blocks.map(_gradient_products, theta, chosen, shared=root)
+            robust = root.variances(directions @ products.reduce(np.add) @ directions.T)[sets]
+        return cls(size, root.variances()[sets], robust, mean_loss, has_class_weights)
 
-    def summary(
-        self, names: list[str], classes: list[Any], confidence: float, threads: int
-    ) -> Summary:
-        SampleSize(*[self.total_weight] * 3).degrees_of_freedom(len(names) + self.has_intercept)
-        estimates = self.terms[:, :-1]
-        n_sets, width = len(estimates), len(names) + self.has_intercept
-        root = self._inverse_root(len(names), width, threads).reshape(n_sets, width, -1)
-        if self.has_intercept:
-            names = ["intercept", *names]
-            estimates = np.column_stack([self.frame.intercept(self.terms), estimates])
-            at_zero = root[:, -1] - self.frame.centre @ root[:, :-1]
-            root = np.concatenate([at_zero[:, None], root[:, :-1]], axis=1)
-        if n_sets > 1:
-            names = [f"{label}: {name}" for label in classes[1:] for name in names]
-        std_error = np.sqrt((root**2).sum(axis=2).ravel() / self.total_weight)
-        log_likelihood = -self.mean_loss * self.total_weight
-        facts = {
-            "rows": self.total_weight,
-            "log likelihood": log_likelihood,
-            "AIC": 2 * (len(names) - log_likelihood),
-        }
-        return Summary.of(names, estimates.ravel(), std_error, confidence, None, facts)
+    @classmethod
+    def from_format_1(cls, old: dict[str, Any]) -> Self | Refusal:
+        """Such a model kept its Hessian. Its weights were counts."""
+        kept = old["_information_"]
+        chosen = np.ones((len(old["classes_"]) - 1, old["n_features_in_"] + 1), bool)
+        chosen[:, -1] = kept["has_intercept"]
+        hessian = np.array(kept["hessian"], np.float64).reshape(chosen.sum(), chosen.sum())
+        with own_threads(1) as threads, np.errstate(all="ignore"):
+            root = _inverse_root(hessian, chosen, kept["frame"]["centre"], threads)
+            if isinstance(root, Refusal):
+                return root
+            # Along a separating direction, Newton's step stays long however small the gradient.
+            step = np.tensordot(root.directions[:, chosen] @ kept["gradient"], root.directions, 1)
+            if np.max(np.abs(step[:, :-1]) * np.sqrt(kept["frame"]["spread"])) > MAX_NEWTON_STEP:
+                return SEPARATION
+            size = SampleSize(*[kept["total_weight"]] * 3)
+            return cls(size, root.variances(), None, kept["mean_loss"], False)
 
-    def _inverse_root(self, n_features: int, width: int, threads: int) -> Floats:
-        """R with R R' = the inverse Hessian."""
-        size = len(self.hessian)
-        scale = np.sqrt(np.where(self.hessian.diagonal() > 0, self.hessian.diagonal(), 1))
-        factor = self.hessian / scale / scale[:, None]
-        rank, order, _ = pivoted_cholesky(factor, size, 1e-12, threads)
-        if rank < size:
-            problem = "is constant, a combination of other columns, or separates classes; drop it"
-            raise ColumnError(min(int(order[rank]) % width, n_features - 1), problem)
-        root = np.empty((size, size))
-        root[order] = solve_upper(factor, np.eye(size))
-        root /= scale[:, None]
-        # Along a separating direction, Newton's step stays large however small the gradient gets.
-        step = (root @ (self.gradient @ root)).reshape(-1, width)[:, :n_features]
-        if np.max(np.abs(step) * np.sqrt(self.frame.spread)) > 0.01:
-            raise ValueError(
-                "The weights are not at a finite optimum, so they have no standard errors: either "
-                "there is separation of some class, or the fit did not converge."
-            )
-        return root
+    def summary(self, names: list[str], terms: Floats, confidence: float, weights: str) -> Summary:
+        size = self.size.read_as(weights)
+        if self.has_class_weights and size is not self.size:
+            raise ValueError("The weights of this fit are no counts, since it had a class_weight.")
+        size.degrees_of_freedom(terms.shape[1])
+        log_likelihood = -self.mean_loss * size.n_rows
+        facts = size.facts() | {"log likelihood": log_likelihood}
+        if size.has_equal_weights or self.robust_variances is None:
+            variances = self.unit_variances / size.n_rows
+            facts["AIC"] = 2 * (terms.size - log_likelihood)
+        else:
+            variances = self.robust_variances
+        return Summary.of(names, terms.ravel(), np.sqrt(variances).ravel(), confidence, None, facts)
+
+
+def is_cheap(problem: RowProblem) -> bool:
+    """Whether the exact Hessian adds little to a fit."""
+    n_terms = (problem.loss.n_classes - 1) * problem.shape[1]
+    is_affordable = problem.columns.n_rows * n_terms**2 <= KEPT_COST
+    return n_terms <= ALWAYS_KEPT_TERMS or (n_terms <= MAX_KEPT_TERMS and is_affordable)
+
+
+def _derivatives(block: RowBlock, theta: Floats, chosen: Mask) -> tuple[Any, ...]:
+    """The mean loss, its gradient and its Hessian, and the sums of a `SampleSize`."""
+    value, gradient = block.evaluate(theta)
+    [hessian] = block.sum_curvature(Curvature.matrices, theta, block.columns.n_rows, [chosen])
+    return value, gradient, hessian, *SampleSize.sums(block.rows.full_weights())
+
+
+def _inverse_root(
+    hessian: Floats, chosen: Mask, centre: Floats, threads: int
+) -> InverseRoot | Refusal:
+    """With H = R'R, the columns of R^-1."""
+    size = len(hessian)
+    scale = np.sqrt(np.where(hessian.diagonal() > 0, hessian.diagonal(), 1))
+    factor = np.ascontiguousarray(hessian / scale / scale[:, None])
+    rank, order, _ = pivoted_cholesky(factor, size, ROUNDED_PIVOT, threads)
+    outputs, columns = (positions[order] for positions in np.nonzero(chosen))
+    if rank < size:
+        reason = "is constant, a combination of other columns, or separates classes; drop it"
+        return Refusal(reason, min(int(columns[rank]), len(centre) - 1))
+    directions = np.zeros((size, *chosen.shape))
+    directions[:, outputs, columns] = solve_upper(factor, np.eye(size)).T / scale[order]
+    return InverseRoot(directions, centre, bool(chosen[-1, -1]))
+
+
+def _gradient_products(block: RowBlock, root: InverseRoot, theta: Floats, chosen: Mask) -> Floats:
+    """The M of the sandwich. A row's leverage is its mean over the classes' directions."""
+    design, y, diagonal, coupling = block.curvature(theta)
+    leverages = root.leverages(design, diagonal, coupling) / chosen.any(axis=1).sum()
+    with np.errstate(all="ignore"):  # in rows of weight 0, which may hold anything
+        slopes = block.loss.gradient(y, block.scores(theta))
+        slopes /= 1 - np.minimum(leverages, MAX_LEVERAGE)[:, None]
+    slopes = block.weighted(slopes) / block.columns.total_weight
+    # This curvature has the products of the slopes, but for a minus between different classes.
+    [products] = Curvature(design, y, slopes**2, slopes).matrices([chosen])
+    outputs = np.nonzero(chosen)[0]
+    return np.where(outputs == outputs[:, None], products, -products)

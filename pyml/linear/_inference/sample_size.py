@@ -1,21 +1,32 @@
 """How many observations some weighted rows are worth."""
 
-from typing import NamedTuple
+import numpy as np
 
+from pyml._core.arrays import Floats
 from pyml._data import check_choice
+from pyml._state import Record, Sizes, record
 
 
-class SampleSize(NamedTuple):
+@record("linear.sample_size")
+class SampleSize(Record):
     """The number of rows of positive weight, the sum of the weights, and that of their squares."""
 
     n_rows: float
     total_weight: float
     squared_weight: float
 
+    @staticmethod
+    def sums(weights: Floats) -> tuple[float, float, float]:
+        """The fields for one block of rows, which add up over the blocks."""
+        return int(np.count_nonzero(weights)), float(weights.sum()), float(weights @ weights)
+
+    def is_sound(self, sizes: Sizes) -> bool:
+        return all(0 < value < np.inf for value in self.export().values())
+
     @property
     def effective_rows(self) -> float:
         """Kish's effective sample size."""
-        return self.total_weight**2 / self.squared_weight
+        return self.total_weight / self.squared_weight * self.total_weight
 
     @property
     def has_equal_weights(self) -> bool:

@@ -42,13 +42,14 @@ class InverseRoot(NamedTuple):
         return np.maximum((terms * products).sum(axis=0), 0)
 
     def leverages(self, design: Design, diagonal: Floats, coupling: Floats | None = None) -> Floats:
-        """The trace of H^-1 H_i, where row i has diag(diagonal[i]) - outer(coupling[i]) by scores.
+        """The trace of H^-1 H_i for each row, whose Hessian H_i is given as in a `Curvature`.
 
         That costs a product with every direction, so a few random mixtures of them first pick out
         the rows whose leverage matters.
         """
         directions = self.directions.copy()
         directions[..., -1] += directions[..., :-1] @ (design.shift - self.centre)
+        diagonal = diagonal if coupling is None else diagonal + coupling**2
         leverages, rows = np.empty(design.n_rows), np.arange(design.n_rows)
         if len(directions) > 2 * N_PROBES:
             mixtures = np.random.default_rng(0).normal(size=(N_PROBES, len(directions)))
@@ -62,7 +63,7 @@ class InverseRoot(NamedTuple):
 def _curvatures(
     design: Design, rows: Indices, directions: Floats, diagonal: Floats, coupling: Floats | None
 ) -> Floats:
-    """sum_m d_m' H_i d_m for some rows i."""
+    """sum_m d_m' H_i d_m for some rows i, with diag(diagonal[i]) - outer(coupling[i]) by scores."""
     flat = directions.reshape(-1, design.n_columns + 1)
     coef, bias = flat[:, :-1], flat[:, -1].copy()
     total, step = np.empty(len(rows)), max(SLICE_SCORES // max(len(flat), 1), 256)

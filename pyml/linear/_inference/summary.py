@@ -1,7 +1,7 @@
 """The table of estimates that `summary()` returns."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -10,13 +10,18 @@ from pyml._core.arrays import Floats
 from pyml._data import check_number
 from pyml._errors import ColumnError
 from pyml._report import Report, Table
+from pyml._state import Record, Sizes, record
 
 
-class Refusal(NamedTuple):
+@record("linear.refusal")
+class Refusal(Record):
     """Why a fit has no standard errors. With a `column`, the reason is said of that column."""
 
     reason: str
     column: int | None = None
+
+    def is_sound(self, sizes: Sizes) -> bool:
+        return self.column is None or 0 <= self.column < sizes["d"]
 
     def error(self, names: list[str] | None) -> ValueError:
         if self.column is None:

@@ -2,24 +2,26 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Annotated
 
 import numpy as np
 
 from pyml._core.arrays import Floats
+from pyml._state import Record, record
 from pyml.linear._protocols import Penalty
 
 DIFFERENCE_STEP = 1e-6  # of the largest weight: far above rounding, far below any bend
 
 
-class Anchor(NamedTuple):
+@record("linear.anchor")
+class Anchor(Record):
     """A quadratic with a diagonal Hessian around a `theta` that has its own `centre`."""
 
-    centre: Floats
-    theta: Floats
+    centre: Annotated[Floats, "finite[d]"]
+    theta: Annotated[Floats, "finite[k, d+1]"]
     value: float
-    gradient: Floats
-    stiffness: Floats
+    gradient: Annotated[Floats, "finite[k, d+1]"]
+    stiffness: Annotated[Floats, "finite[d+1]"]
 
     def evaluate(self, theta: Floats, centre: Floats) -> tuple[float, Floats]:
         """The value and the gradient at a theta with another centre."""

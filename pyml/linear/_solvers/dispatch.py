@@ -67,9 +67,8 @@ def solve(problem: Problem, penalty: Regularizer, start: Start, options: SolverO
     is_lasso = objective.is_quadratic and penalty.lambda1 and options.solver == "auto"
     gap = objective.duality_gap(point) if is_lasso else None
     values = point.value, point.mean_loss
-    return Solution(
-        theta[:, :-1].copy(), rows.intercept(theta), theta, *values, *outcome, history, gap
-    )
+    weights = theta[:, :-1].copy(), rows.intercept(theta), theta
+    return Solution(*weights, *values, *outcome, history, gap, point.gradient)
 
 
 def _run(

@@ -40,3 +40,4 @@ class Solution(NamedTuple):
     is_unbounded: bool = False
     history: History | None = None
     dual_gap: float | None = None
+    gradient: Floats | None = None  # of the objective's smooth part, after an iterative solver

@@ -1,0 +1,171 @@
+"""What a fitted linear model holds, and how the models of release 0.1 come to hold it."""
+
+from dataclasses import KW_ONLY, replace
+from typing import Annotated, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml._core.arrays import Floats
+from pyml._core.threads import own_threads
+from pyml._data import Columns
+from pyml._moments.sufficient import SufficientStatistics
+from pyml._state import Sizes, State, record, row_data
+from pyml.linear._history import History
+from pyml.linear._inference.least_squares import ErrorMoments, LeastSquaresInference
+from pyml.linear._inference.likelihood import SEPARATION, LogisticInference
+from pyml.linear._inference.summary import Refusal
+from pyml.linear._online import Memory
+from pyml.linear._settings import RegularizationType, Settings
+from pyml.linear._solvers import Solution
+
+
+@record("linear")
+class LinearState(State):
+    """The scores are X @ coef.T + intercept. A plain fit had the built-in loss and no penalty."""
+
+    _: KW_ONLY
+    coef: Annotated[Floats, "finite[d]", "finite[k, d]"]
+    intercept: Annotated[Floats, "finite[k]"] | float
+    lambda1: float
+    lambda2: float
+    penalty_factors: Annotated[Floats, "positive[d]"] | None = None
+    has_intercept: bool
+    is_plain: bool
+    loss: float
+    n_iter: int
+    converged: bool
+    history: History | None
+
+    @classmethod
+    def of(cls, columns: Columns, solution: Solution, settings: Settings, **own: Any) -> Self:
+        return cls(
+            columns,
+            coef=solution.coef,
+            intercept=solution.intercept,
+            lambda1=settings.lambda1,
+            lambda2=settings.lambda2,
+            penalty_factors=settings.penalty_factors,
+            has_intercept=settings.fit_intercept,
+            is_plain=settings.is_plain,
+            loss=float(solution.objective),
+            n_iter=solution.n_iter,
+            converged=bool(solution.converged),
+            history=solution.history,
+            **own,
+        )
+
+    @classmethod
+    def from_format_1(cls, old: dict[str, Any], columns: Columns, **own: Any) -> Self:
+        kind, history = old["regularization_"], old["history_"]
+        return cls(
+            columns,
+            coef=old["coef_"],
+            intercept=old["intercept_"],
+            # The parameters may have been set anew since the fit.
+            lambda1=float(old["lambda1"]) * (kind in ("l1", "elastic_net")),
+            lambda2=float(old["lambda2"]) * (kind in ("l2", "elastic_net")),
+            has_intercept=old["_has_intercept_"],
+            is_plain=old["_is_plain_"],
+            loss=old["loss_"],
+            n_iter=old["n_iter_"],
+            converged=old["converged_"],
+            history=history and History(**history),
+            **own,
+        )
+
+    @property
+    def regularization(self) -> RegularizationType:
+        return RegularizationType.infer(self.lambda1, self.lambda2)
+
+    @property
+    def coef_matrix(self) -> Floats:
+        """With a row for each output, even if there is only one."""
+        return self.coef.reshape(-1, self.columns.n_features)
+
+    def is_sound(self, sizes: Sizes) -> bool:
+        has_shapes = self.coef.shape[:-1] == np.shape(self.intercept)
+        has_outputs = len(self.coef_matrix) == sizes.get("k", 1)
+        return has_shapes and has_outputs and bool(np.isfinite(self.intercept).all())
+
+    def terms(self) -> Floats:
+        """For each output, the intercept if there is one, and the weights."""
+        return np.column_stack([np.atleast_1d(self.intercept), self.coef_matrix])[
+            :, not self.has_intercept :
+        ]
+
+    def term_names(self) -> list[str]:
+        return ["intercept"] * self.has_intercept + self.columns.labels
+
+    def require_plain(self) -> None:
+        if not self.is_plain:
+            raise ValueError("summary() needs a fit with the built-in loss and no penalty.")
+
+
+@record("linear.regression")
+class RegressionState(LinearState):
+    """`inference` takes the place of the statistics where a file leaves them out."""
+
+    _: KW_ONLY
+    r2_score: float
+    dual_gap: float | None
+    inference: LeastSquaresInference | Refusal | None = None
+    # They show any row that has a column to itself.
+    statistics: SufficientStatistics | None = row_data()
+    error_moments: ErrorMoments | None = row_data()
+
+    @classmethod
+    def from_format_1(cls, old: dict[str, Any], columns: Columns, **own: Any) -> Self:
+        statistics = old["_sketch_"] and SufficientStatistics.from_format_1(old["_sketch_"])
+        own = {"r2_score": old["r2_score_"], "dual_gap": old["dual_gap_"], "statistics": statistics}
+        return super().from_format_1(old, columns, **own)
+
+    def infer(self, threads: int) -> LeastSquaresInference | Refusal | None:
+        """It takes a matrix inverse, so a fit leaves it until it is wanted."""
+        if self.statistics is None or not self.is_plain:
+            return self.inference
+        return LeastSquaresInference.of(
+            self.statistics, self.error_moments, self.coef_matrix, self.has_intercept, threads
+        )
+
+    def without_data(self) -> Self:
+        with own_threads(1) as threads:
+            return replace(super().without_data(), inference=self.infer(threads))
+
+    def is_sound(self, sizes: Sizes) -> bool:
+        n_terms = sizes["d"] + self.has_intercept
+        has_moments = self.error_moments is None or len(self.error_moments) == len(self.coef_matrix)
+        return super().is_sound(sizes) and has_moments and sizes.get("t", n_terms) == n_terms
+
+
+@record("linear.classifier")
+class ClassifierState(LinearState):
+    """Two classes share one score, which is positive for the second. More have one score each."""
+
+    _: KW_ONLY
+    classes: Annotated[NDArray[Any], "labels[c]"]
+    separable: bool
+    inference: LogisticInference | Refusal | None = None
+    memory: Memory | None = row_data()
+
+    @classmethod
+    def from_format_1(cls, old: dict[str, Any], columns: Columns, **own: Any) -> Self:
+        inference = old.get("_information_") and LogisticInference.from_format_1(old)
+        own = {
+            "classes": old["classes_"],
+            "separable": bool(old.get("separable_")) or inference is SEPARATION,
+            "inference": inference,
+            "memory": Memory.from_format_1(old["_memory_"], len(old["classes_"])),
+        }
+        return super().from_format_1(old, columns, **own)
+
+    @property
+    def needs_rows(self) -> bool:
+        return self.memory is not None and self.memory.X is not None
+
+    def is_sound(self, sizes: Sizes) -> bool:
+        n_classes, n_terms = sizes["c"], sizes["d"] + self.has_intercept
+        has_scores = n_classes > 1 and self.coef.shape[:-1] == (1 if n_classes == 2 else n_classes,)
+        has_terms = sizes.get("s", n_classes - 1) == n_classes - 1
+        has_terms &= sizes.get("t", n_terms) == n_terms
+        return super().is_sound(sizes) and has_scores and has_terms

@@ -106,7 +106,7 @@ class RereRandomForest(TreeClassifier, Forest):
 
     def predict_proba(self, X: Data) -> Floats:
         """The mean class shares of the leaves, or under hard voting the shares of the votes."""
-        return self._scores(X)
+        return self._mean_outputs(X)
 
     @property
     def result_(self) -> RandomForestResult:
@@ -158,7 +158,7 @@ class RereRandomForestRegressor(Regressor, Forest):
 
     def predict(self, X: Data) -> Floats:
         """The mean of the trees' predictions: shape (n_rows,), or (n_rows, n_targets)."""
-        scores = self._scores(X)
+        scores = self._mean_outputs(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @property

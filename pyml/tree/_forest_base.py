@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats, Indices
+from pyml._core.threads import thread_count
 from pyml._data import Columns, check_flag, check_integer, check_number, check_random_state
 from pyml._progress import progress
 from pyml._source import Source
@@ -99,6 +100,10 @@ class Forest(TreeModel, ABC):
     @abstractmethod
     def _split_rules(self) -> tuple[bool, bool]:
         """Whether the impurity is entropy, and whether votes are hard."""
+
+    def _mean_outputs(self, X: Data) -> Floats:
+        state = self._state
+        return state.scores(self._matrix(X, state), thread_count(self.n_jobs))
 
     def _fit(self, source: Source, sample_size: int | None = None) -> None:
         source = source.tables()

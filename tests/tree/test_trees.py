@@ -53,9 +53,9 @@ def test_level_sets_come_back_and_never_outgrow_their_lists(rng):
 @pytest.mark.usefixtures("simd_level")
 def test_a_sum_of_models_with_more_thresholds_than_a_byte_holds(rows):
     parts = [small_trees(*rows, categorical_features=[2], random_state=seed) for seed in (1, 2)]
-    total = replace(parts[0], trees=Trees.concatenate([part.trees for part in parts], [0.25, -2]))
+    total = replace(parts[0], trees=Trees.concatenate([part.trees for part in parts]))
     assert plan_bytes(total.trees).bins.columns.tolist().count(0) > 1
-    expected = 0.25 * scores(parts[0], rows[0]) - 2 * scores(parts[1], rows[0])
+    expected = scores(parts[0], rows[0]) + scores(parts[1], rows[0])
     assert_allclose(scores(total, rows[0]), expected, atol=1e-12)
 
 

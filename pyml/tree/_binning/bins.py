@@ -11,11 +11,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml._core.arrays import Codes, Floats, Indices, Matrix
+from pyml._core.arrays import Floats, Indices, Matrix
 from pyml._core.parallel import map_in_threads
 from pyml.tree._binning.edges import find_edges
 from pyml.tree._binning.feature_matrix import FeatureMatrix
-from pyml.tree._model.level_sets import pack_level_sets
 
 NUMERIC = -1
 COLUMNS_AT_ONCE = 16  # float32 cells in a cache line
@@ -93,15 +92,6 @@ class Bins:
             and len(self.columns) > FEW_FEATURES
             and table.n_rows * len(self.columns) > max(table.data.nnz / DENSE_SHARE, SMALL_TABLE)
         )
-
-    def level_sets(
-        self, features: Indices, sides: NDArray[np.uint8], n_levels: object = None
-    ) -> tuple[Indices, Codes]:
-        """The packed sets, and their offsets, of splits that send sides[split, bin] right."""
-        is_level = np.arange(1, sides.shape[1]) < self.counts[features, None]
-        splits, positions = np.nonzero(is_level & (sides[:, 1:] != sides[:, :1]))
-        levels = self.first_levels[features[splits]] + positions
-        return pack_level_sets(np.bincount(splits, minlength=len(features)), levels)
 
     @cached_property
     def zero_bins(self) -> Indices:

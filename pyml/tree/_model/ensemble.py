@@ -31,7 +31,7 @@ class TreeEnsemble(State):
     trees: Trees
     classes: Annotated[NDArray[Any], "labels[*]"] = field(default_factory=lambda: np.empty(0))
     derived: Derived | None = None
-    feature_importances: Annotated[Floats, "float[d]"] = field(kw_only=True, default=None)  # OLD
+    feature_importances: Annotated[Floats, "float[d]"] = field(kw_only=True)
 
     def sweep(
         self,

@@ -11,7 +11,6 @@ class Nodes:
 def copy_nodes(
     trees: Trees,
     out: NDArray[Any],
-    factor: float,
     first: int,
     set_shift: int,
     mixed_shift: int,

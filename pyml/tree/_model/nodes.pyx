@@ -26,7 +26,7 @@ cdef class Nodes:
         self.slots = np.where(used, np.cumsum(used, dtype=np.intp) - 1, -1)
 
 
-def copy_nodes(trees, Node[::1] out, double factor, Py_ssize_t first, Py_ssize_t set_shift,
+def copy_nodes(trees, Node[::1] out, Py_ssize_t first, Py_ssize_t set_shift,
                Py_ssize_t mixed_shift, Py_ssize_t vector_shift):
     """Write the nodes to out[first:], for a model whose other arrays have moved by these shifts."""
     cdef const Node[::1] nodes = trees.nodes
@@ -41,11 +41,9 @@ def copy_nodes(trees, Node[::1] out, double factor, Py_ssize_t first, Py_ssize_t
                     node.link += first
                     if node.rule & 2:
                         node.value += set_shift
-                elif outputs[tree] >= 0:
-                    node.value *= factor
                 elif outputs[tree] == VECTOR_LEAVES:
                     node.value += vector_shift
-                elif node.value < 0:
+                elif outputs[tree] == CLASS_LEAVES and node.value < 0:
                     node.value -= mixed_shift
                 out[first + i] = node
 

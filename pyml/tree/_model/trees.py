@@ -68,14 +68,8 @@ class Trees(Record):
         )
 
     @classmethod
-    def concatenate(
-        cls, parts: Sequence[Self], factors: Sequence[float] | None = None, threads: int = 1
-    ) -> Self:
-        """The sum of some models whose divisor is 1, each times its factor.
-
-        Class leaves hold votes, and take no factor.
-        """
-        factors = [1.0] * len(parts) if factors is None else factors
+    def concatenate(cls, parts: Sequence[Self], threads: int = 1) -> Self:
+        """The sum of some models whose divisor is 1."""
         firsts = [0, *accumulate(len(part.nodes) for part in parts)]
         if firsts[-1] >= MAX_NODES:
             raise ValueError("The trees have 2**31 nodes or more; use fewer or smaller ones.")
@@ -86,10 +80,9 @@ class Trees(Record):
 
         def copy(i: int) -> None:
             shifts = firsts[i], set_shifts[i], mixed_shifts[i], vector_shifts[i]
-            copy_nodes(parts[i], nodes, factors[i], *shifts)
+            copy_nodes(parts[i], nodes, *shifts)
 
         map_in_threads(copy, range(len(parts)), min(threads, 1 + len(nodes) // NODES_PER_THREAD))
-        pairs, n_outputs = list(zip(parts, factors, strict=True)), len(parts[0].base)
         starts = [part.starts[:-1] + first for part, first in zip(parts, firsts, strict=False)]
         return cls(
             nodes,
@@ -97,11 +90,11 @@ class Trees(Record):
             np.concatenate([part.outputs for part in parts]),
             np.concatenate([part.level_sets for part in parts]),
             max(part.n_columns for part in parts),
-            np.sum([factor * part.base for part, factor in pairs], axis=0),
+            np.sum([part.base for part in parts], axis=0),
             mixed_classes=np.concatenate([part.mixed_classes for part in parts]),
             mixed_shares=np.concatenate([part.mixed_shares for part in parts]),
             leaf_vectors=np.concatenate(
-                [factor * part.leaf_vectors.reshape(-1, n_outputs) for part, factor in pairs]
+                [part.leaf_vectors.reshape(-1, len(part.base)) for part in parts]
             ),
         )
 

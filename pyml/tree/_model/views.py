@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats, Indices
-from pyml._data import Columns
 from pyml._data.kinds import Category, Date
 from pyml.tree._model.ensemble import TreeEnsemble
 from pyml.tree._model.trees import (
@@ -164,11 +163,6 @@ class RFTree(TreeView):
 
 class XGTree(TreeView):
     """A boosted tree. Its leaf values include the learning rate."""
-
-    def __init__(self, ensemble: Any, index: int, *old: Any) -> None:  # OLD
-        if old:
-            ensemble = TreeEnsemble(Columns.from_format_1(len(old[0]), *old), ensemble)
-        super().__init__(ensemble, index)
 
     @property
     def output(self) -> int | None:

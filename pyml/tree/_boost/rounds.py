@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyml._core.arrays import Floats
 from pyml._source.lockstep import Pooled, alone
 from pyml.tree._boost.growth.binned import BinnedTable
 from pyml.tree._boost.growth.grown import GrownTrees
@@ -47,6 +48,7 @@ class Boosted(NamedTuple):
     """The first `n_rounds` of each output's trees are the model. Histories cover all that ran."""
 
     trees: list[GrownTrees]
+    leaf_vectors: Floats | None
     n_rounds: int
     train_losses: list[float]
     validation_losses: list[float]
@@ -96,7 +98,14 @@ class Rounds:
                     break
             if settings.patience and done - kept >= settings.patience:
                 break
-        return Boosted(self.stage.trees, kept, self.train_losses, self.validation_losses, metrics)
+        return Boosted(
+            self.stage.trees,
+            self.stage.leaf_vectors(),
+            kept,
+            self.train_losses,
+            self.validation_losses,
+            metrics,
+        )
 
     def _add_round(self) -> Pooled[None]:
         stage = self.stage

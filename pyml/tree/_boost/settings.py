@@ -12,5 +12,6 @@ class BoostSettings(TreeSettings):
     n_rounds: int = 100
     learning_rate: float = 0.1
     patience: int | None = None  # rounds without a better validation score before it stops
+    vector_leaves: bool = False  # one tree a round for all outputs; needs curvature, no directions
     seed: int = 0
     first_round: int = 0  # of a continued fit, so that it draws what one long fit would

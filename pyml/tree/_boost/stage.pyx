@@ -11,6 +11,7 @@ from pyml._core.random cimport random_bits
 from pyml.tree._boost.derivatives cimport Derivatives
 from pyml.tree._boost.growth.grower cimport Grower
 from pyml.tree._boost.growth.grown cimport GrownTrees
+from pyml.tree._boost.vector_leaves cimport VectorLeaves
 
 from dataclasses import replace
 
@@ -29,9 +30,10 @@ cdef Py_ssize_t MAX_TREES_PER_EXCHANGE = 32  # bounds the memory of the growers 
 cdef class Stage:
     """The model so far on one shard, whose table has the training rows, then any for validation."""
 
-    cdef readonly list trees  # a store for each output
+    cdef readonly list trees  # a store for each tree of a round
     cdef readonly object scores  # (n_outputs, n_rows)
     cdef readonly double train_loss, validation_loss
+    cdef VectorLeaves vector_leaves
     cdef object objective, settings, shard, directions
     cdef Derivatives train, validation
     cdef list growers, memory
@@ -40,7 +42,7 @@ cdef class Stage:
     cdef double[:, ::1] score_view
     cdef double[:, :, ::1] sums  # for each part, what `Derivatives.update` gives
     cdef Interrupt interrupt
-    cdef Py_ssize_t n_outputs, n_trees
+    cdef Py_ssize_t n_outputs, per_round, n_trees
     cdef int n_growers
     cdef uint64_t seed
     cdef double rate, max_step
@@ -50,7 +52,8 @@ cdef class Stage:
         loss, n_train = objective.loss, parts[0].n_rows
         self.objective, self.settings, self.shard = objective, in_units(settings, objective), shard
         self.n_outputs, self.is_shard = loss.n_outputs, n_train < shard.n_rows_in_all[0]
-        self.seed, self.n_trees = settings.seed, settings.first_round * self.n_outputs
+        self.per_round = 1 if settings.vector_leaves else self.n_outputs
+        self.seed, self.n_trees = settings.seed, settings.first_round * self.per_round
         self.rate, self.max_step = settings.learning_rate * objective.step_unit, loss.max_step
         self.searches_line = loss.quantiles is not None
         if self.searches_line:
@@ -64,24 +67,30 @@ cdef class Stage:
             self.scores[:, n_train:] = parts[1].scores(objective.start).T
             self.validation = Derivatives(objective, parts[1], self.scores, n_train, False, threads)
         self.sums = np.zeros((2, self.n_outputs, 4))
-        self.trees = [GrownTrees() for _ in range(self.n_outputs)]
+        if settings.vector_leaves:
+            self.vector_leaves = VectorLeaves(self.train, self.scores, self.settings, self.rate,
+                                              self.max_step)
+        self.trees = [GrownTrees() for _ in range(self.per_round)]
         self.growers = self.make_growers(table, parts[0], threads)
         self.n_growers, self.memory, self.interrupt = len(self.growers), [], Interrupt()
         self.grower_of_thread = borrow(self.growers, self.memory)
         self.store_of_output = borrow(self.trees, self.memory)
 
     cdef list make_growers(self, table, rows, int threads):
-        cdef Py_ssize_t work = self.n_outputs * (rows.n_rows * table.n_features + 16 * table.n_cells)
-        cdef Py_ssize_t count = 1
-        threads = min(threads, 1 + work // WORK_PER_THREAD)
+        cdef Py_ssize_t count = 1, n_additions = rows.n_rows * table.n_features + 16 * table.n_cells
+        threads = min(threads, 1 + self.per_round * n_additions // WORK_PER_THREAD)
         if self.is_shard:  # they take turns, so that their trees can share each exchange
-            count = min(self.n_outputs, MAX_TREES_PER_EXCHANGE)
+            count = min(self.per_round, MAX_TREES_PER_EXCHANGE)
         elif (not self.searches_line and table.n_cells <= MAX_CELLS_PER_THREAD
-              and (self.n_outputs >= 2 * threads or self.n_outputs == threads)):
+              and (self.per_round >= 2 * threads or self.per_round == threads)):
             count, threads = threads, 1  # each thread grows whole trees
         return [Grower(table, self.settings, rows.n_rows, rows.weights, threads, self.shard.first_rows[0],
                        self.shard.n_rows_in_all[0], self.shard.effective_rows)
                 for _ in range(count)]
+
+    def leaf_vectors(self):
+        """What the leaves' values point to, if they hold vectors."""
+        return None if self.vector_leaves is None else self.vector_leaves.all_vectors()
 
     def begin(self):
         """Evaluate the starting scores. Like `add_round`, this is a `Pooled` generator."""
@@ -91,9 +100,12 @@ cdef class Stage:
 
     def add_round(self):
         if self.is_shard or self.searches_line:
-            for first in range(0, self.n_outputs, self.n_growers):
-                yield from self.add_pooled_trees(
-                    list(zip(self.growers, range(first, self.n_outputs))))
+            if self.vector_leaves is not None:
+                yield from self.add_pooled_vector_tree(self.growers[0])
+            else:
+                for first in range(0, self.n_outputs, self.n_growers):
+                    yield from self.add_pooled_trees(
+                        list(zip(self.growers, range(first, self.n_outputs))))
             with nogil:
                 self.update()
         else:
@@ -101,7 +113,7 @@ cdef class Stage:
                 self.add_trees()
                 self.update()
             self.interrupt.reraise()
-        self.n_trees += self.n_outputs
+        self.n_trees += self.per_round
         yield from self.pool_sums()
 
     cdef void update(self) noexcept nogil:
@@ -123,11 +135,14 @@ cdef class Stage:
                 raise ValueError(
                     "The loss or its derivatives are not finite; try a lower learning_rate.")
         self.train_loss = self.sums[0, 0, 3] / self.shard.n_rows_in_all[0]
-        self.validation_loss = self.sums[1, 0, 3] / self.shard.n_rows_in_all[1 if self.validation else 0]
+        if self.validation is not None:
+            self.validation_loss = self.sums[1, 0, 3] / self.shard.n_rows_in_all[1]
 
     cdef int add_trees(self) except -1 nogil:
         cdef Py_ssize_t k
-        if self.n_growers == 1:
+        if self.vector_leaves is not None:
+            self.add_vector_tree(<Grower>self.grower_of_thread[0])
+        elif self.n_growers == 1:
             for k in range(self.n_outputs):
                 self.add_tree(<Grower>self.grower_of_thread[0], k)
         else:
@@ -138,10 +153,36 @@ cdef class Stage:
     cdef int add_tree(self, Grower grower, Py_ssize_t k) except -1 nogil:
         grower.start(&self.train.gradients[k, 0], &self.train.hessians[k, 0], &self.sums[0, k, 0],
                      random_bits(self.seed, self.n_trees + k))
+        return self.keep_tree(grower, k) if self.grow(grower) else 0
+
+    cdef int add_vector_tree(self, Grower grower) except -1 nogil:
+        cdef uint64_t seed = random_bits(self.seed, self.n_trees)
+        self.vector_leaves.project(~seed)
+        grower.start(&self.vector_leaves.gradients[0], &self.vector_leaves.hessians[0],
+                     &self.vector_leaves.sums[0], seed)
+        if not self.grow(grower):
+            return 0
+        self.vector_leaves.sum_leaves(grower)
+        self.vector_leaves.add_leaves(grower)
+        return (<GrownTrees>self.store_of_output[0]).append(grower)
+
+    cdef int grow(self, Grower grower) except -1 nogil:
+        """Finish the tree that was started. False if Ctrl-C came first."""
         while grower.advance():
             if self.interrupt.requested():
-                return 0
-        return self.keep_tree(grower, k)
+                return False
+        return True
+
+    def add_pooled_vector_tree(self, Grower grower):
+        cdef uint64_t seed = random_bits(self.seed, self.n_trees)
+        cdef VectorLeaves leaves = self.vector_leaves
+        leaves.project(~seed)
+        sums = yield np.asarray(leaves.sums)
+        yield from grower.grow(leaves.gradients, leaves.hessians, sums, seed)
+        leaves.sum_leaves(grower)
+        leaves.leaf_sums = np.array((yield np.asarray(leaves.leaf_sums)))
+        leaves.add_leaves(grower)
+        self.trees[0].add(grower)
 
     def add_pooled_trees(self, list turn):
         """One tree for each (grower, output), with one exchange for all at each step."""
@@ -156,6 +197,7 @@ cdef class Stage:
             self.keep_tree(grower, k)
 
     def search_line(self, Grower grower, Py_ssize_t k):
+        cdef Py_ssize_t node
         loss, n_train = self.objective.loss, self.train.n_rows
         targets = as_columns(self.train.rows.targets)
         steps = yield from best_steps(
@@ -163,11 +205,10 @@ cdef class Stage:
             targets[:, k % targets.shape[1]] - self.scores[k, :n_train], self.train.rows.weights,
             loss.quantiles[k], 0 if loss.quadratic_widths is None else loss.quadratic_widths[k],
             self.settings.reg_lambda, self.is_shard)
-        nodes = [grower.records[i] for i in range(grower.n_nodes if self.directions is not None else 0)]
-        if nodes:
+        if self.directions is not None:
+            nodes = [grower.records[node] for node in range(grower.n_nodes)]
             steps = make_monotone(steps, nodes, self.directions)
         cdef const double[::1] values = steps
-        cdef Py_ssize_t node
         for node in range(grower.n_nodes):
             grower.records[node].value = values[node]
 

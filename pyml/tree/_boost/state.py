@@ -24,7 +24,7 @@ from pyml.tree._boost.task import Plan
 from pyml.tree._model.derived import sum_by_column
 from pyml.tree._model.ensemble import TreeEnsemble
 from pyml.tree._model.format_1 import ensemble_fields
-from pyml.tree._model.trees import CLASS_LEAVES, Trees
+from pyml.tree._model.trees import CLASS_LEAVES, LEAF, VECTOR_LEAVES, Trees
 
 HISTORIES = "train_loss_history", "validation_loss_history", "validation_metric_history"
 
@@ -61,6 +61,11 @@ class BoosterState(TreeEnsemble):
         data, objective = plan.parts[0].data, plan.objective
         n_features = data.sample.n_columns
         trees, gains = assemble(boosted.trees, boosted.n_rounds, bins, n_features, objective.start)
+        if boosted.leaf_vectors is not None:
+            vectors = boosted.leaf_vectors[: np.count_nonzero(trees.nodes["rule"] == LEAF)].copy()
+            trees = replace(
+                trees, outputs=np.full_like(trees.outputs, VECTOR_LEAVES), leaf_vectors=vectors
+            )
         gains = sum_by_column(gains, data.columns, plan.derived)
         return cls(
             data.columns,
@@ -89,6 +94,7 @@ class BoosterState(TreeEnsemble):
         if (loss.link.name, loss.n_outputs) != (self.link, len(self.trees.base)):
             raise ValueError("With warm_start, the loss must keep its link and its outputs.")
         kept = {field: getattr(self, name) for name, field in CHOSEN.items() if field in unset}
+        kept["vector_leaves"] = bool(self.trees.outputs[0] == VECTOR_LEAVES)
         n_rounds = settings.n_rounds - self.n_estimators
         return replace(settings, n_rounds=n_rounds, first_round=self.n_estimators, **kept)
 

@@ -7,6 +7,13 @@ from sklearn import metrics
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
 import pyml
+from pyml._loss import Softmax
+from pyml.tree._binning.bins import Bins
+from pyml.tree._binning.feature_matrix import FeatureMatrix
+from pyml.tree._boost.growth.binned import BinnedTable
+from pyml.tree._boost.objective import Labelled, Objective
+from pyml.tree._boost.rounds import Rounds
+from pyml.tree._boost.settings import BoostSettings
 from pyml.tree._boost.splitter import Splitter
 
 classifier = partial(pyml.RereXGboost, learning_rate=0.3, max_depth=3)
@@ -131,3 +138,24 @@ def test_folds_keep_groups_whole_and_spread_a_rare_class(rng):
 def test_bad_arguments_are_named(arguments, message, data):
     with pytest.raises(ValueError, match=message):
         regressor(1).fit(*data, **arguments)
+
+
+@pytest.mark.kernel
+def test_vector_leaves_take_newtons_step_for_each_class(rng):
+    X, codes = rng.normal(size=(9000, 2)), rng.integers(0, 2, 9000)
+    codes, weights = codes + 2 * (X[:, 0] > 0), np.resize([0.5, 1.5], 9000)
+    rows, matrix, loss = Labelled(1.0 * codes, weights), FeatureMatrix(X), Softmax(4)
+    objective, bins = Objective.of(loss, rows), Bins.learn(matrix, None, None, {}, 255, 255, 1)
+    settings, steps = BoostSettings(vector_leaves=True, max_depth=2, reg_lambda=3), []
+    for threads in 1, 3:
+        table = BinnedTable(bins, [(matrix, None)] * 2, threads)
+        rounds = Rounds(table, [rows, rows], objective, settings, threads)
+        rounds.advance(1)
+        steps.append(rounds.validation_scores - objective.start)
+    assert_array_equal(*steps)
+    vectors, leaves = np.unique(steps[0], axis=0, return_inverse=True)
+    assert len(vectors) == 4
+    gradients, curvatures = loss.derivatives(codes, rows.scores(objective.start))
+    in_leaf = (leaves.ravel() == np.arange(4)[:, None]) * weights
+    expected = -0.1 * (in_leaf @ gradients) / (4 / 3 * in_leaf @ curvatures + 3)
+    assert_allclose(vectors, expected, atol=1e-7)

@@ -11,7 +11,7 @@ from pyml._core.arrays import Data, Matrix
 from pyml._data.csr import is_canonical
 
 FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
-FEW_COLUMNS, MAX_COLUMNS = 32, 2**31 - 1
+MAX_COLUMNS = 2**31 - 1
 
 
 def as_float_matrix(X: Data) -> Matrix:
@@ -46,17 +46,6 @@ def column_names(columns: Sequence[Any]) -> list[str] | None:
     if list(columns) == list(range(len(columns))):
         return None
     return [str(label) for label in columns]
-
-
-def column_types(frame: Any) -> dict[Any, Any]:
-    """The type of each column. A wide frame lists just the first of each type, to save time."""
-    native = getattr(frame.to_native(), "dtypes", None) if frame.shape[1] > FEW_COLUMNS else None
-    if native is None:
-        return dict(frame.schema)
-    firsts: dict[Any, Any] = {}
-    for dtype, name in zip(native, frame.columns, strict=True):
-        firsts.setdefault(dtype, name)
-    return {name: frame.get_column(name).dtype for name in firsts.values()}
 
 
 def _some(names: list[str], limit: int = 20) -> str:

@@ -88,6 +88,10 @@ class Source(ABC):
     def gather(self) -> Gathered:
         """Bring the vectors to this process, in one pass."""
 
+    def in_row_order(self, vector: Data, name: str) -> Data:
+        """A further argument with a value for each row, in this process, matched as y is."""
+        return vector
+
     @abstractmethod
     def beside(self, X: Data, y: Data, sample_weight: Data) -> "Source":
         """Other rows, such as a validation set, for the same workers."""

@@ -8,13 +8,13 @@ from typing import Any
 import dask.array as da
 import numpy as np
 from dask.base import is_dask_collection, optimize
-from narwhals.stable.v2.dependencies import is_pandas_dataframe, is_pandas_series
 
 from pyml._core.arrays import Data
 from pyml._data import check_weights
 from pyml._data.vectors import check_length, check_present
 from pyml._source import Block, overlaps
 from pyml.distributed._blocks import DaskBlocks, constant
+from pyml.distributed._collections import has_index, whole_rows
 from pyml.distributed._runner import Graph, Runner, new_name
 
 
@@ -23,15 +23,15 @@ class UnpairedError(ValueError):
 
 
 def read_blocks(
-    runner: Runner, X: Data, y: Data, sample_weight: Data, measure: bool
+    runner: Runner, X: Data, vectors: dict[str, Data], measure: bool
 ) -> DaskBlocks[Block]:
-    """Unless told to `measure` them, take as many blocks of unknown size for pairs.
+    """Blocks of X with their "sample_weight", and as their y the one other vector, if any.
 
-    That saves a pass in the usual case, where X and y are columns of one frame. Each task checks
-    its pair, and raises `UnpairedError` if the guess was wrong.
+    Unless told to `measure` them, it takes as many blocks of unknown size for pairs. That saves a
+    pass in the usual case, where X and y are columns of one frame. Each task checks its pair, and
+    raises `UnpairedError` if the guess was wrong.
     """
-    given = {"X": X, "y": y, "sample_weight": sample_weight}
-    given = {name: data for name, data in given.items() if data is not None}
+    given = {"X": X} | {name: data for name, data in vectors.items() if data is not None}
     lazy = {name: whole_rows(data) for name, data in given.items() if is_dask_collection(data)}
     graph, keys = _graph_of(lazy)
     sizes = {name: _known_sizes(collection) for name, collection in lazy.items()}
@@ -47,7 +47,7 @@ def read_blocks(
         is_alike = name in lazy and (len(keys[name]), sizes[name]) == (len(keys["X"]), sizes["X"])
         if is_alike and not measure:
             continue
-        if _has_index(X) and _has_index(vector):
+        if has_index(X) and has_index(vector):
             parts = of_blocks(name, lambda part: part) if name in lazy else [vector]
             pieces = _cut_by_index(parts, of_blocks("X", lambda part: part.index), name)
             keys[name] = _add(graph, name, [*map(constant, pieces)])
@@ -60,18 +60,6 @@ def read_blocks(
         for number, inputs in enumerate(zip(*keys.values(), strict=True))
     ]
     return DaskBlocks(runner, graph, tasks)
-
-
-def whole_rows(data: Data) -> Data:
-    """A collection with all its columns in each block."""
-    if isinstance(data, da.Array) and data.ndim == 2 and data.numblocks[1] > 1:
-        return data.rechunk({1: -1})
-    return data
-
-
-def _has_index(data: Data) -> bool:
-    is_lazy_frame = is_dask_collection(data) and hasattr(data, "divisions")
-    return is_lazy_frame or is_pandas_series(data) or is_pandas_dataframe(data)
 
 
 def _graph_of(collections: dict[str, Data]) -> tuple[Graph, dict[str, list[Hashable]]]:
@@ -180,15 +168,15 @@ def _read(number: int, names: list[str], X: Data, *vectors: Data) -> Block | Non
     }
     if not X.shape[0]:
         return None
-    if (weights := given.get("sample_weight")) is not None:
+    if (weights := given.pop("sample_weight", None)) is not None:
         is_idle = weights.ndim == 1 and weights.dtype.kind in "fiub" and not weights.any()
         weights = np.zeros(len(weights)) if is_idle else check_weights(weights, len(weights))
-    return Block(number, X, given.get("y"), weights)
+    return Block(number, X, next(iter(given.values()), None), weights)
 
 
 def _paired(X: Data, vector: Data, name: str) -> Data:
     check_present(vector, name)
-    if len(vector) == X.shape[0] and _has_index(X) and _has_index(vector):
+    if len(vector) == X.shape[0] and has_index(X) and has_index(vector):
         vector = _matched(vector, X.index)
     if vector is None or len(vector) != X.shape[0]:
         raise UnpairedError(

@@ -6,7 +6,6 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.array.utils import meta_from_array
 from dask.delayed import delayed
 from scipy import sparse
 from sklearn.pipeline import Pipeline
@@ -17,7 +16,7 @@ from pyml._core.arrays import Data
 from pyml._core.threads import own_threads
 from pyml._data import check_choice
 from pyml._source import on_one_thread
-from pyml.distributed._dataset import check_collection, example_frame
+from pyml.distributed._collections import check_collection, example_row
 from pyml.distributed._runner import new_name
 
 PREDICTIONS = ("predict", "predict_proba", "decision_function", "score_samples", "is_anomaly")
@@ -65,7 +64,9 @@ def _apply(model: Any, X: Data, method: str) -> Data:
     if not isinstance(model, Estimator) or not hasattr(model, method):
         raise TypeError(f"{type(model).__name__} is not a pyml estimator with a {method} method.")
     serial = on_one_thread(model)
-    empty = _call(_example_row(X, get_tags(model).input_tags.allow_nan), serial, method, None)[:0]
+    # A trial checks the columns, and shows the output's type and width. A gap suits any column.
+    trial = example_row(X, np.nan if get_tags(model).input_tags.allow_nan else 1)
+    empty = _call(trial, serial, method, None)[:0]
     # One copy in the graph, however many blocks there are.
     held = delayed(serial, name=new_name(type(model).__name__), traverse=False)
     name = new_name(method)
@@ -76,15 +77,6 @@ def _apply(model: Any, X: Data, method: str) -> Data:
     call = partial(_call_on_frame, method=method, empty=empty, labels=_labels(model, method, empty))
     held = held if FRAMES_TAKE_DELAYED else serial
     return X.map_partitions(call, held, meta=call(X._meta, serial), enforce_metadata=False)
-
-
-def _example_row(X: Data, takes_gaps: bool) -> Data:
-    """A row on which the model checks the columns, and shows the type and width of its output."""
-    value = np.nan if takes_gaps else 1.0  # a gap suits a column of any kind
-    if not isinstance(X, da.Array):
-        return example_frame(X, value)
-    row = np.full((1, X.shape[1]), value, np.float32 if X.dtype == np.float32 else np.float64)
-    return sparse.csr_array(row) if sparse.issparse(meta_from_array(X)) else row
 
 
 def _labels(model: Any, method: str, empty: Data) -> Any:

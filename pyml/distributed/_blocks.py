@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from dask.utils import funcname
 
 from pyml._core.threads import own_threads
-from pyml._source import Blocks, add  # noqa: F401
+from pyml._source import Blocks
 from pyml.distributed._runner import ClusterRunner, Graph, Runner, new_name
 
 _Block = TypeVar("_Block", covariant=True)
@@ -65,7 +65,7 @@ class DaskBlocks(Blocks[_Block]):
         runner = self.runner
         if not isinstance(runner, ClusterRunner):
             return self
-        if n_bytes > KEPT_SHARE * sum(runner.memory_limits()):
+        if n_bytes > KEPT_SHARE * sum(worker.memory for worker in runner.workers().values()):
             return self
         graph, keys = self.named()
         futures = dict(zip(keys, runner.submit(graph, keys), strict=True))
@@ -76,7 +76,7 @@ class DaskBlocks(Blocks[_Block]):
         keys = _new_keys(self.label, len(self.tasks))
         graph = dict(self.graph)
         for index, (key, (function, *inputs)) in enumerate(zip(keys, self.tasks, strict=True)):
-            graph[key] = (partial(in_block, index, function), *inputs)
+            graph[key] = (partial(_in_block, index, function), *inputs)
         return graph, keys
 
 
@@ -85,7 +85,7 @@ def constant(value: Any) -> tuple[Any]:
     return (partial(_same, value),)
 
 
-def in_block(index: int, function: Callable[..., _Result], *arguments: Any) -> _Result:
+def _in_block(index: int, function: Callable[..., _Result], *arguments: Any) -> _Result:
     """Call a function on a block, with BLAS on one thread, and say which block an error is in."""
     try:
         with own_threads(1):

@@ -1,6 +1,6 @@
-"""Chooses how to fit a model on blocks."""
+"""Fits a model, or each step of a pipeline, to Dask collections."""
 
-from importlib import import_module
+from functools import partial
 from typing import Any, TypeVar
 
 from sklearn.pipeline import Pipeline
@@ -11,21 +11,10 @@ from pyml._source import fit_source
 from pyml._supervised import Classifier, Regressor
 from pyml.distributed._alignment import UnpairedError
 from pyml.distributed._apply import steps_of, transform
-from pyml.distributed._dataset import Dataset
 from pyml.distributed._runner import current_runner
 from pyml.distributed._source import DaskSource
 
 _Model = TypeVar("_Model")
-
-# Families that have no `_fit(source)` yet, by the name of a base class.
-FITTERS = {
-    "_Scaler": ("_scalers", "fit_scaler"),
-    "RereLinearRegression": ("_regression", "fit_regression"),
-    "LinearClassifier": ("_classifiers", "fit_classifier"),
-    "Forest": ("_forests", "fit_forest"),
-    "NeighborMap": ("_maps", "fit_map"),
-    "TableEncoder": ("_encoder", "fit_encoder"),
-}
 
 
 def fit(
@@ -47,7 +36,8 @@ def fit(
         For a pipeline, these go to its last step.
 
         - `coef_init`, `intercept_init`: as in a linear model's `fit`.
-        - `eval_set`: as in a booster's `fit`; it may be in memory or on Dask.
+        - `eval_set`, `offset`, `exposure`, `groups` and the rest of a booster's `fit`; each may be
+          in memory or on Dask.
         - `sample_size`: the rows that give a tree model its bins, or that a map is fitted to.
         - `n_shards`: the most workers that a booster is spread over.
 
@@ -70,17 +60,9 @@ def fit(
         check_present(y, "y")
     n_jobs = getattr(model, "n_jobs", None)
     runner, y = current_runner(n_jobs), y if is_supervised else None
+    source = partial(DaskSource.of, runner, X, y, sample_weight, n_jobs)
     try:
-        _fit(model, Dataset.of(runner, X, y, sample_weight), n_jobs, options)
+        fit_source(model, source(measure=False), **options)
     except UnpairedError:  # only now is it worth a pass to measure the blocks
-        _fit(model, Dataset.of(runner, X, y, sample_weight, measure=True), n_jobs, options)
+        fit_source(model, source(measure=True), **options)
     return model
-
-
-def _fit(model: Any, data: Dataset, n_jobs: int | None, options: dict[str, Any]) -> None:
-    copies = [FITTERS[base.__name__] for base in type(model).__mro__ if base.__name__ in FITTERS]
-    if copies and not hasattr(model, "_fit"):
-        module, function = copies[0]
-        getattr(import_module(f"pyml.distributed.{module}"), function)(model, data, **options)
-    else:
-        fit_source(model, DaskSource(data, n_jobs), **options)

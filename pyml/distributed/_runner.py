@@ -100,10 +100,6 @@ class ClusterRunner(Runner):
         most = n_jobs if n_jobs and n_jobs > 0 else widest[0][1]
         return {address: Worker(min(threads, most), memory) for address, threads in widest}
 
-    def memory_limits(self) -> list[float]:
-        """The bytes that each worker may use."""
-        return [worker.memory for worker in self.workers().values()]
-
 
 def current_runner(n_jobs: int | None) -> Runner:
     """The runner for the scheduler that `dask.compute` would use."""

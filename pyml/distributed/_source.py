@@ -1,67 +1,95 @@
 """Dask collections as a source of rows."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import cycle, islice, pairwise
-from typing import Any, TypeVar, cast
+from operator import attrgetter
+from typing import Any, Self, TypeVar, cast
 
+import dask.array as da
 import numpy as np
 from dask.base import is_dask_collection
 
 from pyml._core.arrays import Data
 from pyml._core.threads import thread_count
+from pyml._data import Columns, open_table
 from pyml._source import Block, Blocks, Gathered, Report, Source, Worker, in_memory
 from pyml._source.memory import run_here
 from pyml._source.source import Job
-from pyml.distributed import _rows
+from pyml.distributed._alignment import read_blocks
 from pyml.distributed._blocks import DaskBlocks, constant
-from pyml.distributed._dataset import Dataset
+from pyml.distributed._collections import check_collection, example_row, has_index
+from pyml.distributed._gather import gather
 from pyml.distributed._lockstep import run_actors, start_actors
-from pyml.distributed._runner import ClusterRunner, new_name
+from pyml.distributed._runner import ClusterRunner, Runner, new_name
 
 _Result = TypeVar("_Result")
 
 TASKS_PER_THREAD = 3  # so that a slow task leaves no thread idle for long
 
 
+@dataclass
 class DaskSource(Source):
     """Each task has one thread. `n_jobs` limits the jobs that run in lockstep."""
 
+    X: Data
     blocks: DaskBlocks[Block]
+    columns: Columns
+    n_jobs: int | None
+    whole = None
 
-    def __init__(self, data: Dataset, n_jobs: int | None) -> None:
-        self.data, self.n_jobs = data, n_jobs
-        self.blocks, self.whole, self.runner = data.blocks, None, data.blocks.runner
+    @classmethod
+    def of(
+        cls, runner: Runner, X: Data, y: Data, weights: Data, n_jobs: int | None, measure: bool
+    ) -> Self:
+        """See `read_blocks` for `measure`."""
+        X = check_collection(X)
+        blocks = read_blocks(runner, X, {"y": y, "sample_weight": weights}, measure)
+        row = example_row(X, 0)
+        if not isinstance(X, da.Array):
+            blocks = blocks.map(_in_order, list(X.columns))
+        return cls(X, blocks, Columns(row.shape[1], open_table(row).names), n_jobs)
+
+    @property
+    def runner(self) -> Runner:
+        return self.blocks.runner
 
     @property
     def n_columns(self) -> int:
-        return self.data.n_columns
+        return self.columns.n_features
 
     @property
     def names(self) -> list[str] | None:
-        return self.data.names
+        return self.columns.names
 
     @property
     def dense_form(self) -> tuple[float, np.dtype[Any]] | None:
-        return self.data.dense_form
+        is_dense = isinstance(self.X, da.Array) and isinstance(example_row(self.X, 0), np.ndarray)
+        return (self.X.shape[0], self.X.dtype) if is_dense else None
 
     def numeric(self) -> Source:
-        return DaskSource(self.data.numeric(), self.n_jobs)
+        return replace(self, blocks=self.blocks.map(_numeric, self.columns))
 
     def tables(self) -> Source:
         return self  # a task reads its block anew in any case
 
     def gather(self) -> Gathered:
-        found = _rows.Gathered.of(self.data)
-        return Gathered(found.blocks, found.sizes, found.y, found.weights, found.take)
+        return gather(self.blocks)
+
+    def in_row_order(self, vector: Data, name: str) -> Data:
+        if not (is_dask_collection(self.X) and (is_dask_collection(vector) or has_index(vector))):
+            return vector
+        blocks = read_blocks(self.runner, self.X, {name: vector}, measure=True)
+        return blocks.map(attrgetter("y")).concatenate()
 
     def beside(self, X: Data, y: Data, sample_weight: Data) -> Source:
         if is_dask_collection(X):
-            return DaskSource(Dataset.of(self.runner, X, y, sample_weight, True), self.n_jobs)
+            return self.of(self.runner, X, y, sample_weight, self.n_jobs, measure=True)
         # Validation rows are often few enough to be given in memory.
         local = in_memory(X, None if y is None else np.asarray(y), sample_weight, 1)
         blocks: DaskBlocks[Block] = DaskBlocks(self.runner, {}, [constant(local.whole)])
-        return DaskSource(Dataset(blocks, local.n_columns, local.names), self.n_jobs)
+        return DaskSource(X, blocks, Columns(local.n_columns, local.names), self.n_jobs)
 
     def workers(self) -> list[Worker]:
         if not isinstance(self.runner, ClusterRunner):
@@ -110,6 +138,15 @@ class DaskSource(Source):
         threads = [worker.threads for _, worker in workers]
         result: _Result = run_actors(runner, actors, list(zip(jobs, threads, strict=True)), report)
         return result
+
+
+def _in_order(block: Block, labels: list[Any]) -> Block:
+    """Nothing makes the partitions of a frame list their columns in the same order."""
+    return block if list(block.X.columns) == labels else block._replace(X=block.X[labels])
+
+
+def _numeric(block: Block, columns: Columns) -> Block:
+    return block._replace(X=columns.encode(block.X))
 
 
 def _join(join: Callable[[list[Any], Any], Any], shared: Any, *values: Any) -> Any:

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from dask import delayed
 
 import pyml
 from pyml.distributed import fit, predict, transform
 from tests.distributed.support import N_ROWS, assert_close, blocked, local_cluster, regression
+from tests.distributed.test_source import Probe
 
 X, Y = regression()
 NAMES = list("abcde")
@@ -97,6 +99,17 @@ def test_a_validation_set_of_another_library_with_swapped_columns():
         for held in (FRAME[NAMES], pl.DataFrame({name: FRAME[name] for name in NAMES[::-1]}))
     ]
     assert np.array_equal(*losses)
+
+
+def test_a_further_vector_is_matched_as_y_is():
+    source = fit(Probe(), dd.from_pandas(SHUFFLED[NAMES], 3), SHUFFLED["y"]).source
+    for vector in SHUFFLED["w"], dd.from_pandas(SHUFFLED["w"], 2), blocked(FRAME["w"].to_numpy()):
+        assert np.array_equal(source.in_row_order(vector, "offset"), FRAME["w"])
+
+
+def test_partitions_may_list_their_columns_in_any_order():
+    parts = [delayed(FRAME[NAMES][:500]), delayed(FRAME[NAMES[::-1]][500:])]
+    assert_fits(dd.from_delayed(parts, FRAME[NAMES][:0], verify_meta=False), Y, FRAME["w"])
 
 
 def test_a_cluster_that_scales_from_zero():

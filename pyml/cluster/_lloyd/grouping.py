@@ -64,7 +64,8 @@ class BoundedGrouping(Grouping):
         return self.whole.total(self.assignment.distances**2)
 
     def empty(self) -> Indices:
-        return (self.groups.sizes == 0).nonzero()[0]
+        empty: Indices = (self.groups.sizes == 0).nonzero()[0]
+        return empty
 
     def step(self) -> tuple[float, bool, bool]:
         gain, n_moved, n_empty = self.assignment.step(self.groups)

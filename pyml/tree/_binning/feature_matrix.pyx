@@ -1,40 +1,40 @@
 """Reads the cells of a dense matrix, a list of columns or a CSR matrix, all in place."""
 
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cython cimport floating
 
 import numpy as np
+from scipy import sparse
 
 
 cdef class FeatureMatrix:
-    """Takes what `Columns.encode` returns. A sparse matrix has its values as column 0."""
+    """Takes a matrix, or a list of vectors and matrices that stand side by side.
+
+    A sparse matrix has its values as column 0.
+    """
 
     def __cinit__(self, data):
-        cdef Py_ssize_t j, column_stride
+        cdef Py_ssize_t n_described = 0
         self.data, self.replaced = data, None
         self.is_sparse = not isinstance(data, (list, np.ndarray))
-        self.n_rows, self.n_columns = (
-            (len(data[0]), len(data)) if isinstance(data, list) else data.shape
-        )
-        self.columns = <Column*>PyMem_Malloc(
-            (1 if self.is_sparse else self.n_columns) * sizeof(Column))
+        parts = [data.data] if self.is_sparse else data if isinstance(data, list) else [data]
+        self.n_rows, self.n_columns = len(parts[0]), 0
+        for part in parts:
+            if len(part) != self.n_rows or part.dtype.char not in "fd":
+                raise ValueError("The columns must be equally long arrays of floats.")
+            self.n_columns += part.shape[1] if part.ndim == 2 else 1
+        self.columns = <Column*>PyMem_Malloc(self.n_columns * sizeof(Column))
         if self.columns == NULL:
             raise MemoryError()
-        if isinstance(data, list):
-            for j in range(self.n_columns):
-                self.columns[j] = describe(data[j])
-            self.is_float32 = all([column.itemsize == 4 for column in data])
-            return
-        self.columns[0] = describe(data.data if self.is_sparse else data[:, 0])
-        self.is_float32 = self.columns[0].is_float32
+        self.is_float32 = True
+        for part in parts:
+            n_described += describe(part, self.columns + n_described)
+            self.is_float32 &= part.itemsize == 4
         if self.is_sparse:
+            self.n_rows, self.n_columns = data.shape
             self.starts = np.ascontiguousarray(data.indptr, np.int64)
             self.indices = np.ascontiguousarray(data.indices, np.int32)
-            return
-        column_stride = data.strides[1]
-        for j in range(1, self.n_columns):
-            self.columns[j] = self.columns[0]
-            self.columns[j].data += j * column_stride
 
     def __dealloc__(self):
         PyMem_Free(self.columns)
@@ -42,18 +42,25 @@ cdef class FeatureMatrix:
     def __reduce__(self):
         return FeatureMatrix, (self.data,)
 
+    def with_columns(self, list columns):
+        """This matrix and then some vectors or matrices of floats. Dense data are not copied."""
+        if self.is_sparse:
+            appended = sparse.csr_array(np.column_stack(columns))
+            return FeatureMatrix(sparse.hstack([self.data, appended], "csr"))
+        return FeatureMatrix((self.data if isinstance(self.data, list) else [self.data]) + columns)
+
     def shuffled(self, columns, order):
         """The matrix with the rows of some columns in another order, for a predictor to walk."""
         cdef FeatureMatrix matrix = FeatureMatrix(self.data)
-        if self.is_sparse:
-            values = self.data[:, columns].toarray()[order].T
-        else:
-            values = self.gather(columns, order)
+        values = self.gather(columns, order)
         matrix.replaced, matrix.replacements = columns, np.ascontiguousarray(values, np.float64)
         return matrix
 
     def gather(self, const Py_ssize_t[::1] columns, const Py_ssize_t[::1] rows):
-        """Some dense columns, one to a row, in float32 if that loses nothing. No `rows` is all."""
+        """Some columns, one to a row, in float32 if that loses nothing. No `rows` is all."""
+        if self.is_sparse:
+            picked = self.data[:, np.asarray(columns)]
+            return (picked if rows is None else picked[np.asarray(rows)]).T.toarray()
         out = np.empty((len(columns), self.n_rows if rows is None else len(rows)),
                        np.float32 if self.is_float32 else np.float64)
         if self.is_float32:
@@ -92,16 +99,16 @@ cdef class FeatureMatrix:
                     out[slot * stride + i] = value_at(self.columns[0], entry)
 
 
-cdef Column describe(vector) except *:
-    cdef const float[:] singles
-    cdef const double[:] doubles
-    if not len(vector):
-        return Column(data=NULL, stride=0, is_float32=False)
-    if vector.itemsize == 4:
-        singles = vector
-        return Column(data=<const char*>&singles[0], stride=singles.strides[0], is_float32=True)
-    doubles = vector
-    return Column(data=<const char*>&doubles[0], stride=doubles.strides[0], is_float32=False)
+cdef Py_ssize_t describe(array, Column* out) except -1:
+    """Write the columns of a float vector or matrix, and count them."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    cdef Py_ssize_t j, count = view.shape[1] if view.ndim == 2 else 1
+    for j in range(count):
+        out[j] = Column(data=<const char*>view.buf + j * view.strides[view.ndim - 1],
+                        stride=view.strides[0], is_float32=view.itemsize == 4)
+    PyBuffer_Release(&view)
+    return count
 
 
 cdef void gather_into(FeatureMatrix table, const Py_ssize_t[::1] columns,

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from pyml._core.arrays import Floats, Indices
 from pyml._data import Categories, Columns
 from pyml._linalg import RowStep, StoreScores
-from pyml._state import Sizes, State, record, within
+from pyml._state import Sizes, State, record
 from pyml.tree._binning.feature_matrix import FeatureMatrix
+from pyml.tree._features import DerivedFeatures
 from pyml.tree._model.byte_plan import plan_bytes
 from pyml.tree._model.check_nodes import are_sound
-from pyml.tree._model.derived import Derived, feature_sources
+from pyml.tree._model.derived import feature_sources
 from pyml.tree._model.predictor import Predictor
 from pyml.tree._model.router import Router
 from pyml.tree._model.shap import Explainer
@@ -30,7 +31,7 @@ class TreeEnsemble(State):
 
     trees: Trees
     classes: Annotated[NDArray[Any], "labels[*]"] = field(default_factory=lambda: np.empty(0))
-    derived: Derived | None = None
+    derived: DerivedFeatures | None = None
     feature_importances: Annotated[Floats, "float[d]"] = field(kw_only=True)
 
     def sweep(
@@ -44,9 +45,9 @@ class TreeEnsemble(State):
     ) -> None:
         """Hand each block of scores to `step`, as `Predictor.sweep` does."""
         if self.derived is not None:
-            if (linear := self.derived.offsets(matrix)) is not None:
+            if (linear := self.derived.offsets(matrix, threads)) is not None:
                 offsets = np.ascontiguousarray(linear if offsets is None else linear + offsets)
-            matrix = self.derived.extend(matrix)
+            matrix = self.derived.extend(matrix, threads)
         self._predictor.sweep(matrix, step, threads, winner_only, n_trees, offsets)
 
     def scores(
@@ -63,22 +64,20 @@ class TreeEnsemble(State):
 
     def explain(self, matrix: FeatureMatrix, threads: int) -> Floats:
         """Shape (n_rows, n_outputs, n_columns + 1), with the expected score last."""
-        features = matrix if self.derived is None else self.derived.extend(matrix)
+        features = matrix if self.derived is None else self.derived.extend(matrix, threads)
         values, n_columns = self._explainer.explain(features, threads), self.columns.n_features
         for player, sources in enumerate(self._players[n_columns:], n_columns):
             values[..., sources] += values[..., [player]] / len(sources)
         if len(self._players) > n_columns:
             values = np.delete(values, np.s_[n_columns:-1], axis=-1)
-        if self.derived is not None and (terms := self.derived.offset_terms(matrix)) is not None:
+        if self.derived is not None and self.derived.linear is not None:
+            terms = self.derived.linear.terms(matrix, threads)
             values[..., :-1] += self.columns.sum_by_source(terms)
         return values
 
     def is_sound(self, sizes: Sizes) -> bool:
         columns, derived = self.columns, self.derived
-        if derived is not None and not (
-            all(sources and within(sources, columns.n_encoded) for sources in derived.sources)
-            and derived.agrees_with(columns, sizes["k"])
-        ):
+        if derived is not None and not derived.agrees_with(columns):
             return False
         if self.trees.n_columns != columns.n_encoded + (len(derived.sources) if derived else 0):
             return False
@@ -100,8 +99,9 @@ class TreeEnsemble(State):
             # Where all levels but one are named, the splits single out the last one as well.
             is_kept[column] &= is_named | (np.count_nonzero(~is_named) == 1)
         if derived is not None:
-            derived, needed = derived.keep_used(is_used[self.columns.n_encoded :])
-            is_kept = {j: mask | needed.get(j, False) for j, mask in is_kept.items()}
+            derived = derived.keep_used(is_used[self.columns.n_encoded :])
+            for column, mask in is_kept.items():
+                mask |= derived.needed_levels(column, len(mask))
         columns = self.columns.keep_levels(is_kept)
         return replace(super().without_data(), columns=columns, derived=derived)
 

@@ -13,6 +13,7 @@ from pyml._core.arrays import Data, Floats, Matrix
 from pyml._core.threads import thread_count
 from pyml._data import Columns
 from pyml._errors import require_finite
+from pyml._moments import column_moments
 from pyml._source import Block, ColumnSummary, Source, in_memory
 from pyml._state import Fitted, Snapshot
 from pyml.preprocessing._affine import affine_columns
@@ -55,9 +56,9 @@ class _Scaler(TransformerMixin, Estimator, ABC):
 
     def _fit(self, source: Source) -> None:
         source = source.numeric()
-        needs_second_pass = self._needs_range and source.whole is None
         with self._computing(source.names):
-            summary, epsilon = source.blocks.map(_summarise, needs_second_pass).reduce(_merge)
+            summaries = source.blocks.map(_summarise, source.whole is not None, self._needs_range)
+            summary, epsilon = summaries.reduce(_merge)
         spread, mean = self._spread(summary), summary.mean
         scale = np.where(varies(summary.extent, mean, epsilon) & (spread > 0), spread, 1.0)
         self._state = ScalerState(Columns(len(mean), source.names), mean, scale)
@@ -140,9 +141,15 @@ class ZScoreScaler(_Scaler):
 _Summary = tuple[ColumnSummary, float]
 
 
-def _summarise(block: Block, exact_range: bool) -> _Summary | None:
-    summary = ColumnSummary.of(block._replace(X=_dense(block.X)), exact_range)
-    return None if summary is None else (summary, float(np.finfo(block.X.dtype).eps))
+def _summarise(block: Block, is_alone: bool, needs_range: bool) -> _Summary | None:
+    block, epsilon = block._replace(X=_dense(block.X)), float(np.finfo(block.X.dtype).eps)
+    if not is_alone:
+        summary = ColumnSummary.of(block, exact_range=needs_range)
+        return None if summary is None else (summary, epsilon)
+    # One pass gives the exact extent, and without a merge its ends do not matter.
+    moments = column_moments(block.X, block.weights, block.threads)
+    summary = ColumnSummary.of_moments(block, moments)
+    return summary._replace(low=np.zeros_like(moments.extent), high=moments.extent), epsilon
 
 
 def _merge(first: _Summary, second: _Summary) -> _Summary:

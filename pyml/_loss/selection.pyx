@@ -1,5 +1,7 @@
 """Weighted quantiles, by selection instead of sorting."""
 
+from cython.parallel cimport prange
+
 from pyml._core.random cimport random_bits
 
 import numpy as np
@@ -16,7 +18,7 @@ def weighted_quantile(values, weights, double share):
 
 
 def group_quantiles(const Py_ssize_t[::1] groups, Py_ssize_t n_groups, const double[::1] values,
-                    const double[::1] weights, double share):
+                    const double[::1] weights, double share, int threads=1):
     """The `weighted_quantile` of each group; 0 if it is empty."""
     cdef Py_ssize_t i, group
     cdef Py_ssize_t[::1] ends = np.append(0, np.cumsum(np.bincount(groups, minlength=n_groups)))
@@ -30,7 +32,7 @@ def group_quantiles(const Py_ssize_t[::1] groups, Py_ssize_t n_groups, const dou
             items[ends[group]] = Item(value=values[i], weight=weights[i] if weighted else 1)
             totals[group] += weights[i] if weighted else 1
             ends[group] += 1
-        for group in range(n_groups):
+        for group in prange(n_groups, num_threads=threads, schedule="dynamic"):
             i = ends[group - 1] if group else 0
             if ends[group] > i:
                 result[group] = select(items + i, ends[group] - i, share * totals[group])

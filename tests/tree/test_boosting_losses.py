@@ -83,7 +83,8 @@ def test_huber_with_a_tiny_delta_learns_and_resists_outliers(rng):
 def test_huber_with_a_huge_delta_is_least_squares(amounts):
     model = plain(n_estimators=1, learning_rate=1, reg_lambda=0, loss="huber", huber_delta=1e9)
     means = amounts[::2].mean(), amounts[1::2].mean()
-    assert_allclose(model.fit(FLAGS, amounts).predict([[0], [1]]), means)
+    # The leaves sum gradients of about 1000 in fixed point.
+    assert_allclose(model.fit(FLAGS, amounts).predict([[0], [1]]), means, atol=1e-4)
 
 
 @pytest.mark.parametrize("loss", [GAMMA, TWEEDIE])

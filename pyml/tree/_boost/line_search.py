@@ -1,7 +1,6 @@
 """Leaf values for losses whose curvature cannot size a step: quantiles, absolute error, Huber."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,31 +12,54 @@ from pyml._source.lockstep import Pooled
 WEIGHT_STEPS = 2.0**20  # whole-number weights have the same sums in any order, on any workers
 
 
-def best_steps(
-    leaves: Indices,
-    n_nodes: int,
-    residuals: Floats,
-    weights: Floats | None,
-    quantile: float,
-    width: float,
-    reg_lambda: float,
-    is_shard: bool,
+class LeafRows(NamedTuple):
+    """Some of a shard's training rows: the node of each one's leaf, its residual and its weight."""
+
+    leaves: Indices
+    residuals: Floats
+    weights: Floats | None
+    n_nodes: int
+    is_shard: bool
+    threads: int
+
+    def where(self, is_kept: NDArray[np.bool_]) -> "LeafRows":
+        kept = np.flatnonzero(is_kept)
+        weights = None if self.weights is None else self.weights[kept]
+        return self._replace(
+            leaves=self.leaves[kept], residuals=self.residuals[kept], weights=weights
+        )
+
+    def sums(self, values: Floats | None = None) -> Pooled[Floats]:
+        """For each node, the weighted sum of the values, or else of the weights."""
+        if self.weights is not None:
+            values = self.weights if values is None else self.weights * values
+        own = np.bincount(self.leaves, values, self.n_nodes).astype(np.float64)
+        return (yield own) if self.is_shard else own
+
+    def quantiles(self, share: float) -> Pooled[Floats]:
+        """For each node, that quantile of its residuals."""
+        counts = None if self.weights is None else np.ceil(self.weights * WEIGHT_STEPS)
+        arguments = self.leaves, self.n_nodes, self.residuals, counts, share
+        if self.is_shard:
+            return (yield from pooled_quantiles(*arguments))
+        return group_quantiles(*arguments, self.threads)
+
+
+def huber_steps(
+    rows: LeafRows, newton_steps: Floats, sizes: Floats, width: float, reg_lambda: float
 ) -> Pooled[Floats]:
-    """For each leaf, the step that fits its rows' residuals. `width` is Huber's, or 0."""
-    counts = None if weights is None else np.ceil(weights * WEIGHT_STEPS)
-    if is_shard:
-        steps = yield from pooled_quantiles(leaves, n_nodes, residuals, counts, quantile)
-    else:
-        steps = group_quantiles(leaves, n_nodes, residuals, counts, quantile)
-    if not width:
-        return steps
-    # step = sum(median + clip(residual - median, width)) / (n + reg_lambda), after Friedman (2001).
-    # Where no residual is clipped, that is Newton's step.
-    clipped = np.clip(residuals - steps[leaves], -width, width)
-    pulls = np.bincount(leaves, clipped if weights is None else clipped * weights, n_nodes)
-    sums = np.array([pulls, np.bincount(leaves, weights, n_nodes)])
-    pulls, sizes = (yield sums.ravel()).reshape(2, -1) if is_shard else sums
-    return np.divide(sizes * steps + pulls, sizes + reg_lambda, out=steps, where=sizes > 0)
+    """Newton's step is at most one width. A leaf whose rows mostly lie further goes to its median.
+
+    Its step is sum(median + clip(residual - median, width)) / (size + reg_lambda) (Friedman, 2001).
+    """
+    outside = yield from rows.where(np.abs(rows.residuals) > width).sums()
+    is_far = 2 * outside > sizes
+    if not is_far.any():
+        return newton_steps
+    rows = rows.where(is_far[rows.leaves])
+    medians = yield from rows.quantiles(0.5)
+    pulls = yield from rows.sums(np.clip(rows.residuals - medians[rows.leaves], -width, width))
+    return np.divide(sizes * medians + pulls, sizes + reg_lambda, out=newton_steps, where=is_far)
 
 
 def pooled_quantiles(
@@ -67,16 +89,14 @@ def _flip_negatives(bits: NDArray[np.int64]) -> NDArray[np.int64]:
     return bits ^ (bits >> 63 & 2**63 - 1)
 
 
-def make_monotone(
-    steps: Floats, nodes: Sequence[dict[str, Any]], directions: NDArray[np.int8]
-) -> Floats:
+def make_monotone(steps: Floats, records: NDArray[Any], directions: NDArray[np.int8]) -> Floats:
     """Clip the leaves' steps so that each split obeys the direction of its feature.
 
     The weighted mean under a constrained split becomes a ceiling on one side and a floor on the
     other.
     """
     means = steps.tolist()
-    weights, children = ([node[key] for node in nodes] for key in ("weight", "child"))
+    weights, children = records["weight"].tolist(), records["child"].tolist()
     splits = np.flatnonzero(children).tolist()
     for node in reversed(splits):
         left, right = children[node], children[node] + 1
@@ -87,7 +107,7 @@ def make_monotone(
         left, right = children[node], children[node] + 1
         floors[left] = floors[right] = floors[node]
         ceilings[left] = ceilings[right] = ceilings[node]
-        if direction := directions[nodes[node]["feature"]]:
+        if direction := directions[records["feature"][node]]:
             low, high = (left, right) if direction > 0 else (right, left)
             ceilings[low] = floors[high] = min(max(means[node], floors[node]), ceilings[node])
     return np.clip(steps, floors, ceilings)

@@ -1,6 +1,8 @@
 """One round of boosting: a tree for each output, and the loss and derivatives that it leaves."""
 
 cimport cython
+from cpython.buffer cimport PyBUF_WRITE
+from cpython.memoryview cimport PyMemoryView_FromMemory
 from cpython.ref cimport PyObject
 from cython.parallel cimport prange, threadid
 from libc.math cimport isfinite
@@ -19,7 +21,8 @@ import numpy as np
 
 from pyml._loss.base import as_columns
 from pyml._source.lockstep import side_by_side
-from pyml.tree._boost.line_search import best_steps, make_monotone
+from pyml.tree._boost.growth.grown import RECORD
+from pyml.tree._boost.line_search import LeafRows, huber_steps, make_monotone
 
 cdef Py_ssize_t WORK_PER_THREAD = 1 << 16  # histogram additions that repay waking a thread
 cdef Py_ssize_t MAX_CELLS_PER_THREAD = 1 << 15  # beyond it, a histogram each overflows the cache
@@ -56,10 +59,8 @@ cdef class Stage:
         self.seed, self.n_trees = settings.seed, settings.first_round * self.per_round
         self.rate, self.max_step = settings.learning_rate * objective.step_unit, loss.max_step
         self.searches_line = loss.quantiles is not None
-        if self.searches_line:
-            self.rate = settings.learning_rate
-            if settings.directions is not None:
-                self.directions = settings.directions[table.bins.columns]
+        if settings.directions is not None:
+            self.directions = settings.directions[table.bins.columns]
         self.score_view = self.scores = np.empty((self.n_outputs, table.n_rows))
         self.scores[:, :n_train] = parts[0].scores(objective.start).T
         self.train = Derivatives(objective, parts[0], self.scores, 0, True, threads)
@@ -77,7 +78,8 @@ cdef class Stage:
         self.store_of_output = borrow(self.trees, self.memory)
 
     cdef list make_growers(self, table, rows, int threads):
-        cdef Py_ssize_t count = 1, n_additions = rows.n_rows * table.n_features + 16 * table.n_cells
+        cdef Py_ssize_t n_additions = rows.n_rows * table.n_features + 16 * table.n_cells
+        cdef Py_ssize_t count = 1
         threads = min(threads, 1 + self.per_round * n_additions // WORK_PER_THREAD)
         if self.is_shard:  # they take turns, so that their trees can share each exchange
             count = min(self.per_round, MAX_TREES_PER_EXCHANGE)
@@ -197,20 +199,22 @@ cdef class Stage:
             self.keep_tree(grower, k)
 
     def search_line(self, Grower grower, Py_ssize_t k):
-        cdef Py_ssize_t node
-        loss, n_train = self.objective.loss, self.train.n_rows
-        targets = as_columns(self.train.rows.targets)
-        steps = yield from best_steps(
-            grower.leaves()[:n_train], grower.n_nodes,
-            targets[:, k % targets.shape[1]] - self.scores[k, :n_train], self.train.rows.weights,
-            loss.quantiles[k], 0 if loss.quadratic_widths is None else loss.quadratic_widths[k],
-            self.settings.reg_lambda, self.is_shard)
+        """Replace the leaves' Newton steps, in the same units."""
+        loss, unit, labelled = self.objective.loss, self.objective.step_unit, self.train.rows
+        records = np.frombuffer(PyMemoryView_FromMemory(
+            <char*>grower.records, grower.n_nodes * RECORD.itemsize, PyBUF_WRITE), RECORD)
+        targets = as_columns(labelled.targets)
+        residuals = targets[:, k % targets.shape[1]] - self.scores[k, :labelled.n_rows]
+        rows = LeafRows(grower.leaves()[:labelled.n_rows], residuals, labelled.weights,
+                        len(records), self.is_shard, self.train.threads)
+        if loss.quadratic_widths is None:
+            steps = yield from rows.quantiles(loss.quantiles[k])
+        else:
+            steps = yield from huber_steps(rows, unit * records["value"], records["weight"],
+                                           loss.quadratic_widths[k], self.settings.reg_lambda)
         if self.directions is not None:
-            nodes = [grower.records[node] for node in range(grower.n_nodes)]
-            steps = make_monotone(steps, nodes, self.directions)
-        cdef const double[::1] values = steps
-        for node in range(grower.n_nodes):
-            grower.records[node].value = values[node]
+            steps = make_monotone(steps, records, self.directions)
+        records["value"] = steps / unit
 
     cdef int keep_tree(self, Grower grower, Py_ssize_t k) except -1 nogil:
         """score += clip(learning_rate * step, max_step)"""

@@ -134,7 +134,8 @@ cdef class VectorLeaves:
         cdef Py_ssize_t leaf, row
         cdef double size, curvature
         for leaf in range(self.n_leaves):
-            size, curvature = max(fabs(sums[2 * leaf]) - self.lasso, 0), sums[2 * leaf + 1] + self.ridge
+            size = max(fabs(sums[2 * leaf]) - self.lasso, 0)
+            curvature = sums[2 * leaf + 1] + self.ridge
             size = min(self.rate * size / curvature, self.max_step) if curvature else 0
             sums[2 * leaf] = -copysign(size, sums[2 * leaf])
         for row in range(self.leaves.shape[0]):

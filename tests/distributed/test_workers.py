@@ -11,8 +11,9 @@ import pytest
 from sklearn.base import clone
 
 import pyml
-from pyml.distributed import WorkerLostError, _blocks, _forests, _runner, fit
-from pyml.distributed._blocks import Blocks
+from pyml.distributed import WorkerLostError, _blocks, _runner, fit
+from pyml.distributed._blocks import DaskBlocks
+from pyml.distributed._source import DaskSource
 from tests.distributed.support import blocked, both_fits, classification, local_cluster, regression
 from tests.distributed.test_trees import Squared, assert_same_trees
 
@@ -36,7 +37,7 @@ def first_worker(client):
 
 
 def after_round(monkeypatch, number, action):
-    rounds, reduce = [], Blocks.reduce
+    rounds, reduce = [], DaskBlocks.reduce_lists
 
     def counting(*arguments):
         result = reduce(*arguments)
@@ -45,7 +46,7 @@ def after_round(monkeypatch, number, action):
             action()
         return result
 
-    monkeypatch.setattr(Blocks, "reduce", counting)
+    monkeypatch.setattr(DaskBlocks, "reduce_lists", counting)
     return rounds
 
 
@@ -61,7 +62,7 @@ def test_rounds_survive_a_killed_worker(cluster, monkeypatch):
 def test_boosting_reports_a_killed_worker_and_can_be_run_again(cluster):
     X, y = regression()
     model = pyml.RereXGboostRegressor(4, loss=Fatal(first_worker(cluster)))
-    with pytest.raises(WorkerLostError, match="shard of the binned table"):
+    with pytest.raises(WorkerLostError, match="part of the binned table"):
         fit(model, blocked(X), y, n_shards=2)
     assert not hasattr(model, "n_features_in_")
     fit(model, blocked(X), y, n_shards=2)
@@ -71,13 +72,14 @@ def test_boosting_reports_a_killed_worker_and_can_be_run_again(cluster):
 
 def test_a_forest_survives_a_killed_worker(cluster, monkeypatch):
     X, y = classification()
-    victim, join = first_worker(cluster), _forests.join_forest
+    victim, spread = first_worker(cluster), DaskSource.spread
 
     def killing(*arguments):
+        grown = spread(*arguments)
         os.kill(victim, signal.SIGKILL)
-        return join(*arguments)
+        return grown
 
-    monkeypatch.setattr(_forests, "join_forest", killing)
+    monkeypatch.setattr(DaskSource, "spread", killing)
     model = pyml.RereRandomForest(5)
     assert fit(clone(model), blocked(X), y).oob_score_ == model.fit(X, y).oob_score_
     cluster.wait_for_workers(2, timeout=120)

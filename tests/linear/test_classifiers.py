@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import sparse, special
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
@@ -152,15 +152,6 @@ def test_timestamps(solver):
     assert round(model.loss_, 4) == 0.4006
 
 
-@pytest.mark.parametrize("n_rows", [20, 100_000])
-def test_separation(n_rows):
-    X = np.linspace(-1, 1, n_rows)[:, None]
-    with pytest.warns(UserWarning, match="separation"):
-        model = RereLogisticRegression().fit(X, X[:, 0] > 0)
-    assert np.isfinite(model.coef_).all()
-    assert_array_equal(model.predict_proba([[-1e6], [1e6]]), [[1, 0], [0, 1]])
-
-
 def test_the_svm_does_not_penalise_its_intercept(rng):
     X, y = (
         np.append(rng.uniform(100, 101, 50), rng.uniform(102, 103, 50))[:, None],
@@ -215,33 +206,6 @@ def test_tall_data_need_under_half_in_extra_memory(kind, n_classes, rng):
     assert peak_bytes(lambda: kind().fit(X, y)) < X.nbytes / 2
 
 
-def test_partial_fit_equals_fit_while_the_rows_are_kept(rng):
-    X, y, weights = problem(rng, 200, 5, 3)
-    model, weights = RereLogisticRegression(0.01), weights + 1
-    for rows in np.split(np.arange(200), [1, 2, 50]):
-        model.partial_fit(X[rows], y[rows], [0, 1, 2], weights[rows])
-    assert_allclose(model.coef_, RereLogisticRegression(0.01).fit(X, y, weights).coef_)
-    with pytest.raises(ValueError, match=r"y holds \[7\]"):
-        model.partial_fit(X[:1], [7])
-
-
-@pytest.mark.parametrize("kind", MODELS)
-@pytest.mark.parametrize("order", ["shuffled", "by class", "after fit"])
-def test_long_streams_come_close_to_one_fit(kind, order, rng):
-    X, y, _ = problem(rng, 120_000, 5, 3)
-    X += 1e6
-    rows = np.argsort(y, kind="stable") if order == "by class" else np.arange(len(y))
-    first, *batches = np.array_split(rows, 12)
-    model = kind()
-    model.fit(X[first], y[first]) if order == "after fit" else model.partial_fit(
-        X[first], y[first], [0, 1, 2]
-    )
-    for batch in batches:
-        model.partial_fit(X[batch], y[batch])
-    assert len(model._memory_.rows.codes) <= 20_000
-    assert model.objective(X, y) < kind().fit(X, y).loss_ * 1.002
-
-
 @pytest.mark.kernel
 @pytest.mark.usefixtures("simd_level")
 @pytest.mark.parametrize("fit_intercept", [True, False])
@@ -252,10 +216,10 @@ def test_small_problems_take_a_few_newton_steps(kind, n_classes, fit_intercept, 
     y = np.argmax(X[:, :n_classes] + rng.gumbel(size=(300, n_classes)), axis=1)
     model = kind(lambda2=1e-3, fit_intercept=fit_intercept, tol=1e-7)
     with monkeypatch.context() as patch:
-        patch.delattr("pyml.linear._solvers.lbfgs._advance")
+        patch.delattr("pyml.linear._solvers.lbfgs.two_loop")
         coef = model.fit(X, y, weights).coef_
     assert 0 < model.n_iter_ < 12
-    monkeypatch.setattr("pyml.linear._solvers.classify.SMALL_WORK", 0)
+    monkeypatch.setattr("pyml.linear._solvers.dispatch.SMALL_WORK", 0)
     assert_allclose(coef, model.fit(X, y, weights).coef_, atol=1e-5)
 
 

@@ -5,6 +5,7 @@ from pyml.linear._problem.objective import Objective, evaluate_objective
 from pyml.linear._problem.penalty import Anchor, Regularizer
 from pyml.linear._problem.row_block import RowBlock, Rows
 from pyml.linear._problem.row_problem import RowProblem
+from pyml.linear._problem.runaway import has_runaway_column
 
 Problem = RowProblem | LeastSquaresProblem
 
@@ -18,4 +19,5 @@ __all__ = [
     "RowProblem",
     "Rows",
     "evaluate_objective",
+    "has_runaway_column",
 ]

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats
 from pyml._linalg import DenseDesign, Design
-from pyml._loss import Loss
 from pyml._sampling import sample_rows
 
 Mask: TypeAlias = NDArray[np.bool_]
@@ -49,7 +48,7 @@ class Curvature(NamedTuple):
         directions[:, mask] = vectors
         flat = directions.reshape(-1, mask.shape[1])
         cross, inner = np.zeros(flat.shape), np.zeros((len(vectors), len(vectors)))
-        for rows in _slices(design.n_rows, len(flat)):
+        for rows in row_slices(design.n_rows, len(flat)):
             part = design.take_rows(rows)
             moves = part.product(flat[:, :-1], flat[:, -1].copy())
             moves = moves.reshape(part.n_rows, len(vectors), len(outputs))
@@ -61,21 +60,6 @@ class Curvature(NamedTuple):
             factors = pulls[:, :, : len(outputs)].reshape(part.n_rows, -1)
             cross += np.column_stack([part.transposed_product(factors), factors.sum(axis=0)])
         return cross.reshape(directions.shape)[:, mask], inner
-
-    def count_fading(self, loss: Loss, theta: Floats, step: Floats) -> tuple[int, int]:
-        """The scores whose curvature the step halves, and those of them that run away.
-
-        A score runs away along a tail such as exp(-score), where the gradient fades as well, and
-        neither reaches zero.
-        """
-        with np.errstate(all="ignore"):
-            (slopes, curvatures), (new_slopes, new_curvatures) = (
-                loss.derivatives(self.y, self.design.product(point[:, :-1], point[:, -1].copy()))
-                for point in (theta, theta + step)
-            )
-        fades = (self.diagonal > 0) & (new_curvatures < curvatures / 2)
-        runs = fades & (new_curvatures > 0) & (np.abs(new_slopes) < np.abs(slopes) / 2)
-        return int(fades.sum()), int(runs.sum())
 
     def _narrowed(self, used: Mask) -> tuple[Design, Mask]:
         """The design on the columns in use, of which it needs at least one."""
@@ -92,7 +76,7 @@ class Curvature(NamedTuple):
         matrix = np.zeros((len(outputs), len(outputs)))
         if self.coupling is not None:
             # Z'Z, where Z has the column a[:, j] * coupling[:, k] for each chosen entry (k, j).
-            for rows in _slices(design.n_rows, len(outputs)):
+            for rows in row_slices(design.n_rows, len(outputs)):
                 part = design.take_rows(rows)
                 features = np.ones((design.n_columns + 1, part.n_rows))
                 features[:-1] = part.dense_columns(np.arange(design.n_columns))
@@ -128,6 +112,6 @@ def _coupled(moves: Floats, coupling: Floats, outputs: Any) -> tuple[Floats, Flo
     return moves, moves * (roots**2 * shares)[:, None]
 
 
-def _slices(n_rows: int, row_length: int) -> list[slice]:
+def row_slices(n_rows: int, row_length: int) -> list[slice]:
     step = max(SLICE_VALUES // row_length, FEWEST_SLICE_ROWS)
     return [slice(start, start + step) for start in range(0, n_rows, step)]

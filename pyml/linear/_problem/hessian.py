@@ -25,6 +25,9 @@ class Hessian(NamedTuple):
     matrix: Floats
     measure: Measure | None = None
 
+    def times(self, vector: Floats) -> Floats:
+        return self.matrix @ vector if self.measure is None else self.measure(vector[None])[0][0]
+
     def plus_diagonal(self, added: Floats) -> "Hessian":
         """This one's matrix is reused."""
         matrix, inner_measure = self
@@ -104,7 +107,7 @@ def independent_parts(objective: Objective, chosen: Mask, is_coupled: bool) -> l
 def hessians(
     objective: Objective, theta: Floats, masks: list[Mask], n_rows: int | None, damping: float
 ) -> Iterator[tuple[Hessian, bool]]:
-    """The smooth part's Hessian in each mask, and whether some entry has no curvature at all.
+    """The smooth part's Hessian in each mask, and whether some entry needed a guard.
 
     Each output gets about `n_rows` rows. `damping` is the share of the typical diagonal to add;
     without any, the Hessians can be measured.
@@ -112,15 +115,14 @@ def hessians(
     if not masks:
         return
     problem, added = objective.problem, objective.penalty.curvature(theta)
-    typical = np.broadcast_to(objective.diagonal, theta.shape)
     varies = np.broadcast_to(np.append(problem.spread > 0, True), theta.shape)
     size = None if n_rows is None else n_rows * len(masks)
     own_rows = n_rows if damping and len(masks) > 1 else None
     matrices = problem.sum_curvature(Curvature.matrices, theta, size, masks, own_rows)
     for mask in masks:
         matrix = np.require(matrices.pop(0), requirements="W")  # each is freed after its turn
-        is_flat = matrix.diagonal() + added[mask] <= 0
+        own = matrix.diagonal() + added[mask]
         measure = partial(problem.sum_curvature, Curvature.products, theta, size, mask)
         hessian = Hessian(matrix, None if damping else measure)
-        extra = added[mask] + np.where(is_flat & (not damping), 1, damping) * typical[mask]
-        yield hessian.plus_diagonal(extra), bool((is_flat & varies[mask]).any())
+        guard = objective.guard(own, np.nonzero(mask)[1], damping)
+        yield hessian.plus_diagonal(added[mask] + guard), bool(guard[varies[mask]].any())

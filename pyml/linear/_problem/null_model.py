@@ -59,7 +59,7 @@ class NullModel(NamedTuple):
 def _sums_at(
     block: Block, loss: Loss, candidates: list[Floats]
 ) -> list[tuple[float, float, Floats, Floats]]:
-    """For each: the weighted sums of the loss, its floor, its squared gradient and its curvature."""
+    """For each: weighted sums of the loss, its floor, its squared gradient and its curvature."""
     weights = np.ones(len(block.y)) if block.weights is None else block.weights
     counted, sums = weights > 0, []
     for candidate in candidates:

@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyml._core.arrays import Floats
+from pyml._core.arrays import Floats, Indices
 from pyml.linear._problem.penalty import Regularizer
 from pyml.linear._problem.row_problem import RowProblem
+
+# A curvature that has faded to this share of one row's would let a step run off without limit.
+FADED = 1e-13
 
 
 class Point(NamedTuple):
@@ -41,6 +44,24 @@ class Objective:
         if not self.problem.fit_intercept:
             gradient[:, -1] = 0
         return Point(theta, value + self.penalty.l1_term(theta), gradient, mean_loss)
+
+    def guard(self, diagonal: Floats, columns: Indices, damping: float) -> Floats:
+        """What to add to a Hessian's diagonal in these columns of theta, to keep its steps sane.
+
+        Without `damping`, only entries that have all but vanished are raised.
+        """
+        typical = self.diagonal[columns]
+        if damping:
+            return damping * typical
+        guard = np.where(diagonal > 0, 0.0, typical)
+        # The typical curvature may be that of one wild value, so the smallest value sets the floor.
+        if np.any((diagonal > 0) & (diagonal < FADED * typical)):
+            one_row = self.problem.null.curvature / self.problem.columns.n_counted
+            floor = FADED * np.minimum(
+                one_row * self.problem.smallest_values[columns] ** 2, typical
+            )
+            guard += np.maximum(floor - diagonal, 0)
+        return guard
 
     def subgradient(self, point: Point) -> Floats:
         """With sign(w) as the gradient of |w|."""

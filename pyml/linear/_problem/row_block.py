@@ -1,6 +1,6 @@
 """One block's part of a problem: its sums of the loss and of the loss's derivatives."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
@@ -13,10 +13,11 @@ from pyml._linalg import make_design
 from pyml._loss import Loss, LossStep
 from pyml._sampling import sample_rows
 from pyml._source import Block, ColumnSummary, add
-from pyml.linear._problem.curvature import Curvature
+from pyml.linear._problem.curvature import Curvature, row_slices
 
 FEWEST_SAMPLED = 64  # from one block, which may be small and yet hold all rows of some kind
 RARE_SHARE = 1 / 400  # a sample of the least size, 2,000, has only five rows of a rarer level
+MAX_BOOST = 30  # times the mean one; rows that were less likely to be drawn add little curvature
 SLICE_SCORES = 2**18  # 2 MB for each array of derivatives
 
 
@@ -113,14 +114,27 @@ class RowBlock:
         self, statistic: Callable[..., Any], theta: Floats, size: int, *arguments: Any
     ) -> Any:
         """`statistic(curvature, *arguments)` of this block's part of a sample of `size` rows."""
-        n_rows, quota = self.design.n_rows, self._quota(size)
-        if quota < n_rows and self.loss.is_compiled and not self.loss.is_quadratic:
-            importance = self._row_curvature(theta) * self._leverage
-            if importance.any():
-                return statistic(self.curvature(theta, *sample_rows(importance, quota)), *arguments)
-        step = max(SLICE_SCORES // len(theta), 1)
-        slices = (slice(start, start + step) for start in range(0, n_rows, step))
-        return reduce(add, (statistic(self.curvature(theta, rows), *arguments) for rows in slices))
+        parts = (self.curvature(theta, *part) for part in self._parts(theta, size))
+        return reduce(add, (statistic(part, *arguments) for part in parts))
+
+    def count_fading(self, theta: Floats, move: Floats, size: int) -> NDArray[np.intp]:
+        """In that sample, the scores whose curvature the move halves, and those that run away.
+
+        A score runs away along a tail such as exp(-score), where the gradient fades as well and
+        neither reaches zero. A boosted row is tried as if it had to move for all it stands for.
+        """
+        counts = np.zeros(2, np.intp)
+        for rows, boost in self._parts(theta, size):
+            design, y = self.design.take_rows(rows), self.rows.y[rows]
+            scores, moves = (design.product(v[:, :-1], v[:, -1].copy()) for v in (theta, move))
+            moves *= np.reshape(boost, (-1, 1))
+            with np.errstate(all="ignore"):
+                slopes, curvatures = self.loss.derivatives(y, scores)
+                new_slopes, new_curvatures = self.loss.derivatives(y, scores + moves)
+            fades = self.weighted(new_curvatures < curvatures / 2, rows) > 0
+            runs = fades & (new_curvatures > 0) & (np.abs(new_slopes) < np.abs(slopes) / 2)
+            counts += fades.sum(), runs.sum()
+        return counts
 
     def sample(self, size: int, class_totals: Floats | None) -> Rows:
         """This block's part of a reweighted sample, which favours rare classes and rare values."""
@@ -131,6 +145,32 @@ class RowBlock:
             importance /= np.sqrt(np.where(class_totals > 0, class_totals, 1))[y]
         drawn, boost = sample_rows(importance, self._quota(size))
         return Rows(X[drawn], y[drawn], weights[drawn] * boost)
+
+    def smallest_values(self) -> Floats:
+        smallest = np.full(self.design.n_columns, np.inf)
+        for _, part in self.sparse_slices():
+            np.minimum.at(smallest, part.indices, np.where(part.data, np.abs(part.data), np.inf))
+        return smallest
+
+    def sparse_slices(self) -> Iterator[tuple[slice, sparse.csr_array]]:
+        """X - centre as sparse rows, for the rare jobs that look at single values."""
+        matrix = self.design.matrix
+        if not isinstance(matrix, np.ndarray):
+            yield slice(None), matrix
+            return
+        for rows in row_slices(*matrix.shape):
+            yield rows, sparse.csr_array(matrix[rows] - self.design.shift)
+
+    def _parts(self, theta: Floats, size: int) -> list[tuple[slice | Indices, Floats | float]]:
+        """Rows and their boosts: a sample in proportion to curvature, or all rows in slices."""
+        n_rows, quota = self.design.n_rows, self._quota(size)
+        if quota < n_rows and self.loss.is_compiled and not self.loss.is_quadratic:
+            importance = self._row_curvature(theta) * self._leverage
+            if importance.any():
+                rows, boost = sample_rows(importance, quota)
+                return [(rows, np.minimum(boost, MAX_BOOST * n_rows / quota))]
+        step = max(SLICE_SCORES // len(theta), 1)
+        return [(slice(start, start + step), 1.0) for start in range(0, n_rows, step)]
 
     def _quota(self, size: int) -> int:
         share = self.design.n_rows / self.columns.n_rows

@@ -92,6 +92,11 @@ class RowProblem:
         """The share of a column's size that may be only the rounding of X."""
         return float(self.blocks.map(_noise_level).reduce(max))
 
+    @cached_property
+    def smallest_values(self) -> Floats:
+        """The least size but zero in each column of [X - centre, 1]."""
+        return np.append(self.blocks.map(RowBlock.smallest_values).reduce(np.minimum), 1.0)
+
     @property
     def row_length(self) -> float:
         return self.columns.n_stored / self.columns.n_rows + 1

@@ -21,9 +21,10 @@ from pyml.linear._problem.objective import Objective, Point
 from pyml.linear._problem.row_block import RowBlock
 from pyml.linear._solvers.dual_sweep import sweep_rows
 from pyml.linear._solvers.lbfgs import MEMORY, Lbfgs
-from pyml.linear._solvers.preconditioner import Preconditioner
+from pyml.linear._solvers.preconditioner import MAX_SPARSE_WIDTH, Preconditioner
 from pyml.linear._solvers.stopping import Method
 
+MAX_ROWS_PER_COLUMN = 3  # at ten, L-BFGS is ten times as fast
 COUPLING = 0.05  # of the intercept, as a share of a typical row's squared length
 SUPPORT_SWEEPS = 3  # between those over all rows
 ROUNDS_PER_STEP = 16  # enough for well scaled columns, and for a step's own pass to cost little
@@ -34,10 +35,11 @@ def suits_dual(objective: Objective) -> bool:
     """Wide, and with a ridge too weak to make L-BFGS quick: a row's |x|^2 exceeds its softness."""
     problem, ridge = objective.problem, objective.penalty.lambda2
     return (
-        getattr(problem.loss, "margin", problem.loss.name == "squared_hinge" or None) is not None
+        problem.loss.margin is not None
         and np.ndim(ridge) == 0
         and not problem.columns.is_dense
-        and problem.columns.n_rows <= len(problem.centre)
+        and problem.columns.n_rows <= MAX_ROWS_PER_COLUMN * len(problem.centre)
+        and len(problem.centre) > min(problem.columns.n_rows, MAX_SPARSE_WIDTH)
         and bool(0 < ridge * problem.columns.n_rows / 2 < problem.columns.variance.sum())
     )
 
@@ -88,7 +90,7 @@ class _Output:
 
     def __init__(self, shared: DualDescent, signs: Floats, bias: float) -> None:
         self.shared, self.bias, self.error = shared, bias, math.inf
-        self.targets = np.ascontiguousarray(signs * 1.0)
+        self.targets = np.ascontiguousarray(signs * shared.problem.loss.margin)
         self.dual, self.coef = np.zeros(len(signs)), np.zeros(shared.X.shape[1])
         self.rng, self.csr = np.random.default_rng(0), (*shared.csr, shared.csr[2])
         self.shares = np.ones(len(self.coef))
@@ -120,7 +122,7 @@ class _Output:
         return squares
 
     def _balance(self) -> None:
-        """Cap each column at one row's worth: g_j sum_i x_ij^2 / curvature_i <= 1 in the support."""
+        """Cap a column at one row's worth: g_j sum_i x_ij^2 / curvature_i <= 1, over d_i != 0."""
         starts, columns, values = self.shared.csr
         for _ in range(BALANCING_PASSES):
             lengths = self.shared.softness + self.shared.squares @ self.shares

@@ -12,6 +12,8 @@ from pyml.linear._problem.objective import Objective
 
 DIAGONAL_COST = 100  # per stored value and output: two scattered sums, and the loss
 EIGEN_COST = 10  # times width^3, as LAPACK's divide and conquer takes
+# A factor of columns that the rest nearly span does harm. These are too large for that.
+HEAVY_FACTOR = 1000
 
 
 class Inverse(ABC):
@@ -56,8 +58,8 @@ class DiagonalInverse(Inverse):
         self.means = sums[:, :-1] * (self.problem.fit_intercept / np.fmax(sums[:, -1:], 1e-300))
         centred = np.maximum(squares[:, :-1] - self.means * sums[:, :-1], 0)
         diagonal = np.column_stack([[self._levelled(row) for row in centred], sums[:, -1]])
-        diagonal += self.objective.penalty.curvature(theta) + damping * self.objective.diagonal
-        self.diagonal = np.where(diagonal > 0, diagonal, self.objective.diagonal)
+        diagonal += self.objective.penalty.curvature(theta)
+        self.diagonal = diagonal + self.objective.guard(diagonal, np.arange(len(theta.T)), damping)
 
     def solve(self, gradient: Floats) -> Floats:
         step = gradient.copy()
@@ -114,7 +116,8 @@ def _kronecker_factors(curvature: Curvature) -> tuple[Floats, Floats]:
 class CholeskyInverse(Inverse):
     """One factor for each output, or one for all if `is_coupled`.
 
-    With `n_exact` it covers only so many columns, the most curved, and a diagonal serves the rest.
+    With `n_exact` it covers at most so many columns, those that dwarf the others, and a diagonal
+    serves the rest.
     """
 
     def __init__(self, objective: Objective, is_coupled: bool, n_exact: int | None = None) -> None:
@@ -125,18 +128,18 @@ class CholeskyInverse(Inverse):
 
     def cost(self, n_rows: int) -> float:
         n_outputs, width = self.problem.shape
-        width = width if self.n_exact is None else self.n_exact
+        if self.rest is not None:  # heavy columns are few
+            return self.rest.cost(n_rows)
         if self.is_coupled:
-            return (n_rows + n_outputs * width) * (n_outputs * width) ** 2 / 2
-        own = n_outputs * (n_rows * min(self.problem.row_length, width) ** 2 + width**3) / 2
-        return own if self.rest is None else own + self.rest.cost(n_rows)
+            return (n_rows + n_outputs * width / 3) * (n_outputs * width) ** 2 / 2
+        return n_outputs * (n_rows * self.problem.row_length**2 + width**3 / 3) / 2
 
     def build(self, theta: Floats, n_rows: int | None, damping: float) -> None:
         objective, problem, chosen = self.objective, self.problem, np.ones(theta.shape, bool)
         if self.rest is not None:
             self.rest.build(theta, n_rows, damping)
-            lightest = np.argsort(-self.rest.diagonal[:, :-1].sum(axis=0), kind="stable")
-            chosen[:, lightest[self.n_exact :]] = False
+            sizes = self.rest.diagonal[:, :-1].sum(axis=0)
+            chosen[:, :-1] = sizes > HEAVY_FACTOR * np.sort(sizes)[-self.n_exact]
         self.is_exact, self.factors, self.is_singular = chosen, [], False
         self.masks = independent_parts(objective, chosen, self.is_coupled)
         for hessian, is_flat in hessians(objective, theta, self.masks, n_rows, damping):

@@ -33,9 +33,8 @@ class Lbfgs(RefinedMethod):
         if self.precondition.prepare(point, violation):
             self.pairs.clear()
         direction = two_loop(point.gradient, self.pairs, self.memory, self.precondition)
-        search = exact_search if self.memory and self.objective.is_quadratic else wolfe_search
-        is_downhill = dot(point.gradient, direction) < 0
-        reached = search(self.objective, point, direction) if is_downhill else None
+        is_conjugate = self.memory and self.objective.is_quadratic and self.precondition.is_fixed
+        reached = (exact_search if is_conjugate else wolfe_search)(self.objective, point, direction)
         if reached is not None:
             remember(self.pairs, reached.theta - point.theta, reached.gradient - point.gradient)
         elif self.pairs:
@@ -53,12 +52,11 @@ class Lbfgs(RefinedMethod):
         return dot(point.gradient, self.precondition(point.gradient)) / 2
 
     def newton_step(self, point: Point) -> NewtonStep:
-        is_first = not self.precondition.is_refined
-        n_rows, is_complete = self.precondition.refine(point)
-        if is_first or (is_complete and self.objective.penalty.is_elastic_net):
-            self.pairs.clear()
+        inverse, n_rows = self.precondition.refine(point)
+        self.pairs.clear()
         move = -self.precondition(point.gradient)
-        return NewtonStep(move, -dot(point.gradient, move) / 2, n_rows, is_complete)
+        fall = -dot(point.gradient, move) / 2
+        return NewtonStep(move, fall, n_rows, inverse.is_complete, inverse.is_singular)
 
 
 def remember(pairs: deque[Pair], move: Floats, change: Floats) -> None:

@@ -2,14 +2,17 @@
 
 import math
 
+import numpy as np
+
 from pyml._core.arrays import Floats
 from pyml.linear._problem.objective import Objective, Point
-from pyml.linear._solvers.stopping import dot
+from pyml.linear._solvers.stopping import ROUNDING, dot
 
 # One wild row can put a wall 1e-40 of a step away, and its foot takes some 40 halvings to find.
 MAX_TRIALS = 100
 SUFFICIENT_FALL, FLATTENED = 1e-4, 0.9  # Wolfe's constants, as Nocedal and Wright advise them
 BLURRED = 1e-6  # a rise within this share of the value may be rounding (Hager and Zhang, 2005)
+MAX_EXTRAPOLATION = 10  # a longer step would magnify the rounding in the trial's gradient
 
 
 def exact_search(objective: Objective, point: Point, direction: Floats) -> Point | None:
@@ -17,31 +20,50 @@ def exact_search(objective: Objective, point: Point, direction: Floats) -> Point
     trial = objective.at(point.theta + direction)
     change = trial.gradient - point.gradient
     descent, curvature = dot(point.gradient, direction), dot(change, direction)
-    if not curvature > 0:
+    if not curvature > 0 > descent:
         return None
     step = -descent / curvature
+    if step > MAX_EXTRAPOLATION:
+        return wolfe_search(objective, point, step * direction)
     theta, value = point.theta + step * direction, point.value + step * descent / 2
     penalty = objective.penalty.add_smooth(theta, objective.problem.centre, trial.gradient)
     return Point(theta, value, point.gradient + step * change, value - penalty)
 
 
-def wolfe_search(objective: Objective, point: Point, direction: Floats) -> Point | None:
-    """A step that lowers the objective and flattens its slope; failing that, the longest safe one."""
-    descent = dot(point.gradient, direction)
-    low, high, step, best = 0.0, math.inf, 1.0, None
-    for _ in range(MAX_TRIALS):
+def wolfe_search(
+    objective: Objective, point: Point, direction: Floats, longest: float = math.inf
+) -> Point | None:
+    """A step that lowers the objective and flattens its slope, or else the `longest` that is safe.
+
+    An L1 term counts as its chord over one step.
+    """
+    descent = descent_along(objective, point, direction)
+    low, high, step, best, on_wall = 0.0, math.inf, 1.0, None, None
+    for _ in range(MAX_TRIALS if descent < 0 else 0):
         trial = objective.at(point.theta + step * direction)
-        trial_descent = dot(trial.gradient, direction)
+        trial_descent = descent + dot(trial.gradient - point.gradient, direction)
         if not has_fallen(point, trial, step * descent, step * trial_descent):
-            high = step
+            high, foot = step, (best or point).value
+            on_wall = trial if trial.value <= foot + ROUNDING * abs(foot) else on_wall
             secant = descent / (descent - trial_descent) if trial_descent > 0 else 0.5
             step = low + (high - low) * (0.5 if low else min(max(secant, 0.1), 0.5))
-        elif trial_descent < FLATTENED * descent:
+        elif trial_descent < FLATTENED * descent and step < longest:
             low, best = step, trial
             step = min(4 * step, (low + high) / 2)
         else:
             return trial
-    return best
+        if not low < step < high:
+            break
+    # A wall too steep to have a foot is entered by a hair, so that the next Hessian sees it.
+    return on_wall or best
+
+
+def descent_along(objective: Objective, point: Point, move: Floats) -> float:
+    """The change of the objective, but for its curvature."""
+    descent, coef = dot(point.gradient, move), point.theta[:, :-1]
+    if lambda1 := objective.penalty.lambda1:
+        descent += lambda1 * float(np.sum(np.abs(coef + move[:, :-1]) - np.abs(coef)))
+    return descent
 
 
 def has_fallen(point: Point, trial: Point, descent: float, trial_descent: float) -> bool:

@@ -26,6 +26,9 @@ FEWEST_ROWS_PER_COLUMN, MOST_ROWS_PER_COLUMN, FEWEST_ROWS = 3, 60, 2000
 CLUSTER_FACTOR = 16  # on a cluster a sample costs a whole pass, so it should be that much larger
 EARLY_BUILDS = 2  # while the weights still move fast, a cheap inverse is as good as a dear one
 PATIENT_BUILDS = 6  # needing more hints at a sample that misses something
+# Undamped builds can differ so much that past steps mislead, and L-BFGS must start afresh. An
+# inexact one leaves it work to do, so it gets this many steps first.
+INEXACT_STEPS = 30
 
 
 def damping(violation: float) -> float:
@@ -49,7 +52,7 @@ class Preconditioner:
         return step - step.mean(axis=0) if self.objective.has_zero_sum else step
 
     def prepare(self, point: Point, violation: float) -> bool:
-        """Get ready for a step from the point; return whether the inverse is now exact."""
+        """Get ready for a step from the point; return whether past steps are now of no use."""
         self.n_steps += 1
         if self.is_fixed or (self.n_builds and not self._is_due(violation)):
             return False
@@ -59,10 +62,10 @@ class Preconditioner:
             inverse = self.early if self.n_builds < EARLY_BUILDS else self.late
             self._build(inverse, point, self._sample_size(inverse), damping(violation))
         self.violation_at_build = violation
-        return self.inverse.is_complete and self.n_rows is None and self._knows_penalty
+        return self.is_refined or (self.inverse.is_complete and self.n_rows is None)
 
-    def refine(self, point: Point) -> tuple[int | None, bool]:
-        """Build the best inverse, undamped. Return its sample's size and whether it is complete.
+    def refine(self, point: Point) -> tuple[Inverse, int | None]:
+        """Build the best inverse, undamped. Return it, and the size of its sample.
 
         A sample is trusted once, and only if it curves every direction.
         """
@@ -70,17 +73,17 @@ class Preconditioner:
         if self.best.is_singular and self.n_rows is not None:
             self._build(self.best, point, None, 0.0)
         self.is_refined, self.is_fixed, self.n_steps = True, self.objective.is_quadratic, -1
-        n_factors = len(self.best.factors)
-        return self.n_rows and self.n_rows * n_factors, self.best.is_complete
+        return self.best, self.n_rows and self.n_rows * len(self.best.masks)
 
     def refining_cost(self) -> float:
         """In passes."""
         n_rows = None if self.is_refined else self._sample_size(self.best)
-        return self.best.cost(n_rows or self.problem.columns.n_rows) / self.problem.pass_cost
+        cost = self.best.cost(n_rows or self.problem.columns.n_rows) / self.problem.pass_cost
+        return cost if self._is_exact else max(cost, INEXACT_STEPS)
 
     @property
-    def _knows_penalty(self) -> bool:
-        return self.objective.penalty.is_elastic_net
+    def _is_exact(self) -> bool:
+        return self.best.is_complete and self.objective.penalty.is_elastic_net
 
     def _build(self, inverse: Inverse, point: Point, n_rows: int | None, damped: float) -> None:
         inverse.build(point.theta, n_rows, damped)
@@ -92,6 +95,8 @@ class Preconditioner:
     def _is_due(self, violation: float) -> bool:
         pass_cost = self.problem.pass_cost
         if self.n_steps * pass_cost < self.build_cost:
+            return False
+        if self.is_refined and not self._is_exact and self.n_steps < INEXACT_STEPS:
             return False
         if not 0 < self.tol < violation < self.violation_at_build < math.inf:
             return True

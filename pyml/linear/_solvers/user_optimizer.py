@@ -1,4 +1,4 @@
-"""Runs a user's minimiser, in coordinates that spare it the scale and correlation of the columns."""
+"""Runs a user's minimiser, in coordinates free of the columns' scale and correlation."""
 
 from collections.abc import Callable
 

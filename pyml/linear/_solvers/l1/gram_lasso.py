@@ -20,6 +20,7 @@ JITTER = 1e-11  # of the diagonal, where the matrix is all that is known
 # No weight exceeds objective / lambda1, so a ridge of this share of lambda1^2 / objective leaves
 # all steps that matter alone, whatever the units of the columns.
 MEASURED_JITTER = 1e-4
+MEASURED_NOISE = 1e-12  # of a column's length; the jitter is kept well above its square
 
 
 def minimize_on_hessian(
@@ -29,34 +30,33 @@ def minimize_on_hessian(
     n_rows: int | None,
     damping: float,
     tol: float,
-) -> tuple[Floats, bool]:
+) -> Floats:
     """The theta that minimises the model over the chosen weights and the intercepts.
 
-    Also whether the sample left some weight without curvature. No `damping` means an exact solve.
+    Without `damping` the solve goes on from `tol` to the exact answer.
     """
-    target, is_singular = point.theta.copy(), False
+    target, threads = point.theta.copy(), objective.problem.threads
     masks = independent_parts(objective, chosen, objective.problem.loss.is_coupled)
     found = hessians(objective, point.theta, masks, n_rows, damping)
-    for mask, (hessian, is_flat) in zip(masks, found, strict=True):
+    for mask, (hessian, _) in zip(masks, found, strict=True):
         is_weight = np.nonzero(mask)[1] < mask.shape[1] - 1
         weights, intercepts = np.flatnonzero(is_weight), np.flatnonzero(~is_weight)
         theta, gradient = point.theta[mask], point.gradient[mask]
         # The intercepts are free, so they follow a move d of the weights by -(responses d + own).
-        cross, free = hessian.matrix[intercepts][:, weights], hessian.restricted(intercepts)
-        solved = _factor(objective, free).solve(np.column_stack([cross, gradient[intercepts]]))
+        cross = hessian.matrix[intercepts][:, weights]
+        free = Cholesky(hessian.restricted(intercepts), MEASURED_NOISE, threads)
+        solved = free.solve(np.column_stack([cross, gradient[intercepts]]))
         responses, own = solved[:, :-1], solved[:, -1]
         reduced = _eliminated(hessian, weights, intercepts, responses)
-        lasso = _Lasso(objective, point, reduced, gradient[weights] - own @ cross, theta[weights])
-        lasso.solve(tol)
+        lasso = _Lasso(objective, reduced, gradient[weights] - own @ cross, theta[weights])
+        if damping:
+            lasso.solve_roughly(tol)
+        else:
+            lasso.solve_exactly(tol, objective.size(point))
         theta[intercepts] -= responses @ (lasso.coef - theta[weights]) + own
         theta[weights] = lasso.coef
-        target[mask], is_singular = theta, is_singular or is_flat
-    return target, is_singular
-
-
-def _factor(objective: Objective, hessian: Hessian) -> Cholesky:
-    noise = 0.0 if hessian.measure is None else objective.problem.noise
-    return Cholesky(hessian, noise, objective.problem.threads)
+        target[mask] = theta
+    return target
 
 
 def _eliminated(
@@ -78,43 +78,66 @@ def _eliminated(
 
 
 class _Lasso:
-    """Minimises gradient'd + d'Hd / 2 + lambda1 |coef + d|_1, moving `coef` and `gradient` along."""
+    """Minimises gradient'd + d'Hd / 2 + lambda1 |coef + d|_1; updates `coef` and `gradient`."""
 
-    def __init__(
-        self, objective: Objective, point: Point, hessian: Hessian, gradient: Floats, coef: Floats
-    ) -> None:
-        self.objective, self.hessian, self.lambda1 = objective, hessian, objective.penalty.lambda1
-        self.gradient, self.coef = gradient, coef
-        self.jitter = JITTER * hessian.matrix.diagonal()
-        if hessian.measure is not None:
-            harmless = MEASURED_JITTER * self.lambda1**2 / objective.size(point)
-            self.jitter = np.minimum(self.jitter, harmless)
+    def __init__(self, objective: Objective, hessian: Hessian, gradient: Floats, coef: Floats):
+        self.lambda1, self.threads = objective.penalty.lambda1, objective.problem.threads
+        self.hessian, self.gradient, self.coef = hessian, gradient, coef
 
-    def solve(self, tol: float) -> None:
-        """Short sweeps end a rough solve. An exact one ends when they leave its signs alone."""
-        matrix, solved_signs = self.hessian.matrix, None
+    def solve_roughly(self, tol: float) -> None:
+        """Until the sweeps are short, which along nearly equal columns they are too soon."""
+        hessian = Hessian(self.hessian.matrix)
         for _ in range(MAX_ROUNDS):
-            step = sweep_gram(matrix, self.gradient, self.coef, self.lambda1, tol, SWEEPS_PER_ROUND)
-            if self.hessian.measure is None and step <= tol:
-                break
-            if not self.coef.any() or np.array_equal(np.sign(self.coef), solved_signs):
-                break
-            support, move = np.flatnonzero(self.coef), np.zeros(len(self.coef))
-            move[support] = self._signed_move(support)
-            self.coef += move
-            self.gradient += matrix @ move
-            solved_signs = np.sign(self.coef)
+            if self._sweep(tol, SWEEPS_PER_ROUND) <= tol or not self.coef.any():
+                return
+            support, factor, slope = self._signed(hessian, JITTER * hessian.matrix.diagonal())
+            coef = self.coef[support]
+            move = _keep_signs(factor, coef, slope, all_at_once=True) - coef
+            curvature = np.sum((factor.upper @ (move[factor.order] * factor.scale)) ** 2)
+            if not slope @ move + curvature / 2 < 0:
+                move = _keep_signs(factor, coef, slope, all_at_once=False) - coef
+            self._move(hessian, support, move)
 
-    def _signed_move(self, support: Indices) -> Floats:
-        """A move that lowers the objective, and takes the weights it drops exactly to zero."""
-        coef, hessian = self.coef[support], self.hessian.restricted(support)
-        factor = _factor(self.objective, hessian.plus_diagonal(self.jitter[support]))
-        slope = self.gradient[support] + self.lambda1 * np.sign(coef)
-        move = _keep_signs(factor, coef, slope, all_at_once=True) - coef
-        curvature = np.sum((factor.upper @ (move[factor.order] * factor.scale)) ** 2)
-        if slope @ move + curvature / 2 < 0:
-            return move
-        return _keep_signs(factor, coef, slope, all_at_once=False) - coef
+    def solve_exactly(self, tol: float, objective_size: float) -> None:
+        """An active-set method: walk to the optimum for these signs, or to the first zero."""
+        coef, gradient = self.coef.copy(), self.gradient.copy()
+        self.solve_roughly(tol)
+        self.gradient = gradient + self.hessian.times(self.coef - coef)
+        diagonal = self.hessian.matrix.diagonal()
+        harmless = MEASURED_JITTER * self.lambda1**2 / objective_size
+        jitter = np.clip(harmless, (10 * MEASURED_NOISE) ** 2 * diagonal, JITTER * diagonal)
+        for _ in range(MAX_ROUNDS):
+            while self.coef.any():
+                support, factor, slope = self._signed(self.hessian, jitter)
+                coef, move = self.coef[support], -factor.solve(slope)
+                first = int(np.argmin(move / coef))
+                if not move[first] / coef[first] < -1:
+                    self._move(self.hessian, support, move)
+                    break
+                move *= -coef[first] / move[first]
+                move[first] = -coef[first]
+                self._move(self.hessian, support, move)
+            if not np.any(np.abs(self.gradient[self.coef == 0]) > self.lambda1):
+                return
+            self._sweep(0.0, 1)
+
+    def _sweep(self, tol: float, n_sweeps: int) -> float:
+        return sweep_gram(
+            self.hessian.matrix, self.gradient, self.coef, self.lambda1, tol, n_sweeps
+        )
+
+    def _signed(self, hessian: Hessian, jitter: Floats) -> tuple[Indices, Cholesky, Floats]:
+        """The non-zero weights, the factor of their Hessian, and their slope with the L1 term."""
+        support = np.flatnonzero(self.coef)
+        own = hessian.restricted(support).plus_diagonal(jitter[support])
+        slope = self.gradient[support] + self.lambda1 * np.sign(self.coef[support])
+        return support, Cholesky(own, MEASURED_NOISE, self.threads), slope
+
+    def _move(self, hessian: Hessian, support: Indices, move: Floats) -> None:
+        padded = np.zeros(len(self.coef))
+        padded[support] = move
+        self.coef += padded
+        self.gradient += hessian.times(padded)
 
 
 def _keep_signs(factor: Cholesky, coef: Floats, slope: Floats, all_at_once: bool) -> Floats:

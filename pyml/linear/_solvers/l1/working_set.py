@@ -14,9 +14,9 @@ from pyml.linear._problem.hessian import MAX_FACTORED
 from pyml.linear._problem.objective import Objective, Point
 from pyml.linear._solvers.l1.column_lasso import ColumnModel
 from pyml.linear._solvers.l1.gram_lasso import JITTER, minimize_on_hessian
-from pyml.linear._solvers.line_search import MAX_TRIALS, has_fallen
+from pyml.linear._solvers.line_search import descent_along, wolfe_search
 from pyml.linear._solvers.preconditioner import MOST_ROWS_PER_COLUMN, damping
-from pyml.linear._solvers.stopping import NewtonStep, RefinedMethod, dot
+from pyml.linear._solvers.stopping import NewtonStep, RefinedMethod
 
 FIRST_SIZE = 250  # columns, whose Gram matrix costs about a pass over wide data
 N_SPARE = 50  # columns near to violating, which save a later round
@@ -40,15 +40,7 @@ class WorkingSets(RefinedMethod):
             target = self.last_target[1]
         else:
             target = self._minimize_model(point, violation)
-        descent, move = self._descent(point, target), target - point.theta
-        for _ in range(MAX_TRIALS if descent < 0 else 0):
-            trial = self.objective.at(target)
-            trial_descent = descent + dot(trial.gradient - point.gradient, move)
-            if has_fallen(point, trial, descent, trial_descent):
-                return trial
-            descent, move = descent / 2, move / 2
-            target = point.theta + move
-        return None
+        return wolfe_search(self.objective, point, target - point.theta, longest=1)
 
     def refined(self, point: Point) -> "WorkingSets":
         if fits_hessian(self.objective, point):
@@ -62,16 +54,9 @@ class WorkingSets(RefinedMethod):
     def newton_step(self, point: Point) -> NewtonStep:
         target = self._minimize_model(point, self.objective.violation(point))
         self.last_target = point, target
-        return NewtonStep(
-            target - point.theta, -self._descent(point, target), None, self.is_refined
-        )
-
-    def _descent(self, point: Point, target: Floats) -> float:
-        """The change of the objective without its curvature: up to twice the model's change."""
-        shrinkage = float(np.sum(np.abs(target[:, :-1]) - np.abs(point.theta[:, :-1])))
-        return (
-            dot(point.gradient, target - point.theta) + self.objective.penalty.lambda1 * shrinkage
-        )
+        # Without its curvature, the model falls up to twice as far.
+        fall = abs(descent_along(self.objective, point, target - point.theta))
+        return NewtonStep(target - point.theta, fall, None, self.is_refined)
 
     def _minimize_model(self, point: Point, violation: float) -> Floats:
         objective, problem = self.objective, self.problem
@@ -87,7 +72,7 @@ class WorkingSets(RefinedMethod):
         n_rows <<= min(self.n_rounds // ROUNDS_PER_DOUBLING, 30)
         damped = JITTER**2 if objective.is_quadratic else damping(violation)
         model = (None, 0.0) if self.is_refined else (n_rows, damped)
-        return minimize_on_hessian(objective, point, chosen, *model, tol.min())[0]
+        return minimize_on_hessian(objective, point, chosen, *model, tol.min())
 
 
 def fits_hessian(objective: Objective, point: Point) -> bool:

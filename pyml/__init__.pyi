@@ -36,6 +36,7 @@ from .metrics import ClassificationMetrics, ClusteringMetrics, RegressionMetrics
 from .model_selection import CrossValidation, CrossValidationResult
 from .preprocessing import MeanRangeScaler, TableEncoder, ZScoreScaler
 from .tree import (
+    BoostingRound,
     RandomForestResult,
     RereRandomForest,
     RereRandomForestRegressor,
@@ -51,6 +52,7 @@ from .tree import (
 __version__: str
 __all__ = [
     "ML",
+    "BoostingRound",
     "ClassificationMetrics",
     "ClassificationResult",
     "ClusteringMetrics",

@@ -14,10 +14,9 @@ from sklearn.utils import Tags
 
 from pyml._core.arrays import Data, Matrix
 from pyml._core.threads import own_threads, thread_count
-from pyml._data import Columns, check_features, check_same_columns
 from pyml._errors import naming_columns
 from pyml._foreign_names import unknown_parameter
-from pyml._state import Snapshot, State, record, restore_public
+from pyml._state import Snapshot, State, restore_public
 from pyml._state.format_1 import migrate
 from pyml._state.public import is_public
 
@@ -115,38 +114,6 @@ class Estimator(BaseEstimator):
         """Yield the thread count, and name the column in any error about one."""
         with naming_columns(names), own_threads(self.n_jobs) as threads:
             yield threads
-
-    def _require_fitted(self) -> None:
-        self._state  # noqa: B018
-
-    def _set_fitted(self, n_features: int, names: list[str] | None, **fitted: Any) -> None:
-        state = {key: value for key, value in self.__dict__.items() if not key.endswith("_")}
-        self.__dict__ = state | fitted | {"_state": Unconverted(Columns(n_features, names))}
-
-    def _fitted_names(self) -> list[str] | None:
-        return self._state.columns.names if self.__sklearn_is_fitted__() else None
-
-    def _check_new_features(self, X: Data) -> tuple[Matrix, list[str] | None]:
-        return self._encode(X, self._state), self._state.columns.names
-
-    def _check_columns(self, n_columns: int, names: list[str] | None) -> None:
-        if names is not None or n_columns != self.n_features_in_:
-            owner = type(self).__name__
-            check_same_columns(owner, n_columns, names, self.n_features_in_, self._fitted_names())
-
-    def _column_labels(self) -> list[str]:
-        return self._fitted_names() or [f"x{i}" for i in range(self.n_features_in_)]
-
-    def _check_batch(self, X: Data) -> tuple[Matrix, list[str] | None]:
-        """Check the X of `partial_fit`, which fixes the columns if it is the first."""
-        if not self.__sklearn_is_fitted__():
-            return check_features(X)
-        return self._check_new_features(X)[0], self._fitted_names()
-
-
-@record("unconverted")
-class Unconverted(State):
-    """The columns of a family that has no state of its own yet."""
 
 
 def state_of(model: Estimator) -> State | None:

@@ -13,9 +13,9 @@ k_fold_cross_validation = CrossValidation.k_fold_cross_validation
 
 
 def logistic_regression(
-    l1: float = 0.0, l2: float = 0.0, **parameters: Any
+    l1: float | None = None, l2: float | None = None, **parameters: Any
 ) -> RereLogisticRegression:
-    """Logistic regression with these L1 and L2 strengths."""
+    """Logistic regression with these L1 and L2 strengths, if any."""
     return RereLogisticRegression(l1, l2, **parameters)
 
 

@@ -2,7 +2,6 @@
 
 from pyml._data.columns import Categories, Columns, check_features
 from pyml._data.containers import RawTable, open_table
-from pyml._data.features import check_same_columns
 from pyml._data.labels import Labels, check_labels, encode_labels, weigh_classes
 from pyml._data.parameters import (
     check_choice,
@@ -28,7 +27,6 @@ __all__ = [
     "check_number",
     "check_one_target",
     "check_random_state",
-    "check_same_columns",
     "check_targets",
     "check_weights",
     "encode_labels",

@@ -23,33 +23,11 @@ def as_float_matrix(X: Data) -> Matrix:
     return X if X.flags.aligned else X.copy()
 
 
-def check_same_columns(
-    owner: str, n_columns: int, names: list[str] | None, n_fitted: int, fitted: Sequence[str] | None
-) -> None:
-    """Refuse columns other than those seen in `fit`. Unnamed columns are taken by position."""
-    if names is not None and fitted is not None and names != list(fitted):
-        unseen, missing = sorted(set(names) - set(fitted)), sorted(set(fitted) - set(names))
-        differences = [
-            f"{label}: {_some(group)}"
-            for label, group in (("not seen in fit", unseen), ("missing", missing))
-            if group
-        ] or [f"the order was {_some(list(fitted))} and is now {_some(names)}"]
-        raise ValueError(f"The columns of X differ from those in fit; {'; '.join(differences)}.")
-    if n_columns != n_fitted:
-        raise ValueError(
-            f"X has {n_columns} features, but {owner} is expecting {n_fitted} features as input."
-        )
-
-
 def column_names(columns: Sequence[Any]) -> list[str] | None:
     """The labels of a frame as text, unless they are just the positions."""
     if list(columns) == list(range(len(columns))):
         return None
     return [str(label) for label in columns]
-
-
-def _some(names: list[str], limit: int = 20) -> str:
-    return ", ".join(map(repr, names[:limit])) + (", ..." if len(names) > limit else "")
 
 
 def _canonical_csr(X: Data) -> Matrix:

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn import model_selection
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
@@ -20,6 +21,7 @@ from sklearn.preprocessing import StandardScaler
 
 import pyml
 from pyml._base import Estimator
+from pyml.io.model.values import SPLITTERS
 from tests.contract.members import MEMBERS, respond
 from tests.io.specimens import FOLDER, LABELS, NUMBERS, SPECIMENS, TABLE, TARGET, fitted, probe
 
@@ -194,6 +196,12 @@ def test_parameters_that_are_objects(reload, seed):
     assert loaded.strategy is pyml.EnsembleStrategy.VOTING
     assert loaded.random_state.random() == model.random_state.random()
     assert loaded.fit(TABLE, LABELS).loss_ == model.fit(TABLE, LABELS).loss_
+
+
+@pytest.mark.parametrize("name", SPLITTERS)
+def test_splitters(reload, name):
+    splitter = getattr(model_selection, name)(*[3] * bool(SPLITTERS[name]))
+    assert repr(reload(pyml.RereXGboost(cv=splitter)).cv) == repr(splitter)
 
 
 def test_pipelines_keep_their_output_format(reload):

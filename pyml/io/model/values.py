@@ -17,7 +17,7 @@ import numpy as np
 from narwhals.stable.v2 import dependencies
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn import model_selection
 from sklearn.pipeline import Pipeline
 
 from pyml._base import Estimator
@@ -90,6 +90,15 @@ def _join_generator(state: Any) -> np.random.Generator:
     return np.random.Generator(bits)
 
 
+_FOLDS = ("n_splits", "shuffle", "random_state")
+_DRAWS = ("n_splits", "test_size", "train_size", "random_state")
+SPLITTERS = {
+    **dict.fromkeys(["KFold", "StratifiedKFold", "GroupKFold", "StratifiedGroupKFold"], _FOLDS),
+    **dict.fromkeys(["ShuffleSplit", "StratifiedShuffleSplit", "GroupShuffleSplit"], _DRAWS),
+    **dict.fromkeys(["LeaveOneOut", "LeaveOneGroupOut"], ()),
+    "TimeSeriesSplit": ("n_splits", "max_train_size", "test_size", "gap"),
+}
+
 # Parameters, labels and categories take these forms. A pipeline's `memory` is only a cache.
 KINDS = {
     "float": Kind(float, repr, float),
@@ -116,10 +125,7 @@ KINDS = {
     "RandomState": Kind(np.random.RandomState, lambda rng: rng.get_state(), _join_random_state),
     "Generator": Kind(np.random.Generator, _split_generator, _join_generator),
     "Pipeline": _by_arguments(Pipeline, "steps", "verbose"),
-    **{
-        cls.__name__: _by_arguments(cls, "n_splits", "shuffle", "random_state")
-        for cls in (KFold, StratifiedKFold)
-    },
+    **{name: _by_arguments(getattr(model_selection, name), *SPLITTERS[name]) for name in SPLITTERS},
     **{
         cls.__name__: Kind(cls, cls.isoformat, cls.fromisoformat)
         for cls in (datetime.date, datetime.time, datetime.datetime)

@@ -108,6 +108,12 @@ def test_groups_keep_early_stopping_from_memorising_subjects(cv, rng):
     assert model.n_estimators_ < 15
 
 
+def test_folds_that_split_a_group_are_refused(data):
+    model = regressor(1, early_stopping_rounds=1, cv=[(range(300), range(300, 600))])
+    with pytest.raises(ValueError, match="groups on both sides"):
+        model.fit(*data, groups=np.arange(600) // 7)
+
+
 def test_a_splitter_holds_out_the_future(data):
     (X, y), weights = data, 1 * (np.arange(600) % 7 > 0)
     model = regressor(20, early_stopping_rounds=2, cv=TimeSeriesSplit(2)).fit(X, y, weights)

@@ -45,7 +45,12 @@ def check_metric(
         return None
     if not callable(given):
         named = CLASS_METRICS if loss.n_classes else NUMBER_METRICS
-        return Metric(*named[check_choice("eval_metric (unless a function)", given, named)], loss)
+        return Metric(
+            *named[
+                check_choice("eval_metric (unless a function, or None for the loss)", given, named)
+            ],
+            loss,
+        )
     # Users pass scores as readily as losses, so see on which side the truth itself lies.
     metric = Metric(partial(_call_function, given, classes), False, loss)
     truth = loss.target_matrix(rows.targets)

@@ -75,10 +75,11 @@ def check_settings(
     given: BoostParameters, columns: Columns, loss: Loss
 ) -> tuple[BoostSettings, frozenset[str]]:
     """The settings of a plain fit, and the fields of them that the user left open."""
+    is_auto = isinstance(given.subsample, str) and given.subsample == "auto"
     fields = {
         field: check(name, value)
         for name, (field, check) in OPEN_PARAMETERS.items()
-        if (value := getattr(given, name)) is not None and (name, value) != ("subsample", "auto")
+        if (value := getattr(given, name)) is not None and not (is_auto and name == "subsample")
     }
     if "max_leaves" in fields:
         fields.setdefault("max_depth", min(fields["max_leaves"] - 1, MAX_DEPTH))
@@ -87,7 +88,7 @@ def check_settings(
         fields.update(
             subsample=SOFTMAX_SUBSAMPLE if loss.is_coupled else 1.0, thin_large_tables=True
         )
-        unset -= {"subsample"} if given.subsample == "auto" else set()
+        unset -= {"subsample"} if is_auto else set()
     directions = monotone_directions(given.monotone_constraints, columns)
     if directions.any() and loss.n_classes > 2:
         raise ValueError("monotone_constraints have no meaning for more than two classes.")

@@ -25,7 +25,7 @@ class BoostingRound(NamedTuple):
 
 
 # Returns True to stop after this round.
-Watch = Callable[[BoostingRound], bool | None]
+Watch = Callable[[BoostingRound], object]
 
 
 class Shard(NamedTuple):
@@ -93,7 +93,8 @@ class Rounds:
             if not settings.patience or done == 1 or sign * metrics[-1] < sign * metrics[kept - 1]:
                 kept = done
             if watch is not None:
-                stops = bool(watch(self._latest()))
+                answer = watch(self._latest())
+                stops = answer is True or answer is np.True_  # not a count that `write` returned
                 if (yield np.array([int(stops)]))[0] if self.is_shard else stops:
                     break
             if settings.patience and done - kept >= settings.patience:

@@ -47,7 +47,7 @@ def run(
 
 
 def _watch(plan: Plan, callback: Watch | None, report: Report) -> Watch:
-    def watch(done: BoostingRound) -> bool | None:
+    def watch(done: BoostingRound) -> object:
         report(done.n_rounds - plan.settings.first_round)
         return callback is not None and callback(done)
 

@@ -53,12 +53,13 @@ class Splitter:
             return replace(splitter, fraction=fraction)
         if cv is None or np.isscalar(cv):
             return replace(splitter, n_folds=None if cv is None else check_integer("cv", cv, 2))
-        if codes is not None and not hasattr(cv, "split"):
-            raise ValueError("groups would have no effect, since cv lists the folds.")
         X = X if hasattr(X, "shape") else np.empty((rows.n_table_rows, 0))
-        folds = make_folds(
-            cv, X, y, None, None, None if codes is None else np.asarray(groups), seed
-        )
+        for_splitter = np.asarray(groups) if codes is not None and hasattr(cv, "split") else None
+        folds = make_folds(cv, X, y, None, None, for_splitter, seed)
+        if codes is not None and any(
+            np.isin(codes[held], codes[train]).any() for train, held in folds
+        ):
+            raise ValueError("cv puts rows of one of the groups on both sides of a fold.")
         given = _among(folds, counted, rows.n_table_rows)
         if not given:
             raise ValueError("cv gives no fold with both training and validation rows.")

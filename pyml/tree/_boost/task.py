@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pyml._core.arrays import Floats, Indices
-from pyml._data import relative_weights
+from pyml._data import Columns, relative_weights
 from pyml._folds import Fold
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._boost.metrics import Metric
@@ -87,6 +87,7 @@ class Task:
     matrix: FeatureMatrix
     rows: Indices | None
     labelled: Labelled
+    columns: Columns
     n_levels: dict[int, int]
     n_rows_in_all: int
     validation: Sample | None  # from eval_set, or held out for early_stopping_rounds
@@ -119,6 +120,7 @@ class Plan:
         validation = others[0].sample()[0] if others else None
         return Task(
             *sample,
+            train.data.columns,
             train.data.n_levels,
             train.labelled.n_rows,
             validation if validation and validation.labelled.n_rows else None,

@@ -49,7 +49,10 @@ class ForestSettings:
 
 
 class Bagged(NamedTuple):
-    """Some trees, their mean fall in impurity by feature, and a bit for each row that each drew."""
+    """Some trees, their mean fall in impurity, and for each tree a bit for each row that it drew.
+
+    The fall is by encoded column for a forest, and by feature of the bins for a single tree.
+    """
 
     trees: Trees
     impurity_decrease: Floats
@@ -85,7 +88,7 @@ def grow_forest(
         seeds,
         report,
     )
-    forest = _mean_of(grown, threads)
+    forest = _mean_of(grown, bins, threads)
     del grown
     if not settings.has_oob:
         return forest, None
@@ -131,7 +134,7 @@ def _grow_trees(
         for _ in range(threads)
     ]
     output = CLASS_LEAVES if n_classes else VECTOR_LEAVES if len(scales) > 1 else 0
-    base, finished = np.zeros(n_classes or len(scales)), []
+    outputs, base, finished = np.array([output]), np.zeros(n_classes or len(scales)), []
 
     def grow(tree: int) -> Bagged:
         (weights, unit, in_bag), grower = sampler.draw(seeds[tree][0]), idle_growers.pop()
@@ -141,24 +144,23 @@ def _grow_trees(
         )
         idle_growers.append(grower)
         level_sets = _restate_splits(nodes, named_bins, bins)
-        starts, outputs = np.array([0, len(nodes)]), np.array([output])
+        starts = np.array([0, len(nodes)])
         if train.rows is not None:
             in_bag = np.bincount(train.rows[in_bag], minlength=train.n_table_rows) > 0
         finished.append(tree)
         report(len(finished))
-        return Bagged(
-            Trees(nodes, starts, outputs, level_sets, n_columns, base, 1.0, *leaves),
-            np.asarray(np.bincount(bins.columns, gains, n_columns), np.float64),
-            np.packbits(in_bag, bitorder="little"),
-        )
+        grown = Trees(nodes, starts, outputs, level_sets, n_columns, base, 1.0, *leaves)
+        return Bagged(grown, gains, np.packbits(in_bag, bitorder="little"))
 
     return map_in_threads(grow, range(len(seeds)), threads)
 
 
-def _mean_of(grown: list[Bagged], threads: int) -> Bagged:
+def _mean_of(grown: list[Bagged], bins: Bins, threads: int) -> Bagged:
     trees, decreases, in_bag = zip(*grown, strict=True)
     forest = replace(Trees.concatenate(trees, threads=threads), divisor=float(len(grown)))
-    return Bagged(forest, np.mean(decreases, axis=0), np.array(in_bag))
+    decrease = np.zeros(forest.n_columns)
+    np.add.at(decrease, bins.columns, np.mean(decreases, axis=0))
+    return Bagged(forest, decrease, np.array(in_bag))
 
 
 def _target_scales(targets: Floats, weights: Floats | None) -> Floats:
@@ -179,6 +181,6 @@ def _restate_splits(nodes: NDArray[Any], named_bins: NDArray[np.int64], bins: Bi
         levels = bins.first_levels[rules[splits] >> COLUMN_SHIFT] + found - 1
         at = categorical_splits(nodes)
         nodes["value"][at], level_sets = pack_level_sets(np.bincount(splits)[at], levels)
-    if not np.array_equal(bins.columns, np.arange(len(bins.columns))):
+    if not bins.features_are_columns:
         rules[:] = np.append(bins.columns, LEAF)[rules >> COLUMN_SHIFT] << COLUMN_SHIFT | rules & 3
     return level_sets

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Codes, Floats, Indices
-from pyml.tree._bagging.grower import draw_bootstrap
+from pyml.tree._bagging.draws import draw_bootstrap, thin
 
 MAX_TOTAL_WEIGHT = 2**30  # leaves room in 32 bits for rounding each row up
 # A bootstrap changes a row's weight by about 100%, so 0.1% of rounding is lost in it.
@@ -40,7 +40,7 @@ class RowSampler:
         self, targets: Floats, weights: Floats | None, has_classes: bool, bootstrap: bool
     ) -> None:
         self.n_rows, self.bootstrap = len(targets), bootstrap
-        self.weights, self.chances = weights, np.ones(1)
+        self.weights, self.chances = weights, np.ones(len(targets))
         if weights is None:
             return
         by_class = [weights]
@@ -60,7 +60,7 @@ class RowSampler:
         )
         if self.weights is None:
             return Draw(counts, 1.0, counts > 0)
-        kept = counts * (np.random.default_rng(seed).random(self.n_rows) < self.chances)
+        kept = thin(counts, self.chances, seed)
         weights = (kept if kept.any() else counts) * self.weights
         unit = math.ldexp(MAX_TOTAL_WEIGHT, -math.frexp(weights.sum())[1])
         return Draw(np.ceil(weights * unit).astype(np.int32), unit, counts > 0)

@@ -7,8 +7,6 @@ from pyml._core.arrays import Codes, Floats, Indices
 from pyml.tree._bagging.impurity import Impurity
 from pyml.tree._bagging.rank_matrix import RankMatrix
 
-def draw_bootstrap(n_rows: int, seed: int) -> Codes: ...
-
 class DeepGrower:
     def __init__(
         self,

@@ -34,16 +34,6 @@ cdef struct Choice:
     int32_t missing_value  # what a gap was turned into, or -1 if the node has none
 
 
-def draw_bootstrap(Py_ssize_t n_rows, uint64_t seed):
-    """How often each row comes up in n_rows draws with replacement."""
-    cdef int32_t[::1] counts = np.zeros(n_rows, np.int32)
-    cdef Py_ssize_t draw
-    with nogil:
-        for draw in range(n_rows):
-            counts[random_below(seed, draw, n_rows)] += 1
-    return counts.base
-
-
 @cython.final
 cdef class DeepGrower:
     """The workspace of one thread."""
@@ -120,9 +110,9 @@ cdef class DeepGrower:
                     break
                 n_tasks += self.grow_node(self.stack + n_tasks)
         interrupt.reraise()
-        leaves = (np.array(self.mixed_classes[:self.n_mixed]),
-                  np.array(self.mixed_shares[:self.n_mixed]),
-                  np.array(self.leaf_vectors[:self.n_vectors]))
+        leaves = (self.mixed_classes.base[:self.n_mixed].copy(),
+                  self.mixed_shares.base[:self.n_mixed].copy(),
+                  self.leaf_vectors.base[:self.n_vectors].copy())
         return (self.nodes.base[:self.n_nodes].copy(),
                 self.named_bins.base[:self.n_named_bins].copy(),
                 self.gains.base / total_weight, leaves)

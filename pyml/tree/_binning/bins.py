@@ -81,6 +81,10 @@ class Bins:
         return np.asarray(self.first_levels != NUMERIC)
 
     @cached_property
+    def features_are_columns(self) -> bool:
+        return np.array_equal(self.columns, np.arange(len(self.columns)))
+
+    @cached_property
     def counts(self) -> Indices:
         """The bins of each feature, that for missing values included."""
         return np.array([len(edges) + 2 for edges in self.edges], np.intp)

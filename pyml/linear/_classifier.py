@@ -83,7 +83,7 @@ class LinearClassifier(ClassifierParameters, Classifier, LinearModel):
                 solution, settings, is_separable = self._solve(problem, settings, Start())
             else:
                 settings, is_separable = self._carry_penalty(problem, settings, earlier, memory)
-                solution = memory.solve(problem, settings, Start(earlier.coef, earlier.intercept))
+                solution = memory.solve(problem, settings, Start(earlier.coef, earlier.intercepts))
             memory = memory.thinned(problem, solution)
         own = {"classes": known, "separable": is_separable, "memory": memory}
         state = ClassifierState.of(columns, solution, settings, **own)
@@ -131,7 +131,9 @@ class LinearClassifier(ClassifierParameters, Classifier, LinearModel):
                 "have no finite optimum and the probabilities are extreme. Set lambda2 above 0.",
                 stacklevel=USERS_CALL - 1,
             )
-        self._adopt(state, settings.options, USERS_CALL)
+            self._state = state  # there is no optimum to converge to
+        else:
+            self._adopt(state, settings.options, USERS_CALL)
 
     def _solve(self, problem: RowProblem, settings: Settings, start: Start) -> Outcome:
         solution = solve(problem, settings.regularizer, start, settings.options)

@@ -13,13 +13,14 @@ from pyml._supervised import ClassificationResult
 from pyml.linear._classifier import LinearClassifier, Outcome
 from pyml.linear._inference.default_ridge import choose_ridge
 from pyml.linear._inference.likelihood import SEPARATION, LogisticInference, is_cheap
-from pyml.linear._inference.separation import has_separating_column, has_separation
 from pyml.linear._inference.summary import Refusal, Summary
 from pyml.linear._online import Memory
-from pyml.linear._problem import RowProblem
+from pyml.linear._problem import Regularizer, RowProblem, has_runaway_column
 from pyml.linear._settings import Settings
-from pyml.linear._solvers import Start
+from pyml.linear._solvers import SolverOptions, Start, solve
 from pyml.linear._state import ClassifierState
+
+FEWEST_TERMS = 256  # with fewer, a fit shows separation as quickly as a look at the columns
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ class RereLogisticRegression(LinearClassifier):
         """The outcome of the fit, as one record."""
         state = self._state
         return LogisticRegressionResult(
-            state.classes, state.loss, state.coef.ravel(), state.intercept
+            state.classes, state.loss, state.coef.ravel(), state.intercepts
         )
 
     def summary(
@@ -130,7 +131,7 @@ class RereLogisticRegression(LinearClassifier):
             rows, loss = self._labelled(block, state.classes), self._loss(len(state.classes))
             with self._computing(columns.names) as threads:
                 problem = RowProblem.of_rows(rows, loss, state.has_intercept, threads)
-                theta = problem.theta(state.coef, state.intercept)
+                theta = problem.theta(state.coef, state.intercepts)
                 inference = LogisticInference.of(problem, theta, self.class_weight is not None)
         elif y is not None or sample_weight is not None:
             raise ValueError("summary() takes y and sample_weight only together with X.")
@@ -152,13 +153,12 @@ class RereLogisticRegression(LinearClassifier):
             return super()._solve(problem, settings, start)
         # The fit itself shows separation, but a solver of the user's choice might take for ever.
         is_auto = settings.options.solver == "auto" and settings.options.tol >= 0
-        if not (has_separating_column if is_auto else has_separation)(problem):
+        if not (_has_separating_column if is_auto else _has_separation)(problem):
             outcome = super()._solve(problem, settings, start)
             if not outcome.is_separable:
                 return outcome
-        lambda2, factors, near = choose_ridge(problem)
+        lambda2, factors = choose_ridge(problem)
         settings = settings._replace(lambda2=lambda2, penalty_factors=factors)
-        start = near if is_auto and start.coef is None else start
         return super()._solve(problem, settings, start)._replace(is_separable=True)
 
     def _carry_penalty(
@@ -169,14 +169,14 @@ class RereLogisticRegression(LinearClassifier):
         assert earlier.memory is not None
         has_new_column = (problem.spread > 0)[memory.anchor.stiffness[:-1] == 0].any()
         is_at_risk = settings.is_plain and (earlier.separable or has_new_column)
-        is_separable = bool(is_at_risk and has_separation(problem))
+        is_separable = bool(is_at_risk and _has_separation(problem))
         if settings.is_penalty_given or not is_separable:
             return settings, is_separable
         if earlier.separable and earlier.lambda2:
             lambda2, factors = earlier.lambda2, earlier.penalty_factors
             weight = earlier.memory.total_weight
         else:
-            lambda2, factors, _ = choose_ridge(problem)
+            lambda2, factors = choose_ridge(problem)
             weight = problem.columns.total_weight
         # The ridge stands for a prior, which counts for less as rows arrive.
         lambda2 *= weight / memory.total_weight
@@ -186,3 +186,15 @@ class RereLogisticRegression(LinearClassifier):
         if outcome.is_separable or not (outcome.settings.is_plain and is_cheap(problem)):
             return None
         return LogisticInference.of(problem, outcome.solution.theta, self.class_weight is not None)
+
+
+def _has_separating_column(problem: RowProblem) -> bool:
+    """Most words are such columns, and an unpenalised fit would take hundreds of passes on them."""
+    return problem.shape[0] * problem.shape[1] >= FEWEST_TERMS and has_runaway_column(problem)
+
+
+def _has_separation(problem: RowProblem) -> bool:
+    """Complete or partial."""
+    if _has_separating_column(problem):
+        return True
+    return bool(solve(problem, Regularizer(), Start(), SolverOptions()).is_unbounded)

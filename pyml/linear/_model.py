@@ -164,9 +164,9 @@ class LinearModel(LinearParameters, Estimator, ABC):
 
     def _sweep(self, matrix: Matrix, state: LinearState, step: RowStep) -> None:
         """Hand the scores to a step that stores its result and counts those that are not finite."""
-        bias = np.array(state.intercept, np.float64, ndmin=1)
+        coef, bias = state.coef_matrix, state.intercepts
         design = make_design(matrix, thread_count(self.n_jobs))
-        if design.sweep(state.coef_matrix, bias, step, backward=False, skip_zeros=False)[0]:
+        if design.sweep(coef, bias, step, backward=False, skip_zeros=False)[0]:
             require_finite(matrix, state.columns.names)
             raise ValueError("X holds values so large that the prediction overflows.")
 

@@ -187,8 +187,8 @@ def _summed_loss(problem: RowProblem, theta: Floats, centre: Floats) -> tuple[fl
 
 def _summed_squares(problem: RowProblem, offset: Floats) -> Floats:
     """Of each column around this offset from the problem's centre, and of a column of ones."""
-    spread = problem.spread + (problem.offset - offset) ** 2
-    return problem.columns.total_weight * np.append(spread, 1)
+    spread: Floats = np.append(problem.spread + (problem.offset - offset) ** 2, 1)
+    return problem.columns.total_weight * spread
 
 
 def _mean_curvature(problem: RowProblem, theta: Floats) -> float:

@@ -1,7 +1,7 @@
 """Linear regression with optional L1 and L2 penalties."""
 
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 from sklearn.utils import Tags
 
@@ -244,7 +244,7 @@ def _of_one_target(solution: Solution) -> Solution:
     history = solution.history
     if history is not None and history.weights is not None and history.bias is not None:
         history = replace(history, weights=history.weights[:, 0], bias=history.bias[:, 0])
-    intercept = solution.intercept.item()
+    intercept: Any = solution.intercept.item()
     return solution._replace(coef=solution.coef[0], intercept=intercept, history=history)
 
 

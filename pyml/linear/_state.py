@@ -83,6 +83,10 @@ class LinearState(State):
         """With a row for each output, even if there is only one."""
         return self.coef.reshape(-1, self.columns.n_features)
 
+    @property
+    def intercepts(self) -> Floats:
+        return np.array(self.intercept, np.float64, ndmin=1)
+
     def is_sound(self, sizes: Sizes) -> bool:
         has_shapes = self.coef.shape[:-1] == np.shape(self.intercept)
         has_outputs = len(self.coef_matrix) == sizes.get("k", 1)
@@ -90,9 +94,7 @@ class LinearState(State):
 
     def terms(self) -> Floats:
         """For each output, the intercept if there is one, and the weights."""
-        return np.column_stack([np.atleast_1d(self.intercept), self.coef_matrix])[
-            :, not self.has_intercept :
-        ]
+        return np.column_stack([self.intercepts, self.coef_matrix])[:, not self.has_intercept :]
 
     def term_names(self) -> list[str]:
         return ["intercept"] * self.has_intercept + self.columns.labels

@@ -7,7 +7,7 @@ from scipy.special import expit
 from sklearn.base import clone
 
 import pyml
-from pyml.distributed._blocks import Blocks
+from pyml.distributed._blocks import DaskBlocks
 from tests.distributed.support import (
     assert_close,
     awkward_weights,
@@ -87,8 +87,8 @@ def test_many_rows_take_few_rounds(monkeypatch):
     X, y = classification(2, n_rows=120_000, n_columns=8)
     X[:, 0] = np.arange(len(X)) % 3000 == 0
     rounds = []
-    named = Blocks.named
-    monkeypatch.setattr(Blocks, "named", lambda self: rounds.append(self.label) or named(self))
+    named = DaskBlocks.named
+    monkeypatch.setattr(DaskBlocks, "named", lambda self: rounds.append(self.label) or named(self))
     assert_same_optimum(*both_fits(pyml.RereLogisticRegression(0, 1e-4), X, y, None, (15_000,) * 8))
     assert 3 < len(rounds) <= 16
 
@@ -105,7 +105,7 @@ def test_summary_and_later_batches():
 def test_separation_is_named():
     X = blocked(np.arange(8.0)[:, None], (4, 4))
     with pytest.warns(UserWarning, match="separation"):
-        assert pyml.distributed.fit(pyml.RereLogisticRegression(), X, X[:, 0] > 3).separable_
+        assert pyml.distributed.fit(pyml.RereLogisticRegression(0, 0), X, X[:, 0] > 3).separable_
 
 
 def test_one_class_is_refused():

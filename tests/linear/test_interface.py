@@ -5,8 +5,17 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize
+from sklearn.base import clone
+from sklearn.feature_selection import SelectFromModel
 
-from pyml import ML, RegularizationType, RereLinearRegression, RereRidge
+from pyml import (
+    ML,
+    RegularizationType,
+    RereLinearRegression,
+    RereLinearSVM,
+    RereLogisticRegression,
+    RereRidge,
+)
 
 
 class LogCosh:
@@ -111,3 +120,29 @@ def test_a_part_that_returns_the_wrong_shape_is_named(data):
 
     with pytest.raises(ValueError, match=r"loss.gradient must return shape \(80, 1\)"):
         RereLinearRegression(loss=Flat()).fit(*data)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "options", "name"),
+    [
+        ({}, {"coef_init": np.ones(3)}, "coef_init"),
+        ({"lambda2": 1}, {"intercept_init": 1}, "intercept_init"),
+        ({"tol": None, "max_iter": 5}, {}, "tol=None"),
+        ({"solver": Bfgs(), "max_iter": 5}, {}, "max_iter"),
+        ({"solver": Bfgs(), "verbose": True}, {}, "verbose"),
+        ({"penalize_intercept": True, "fit_intercept": False}, {}, "penalize_intercept"),
+    ],
+)
+def test_an_argument_that_could_not_act_raises(parameters, options, name, data):
+    with pytest.raises(ValueError, match=name):
+        RereLinearRegression(**parameters).fit(*data, **options)
+
+
+@pytest.mark.parametrize("kind", [RereLinearRegression, RereLogisticRegression, RereLinearSVM])
+def test_select_from_model_keeps_what_an_l1_penalty_kept(kind, rng):
+    X = rng.normal(size=(300, 40))
+    selector = SelectFromModel(kind(lambda1=0.02)).fit(X, X @ 0.8 ** np.arange(40) > 0)
+    is_kept = selector.estimator_.coef_.ravel() != 0
+    assert 5 < is_kept.sum() < 30
+    assert selector.get_support().tolist() == is_kept.tolist()
+    assert clone(selector.estimator_).get_params() == kind(lambda1=0.02).get_params()

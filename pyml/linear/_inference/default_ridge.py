@@ -1,64 +1,57 @@
 """The ridge that logistic regression takes where it has no finite optimum without one.
 
-A ridge of lambda2 on n rows is a normal prior on the weights, of precision n * lambda2. That
-precision is chosen to make the labels likely (MacKay, 1992), which needs no folds.
+A ridge of lambda2 on n rows is a normal prior on the weights, of precision n * lambda2. Unlike
+lambda2, the best precision hardly depends on n, so it is cross-validated on a bounded sample.
 """
 
-import numpy as np
+from typing import NamedTuple
 
-from pyml._core.arrays import Floats
+import numpy as np
+from scipy import special
+
+from pyml._core.arrays import Floats, Indices
+from pyml._linalg import make_design
 from pyml.linear._inference.column_sizes import typical_sizes
 from pyml.linear._inference.sample_size import SampleSize
-from pyml.linear._problem import Regularizer, RowBlock, RowProblem
-from pyml.linear._problem.curvature import Curvature
+from pyml.linear._problem import Regularizer, RowBlock, RowProblem, Rows
 from pyml.linear._solvers import SolverOptions, Start, solve
 
-SAMPLED_VALUES, FEWEST_SAMPLED_ROWS = 2**17, 64  # ample for a median, and quick to sort
+SAMPLED_VALUES, FEWEST_SAMPLED_ROWS = 2**20, 2000  # so that the search takes about a second at most
+SORTED_VALUES, FEWEST_SORTED_ROWS = 2**17, 64  # ample for a median
 ALIKE = 16  # sizes within this ratio share one strength, as TF-IDF scores and pixels should
-# Five rounds bring the held-out loss within about 1% of where it settles.
-N_ROUNDS, ROUGH = 5, SolverOptions(max_iter=100, tol=1e-3)
-# A diagonal Hessian overcounts the weights that the rows determine. On text, images, and wide and
-# narrow tables, the best held-out loss came at about this share of the precision that it gives.
-PRECISION_SHARE = 1 / 3
-MAX_STEP = 30  # in one round, so that labels without any signal end at a finite precision
-MAX_COPIES = 10  # rows for each column, beyond which data are not searched for copies
+MAX_COPIES = 10  # more equal rows are a common value, such as a missing title, that will come again
+N_FOLDS, FEWEST_HELD_OUT = 4, 16  # the loss of fewer rows is mostly chance
+# The search starts from a prior whose standard deviation is 2 in log odds for a column's size.
+FIRST_PRECISION, STEP, MAX_STEPS = 0.25, 3.0, 12
+LEAST_GAIN = 0.002  # of the loss of the best constant; smaller gains are noise
+MAX_LOSS = 15.0  # of one row, or a wild value in it would decide alone
+ROUGH = SolverOptions(max_iter=100, tol=1e-3)  # the loss then errs far less than that
 
 
-def choose_ridge(problem: RowProblem) -> tuple[float, Floats | None, Start]:
-    """lambda2, each column's factor on it unless all are 1, and weights near the optimum."""
-    unit, factors = _units(problem)
+def choose_ridge(problem: RowProblem) -> tuple[float, Floats | None]:
+    """lambda2, and each column's factor on it unless the columns are alike in size."""
+    n_rows = problem.columns.n_rows
+    size = max(problem.columns.affordable_rows(SAMPLED_VALUES), FEWEST_SAMPLED_ROWS)
+    rows = problem.sample(size if size < n_rows else 2**62)
+    unit, factors = _units(rows, problem)
     squared_sizes = unit**2 * (1.0 if factors is None else factors)
-    n_rows, n_outputs = _count_observations(problem), problem.loss.n_outputs
-    # A softmax has one output to spare, and the diagonal misses that share of each curvature.
-    free_share = (problem.loss.n_classes - 1) / n_outputs
-    precision, start = 1.0, Start()
-    for _ in range(N_ROUNDS):
-        found = solve(problem, Regularizer(0.0, precision / n_rows * squared_sizes), start, ROUGH)
-        start = Start(found.coef, found.intercept)
-        # gamma = sum h / (h + precision), over the Hessian's eigenvalues h. Its diagonal gives an
-        # upper bound, and so does its trace spread evenly over the rows.
-        curvatures = n_rows * _centred_diagonal(problem, found.theta) / squared_sizes / free_share
-        traces = curvatures.sum(axis=1)
-        by_columns = np.sum(curvatures / (curvatures + precision))
-        by_rows = np.sum(traces / (traces / n_rows + precision))
-        gamma, squared_norm = (
-            free_share * min(by_columns, by_rows),
-            np.sum(found.coef**2 * squared_sizes),
-        )
-        if not (gamma > 0 and squared_norm > 0):
-            break
-        # precision = gamma / |w|^2
-        precision = float(np.clip(gamma / squared_norm, precision / MAX_STEP, precision * MAX_STEP))
-    # Whole powers of sqrt(2), so that the rough fits' last digits do not reach the result.
-    precision = 2 ** (round(2 * np.log2(precision * PRECISION_SHARE)) / 2)
-    return float(precision / n_rows * unit**2), factors, start
+
+    groups = _groups(rows, problem.centre, np.sqrt(squared_sizes))
+    n_groups = int(groups.max()) + 1
+    if size >= n_rows and n_groups < max(len(groups), len(problem.centre)):
+        count = n_sampled = float(n_groups)  # so that a copy counts as a weight would
+    else:
+        count = SampleSize(*problem.total(_weight_sums)).effective_rows
+        n_sampled = count * min(size / n_rows, 1)
+    ridge = squared_sizes / (n_sampled * (1 - 1 / N_FOLDS))
+    return _best_precision(rows, groups, problem, ridge) / count * unit**2, factors
 
 
-def _units(problem: RowProblem) -> tuple[float, Floats | None]:
+def _units(rows: Rows, problem: RowProblem) -> tuple[float, Floats | None]:
     """The median size of the columns, and each squared size in that unit unless all are alike."""
-    columns = problem.columns
-    rows = problem.sample(max(columns.affordable_rows(SAMPLED_VALUES), FEWEST_SAMPLED_ROWS))
-    sizes = typical_sizes(rows.X, rows.full_weights())
+    n_sorted = max(problem.columns.affordable_rows(SORTED_VALUES), FEWEST_SORTED_ROWS)
+    some = slice(None, None, -(-len(rows.y) // n_sorted))
+    sizes = typical_sizes(rows.X[some], rows.full_weights()[some])
     if not sizes.any():
         return 1.0, None
     unit = float(np.median(sizes[sizes > 0]))
@@ -66,30 +59,76 @@ def _units(problem: RowProblem) -> tuple[float, Floats | None]:
     return unit, None if sizes.max() <= ALIKE * sizes.min() else (sizes / unit) ** 2
 
 
-def _count_observations(problem: RowProblem) -> float:
-    """The effective rows. In wide data equal rows are copies, not chance, and count once."""
-    size = SampleSize(*problem.total(_weight_sums))
-    n_columns = len(problem.centre)
-    if size.n_rows <= MAX_COPIES * n_columns:
-        n_distinct = len(np.unique(problem.blocks.map(_fingerprints).concatenate()))
-        if n_distinct < n_columns:
-            return n_distinct
-    return size.effective_rows
+def _groups(rows: Rows, centre: Floats, sizes: Floats | float) -> Indices:
+    """Numbers the rows by class and by the sum of their values, whatever their order or units.
+
+    In wide data a few equal rows are copies, not chance, so they share a number and thus a fold.
+    """
+    mixtures = np.vstack([np.ones(len(centre)), np.random.default_rng(0).normal(size=len(centre))])
+    sums, fingerprints = make_design(rows.X, 1, centre).product(mixtures / sizes, np.zeros(2)).T
+    order = np.lexsort(((sums - sums.min()).round(6), rows.y))
+    _, firsts, kinds = np.unique(fingerprints[order], return_index=True, return_inverse=True)
+    is_copy = (np.bincount(kinds)[kinds] <= MAX_COPIES) & (len(firsts) < len(centre))
+    groups = np.empty(len(order), np.intp)
+    leaders = np.where(is_copy, firsts[kinds], np.arange(len(order)))
+    groups[order] = np.unique(leaders, return_inverse=True)[1]
+    return groups
+
+
+class _Fold(NamedTuple):
+    training: RowProblem
+    held_out: Rows
+
+    def summed_loss(self, ridge: Floats | float, start: Start) -> tuple[float, Start]:
+        """Of the held-out rows, and the weights for the next strength to start from."""
+        columns = self.training.columns
+        if columns.is_dense and columns.n_rows < len(columns.mean):
+            start = Start()  # the solver's own, from the span of the rows, is quicker
+        found = solve(self.training, Regularizer(0.0, ridge), start, ROUGH)
+        scores = make_design(self.held_out.X, 1).product(found.coef, found.intercept)
+        losses = np.minimum(self.training.loss.value(self.held_out.y, scores), MAX_LOSS)
+        return float(self.held_out.full_weights() @ losses), Start(found.coef, found.intercept)
+
+
+def _best_precision(
+    rows: Rows, groups: Indices, problem: RowProblem, unit_ridge: Floats | float
+) -> float:
+    """Walk from the first precision, up or else down, while the held-out loss falls."""
+    X, y, weights = rows.X, rows.y, rows.full_weights()
+    folds = []
+    for number in range(N_FOLDS if groups.max() >= FEWEST_HELD_OUT else 0):
+        is_held = groups % N_FOLDS == number
+        is_held &= np.isin(y, y[~is_held])  # training needs every class
+        training, held_out = (Rows(X[part], y[part], weights[part]) for part in (~is_held, is_held))
+        if is_held.any():
+            fold = RowProblem.of_rows(
+                training, problem.loss, problem.fit_intercept, problem.threads
+            )
+            folds.append(_Fold(fold, held_out))
+    if not folds:
+        return FIRST_PRECISION
+
+    def evaluate(precision: float, starts: list[Start]) -> tuple[float, list[Start]]:
+        ridge = precision * unit_ridge
+        results = [
+            fold.summed_loss(ridge, start) for fold, start in zip(folds, starts, strict=True)
+        ]
+        return sum(loss for loss, _ in results), [start for _, start in results]
+
+    totals = np.bincount(y, weights)
+    least_gain = -LEAST_GAIN * special.xlogy(totals, totals / totals.sum()).sum()
+    precision = FIRST_PRECISION
+    lowest, starts = evaluate(precision, [Start()] * len(folds))
+    for step in STEP, 1 / STEP:
+        for _ in range(MAX_STEPS):
+            loss, reached = evaluate(precision * step, starts)
+            if not loss < lowest - least_gain:
+                break
+            precision, lowest, starts = precision * step, loss, reached
+        if precision != FIRST_PRECISION:
+            break
+    return precision
 
 
 def _weight_sums(block: RowBlock) -> tuple[float, float, float]:
     return SampleSize.sums(block.rows.full_weights())
-
-
-def _fingerprints(block: RowBlock) -> Floats:
-    """A number for each row that counts, which equal rows share."""
-    spread = np.sqrt(block.columns.variance)
-    mixture = np.random.default_rng(0).normal(size=len(spread)) / np.where(spread > 0, spread, 1)
-    return block.design.product(mixture[None], np.zeros(1))[block.rows.full_weights() > 0, 0]
-
-
-def _centred_diagonal(problem: RowProblem, theta: Floats) -> Floats:
-    """The Hessian's diagonal by the weights, less what the intercepts take of it."""
-    sums, squares = problem.sum_curvature(Curvature.column_sums, theta, None)
-    taken = sums[:, :-1] ** 2 / np.where(sums[:, -1:] > 0, sums[:, -1:], 1)
-    return np.maximum(squares[:, :-1] - taken * problem.fit_intercept, 0)

@@ -39,7 +39,8 @@ class InverseRoot(NamedTuple):
         """The diagonal of H^-1 by output and term; or of H^-1 M H^-1, given each d_m' M d_n."""
         terms = self.by_term()
         products = terms if middle is None else np.tensordot(middle, terms, 1)
-        return np.maximum((terms * products).sum(axis=0), 0)
+        variances: Floats = (terms * products).sum(axis=0)
+        return np.maximum(variances, 0)
 
     def leverages(self, design: Design, diagonal: Floats, coupling: Floats | None = None) -> Floats:
         """The trace of H^-1 H_i for each row, whose Hessian H_i is given as in a `Curvature`.

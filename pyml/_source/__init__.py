@@ -4,6 +4,7 @@ An estimator has one `_fit(source)`. It takes a statistic of each block and merg
 sample, gathers the targets, or hands out tasks. Rows in memory are one block with all the threads.
 """
 
+from pyml._source.alignment import computed
 from pyml._source.blocks import Block, Blocks, add
 from pyml._source.memory import in_memory
 from pyml._source.source import Gathered, Report, Source, Worker, overlaps
@@ -19,6 +20,7 @@ __all__ = [
     "Source",
     "Worker",
     "add",
+    "computed",
     "fit_source",
     "in_memory",
     "on_one_thread",

@@ -9,6 +9,7 @@ import numpy as np
 from pyml._core.arrays import Data, Indices
 from pyml._core.threads import thread_count
 from pyml._data import check_features, check_weights, open_table
+from pyml._source.alignment import computed
 from pyml._source.blocks import Block, Blocks
 from pyml._source.lockstep import alone
 from pyml._source.source import Gathered, Job, Report, Source, Worker
@@ -19,6 +20,7 @@ _Result = TypeVar("_Result")
 
 def in_memory(X: Data, y: Data, sample_weight: Data, n_jobs: int | None) -> Source:
     """The source for the arguments of `fit`. Nothing is copied."""
+    X, y, sample_weight = computed(X, y=y, sample_weight=sample_weight)
     weights = None if sample_weight is None else check_weights(sample_weight, _count_rows(X))
     return MemorySource(Block(0, X, y, weights, thread_count(n_jobs)))
 

@@ -10,6 +10,7 @@ import numpy as np
 from pyml._core.arrays import Data, Floats, Indices
 from pyml._data import check_features, check_integer, check_weights
 from pyml._moments import count_rows
+from pyml._source import computed
 from pyml.cluster._kmeans import KMeansPlusPlus
 from pyml.cluster._mixture import GaussianMixtureModel
 
@@ -78,6 +79,7 @@ def elbow_method(
     >>> elbow_method([[0], [1], [50], [51], [100], [101]], 5).knee
     3
     """
+    X, sample_weight = computed(X, sample_weight=sample_weight)
     matrix, ks = _check_search(X, k_values, sample_weight)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "There are only")
@@ -91,6 +93,7 @@ def bic_search(
     X: Data, k_values: int | Iterable[int] = 10, *, sample_weight: Data = None, **parameters: Any
 ) -> BicResult:
     """Fit a `GaussianMixtureModel` with these `parameters` for each k, or for 1 to k."""
+    X, sample_weight = computed(X, sample_weight=sample_weight)
     ks = _check_search(X, k_values, sample_weight)[1]
     models = [
         GaussianMixtureModel(k, **parameters).fit(X, None, sample_weight) for k in ks.tolist()

@@ -8,6 +8,7 @@ from sklearn.base import ClusterMixin
 
 from pyml._base import Estimator
 from pyml._core.arrays import Codes, Data, Floats
+from pyml._source import computed
 from pyml._state import Fitted, Snapshot
 from pyml.cluster._state import ClusterState
 from pyml.metrics import ClusteringMetrics
@@ -50,6 +51,7 @@ class Clusterer(ClusterMixin, Partitioner):
         self, X: Data, *, sample_weight: Data = None, sample_size: int | None = None
     ) -> ClusteringMetrics:
         """The metrics of the clusters that the model gives these rows."""
+        X, sample_weight = computed(X, sample_weight=sample_weight)
         state = self._state
         matrix = self._encode(X, state)
         return ClusteringMetrics.compute(

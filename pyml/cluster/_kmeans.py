@@ -24,7 +24,7 @@ from pyml._data import (
 )
 from pyml._distances import Centres, Points
 from pyml._progress import progress
-from pyml._source import Source, in_memory
+from pyml._source import Source, computed, in_memory
 from pyml._state import Snapshot
 from pyml.cluster._clusterer import Clusterer, check_centres, require_one_start
 from pyml.cluster._lloyd.grouping import group, on_sphere
@@ -102,6 +102,7 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
         state = self._state
         if (self.n_clusters, self.metric) != (len(state.masses), state.metric):
             raise ValueError("n_clusters and metric cannot change between batches; call fit.")
+        X, sample_weight = computed(X, sample_weight=sample_weight)
         source = in_memory(self._encode(X, state), None, sample_weight, self.n_jobs)
         with self._computing(state.columns.names):
             batch = TrainingSet(source, state.is_cosine)
@@ -122,6 +123,7 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
 
     def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
         """Minus the inertia of these rows, with the weights scaled to a mean of 1."""
+        X, sample_weight = computed(X, sample_weight=sample_weight)
         state = self._state
         matrix = self._encode(X, state)
         squares = self._squared_distances(matrix, state, self._labels(matrix, state))

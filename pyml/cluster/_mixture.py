@@ -25,7 +25,7 @@ from pyml._data import (
 from pyml._distances import Points
 from pyml._errors import require_finite
 from pyml._progress import progress
-from pyml._source import Source, in_memory
+from pyml._source import Source, computed, in_memory
 from pyml._state import Fitted, Snapshot
 from pyml.cluster._clusterer import Clusterer, Partitioner, check_centres, require_one_start
 from pyml.cluster._em import COVARIANCE_TYPES, EmSettings, MixtureFit, fit_mixture
@@ -183,6 +183,7 @@ class _MixtureModel(Partitioner):
 
     def _evidence(self, X: Data, sample_weight: Data) -> tuple[float, float, int]:
         """The log likelihood, the number of rows, and the number of parameters."""
+        X, sample_weight = computed(X, sample_weight=sample_weight)
         state = self._state
         densities = self._score(X, state)[0]
         weights = check_weights(sample_weight, len(densities))

@@ -21,7 +21,7 @@ from pyml._data import (
     check_random_state,
     open_table,
 )
-from pyml._source import Source, in_memory
+from pyml._source import Source, computed, in_memory
 from pyml._state import Fitted, Snapshot
 from pyml.decomposition._methods import Goal, find_scatter, merge_scatters, merged_scatter
 from pyml.decomposition._projection import project
@@ -67,6 +67,7 @@ class Decomposition(TransformerMixin, Estimator):
         data keep only twice the wanted directions between batches. `fit` itself keeps everything
         up to 512 columns, and beyond that, or where it rounds or iterates, just its components.
         """
+        X, sample_weight = computed(X, sample_weight=sample_weight)
         if not self.__sklearn_is_fitted__():
             matrix, names = check_features(X)
             columns, earlier = Columns(matrix.shape[1], names), None

@@ -13,8 +13,9 @@ from pyml._core.arrays import Data
 from pyml._data import check_weights
 from pyml._data.vectors import check_length, check_present
 from pyml._source import Block, overlaps
+from pyml._source.alignment import has_index, in_order_of, matched
 from pyml.distributed._blocks import DaskBlocks, constant
-from pyml.distributed._collections import has_index, whole_rows
+from pyml.distributed._collections import whole_rows
 from pyml.distributed._runner import Graph, Runner, new_name
 
 
@@ -113,35 +114,12 @@ def _cut(vector: Data, sizes: list[int], name: str) -> list[Data]:
 
 
 def _cut_by_index(parts: list[Data], indexes: list[Data], name: str) -> list[Data]:
-    """A series in pieces with these indexes. Dask sorts a frame, so positions would mislead."""
+    """A series in pieces that go with these indexes."""
     import pandas as pd
 
-    vector, labels = pd.concat(parts), indexes[0].append(indexes[1:])
-    sizes = [len(index) for index in indexes]
-    check_length(len(vector), len(labels), name)
-    if (matched := _matched(vector, labels)) is not None:
-        return [matched.iloc[start:stop] for start, stop in _bounds(sizes)]
-    # Labels that only count the rows, of the whole or of each block, name none of them.
-    if _counts_rows(labels) or all(map(_counts_rows, indexes)):
-        return _cut(vector, sizes, name)
-    raise ValueError(
-        f"The rows of X and {name} cannot be matched by index, since their labels differ or "
-        f"repeat. Make {name} a column of the same Dask frame, or pass an array in the order of X."
-    )
-
-
-def _counts_rows(index: Data) -> bool:
-    return np.array_equal(index, np.arange(len(index)))
-
-
-def _matched(vector: Data, index: Data) -> Data:
-    """The series in the order of the index, or None if that is not determined."""
-    if vector.index.equals(index):
-        return vector
-    if not (vector.index.is_unique and index.is_unique):
-        return None
-    positions = vector.index.get_indexer(index)
-    return vector.iloc[positions] if (positions >= 0).all() else None
+    vector = in_order_of(indexes[0].append(indexes[1:]), pd.concat(parts), name)
+    rows = vector.iloc if has_index(vector) else vector
+    return [rows[start:stop] for start, stop in _bounds([len(index) for index in indexes])]
 
 
 def _recut(
@@ -177,7 +155,7 @@ def _read(number: int, names: list[str], X: Data, *vectors: Data) -> Block | Non
 def _paired(X: Data, vector: Data, name: str) -> Data:
     check_present(vector, name)
     if len(vector) == X.shape[0] and has_index(X) and has_index(vector):
-        vector = _matched(vector, X.index)
+        vector = matched(X.index, vector)
     if vector is None or len(vector) != X.shape[0]:
         raise UnpairedError(
             f"The rows of X and {name} differ from one pass to the next. "

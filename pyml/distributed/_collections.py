@@ -6,7 +6,6 @@ import dask.array as da
 import numpy as np
 from dask.array.utils import meta_from_array
 from dask.base import is_dask_collection
-from narwhals.stable.v2.dependencies import is_pandas_dataframe, is_pandas_series
 from scipy import sparse
 
 from pyml._core.arrays import Data
@@ -29,12 +28,6 @@ def whole_rows(data: Data) -> Data:
     if isinstance(data, da.Array) and data.ndim == 2 and data.numblocks[1] > 1:
         return data.rechunk({1: -1})
     return data
-
-
-def has_index(data: Data) -> bool:
-    """Whether it is a frame or a series of pandas or Dask."""
-    is_lazy_frame = is_dask_collection(data) and hasattr(data, "divisions")
-    return is_lazy_frame or is_pandas_series(data) or is_pandas_dataframe(data)
 
 
 def example_row(X: Data, value: float) -> Data:

@@ -15,11 +15,12 @@ from pyml._core.arrays import Data
 from pyml._core.threads import thread_count
 from pyml._data import Columns, open_table
 from pyml._source import Block, Blocks, Gathered, Report, Source, Worker, in_memory
+from pyml._source.alignment import has_index
 from pyml._source.memory import run_here
 from pyml._source.source import Job
 from pyml.distributed._alignment import read_blocks
 from pyml.distributed._blocks import DaskBlocks, constant
-from pyml.distributed._collections import check_collection, example_row, has_index
+from pyml.distributed._collections import check_collection, example_row
 from pyml.distributed._gather import gather
 from pyml.distributed._lockstep import run_actors, start_actors
 from pyml.distributed._runner import ClusterRunner, Runner, new_name

@@ -38,6 +38,14 @@ def test_a_frame_that_dask_sorted_is_matched_by_index(labels):
     assert_fits(features, dd.from_pandas(table["y"], 3, sort=False), dd.from_pandas(table["w"], 5))
 
 
+def test_methods_in_memory_match_a_sorted_frame_too():
+    features, targets, weights = dd.from_pandas(SHUFFLED[NAMES], 3), SHUFFLED["y"], SHUFFLED["w"]
+    assert_close(pyml.RereRidge().fit(features, targets, weights), EXPECTED, "coef_", 1e-10)
+    model = pyml.KMeansPlusPlus(2).fit(features, None, weights)
+    assert model.inertia_ == pytest.approx(-model.score(FRAME, None, FRAME["w"]))
+    assert model.inertia_ == pytest.approx(-model.score(features, None, weights))
+
+
 def test_rows_that_move_between_blocks_are_matched_by_index(cluster):
     assert_fits(dd.from_pandas(FRAME[NAMES], 3).shuffle("a"), FRAME["y"], FRAME["w"])
 

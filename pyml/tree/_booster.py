@@ -123,7 +123,7 @@ class Booster(TreeModel, BoostParameters, ABC):
             settings, unset = earlier.settings_to_continue(settings, unset, loss), frozenset()
         is_tuned = bool(unset & {"n_rounds", "learning_rate"})
         holds_out = is_tuned or settings.patience is not None
-        self._check_validation(holds_out or is_continued, eval_set, groups)
+        self._check_validation(holds_out, is_continued, eval_set, groups)
         splitter = Splitter.of(self, counted, loss.n_classes > 0, groups, X, targets, settings.seed)
 
         with self._computing(columns.names) as threads:
@@ -161,7 +161,9 @@ class Booster(TreeModel, BoostParameters, ABC):
             return BoostingAdapter(self.loss, self._built_in_loss(None, targets, classes))
         return self._built_in_loss(self.loss, targets, classes)
 
-    def _check_validation(self, holds_out: bool, eval_set: Data, groups: Data) -> None:
+    def _check_validation(
+        self, holds_out: bool, is_continued: bool, eval_set: Data, groups: Data
+    ) -> None:
         """Refuse the arguments about validation rows that would have no effect."""
         given = {"cv": self.cv, "validation_fraction": self.validation_fraction, "groups": groups}
         if eval_set is not None:
@@ -175,7 +177,8 @@ class Booster(TreeModel, BoostParameters, ABC):
         else:
             return
         for name, value in given.items():
-            if value is not None:
+            # The parameters of a continued fit have had their effect in the first one.
+            if value is not None and not (is_continued and hasattr(self, name)):
                 raise ValueError(f"{name} has no effect, since {reason}.")
 
     def _eval_part(

@@ -1,12 +1,12 @@
 """Each round's loss, and its derivatives in the float32 and the units that trees are grown on."""
 
 cimport cython
-from cython.parallel cimport prange, threadid
 from libc.string cimport memcpy, memset
 
 from pyml._core.parallel cimport round_up
 from pyml._core.simd.dispatch cimport kernels
 from pyml._loss.base cimport MAX_RUN_ROWS, RoundedRun, Run, weighted_sum
+from pyml.tree._boost.growth.workspace cimport run_tasks
 
 import numpy as np
 
@@ -47,13 +47,7 @@ cdef class Derivatives:
         sums[0, 3] is that of the loss. A loss in Python is left to `call_loss`.
         """
         cdef Py_ssize_t chunk, k, j
-        if self.threads == 1:  # even a team of one takes a microsecond to start
-            for chunk in range(self.chunk_sums.shape[0]):
-                self.update_chunk(chunk, &self.scratch[0, 0])
-        else:
-            for chunk in prange(self.chunk_sums.shape[0], num_threads=self.threads,
-                                schedule="static"):
-                self.update_chunk(chunk, &self.scratch[threadid(), 0])
+        run_tasks(update_task, <void*>self, self.chunk_sums.shape[0], self.threads)
         memset(&sums[0, 0], 0, 4 * sums.shape[0] * sizeof(double))
         for chunk in range(self.chunk_sums.shape[0]):
             for k in range(sums.shape[0]):
@@ -123,3 +117,7 @@ cdef class Derivatives:
         values = self.loss.value(targets, scores)
         sums[0, 3] = values.sum() if weights is None else values @ weights
         return 0
+
+
+cdef void update_task(void* owner, int chunk, int thread) noexcept nogil:
+    (<Derivatives>owner).update_chunk(chunk, &(<Derivatives>owner).scratch[thread, 0])

@@ -86,8 +86,9 @@ cdef class Stage:
         elif (not self.searches_line and table.n_cells <= MAX_CELLS_PER_THREAD
               and (self.per_round >= 2 * threads or self.per_round == threads)):
             count, threads = threads, 1  # each thread grows whole trees
-        return [Grower(table, self.settings, rows.n_rows, rows.weights, threads, self.shard.first_rows[0],
-                       self.shard.n_rows_in_all[0], self.shard.effective_rows)
+        return [Grower(table, self.settings, rows.n_rows, rows.weights, threads,
+                       self.shard.first_rows[0], self.shard.n_rows_in_all[0],
+                       self.shard.effective_rows)
                 for _ in range(count)]
 
     def leaf_vectors(self):

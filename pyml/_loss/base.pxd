@@ -12,17 +12,6 @@ cdef struct Run:
     double* curvatures
 
 
-# All outputs of a run of rows, with results in float32. Output k begins k strides in.
-cdef struct RoundedRun:
-    Py_ssize_t n_rows, score_stride, result_stride
-    const double* scores
-    const double* targets
-    float* values
-    float* gradients
-    float* curvatures
-    double* scratch  # (n_outputs + 1) * (MAX_RUN_ROWS + 8)
-
-
 cdef class Loss:
     cdef public Py_ssize_t n_outputs
     cdef readonly tuple arguments
@@ -30,7 +19,8 @@ cdef class Loss:
     cdef void begin(self, double* scores, Py_ssize_t stride, const double* targets,
                     Py_ssize_t n_rows, double* values) noexcept nogil
     cdef void evaluate(self, Run run) noexcept nogil
-    cdef bint approximate(self, RoundedRun run) noexcept nogil
+    cdef bint approximate(self, const double* scores, const double* targets, Py_ssize_t n_rows,
+                          float* values, float* gradients, float* curvatures) noexcept nogil
 
 
 cdef inline double weighted_sum(const double* values, const double* weights,

@@ -45,8 +45,9 @@ cdef class Loss:
     cdef void evaluate(self, Run run) noexcept nogil:
         """Add one output's part to the values, and set its gradients and curvatures."""
 
-    cdef bint approximate(self, RoundedRun run) noexcept nogil:
-        """All that in float32, as boosting needs it. False if there is no faster way to it."""
+    cdef bint approximate(self, const double* scores, const double* targets, Py_ssize_t n_rows,
+                          float* values, float* gradients, float* curvatures) noexcept nogil:
+        """All that for a lone output in float32, for boosting. False if there is no faster way."""
         return False
 
     def value(self, targets, scores):

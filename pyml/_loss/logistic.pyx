@@ -5,7 +5,7 @@ from libc.string cimport memcpy, memset
 
 from pyml._core.parallel cimport round_up
 from pyml._core.simd.dispatch cimport kernels
-from pyml._loss.base cimport MAX_RUN_ROWS, Loss, RoundedRun, Run
+from pyml._loss.base cimport MAX_RUN_ROWS, Loss, Run
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from pyml._loss.links import LOGIT, MULTINOMIAL_LOGIT
 # Newton's step grows without limit as a class gets rarer. This one multiplies the odds by 55.
 MAX_STEP = 4.0
 LEAST_SHARE = 1e-12  # keeps the score of an absent class finite
-cdef double FLOOR = 1e-15  # keeps slow denormals out of float32 sums
 
 
 def log_loss(n_classes):
@@ -44,9 +43,9 @@ cdef class Logistic(Loss):
             run.gradients[i] = shares[1][i] * (1 - run.targets[i]) - shares[0][i] * run.targets[i]
             run.curvatures[i] = shares[0][i] * shares[1][i]
 
-    cdef bint approximate(self, RoundedRun run) noexcept nogil:
-        kernels.logistic_gradients(run.scores, run.targets, run.n_rows, run.gradients,
-                                   run.curvatures, run.values)
+    cdef bint approximate(self, const double* scores, const double* targets, Py_ssize_t n_rows,
+                          float* values, float* gradients, float* curvatures) noexcept nogil:
+        kernels.logistic_gradients(scores, targets, n_rows, gradients, curvatures, values)
         return True
 
     def start(self, targets, weights=None, offsets=None):
@@ -91,26 +90,9 @@ cdef class Softmax(Loss):
     cdef void evaluate(self, Run run) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(run.n_rows):
-            run.gradients[i], run.curvatures[i] = run.scores[i], curvature_of(run.scores[i])
-
-    cdef bint approximate(self, RoundedRun run) noexcept nogil:
-        """A round moves all K scores at once, which K / (K - 1) times the curvature allows for."""
-        cdef Py_ssize_t i, k, first, stride = MAX_RUN_ROWS + 8
-        cdef double* values = run.scratch + self.n_outputs * stride
-        cdef const double* gradients
-        cdef double factor = self.n_outputs / (self.n_outputs - 1.0)
-        for k in range(self.n_outputs):
-            memcpy(run.scratch + k * stride, run.scores + k * run.score_stride,
-                   run.n_rows * sizeof(double))
-        self.begin(run.scratch, stride, run.targets, run.n_rows, values)
-        for k in range(self.n_outputs):
-            gradients, first = run.scratch + k * stride, k * run.result_stride
-            for i in range(run.n_rows):
-                run.gradients[first + i] = <float>(gradients[i] + FLOOR)
-                run.curvatures[first + i] = <float>(factor * curvature_of(gradients[i]) + FLOOR)
-        for i in range(run.n_rows):
-            run.values[i] = <float>values[i]
-        return True
+            # p (1 - p), whether the gradient is p or p - 1
+            run.gradients[i] = run.scores[i]
+            run.curvatures[i] = fabs(run.scores[i]) * fabs(1 - fabs(run.scores[i]))
 
     def coupling(self, scores):
         return self.link.inverse(scores)
@@ -118,11 +100,6 @@ cdef class Softmax(Loss):
     def start(self, targets, weights=None, offsets=None):
         logs = log_shares(targets, weights, self.n_outputs)
         return beside_offsets(self, logs - logs.mean(), targets, weights, offsets)
-
-
-cdef inline double curvature_of(double gradient) noexcept nogil:
-    """p (1 - p), whether the gradient is p or p - 1."""
-    return fabs(gradient) * fabs(1 - fabs(gradient))
 
 
 def log_shares(codes, weights, n_classes):
@@ -138,7 +115,7 @@ def beside_offsets(loss, start, targets, weights, offsets):
     for _ in range(100):
         gradient, curvature = (np.average(values, 0, weights)
                                for values in loss.derivatives(targets, offsets + start))
-        step = np.clip(gradient / (curvature + FLOOR), -1, 1)
+        step = np.clip(gradient / (curvature + LEAST_SHARE), -1, 1)
         start -= step
         if np.abs(step).max() < 1e-9:
             break

@@ -14,7 +14,7 @@ cdef class Derivatives:
     cdef double[:, ::1] scratch
     cdef double[:, :, ::1] chunk_sums
     cdef Py_ssize_t first, n_rows
-    cdef double least_loss
+    cdef double least_loss, floor
     cdef bint is_trained_on, is_given
     cdef int threads
 

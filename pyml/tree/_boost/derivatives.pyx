@@ -5,7 +5,7 @@ from libc.string cimport memcpy, memset
 
 from pyml._core.parallel cimport round_up
 from pyml._core.simd.dispatch cimport kernels
-from pyml._loss.base cimport MAX_RUN_ROWS, RoundedRun, Run, weighted_sum
+from pyml._loss.base cimport MAX_RUN_ROWS, Run, weighted_sum
 from pyml.tree._boost.growth.workspace cimport run_tasks
 
 import numpy as np
@@ -16,25 +16,31 @@ cdef enum:
     CHUNK = 4096  # rows whose sums are kept apart, so that threads do not change the total
     STRIDE = MAX_RUN_ROWS + 8  # off a power of two, so that outputs do not share cache sets
 
+cdef double LEAST_PROBABILITY = 1e-15  # keeps slow denormals out of the float32 sums
+
 
 @cython.final
 cdef class Derivatives:
     """Those of some `Labelled` rows, whose scores are scores[output, first:]."""
 
     def __init__(self, objective, rows, scores, Py_ssize_t first, bint is_trained_on, int threads):
+        n_outputs = objective.loss.n_outputs
         self.loss, self.rows, self.is_trained_on = objective.loss, rows, is_trained_on
         self.scores, self.first, self.n_rows = scores, first, rows.n_rows
         self.is_given = not self.loss.is_compiled
         self.targets = np.ascontiguousarray(as_columns(rows.targets).T)
         self.gradient_factors = 1 / (objective.curvature_unit * objective.step_unit)
         self.hessian_factors = 1 / objective.curvature_unit
+        if self.loss.is_coupled:
+            # A round moves all K scores at once, which K / (K - 1) times the curvature allows for.
+            self.hessian_factors = n_outputs / (n_outputs - 1.0) / objective.curvature_unit
+            self.floor = LEAST_PROBABILITY
         self.weights = self.rounded_weights = None
         least = self.loss.least_value(rows.targets)
         if rows.weights is not None:
             self.weights, least = rows.weights, least * rows.weights
             self.rounded_weights = np.pad(rows.weights.astype(np.float32), (0, 16))
         self.least_loss = np.sum(least)
-        n_outputs = self.loss.n_outputs
         self.threads = min(threads, 1 + self.n_rows * n_outputs // (2 * CHUNK))
         self.gradients, self.hessians = np.zeros(
             (2, n_outputs, round_up(self.n_rows, 16)), np.float32)
@@ -64,10 +70,9 @@ cdef class Derivatives:
         memset(sums, 0, 4 * self.loss.n_outputs * sizeof(double))
         while start < stop:
             n_rows = min(MAX_RUN_ROWS, stop - start)
-            if not self.loss.approximate(RoundedRun(
-                    n_rows, self.scores.shape[1], self.gradients.shape[1],
-                    &self.scores[0, self.first + start], &self.targets[0, start], &values[0],
-                    &self.gradients[0, start], &self.hessians[0, start], scratch)):
+            if not self.loss.approximate(&self.scores[0, self.first + start],
+                                         &self.targets[0, start], n_rows, values,
+                                         &self.gradients[0, start], &self.hessians[0, start]):
                 sums[3] += self.evaluate(start, n_rows, scratch)
             if self.weights is not None:
                 weights = &self.rounded_weights[start]
@@ -84,7 +89,7 @@ cdef class Derivatives:
         cdef double* exact_hessians = values + 2 * STRIDE
         cdef float* gradients
         cdef float* hessians
-        cdef double gradient_factor, hessian_factor
+        cdef double gradient_factor, hessian_factor, floor = self.floor
         if self.is_given:
             return 0
         for k in range(n_outputs):
@@ -98,8 +103,8 @@ cdef class Derivatives:
             gradients, hessians = &self.gradients[k, start], &self.hessians[k, start]
             gradient_factor, hessian_factor = self.gradient_factors[k], self.hessian_factors[k]
             for i in range(n_rows if self.is_trained_on else 0):
-                gradients[i] = <float>(gradient_factor * exact_gradients[i])
-                hessians[i] = <float>(hessian_factor * exact_hessians[i])
+                gradients[i] = <float>(gradient_factor * exact_gradients[i] + floor)
+                hessians[i] = <float>(hessian_factor * exact_hessians[i] + floor)
         if self.weights is None:
             return weighted_sum(values, NULL, n_rows)
         return weighted_sum(values, &self.weights[start], n_rows)

@@ -81,15 +81,15 @@ class Rounds:
 
     def advance(self, n_rounds: int) -> None:
         """Add some rounds, whatever the settings say about stopping. Not for a shard."""
-        for _ in range(n_rounds):
-            alone(self._add_round())
+        for count in [n_rounds] if self.metric is None else [1] * n_rounds:
+            alone(self._add_rounds(count))
 
     def run(self, watch: Watch | None = None) -> Pooled[Boosted]:
         """Add rounds until the settings, or the `watch` of any shard, say to stop."""
         settings, metrics, kept = self.settings, self.validation_metrics, 0
         sign = -1 if self.metric is not None and self.metric.higher_is_better else 1
         for done in range(1, settings.n_rounds + 1):
-            yield from self._add_round()
+            yield from self._add_rounds(1)
             if not settings.patience or done == 1 or sign * metrics[-1] < sign * metrics[kept - 1]:
                 kept = done
             if watch is not None:
@@ -108,18 +108,17 @@ class Rounds:
             metrics,
         )
 
-    def _add_round(self) -> Pooled[None]:
-        stage = self.stage
+    def _add_rounds(self, count: int) -> Pooled[None]:
+        """A metric is measured after the last of them."""
         if not self.train_losses:
-            yield from stage.begin()
-        yield from stage.add_round()
-        self.train_losses.append(stage.train_loss)
+            yield from self.stage.begin()
+        train_losses, losses = yield from self.stage.add_rounds(count)
+        self.train_losses += train_losses
         if len(self.validation_scores):
-            self.validation_losses.append(stage.validation_loss)
-            self.validation_metrics.append(
-                stage.validation_loss
-                if self.metric is None
-                else (yield from self._measure(self.metric))
+            self.validation_losses += losses
+            metric = self.metric
+            self.validation_metrics += (
+                losses if metric is None else [(yield from self._measure(metric))]
             )
 
     def _measure(self, metric: Metric) -> Pooled[float]:

@@ -1,4 +1,4 @@
-"""One round of boosting: a tree for each output, and the loss and derivatives that it leaves."""
+"""Adds rounds to a model: the trees of each, and the loss and derivatives that they leave."""
 
 cimport cython
 from cpython.buffer cimport PyBUF_WRITE
@@ -35,7 +35,6 @@ cdef class Stage:
 
     cdef readonly list trees  # a store for each tree of a round
     cdef readonly object scores  # (n_outputs, n_rows)
-    cdef readonly double train_loss, validation_loss
     cdef VectorLeaves vector_leaves
     cdef object objective, settings, shard, directions
     cdef Derivatives train, validation
@@ -44,6 +43,7 @@ cdef class Stage:
     cdef PyObject** store_of_output
     cdef double[:, ::1] score_view
     cdef double[:, :, ::1] sums  # for each part, what `Derivatives.update` gives
+    cdef double[2] n_rows_in_all
     cdef Interrupt interrupt
     cdef Py_ssize_t n_outputs, per_round, n_trees
     cdef int n_growers
@@ -67,6 +67,7 @@ cdef class Stage:
         if len(parts) > 1:
             self.scores[:, n_train:] = parts[1].scores(objective.start).T
             self.validation = Derivatives(objective, parts[1], self.scores, n_train, False, threads)
+        self.n_rows_in_all = [shard.n_rows_in_all[0], max(shard.n_rows_in_all[1:], default=1)]
         self.sums = np.zeros((2, self.n_outputs, 4))
         if settings.vector_leaves:
             self.vector_leaves = VectorLeaves(self.train, self.scores, self.settings, self.rate,
@@ -96,50 +97,72 @@ cdef class Stage:
         return None if self.vector_leaves is None else self.vector_leaves.all_vectors()
 
     def begin(self):
-        """Evaluate the starting scores. Like `add_round`, this is a `Pooled` generator."""
-        with nogil:
-            self.update()
-        yield from self.pool_sums()
+        """Evaluate the starting scores. Like `add_rounds`, this is a `Pooled` generator."""
+        yield from self.update_pooled()
+        self.check_sums()
 
-    def add_round(self):
-        if self.is_shard or self.searches_line:
-            if self.vector_leaves is not None:
-                yield from self.add_pooled_vector_tree(self.growers[0])
-            else:
-                for first in range(0, self.n_outputs, self.n_growers):
-                    yield from self.add_pooled_trees(
-                        list(zip(self.growers, range(first, self.n_outputs))))
-            with nogil:
-                self.update()
+    def add_rounds(self, Py_ssize_t count):
+        """Returns the mean training loss and the mean validation loss after each."""
+        cdef double[:, ::1] losses = np.empty((2, count))
+        cdef Py_ssize_t done
+        if self.is_shard or self.searches_line or self.train.is_given:
+            for done in range(count):
+                yield from self.add_pooled_round()
+                yield from self.update_pooled()
+                self.end_round(losses, done)
         else:
-            with nogil:  # once a round, so that fits on other threads seldom wait for the GIL
-                self.add_trees()
-                self.update()
-            self.interrupt.reraise()
+            with nogil:  # throughout, so that fits on other threads seldom wait for the GIL
+                for done in range(count):
+                    if self.interrupt.requested():
+                        break
+                    self.add_trees()
+                    self.update()
+                    self.end_round(losses, done)
+        self.interrupt.reraise()
+        return losses.base.tolist()
+
+    cdef int end_round(self, double[:, ::1] losses, Py_ssize_t done) except -1 nogil:
+        cdef int part
+        for part in range(2):
+            losses[part, done] = self.sums[part, 0, 3] / self.n_rows_in_all[part]
         self.n_trees += self.per_round
-        yield from self.pool_sums()
+        return self.check_sums()
 
-    cdef void update(self) noexcept nogil:
-        if not self.train.is_given:
-            self.train.update(self.sums[0])
-            if self.validation is not None:
-                self.validation.update(self.sums[1])
-
-    def pool_sums(self):
+    cdef int check_sums(self) except -1 nogil:
         cdef Py_ssize_t k
-        if self.train.is_given:
-            self.train.call_loss(self.sums[0])
-            if self.validation is not None:
-                self.validation.call_loss(self.sums[1])
-        if self.is_shard:
-            self.sums = np.array((yield np.asarray(self.sums)))
         for k in range(self.n_outputs):
             if not isfinite(self.sums[0, k, 1] + self.sums[0, k, 2] + self.sums[0, k, 3]):
                 raise ValueError(
                     "The loss or its derivatives are not finite; try a lower learning_rate.")
-        self.train_loss = self.sums[0, 0, 3] / self.shard.n_rows_in_all[0]
+        return 0
+
+    cdef void update(self) noexcept nogil:
+        self.train.update(self.sums[0])
         if self.validation is not None:
-            self.validation_loss = self.sums[1, 0, 3] / self.shard.n_rows_in_all[1]
+            self.validation.update(self.sums[1])
+
+    def update_pooled(self):
+        if self.train.is_given:
+            self.train.call_loss(self.sums[0])
+            if self.validation is not None:
+                self.validation.call_loss(self.sums[1])
+        else:
+            with nogil:
+                self.update()
+        if self.is_shard:
+            self.sums = np.array((yield np.asarray(self.sums)))
+
+    def add_pooled_round(self):
+        if not (self.is_shard or self.searches_line):
+            with nogil:
+                self.add_trees()
+            self.interrupt.reraise()
+        elif self.vector_leaves is not None:
+            yield from self.add_pooled_vector_tree(self.growers[0])
+        else:
+            for first in range(0, self.n_outputs, self.n_growers):
+                turn = zip(self.growers, range(first, self.n_outputs))
+                yield from self.add_pooled_trees(list(turn))
 
     cdef int add_trees(self) except -1 nogil:
         cdef Py_ssize_t k

@@ -93,7 +93,7 @@ def test_random_tables(member, seed, tmp_path):
     assert_allclose(other, output, rtol=1e-6, atol=1e-6 * np.abs(output).max())
     from_sparse = outcome(member, sparse.csr_array(X), y, weights)[1]
     assert from_sparse is None or np.isfinite(from_sparse).all()
-    pyml.save(model, tmp_path / "model")
+    pyml.save(model, tmp_path / "model", include_data=member.is_map)
     assert_array_equal(respond(pyml.load(tmp_path / "model"), X), output)
 
 

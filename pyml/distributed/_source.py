@@ -126,9 +126,8 @@ class DaskSource(Source):
         runner = self.runner
         if not isinstance(runner, ClusterRunner):
             return run_here(jobs, inputs, thread_count(self.n_jobs), report)
-        workers = list(
-            islice(cycle(runner.workers(self.n_jobs).items()), len(jobs))
-        )  # some may have left
+        # If workers have left since the jobs were planned, some of the others get several.
+        workers = list(islice(cycle(runner.workers(self.n_jobs).items()), len(jobs)))
         distinct = dict(pair for needed in inputs for pair in needed)
         futures = {
             blocks: runner.submit(*cast(DaskBlocks[Any], blocks).named()) for blocks in distinct

@@ -122,9 +122,13 @@ class Booster(TreeModel, BoostParameters, ABC):
         if earlier:
             settings, unset = earlier.settings_to_continue(settings, unset, loss), frozenset()
         is_tuned = bool(unset & {"n_rounds", "learning_rate"})
-        holds_out = is_tuned or settings.patience is not None
-        self._check_validation(holds_out, is_continued, eval_set, groups)
-        splitter = Splitter.of(self, counted, loss.n_classes > 0, groups, X, targets, settings.seed)
+        holds_out = eval_set is None and settings.patience is not None
+        if is_tuned or holds_out:
+            splitter = Splitter.of(
+                self, counted, len(classes) > 0, groups, X, targets, settings.seed
+            )
+        else:
+            self._refuse_unused(groups, eval_set is not None, is_continued)
 
         with self._computing(columns.names) as threads:
             data = TrainingData.of(source, rows, counted, columns, sample_size)
@@ -134,7 +138,7 @@ class Booster(TreeModel, BoostParameters, ABC):
                 parts += [
                     self._eval_part(other, eval_offset, eval_exposure, columns, loss, classes)
                 ]
-            elif settings.patience:
+            elif holds_out:
                 kept, held = splitter.hold_out()
                 parts, splitter = [parts[0].take(kept), parts[0].take(held)], splitter.take(kept)
             objective = Objective.of(loss, parts[0].labelled)
@@ -161,24 +165,20 @@ class Booster(TreeModel, BoostParameters, ABC):
             return BoostingAdapter(self.loss, self._built_in_loss(None, targets, classes))
         return self._built_in_loss(self.loss, targets, classes)
 
-    def _check_validation(
-        self, holds_out: bool, is_continued: bool, eval_set: Data, groups: Data
-    ) -> None:
-        """Refuse the arguments about validation rows that would have no effect."""
-        given = {"cv": self.cv, "validation_fraction": self.validation_fraction, "groups": groups}
-        if eval_set is not None:
-            reason = "eval_set gives the validation rows"
-        elif not holds_out:
-            given["eval_metric"] = self.eval_metric
-            reason = (
-                "no rows are held out. Give early_stopping_rounds, or leave n_estimators or "
-                "learning_rate to be chosen"
-            )
-        else:
-            return
+    def _refuse_unused(self, groups: Data, has_eval_set: bool, is_continued: bool) -> None:
+        """For a fit that does not divide its rows. A continued one has used its parameters."""
+        given = {"groups": groups}
+        if not is_continued:
+            given |= {"cv": self.cv, "validation_fraction": self.validation_fraction}
+            given |= {} if has_eval_set else {"eval_metric": self.eval_metric}
+        reason = (
+            "eval_set gives the validation rows"
+            if has_eval_set
+            else "no rows are held out. Give early_stopping_rounds, or leave n_estimators or "
+            "learning_rate to be chosen"
+        )
         for name, value in given.items():
-            # The parameters of a continued fit have had their effect in the first one.
-            if value is not None and not (is_continued and hasattr(self, name)):
+            if value is not None:
                 raise ValueError(f"{name} has no effect, since {reason}.")
 
     def _eval_part(

@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 cdef extern from "table.h":
     enum: BUNDLE
     enum: CANDIDATE_STRIDE
+    enum: DRAWN_ROWS
     enum: PANEL_ROWS
     enum: WORD_ROWS
 
@@ -21,6 +22,10 @@ cdef extern from "table.h":
         const int32_t* amounts
         int32_t start, stop, total
         float mean
+
+    ctypedef struct Draw:
+        uint64_t seed
+        float least_chance, slope
 
     ctypedef struct Cuts:
         int32_t feature, offset, start, stop, missing_right
@@ -64,11 +69,13 @@ cdef extern from "table.h":
                            double*) noexcept nogil
         void make_cells(const float*, const float*, const float*, Py_ssize_t, double, double,
                         int64_t*) noexcept nogil
-        void draw_rows(uint64_t, Py_ssize_t, Py_ssize_t, double, uint8_t*) noexcept nogil
-        void cumulate_cells(int64_t*, Py_ssize_t, int64_t*) noexcept nogil
+        void draw_rows(const Draw*, Py_ssize_t, Py_ssize_t, const float*, const float*, uint8_t*,
+                       float*) noexcept nogil
+        void cumulate_cells(int64_t*, Py_ssize_t, Py_ssize_t, Py_ssize_t, int64_t*) noexcept nogil
         void add_cells(const int64_t*, int, Py_ssize_t, int64_t*) noexcept nogil
-        Py_ssize_t best_cut(const int64_t*, const Cuts*, Py_ssize_t, int64_t, double,
-                            double) noexcept nogil
+        Py_ssize_t best_cut(const int64_t**, const int64_t*, Py_ssize_t, const Cuts*, Py_ssize_t,
+                            double, double, float*) noexcept nogil
+        void sort_distinct(const uint32_t*, Py_ssize_t, uint32_t*) noexcept nogil
         Py_ssize_t divide_rows(const int32_t*, Py_ssize_t, const uint8_t*, const uint8_t*,
                                const uint8_t*, int32_t*) noexcept nogil
         void find_bins(const double*, Py_ssize_t, const double*, const float*, Py_ssize_t,

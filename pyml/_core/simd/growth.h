@@ -17,19 +17,57 @@ static void make_cells(const float *gradients, const float *hessians, const floa
     }
 }
 
-/* Two rounds of multiplying and folding, as in MurmurHash3's finaliser, each with half the seed. */
-static void draw_rows(uint64_t seed, ptrdiff_t first_row, ptrdiff_t n_rows, double share,
-                      uint8_t *is_left_out) {
-    const uint32_t limit = (uint32_t)(share * 0x1p32);
-    const uint32_t first = (uint32_t)first_row + (uint32_t)seed, salt = (uint32_t)(seed >> 32);
-    for (int32_t i = 0; i < (int32_t)n_rows; i++) {
-        uint32_t bits = (first + i) * 0x9e3779b1u;
-        bits = (bits ^ bits >> 16 ^ salt) * 0x85ebca6bu;
-        is_left_out[i] = (bits ^ bits >> 13) * 0xc2b2ae35u >= limit;
-    }
+/* A row's number, multiplied and folded as in MurmurHash3's finaliser, as a fraction of 1. */
+INLINE float random_fraction(uint64_t seed, uint32_t row) {
+    uint32_t bits = (row + (uint32_t)seed) * 0x9e3779b1u;
+    bits = (bits ^ bits >> 16 ^ (uint32_t)(seed >> 32)) * 0x85ebca6bu;
+    return (int32_t)((bits ^ bits >> 13) * 0xc2b2ae35u >> 8) * 0x1p-24f;
 }
 
-static void cumulate_cells(int64_t *cells, ptrdiff_t n_cells, int64_t *sums) {
+static void draw_rows(const Draw *draw, ptrdiff_t first_row, ptrdiff_t n_rows,
+                      const float *gradients, const float *weights, uint8_t *restrict is_left_out,
+                      float *restrict boosted) {
+    const Draw own = *draw;
+    float chances[DRAWN_ROWS];
+    for (ptrdiff_t i = 0; i < n_rows; i += F32_LANES) {
+        f32v chance = f32_splat(own.least_chance);
+        if (own.slope) {
+            const f32v weight = weights ? f32_load(weights + i) : f32_splat(1);
+            const f32v size = f32_load(gradients + i) * weight * own.slope;
+            chance = f32_min(chance * f32_root(1.0f + size * size), f32_splat(1));
+            f32_store(boosted + i, weight / chance);
+        }
+        f32_store(chances + i, chance);
+    }
+    for (int32_t i = 0; i < (int32_t)n_rows; i++)
+        is_left_out[i] = random_fraction(own.seed, (uint32_t)first_row + i) >= chances[i];
+}
+
+INLINE void cumulate_strided(const int64_t *cells, ptrdiff_t n_cells, int stride, ptrdiff_t phase,
+                             int64_t *sums) {
+    int64_t total = sums[0] = cells[0];
+    ptrdiff_t i = 1, count = 1;
+    for (; i <= stride - phase; i++) total += cells[i];
+    sums[count++] = total;
+    for (; i + stride <= n_cells; i += stride) {
+        int64_t part = 0;
+        UNROLLED for (int j = 0; j < stride; j++) part += cells[i + j];
+        sums[count++] = total += part;
+    }
+    const ptrdiff_t end = (count + (i < n_cells) + 7) / 8 * 8;
+    for (; i < n_cells; i++) total += cells[i];
+    while (count < end) sums[count++] = total;
+}
+
+static void cumulate_cells(int64_t *cells, ptrdiff_t n_cells, ptrdiff_t stride, ptrdiff_t phase,
+                           int64_t *sums) {
+    if (stride > 1) {
+        if (stride == 2) cumulate_strided(cells, n_cells, 2, phase, sums);
+        if (stride == 4) cumulate_strided(cells, n_cells, 4, phase, sums);
+        if (stride == 8) cumulate_strided(cells, n_cells, 8, phase, sums);
+        memset(cells, 0, n_cells * sizeof *cells);
+        return;
+    }
     i64v before = {0};
     for (ptrdiff_t i = 0; i < (n_cells + 7) / 8 * 8; i += F64_LANES) {
         const i64v running = i64_running_sum(i64_load(cells + i));
@@ -46,42 +84,81 @@ static void add_cells(const int64_t *cells, int sign, ptrdiff_t n_cells, int64_t
     }
 }
 
-/* With a = left H + ridge and b = right H + ridge, the sum of G^2 / (H + ridge) over both sides is
- * a constant plus (left G * b - right G * a)^2 / (a b (a + b)). That form has no cancellation to
- * fear in float32, and with a + b scaled to 1 no overflow. */
-static ptrdiff_t best_cut(const int64_t *sums, const Cuts *cuts, ptrdiff_t n_cuts, int64_t total,
-                          double ridge, double least_hessian) {
-    const int32_t total_gradient = (int32_t)(total >> 32), total_hessian = (int32_t)total;
-    const double whole = total_hessian + 2 * ridge;
-    const f32v unit = f32_splat((float)(1 / whole)), extra = f32_splat((float)(ridge / whole));
-    const int32_t least = (int32_t)least_hessian;
-    /* Two vectors of cells are dealt into the even and the odd lanes. */
+/* What the gains of a node's cuts share. */
+typedef struct {
+    int32_t gradient, hessian;
+    float unit, ridge, loss;
+} Whole;
+
+/* With a = left H + ridge and b = right H + ridge, a cut gains
+ *
+ *     (left G * b - right G * a)^2 / (a b (a + b))  -  G^2 ridge / ((H + ridge) (a + b)).
+ *
+ * That form has no cancellation to fear in float32, and with a + b scaled to 1 no overflow. Two
+ * vectors of sums are dealt into the even and the odd lanes. A cut that is too light gains 0. */
+INLINE f32v cut_gains(const int64_t *sums, int64_t skipped, Whole whole, int32_t least) {
+    const u64v even = (u64v)(i64_load(sums) - skipped);
+    const u64v odd = (u64v)(i64_load(sums + F64_LANES) - skipped);
+    const i32v gradient = (i32v)(even >> 32 | (odd & 0xffffffff00000000));
+    const i32v hessian = (i32v)((even & 0xffffffff) | odd << 32), right = whole.hessian - hessian;
+    const f32v unit = f32_splat(whole.unit), ridge = f32_splat(whole.ridge);
+    const f32v a = f32_multiply_add(f32_of(hessian), unit, ridge);
+    const f32v b = f32_multiply_add(f32_of(right), unit, ridge);
+    const f32v contrast =
+        f32_multiply_add(f32_of(gradient), b, f32_of(gradient - whole.gradient) * a);
+    const f32v gain = f32_multiply_add(contrast * contrast / (a * b), unit, f32_splat(-whole.loss));
+    return (f32v)((i32v)gain & (i32_min(hessian, right) >= least));
+}
+
+INLINE ptrdiff_t scan_cuts(const int64_t *const *sums, const Whole *wholes, ptrdiff_t n_nodes,
+                           const Cuts *cuts, ptrdiff_t n_cuts, int32_t least, float *top_gain) {
     const i32v lanes = i32_lane_numbers(), dealt = (lanes >> 1) + (lanes & 1) * F64_LANES;
     f32v best = {0};
     i32v best_place = {0};
     for (int32_t run = 0; run < n_cuts; run++) {
-        const int64_t *own = sums + cuts[run].offset;
-        const int64_t skipped = cuts[run].missing_right ? own[0] : 0;
-        const int32_t start = cuts[run].start, stop = cuts[run].stop;
-        const i32v end = (i32v){0} + (256 * run + stop);
-        i32v place = dealt + (256 * run + start);
-        for (int32_t i = start; i < stop; i += F32_LANES, place += F32_LANES) {
-            const u64v even = (u64v)(i64_load(own + i) - skipped);
-            const u64v odd = (u64v)(i64_load(own + i + F64_LANES) - skipped);
-            const i32v gradient = (i32v)(even >> 32 | (odd & 0xffffffff00000000));
-            const i32v hessian = (i32v)((even & 0xffffffff) | odd << 32);
-            const i32v right_hessian = total_hessian - hessian;
-            const f32v a = f32_multiply_add(f32_of(hessian), unit, extra);
-            const f32v b = f32_multiply_add(f32_of(right_hessian), unit, extra);
-            const f32v contrast =
-                f32_multiply_add(f32_of(gradient), b, f32_of(gradient - total_gradient) * a);
-            const i32v is_valid = (i32_min(hessian, right_hessian) >= least) & (place < end);
-            const f32v score = (f32v)((i32v)(contrast * contrast / (a * b)) & is_valid);
-            best_place = (i32v)f32_select(score > best, (f32v)place, (f32v)best_place);
-            best = f32_max(score, best);
+        const Cuts own = cuts[run];
+        i32v place = dealt + (256 * run + own.start);
+        for (int32_t i = own.start; i < own.stop; i += F32_LANES, place += F32_LANES) {
+            f32v gain = -(f32v){0};
+            for (ptrdiff_t node = 0; node < n_nodes; node++) {
+                const int64_t *feature = sums[node] + own.offset;
+                gain += cut_gains(feature + i, feature[0] & -own.missing_right, wholes[node], least);
+            }
+            gain = (f32v)((i32v)gain & (place < 256 * run + own.stop));
+            best_place = (i32v)f32_select(gain > best, (f32v)place, (f32v)best_place);
+            best = f32_max(gain, best);
         }
     }
     /* Floats that are not negative have the order of their bits. */
-    const int32_t top = -i32_least(-(i32v)best);
-    return top ? i32_least(best_place | (((i32v)best != top) & INT32_MAX)) : -1;
+    const i32v bits = (i32v)f32_abs(best);
+    const int32_t top = -i32_least(-bits);
+    memcpy(top_gain, &top, sizeof top);
+    return top ? i32_least(best_place | ((bits != top) & INT32_MAX)) : -1;
+}
+
+static ptrdiff_t best_cut(const int64_t *const *sums, const int64_t *totals, ptrdiff_t n_nodes,
+                          const Cuts *cuts, ptrdiff_t n_cuts, double ridge, double least_hessian,
+                          float *top_gain) {
+    Whole wholes[MAX_CUT_NODES];
+    for (ptrdiff_t node = 0; node < n_nodes; node++) {
+        const int32_t gradient = (int32_t)(totals[node] >> 32), hessian = (int32_t)totals[node];
+        const double unit = 1 / (hessian + 2 * ridge);
+        const double loss = ridge * unit * gradient * gradient / (hessian + ridge);
+        wholes[node] = (Whole){gradient, hessian, (float)unit, (float)(ridge * unit), (float)loss};
+    }
+    const int32_t least = (int32_t)least_hessian;
+    return n_nodes == 1 ? scan_cuts(sums, wholes, 1, cuts, n_cuts, least, top_gain)
+                        : scan_cuts(sums, wholes, n_nodes, cuts, n_cuts, least, top_gain);
+}
+
+/* Each value's place is the number of those below it. */
+static void sort_distinct(const uint32_t *values, ptrdiff_t count, uint32_t *sorted) {
+    for (ptrdiff_t i = 0; i < count; i += F32_LANES) {
+        const u32v own = (u32v)i32_load((const int32_t *)values + i);
+        i32v below = {0};
+        for (ptrdiff_t j = 0; j < count; j++) below -= own > values[j];
+        int32_t places[F32_LANES];
+        i32_store(places, below);
+        for (ptrdiff_t j = 0; j < lesser(F32_LANES, count - i); j++) sorted[places[j]] = values[i + j];
+    }
 }

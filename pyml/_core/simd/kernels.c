@@ -32,6 +32,7 @@ const Kernels KERNEL_TABLE = {
     .cumulate_cells = cumulate_cells,
     .add_cells = add_cells,
     .best_cut = best_cut,
+    .sort_distinct = sort_distinct,
     .divide_rows = divide_rows,
     .find_bins = find_bins,
     .find_float_bins = find_float_bins,

@@ -13,6 +13,8 @@
 #define WORD_ROWS 256
 #define ROUTE_ROWS 128
 #define CANDIDATE_STRIDE 272
+#define DRAWN_ROWS 4096
+#define MAX_CUT_NODES 512
 
 /* A window on a float32 or float64 matrix of any layout. Strides count bytes. */
 typedef struct {
@@ -38,7 +40,13 @@ typedef struct {
     float mean;
 } Channel;
 
-/* A run of thresholds, after each of a feature's bins from start to stop. The feature's cumulative
+/* A row is drawn with the chance min(1, least_chance * sqrt(1 + (slope * weight * gradient)^2)). */
+typedef struct {
+    uint64_t seed;
+    float least_chance, slope;
+} Draw;
+
+/* A run of thresholds, after each of a feature's entries from start to stop. The feature's cumulative
  * sums begin at `offset`, with its missing values. */
 typedef struct {
     int32_t feature, offset, start, stop, missing_right;
@@ -123,20 +131,29 @@ typedef struct {
                        ptrdiff_t n_rows, double gradient_scale, double hessian_scale,
                        int64_t *cells);
 
-    /* Writes exactly n_rows flags: 0 with the chance `share`, by a hash of the row's number. */
-    void (*draw_rows)(uint64_t seed, ptrdiff_t first_row, ptrdiff_t n_rows, double share,
-                      uint8_t *is_left_out);
+    /* Writes a flag for each of up to DRAWN_ROWS rows, and no more, by a hash of its number. With a
+     * slope, `boosted` gets each row's weight over its chance. */
+    void (*draw_rows)(const Draw *draw, ptrdiff_t first_row, ptrdiff_t n_rows,
+                      const float *gradients, const float *weights, uint8_t *is_left_out,
+                      float *boosted);
 
-    /* Zeroes the cells and writes their cumulative sums, in place or not, to a multiple of eight. */
-    void (*cumulate_cells)(int64_t *cells, ptrdiff_t n_cells, int64_t *sums);
+    /* sums[0] = cells[0], and sums[e] adds the cells up to e * stride - phase, for whole cache lines
+     * of sums. The cells are zeroed. The stride is 1, 2, 4 or 8, and less than n_cells. */
+    void (*cumulate_cells)(int64_t *cells, ptrdiff_t n_cells, ptrdiff_t stride, ptrdiff_t phase,
+                           int64_t *sums);
 
     /* out += sign * cells, for a multiple of eight. */
     void (*add_cells)(const int64_t *cells, int sign, ptrdiff_t n_cells, int64_t *out);
 
-    /* 256 * run + bin for the first cut with the top sum of G^2 / (H + ridge) over its two sides,
-     * to float32 precision; -1 if none leaves least_hessian on each. */
-    ptrdiff_t (*best_cut)(const int64_t *sums, const Cuts *cuts, ptrdiff_t n_cuts, int64_t total,
-                          double ridge, double least_hessian);
+    /* 256 * run + entry for the first cut with the top gain in G^2 / (H + ridge), to float32
+     * precision, or -1 if none gains. The gain is summed over up to MAX_CUT_NODES nodes, in those
+     * where the cut leaves least_hessian on each side. */
+    ptrdiff_t (*best_cut)(const int64_t *const *sums, const int64_t *totals, ptrdiff_t n_nodes,
+                          const Cuts *cuts, ptrdiff_t n_cuts, double ridge, double least_hessian,
+                          float *top_gain);
+
+    /* For a few values, since it compares all pairs. */
+    void (*sort_distinct)(const uint32_t *values, ptrdiff_t count, uint32_t *sorted);
 
     /* Lists the left rows from the front of `out` and the right rows from its back, and counts the
      * left ones. orders[8 * sides] lists the clear bits of `sides`, then the set ones in reverse. */

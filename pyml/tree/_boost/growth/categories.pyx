@@ -4,15 +4,16 @@ The best subset is a cut of the levels in the order of their leaf values (Fisher
 many subsets to choose from, noise alone gains much. A set of m among k levels therefore pays for the
 bits that it takes to name:
 
-    penalty = BIT_PRICE * variance * log2(C(k, m) / 2)
+    penalty = variance * max(log2(C(k, m)) - FREE_BITS, 0)
 
-One odd level costs little, half of all levels cost about k bits, and two levels cost nothing.
+One odd level costs little, half of all levels cost about k bits, and a few levels cost nothing.
 """
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
+from pyml._core.simd.dispatch cimport kernels
 from pyml.tree._boost.growth.cells cimport Sum, minus, plus
 from pyml.tree._boost.growth.frontier cimport LEFT, RIGHT, UNSEEN
 from pyml.tree._boost.growth.gain cimport (
@@ -25,17 +26,16 @@ from pyml.tree._boost.growth.gain cimport (
 )
 
 import numpy as np
-import os
 
 cdef enum:
     LEVEL_BITS = 16  # a rank is a level's bin below the leading bits of its leaf value
     LEVEL_MASK = (1 << LEVEL_BITS) - 1
-    FEW_LEVELS = 32  # up to here, insertion sorts faster than radix
+    FEW_LEVELS = 128  # up to here, comparing all pairs in vectors is faster than radix sort
 
-# Sorted noise gains 2 / pi of the variance for each level, so a lower price would let it through.
-cdef double BIT_PRICE = float(os.environ.get("BP", 1))
-cdef double SMOOTH = float(os.environ.get("SM", 0))
-cdef int MODE = int(os.environ.get("MODE", 0))
+cdef double FREE_BITS = 3  # numbers choose among their thresholds at no charge, which is worth this
+# Sorted noise gains 2 / pi of the penalty. Stopping just under that lets real effects be learned in
+# full, while noise loses a tenth of its size at most.
+cdef double CHANCE = 0.6
 # The node's whole variance counts as this many rows in the estimate of that within levels.
 cdef double PRIOR_ROWS = 4
 
@@ -51,9 +51,10 @@ cdef struct Subset:
 
 cdef void search_levels(Levels levels, const Node* node, Noise noise, bint may_be_tentative,
                         const Rules* rules, Split* best) noexcept nogil:
-    """Where no subset pays its penalty, the one with the greatest gain is a tentative split.
+    """Where no subset pays its penalty, the one with the greatest gain is a last resort.
 
-    It may part a wild row from the rest, or reveal an interaction. Its "gain" is -penalty / gain.
+    It competes with a "gain" of -penalty / gain. Even if that gain is no more than chance, it may
+    part a wild row from the rest, or reveal an interaction.
     """
     cdef int i, count = rank_levels(levels, node, rules)
     if count < 2:
@@ -61,27 +62,25 @@ cdef void search_levels(Levels levels, const Node* node, Noise noise, bint may_b
     sort_ranks(levels.ranks, count, levels.ranks + levels.n_bins)
     cdef double own = own_score(node, rules)
     cdef uint32_t oddest = 0
-    cdef double price = BIT_PRICE * variance_within(levels, count, node, noise, rules, &oddest)
+    cdef double variance = variance_within(levels, count, node, noise, rules, &oddest)
     cdef Subset subset, net, gross
     # Small levels can crowd the end of the order, so the level that stands out most is tried alone.
     subset.left, subset.first_rank, subset.last_rank = level_sum(levels, oddest), oddest, oddest
     subset.gain = children_score(subset.left, 0, node, rules) - own
-    subset.penalty = price * bits_to_name(1, count)
+    subset.penalty = variance * bits_to_name(1, count)
     net = gross = subset
     subset.left, subset.first_rank = Sum(0, 0), 0
     for i in range(count - 1):
         subset.left = plus(subset.left, level_sum(levels, levels.ranks[i]))
         subset.gain = children_score(subset.left, 0, node, rules) - own
-        subset.penalty, subset.last_rank = price * bits_to_name(i + 1, count), levels.ranks[i]
+        subset.penalty, subset.last_rank = variance * bits_to_name(i + 1, count), levels.ranks[i]
         if subset.gain - subset.penalty > net.gain - net.penalty:
             net = subset
         if subset.gain > gross.gain:
             gross = subset
-    if MODE == 1 and is_worthwhile(gross.gain - gross.penalty, own, rules):
-        offer(&gross, net.gain - net.penalty, levels.feature, best)
-    elif is_worthwhile(net.gain - net.penalty, own, rules):
+    if is_worthwhile(net.gain - net.penalty, own, rules):
         offer(&net, net.gain - net.penalty, levels.feature, best)
-    elif may_be_tentative and is_worthwhile(gross.gain, own, rules):
+    elif is_worthwhile(gross.gain - (0 if may_be_tentative else CHANCE * gross.penalty), own, rules):
         offer(&gross, -gross.penalty / gross.gain, levels.feature, best)
 
 
@@ -89,6 +88,7 @@ cdef inline void offer(const Subset* subset, double gain, int feature, Split* be
     if gain > best.gain:
         best.gain, best.left, best.feature, best.bin = gain, subset.left, feature, -1
         best.first_rank, best.last_rank = subset.first_rank, subset.last_rank
+        best.evidence = subset.gain - CHANCE * subset.penalty
 
 
 cdef void list_sides(Levels levels, Node* node, const Rules* rules, uint8_t* sides) noexcept nogil:
@@ -106,7 +106,7 @@ cdef void list_sides(Levels levels, Node* node, const Rules* rules, uint8_t* sid
 
 cdef inline double bits_to_name(int n_chosen, int n_levels) noexcept nogil:
     return max(LOG2_FACTORIALS[n_levels] - LOG2_FACTORIALS[n_chosen]
-               - LOG2_FACTORIALS[n_levels - n_chosen] - 1, 0)
+               - LOG2_FACTORIALS[n_levels - n_chosen] - FREE_BITS, 0)
 
 
 cdef inline Sum level_sum(Levels levels, uint32_t rank) noexcept nogil:
@@ -134,7 +134,7 @@ cdef int rank_levels(Levels levels, const Node* node, const Rules* rules) noexce
     for i in range(count):
         level = level_sum(levels, levels.ranks[i])
         value = <float>((gradient_of(level, rules) - mean * hessian_of(level))
-                        / (hessian_of(level) + rules.ridge * (1 + SMOOTH)))
+                        / (hessian_of(level) + rules.ridge))
         memcpy(&bits, &value, sizeof(float))
         bits ^= <uint32_t>(<int32_t>bits >> 31) | 0x80000000U  # now in the order of the floats
         levels.ranks[i] |= bits >> LEVEL_BITS << LEVEL_BITS
@@ -160,7 +160,7 @@ cdef double variance_within(Levels levels, int count, const Node* node, Noise no
         between += square
         if square > top:
             top, oddest[0] = square, rank
-    if n_rows <= count or MODE == 2:
+    if n_rows <= count:
         return noise.variance
     return ((max((n_rows - 1) * noise.variance - between, 0) + PRIOR_ROWS * noise.variance)
             / (n_rows - count + PRIOR_ROWS))
@@ -168,18 +168,12 @@ cdef double variance_within(Levels levels, int count, const Node* node, Noise no
 
 cdef void sort_ranks(uint32_t* ranks, int count, uint32_t* spare) noexcept nogil:
     """They come in the order of their levels, so radix sort need only look at the upper half."""
-    cdef int i, place
-    cdef uint32_t rank
     if count > FEW_LEVELS:
         sort_by_byte(ranks, count, LEVEL_BITS, spare)
         sort_by_byte(spare, count, LEVEL_BITS + 8, ranks)
-        return
-    for i in range(1, count):
-        rank, place = ranks[i], i
-        while place and ranks[place - 1] > rank:
-            ranks[place] = ranks[place - 1]
-            place -= 1
-        ranks[place] = rank
+    else:
+        kernels.sort_distinct(ranks, count, spare)
+        memcpy(ranks, spare, count * sizeof(uint32_t))
 
 
 cdef void sort_by_byte(const uint32_t* ranks, int count, int shift, uint32_t* out) noexcept nogil:

@@ -1,5 +1,7 @@
 cimport cython
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+
+from pyml._core.simd.dispatch cimport Draw
 
 
 # The sums of some rows' cells and of their extras.
@@ -12,14 +14,17 @@ cdef class Cells:
     cdef int64_t[:, ::1] planes
     cdef int n_planes, threads
     cdef bint counts_rows, is_refined
-    cdef Py_ssize_t n_train, n_train_in_all
+    cdef Py_ssize_t n_train, n_train_in_all, first_row
     cdef double gradient_scale, hessian_scale, fine_unit, total_hessian
     cdef const float* gradients
     cdef const float* hessians
     cdef const float[::1] weights
+    cdef float[::1] boosted_weights
+    cdef uint8_t[::1] is_left_out
+    cdef Draw draw
 
-    cdef void quantize(self, const float* gradients, const float* hessians,
-                       const double* sums) noexcept nogil
+    cdef void quantize(self, const float* gradients, const float* hessians, const double* sums,
+                       Draw draw) noexcept nogil
     cdef void quantize_from(self, Py_ssize_t start) noexcept nogil
     cdef int64_t blurred_hessian(self) noexcept nogil
     cdef void refine(self) noexcept nogil

@@ -1,8 +1,9 @@
-"""The features that a tree, and each of its nodes, may split on."""
+"""The features and thresholds that a tree, and each of its nodes, may split on."""
 
 cimport cython
 from libc.string cimport memset
 
+from pyml._core.parallel cimport allocate, round_up
 from pyml._core.random cimport random_below
 
 import numpy as np
@@ -10,54 +11,52 @@ import numpy as np
 
 @cython.final
 cdef class FeatureSampler:
-    """The tree's features are `chosen`, in rising order; n_before[f] of them come before f.
+    """The tree's features are `chosen`, in rising order; n_before[f] of them come before f."""
 
-    Both draws are selection sampling: each candidate is taken with the chance wanted / remaining.
-    """
-
-    def __init__(self, columns, settings):
-        self.n_features, self.node_share = len(columns), settings.colsample_bynode
-        self.n_in_tree = max(1, int(settings.colsample * self.n_features))
-        self.chosen, self.n_before = np.zeros((2, self.n_features + 1), np.int32)
+    def __init__(self, BinnedTable table, settings):
+        cdef Py_ssize_t feature, stride, n_features = table.n_features
+        cdef int max_thresholds = settings.max_thresholds
+        self.table, self.memory = table, []
+        self.n_in_tree = max(1, int(settings.colsample * n_features))
+        self.chosen = <int32_t*>allocate(self.memory, n_features * sizeof(int32_t))
+        self.n_before = <int32_t*>allocate(self.memory, (n_features + 1) * sizeof(int32_t))
+        self.entries = <Entries*>allocate(self.memory, n_features * sizeof(Entries))
+        for feature in range(n_features):
+            stride = 1
+            while (stride < 8 and table.counts[feature] - 2 > stride * max_thresholds
+                   and not table.is_categorical[feature]):
+                stride *= 2
+            self.entries[feature].stride = stride
         self.interactions = None
         if settings.interactions is not None:
-            self.interactions = np.ascontiguousarray(settings.interactions[:, columns], np.uint8)
-        self.varies_by_node = self.node_share < 1 or self.interactions is not None
+            self.interactions = np.ascontiguousarray(settings.interactions[:, table.bins.columns],
+                                                     np.uint8)
 
     cdef void draw_for_tree(self, uint64_t seed) noexcept nogil:
-        cdef int feature, count = 0
-        for feature in range(self.n_features):
+        """Selection sampling: each feature is taken with the chance wanted / remaining."""
+        cdef int feature, count = 0, n_features = self.table.n_features
+        cdef Entries* own
+        for feature in range(n_features):
             self.chosen[count] = feature
-            count += random_below(seed, feature, self.n_features - feature) < self.n_in_tree - count
+            count += random_below(seed, feature, n_features - feature) < self.n_in_tree - count
             self.n_before[feature + 1] = count
+        self.n_entries, self.has_numbers = 0, False
+        for feature in self.chosen[:count]:
+            own = &self.entries[feature]
+            own.phase = random_below(seed, n_features + feature, own.stride)
+            own.count = 2 + (self.table.counts[feature] - 2 + own.phase) // own.stride
+            own.offset = self.n_entries
+            self.n_entries += round_up(own.count, 8)  # whole cache lines
+            self.has_numbers |= not self.table.is_categorical[feature]
 
-    cdef void draw_for_node(self, const Node* nodes, int node, uint8_t* allowed) noexcept nogil:
-        """Mark which of the tree's features the node may use."""
-        cdef int feature, wanted, remaining = 0
-        cdef bint is_candidate
-        memset(allowed, self.interactions is None, self.n_features)
-        if self.interactions is not None:
-            self.allow_interactions(nodes, node, allowed)
-        if self.node_share == 1:
-            return
-        for feature in (&self.chosen[0])[:self.n_in_tree]:
-            remaining += allowed[feature]
-        wanted = max(1, <int>(self.node_share * remaining + 0.5))
-        for feature in (&self.chosen[0])[:self.n_in_tree]:
-            is_candidate = allowed[feature]
-            # Counters 0 and 1 of the node's seed went to its children.
-            allowed[feature] &= random_below(nodes[node].seed, 2 + feature, remaining) < wanted
-            wanted -= allowed[feature]
-            remaining -= is_candidate
-
-    cdef void allow_interactions(self, const Node* nodes, int node,
-                                 uint8_t* allowed) noexcept nogil:
-        """Allow each group that holds all the features on the path to the node."""
+    cdef void mark_allowed(self, const Node* nodes, int node, uint8_t* allowed) noexcept nogil:
+        """Allow each group of `interactions` that holds all features on the path to the node."""
         cdef int group, feature, ancestor
         cdef const uint8_t* members
+        memset(allowed, 0, self.table.n_features)
         for group in range(self.interactions.shape[0]):
             members, ancestor = &self.interactions[group, 0], node
             while ancestor and members[nodes[nodes[ancestor].parent].split.feature]:
                 ancestor = nodes[ancestor].parent
-            for feature in range(0 if ancestor else self.n_features):
+            for feature in range(0 if ancestor else self.table.n_features):
                 allowed[feature] |= members[feature]

@@ -16,12 +16,13 @@ cdef class Frontier:
     cdef int* waiting
     cdef int* batch
     cdef int* kept
-    cdef int max_depth, max_nodes, max_held, batch_size, n_nodes, n_waiting, n_batch, n_kept
-    cdef bint is_best_first
+    cdef int max_depth, max_nodes, max_held, max_batch, batch_size
+    cdef int n_nodes, n_waiting, n_batch, n_kept
+    cdef bint is_best_first, is_symmetric
     cdef const int8_t[::1] directions
     cdef Buffer sides
 
-    cdef void plant(self, uint64_t seed) noexcept nogil
+    cdef void plant(self, uint64_t seed, bint is_symmetric) noexcept nogil
     cdef void push(self, int node) noexcept nogil
     cdef bint split_batch(self, const Rules* rules) noexcept nogil
     cdef void add_children(self, int parent, const Rules* rules) noexcept nogil

@@ -13,28 +13,32 @@ from pyml.tree._boost.growth.gain cimport leaf_value
 cdef class Frontier:
     """Nodes that have found a split wait here, and each holds a histogram while it does.
 
-    Under a limit on the leaves, the greatest gain goes first. Otherwise the order changes nothing,
-    and the newest nodes go first, as many at once as leaves about `affordable` histograms in use.
+    Under a limit on the leaves, the greatest gain goes first. A symmetric tree goes level by level.
+    Otherwise the order changes nothing, and the newest nodes go first, as many at once as leaves
+    about `affordable` histograms in use.
     """
 
-    def __init__(self, int max_depth, max_leaves, Py_ssize_t n_rows, directions, affordable):
+    def __init__(self, int max_depth, max_leaves, Py_ssize_t n_rows, directions, affordable,
+                 bint may_be_symmetric):
         most_leaves = min(1 << <object>max_depth, n_rows)
         self.is_best_first = max_leaves is not None and max_leaves < most_leaves
         widest = min(1 << <object>(max_depth - 1), n_rows)  # of the levels that are searched
         if self.is_best_first:
-            most_leaves, self.batch_size, self.max_held = max_leaves, 1, max_leaves + 1
+            most_leaves, self.batch_size, self.max_batch, self.max_held = max_leaves, 1, 1, max_leaves
         else:
             self.batch_size = max(1, widest // 2 if widest <= affordable
                                   else affordable // max_depth)
-            self.max_held = min(widest, self.batch_size * max_depth) + 1
+            self.max_batch = max(self.batch_size, widest * may_be_symmetric)
+            self.max_held = min(widest, self.max_batch * max_depth) + 1
         self.max_depth, self.max_nodes = max_depth, 2 * most_leaves - 1
         self.directions, self.sides, self.memory = directions, Buffer(), []
         self.nodes = <Node*>allocate(self.memory, self.max_nodes * sizeof(Node))
         self.waiting = <int*>allocate(self.memory, self.max_nodes * sizeof(int))
         self.kept = <int*>allocate(self.memory, self.max_nodes * sizeof(int))
 
-    cdef void plant(self, uint64_t seed) noexcept nogil:
+    cdef void plant(self, uint64_t seed, bint is_symmetric) noexcept nogil:
         cdef Node* root = self.nodes
+        self.is_symmetric = is_symmetric
         root.lower, root.upper, root.seed = -INFINITY, INFINITY, seed
         root.depth = root.left_child = 0
         self.n_nodes, self.n_waiting, self.n_batch, self.sides.size = 1, 0, 0, 0
@@ -56,7 +60,7 @@ cdef class Frontier:
         while self.n_waiting and self.n_nodes < self.max_nodes:
             node = self.waiting[self.n_waiting - 1]
             n_pairs += self.has_room_below(node, 2)  # or else its children need no histograms
-            if n_pairs > self.batch_size:
+            if n_pairs > self.batch_size and not self.is_symmetric:
                 break
             self.add_children(node, rules)
             self.n_waiting, self.n_batch = self.n_waiting - 1, self.n_batch + 1
@@ -104,15 +108,18 @@ cdef class Frontier:
         """
         cdef int i, left, place = 0
         cdef Node* nodes = self.nodes
-        # Until the nodes are numbered, `record` is -1 for a split that stays and 0 for all else.
+        # A split adds the evidence of its better child, if any. A leaf has none.
         for i in range(self.n_nodes - 1, -1, -1):
-            left = nodes[i].left_child
-            nodes[i].record = -(left > 0 and (nodes[i].split.gain > 0 or nodes[left].record < 0
-                                              or nodes[left + 1].record < 0))
+            left, nodes[i].record = nodes[i].left_child, 0
+            if left:
+                nodes[i].split.evidence += max(nodes[left].split.evidence,
+                                               nodes[left + 1].split.evidence, 0)
+            else:
+                nodes[i].split.evidence = 0
         self.kept[0], self.n_kept = 0, 1
         while place < self.n_kept:
             i = self.kept[place]
-            if nodes[i].record < 0:
+            if nodes[i].split.evidence > 0:
                 self.kept[self.n_kept] = nodes[i].left_child
                 self.kept[self.n_kept + 1] = nodes[i].left_child + 1
                 self.n_kept += 2

@@ -16,13 +16,14 @@ cdef struct Rules:
     int64_t least_count  # 0 where rows are not counted
 
 
-# A split whose gain is not positive is tentative: it stays only if a split below it gains.
+# Splits compete by `gain`. Their `evidence` is what they gain beyond chance, in variances of their
+# node; one with none is tentative, and stays only if the splits below make up for it.
 cdef struct Split:
-    double gain
+    double gain, evidence
     Sum left
     int feature
     bint missing_right, saw_missing
-    int bin  # of a number: the last that goes left
+    int bin  # of a number: the last that goes left; during the search, the last entry
     uint32_t first_rank, last_rank  # of a category: the levels that go left, as they are sorted
     Py_ssize_t sides  # and where the side of each level is listed
 

@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
+from pyml._core.simd.dispatch cimport Draw
 from pyml.tree._boost.growth.binned cimport BinnedTable
 from pyml.tree._boost.growth.cells cimport Cells
 from pyml.tree._boost.growth.features cimport FeatureSampler
@@ -9,6 +10,7 @@ from pyml.tree._boost.growth.histograms cimport Histograms
 from pyml.tree._boost.growth.leaves cimport Leaves, Record
 from pyml.tree._boost.growth.partition cimport Partition
 from pyml.tree._boost.growth.splitter cimport Splitter
+from pyml.tree._boost.growth.symmetric cimport LevelSplitter
 
 # What the last step has summed.
 cdef enum Stage:
@@ -27,10 +29,13 @@ cdef class Grower:
     cdef Partition partition
     cdef Histograms histograms
     cdef Splitter splitter
+    cdef LevelSplitter level_splitter
     cdef Leaves leaf_rows
     cdef Stage stage
-    cdef bint is_shard, thins_rows
-    cdef double ridge, lasso, gamma, min_child_weight, subsample, effective_rows
+    cdef bint is_shard, thins_rows, samples_by_gradient
+    cdef double ridge, lasso, gamma, min_child_weight, subsample, effective_rows, symmetric_share
+    cdef double gain_unit
+    cdef double[2] sums
     cdef int64_t blurred
 
     cdef void start(self, const float* gradients, const float* hessians, const double* sums,
@@ -39,7 +44,9 @@ cdef class Grower:
     cdef void add_leaf_values(self, double* scores) noexcept nogil
 
     cdef void scale_rules(self) noexcept nogil
-    cdef double row_share(self, double evenness) noexcept nogil
+    cdef Draw row_draw(self, double evenness, uint64_t seed) noexcept nogil
+    cdef int finish_root(self) except -1 nogil
+    cdef bint finish_leaves(self) noexcept nogil
     cdef int descend(self) except -1 nogil
     cdef void pair_children(self, int parent) noexcept nogil
     cdef void write_records(self) noexcept nogil

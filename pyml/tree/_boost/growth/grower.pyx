@@ -4,9 +4,10 @@ cimport cython
 from libc.math cimport ceil
 
 from pyml._core.parallel cimport Interrupt, allocate
-from pyml._core.random cimport random_bits
+from pyml._core.random cimport random_below, random_bits
 from pyml.tree._boost.growth.gain cimport Node, Rules, hessian_of, leaf_value
-from pyml.tree._boost.growth.partition cimport FOLLOWERS, LEARNERS
+from pyml.tree._boost.growth.leaves cimport FOLLOW, SUM, WEIGH
+from pyml.tree._boost.growth.symmetric cimport MAX_SYMMETRIC_DEPTH
 
 import numpy as np
 
@@ -17,6 +18,8 @@ cdef Py_ssize_t BATCH_CELLS = 1 << 19
 # This many informative rows for each leaf choose its splits about as well as more would. Sampling
 # has a cost of its own, which a share above WORTHWHILE_SHARE does not repay.
 cdef double ROWS_PER_LEAF = 2048, WORTHWHILE_SHARE = 0.6, LEAST_SHARE = 0.35
+cdef double MEAN_FACTOR = 1.35  # about the mean of sqrt(1 + (g / mean |g|)^2), with chances capped
+cdef Draw EVERY_ROW = Draw(0, 1, 0)
 
 # Gradients are refined if a few rows hold most of them, and blur this share of the hessian.
 cdef double UNEVEN = 1.0 / 8, BLURRED_SHARE = 1.0 / 8
@@ -38,18 +41,24 @@ cdef class Grower:
         self.ridge, self.lasso, self.gamma = settings.reg_lambda, settings.reg_alpha, settings.gamma
         self.min_child_weight, self.subsample = settings.min_child_weight, settings.subsample
         self.thins_rows, self.effective_rows = settings.thin_large_tables, effective_rows or n_in_all
+        self.samples_by_gradient = settings.sample_by_gradient
         counts_rows = settings.min_samples_leaf > 1
         directions = (np.zeros(len(columns), np.int8) if settings.directions is None
                       else settings.directions[columns])
         affordable = BATCH_CELLS // table.n_cells if threads > 1 or self.is_shard else 0
-        self.cells = Cells(table.n_rows, n_train, n_in_all, weights, counts_rows, threads)
-        self.features = FeatureSampler(columns, settings)
+        is_unconstrained = not (counts_rows or directions.any() or self.lasso or self.gamma
+                                or settings.interactions is not None or settings.max_leaves)
+        if is_unconstrained and settings.max_depth <= MAX_SYMMETRIC_DEPTH:
+            self.symmetric_share = settings.symmetric_share
+        self.cells = Cells(table.n_rows, n_train, n_in_all, first_row, weights, counts_rows, threads)
+        self.features = FeatureSampler(table, settings)
         self.frontier = Frontier(settings.max_depth, settings.max_leaves, n_in_all, directions,
-                                 affordable)
-        self.partition = Partition(table, self.frontier, n_train, first_row, threads)
+                                 affordable, self.symmetric_share > 0)
+        self.partition = Partition(table, self.frontier, n_train, threads)
         self.histograms = Histograms(self.partition, self.cells, self.features, self.is_shard)
         self.splitter = Splitter(self.histograms)
         self.splitter.rules.least_count = min(settings.min_samples_leaf, n_in_all) * counts_rows
+        self.level_splitter = LevelSplitter(self.splitter)
         self.leaf_rows = Leaves(self.partition, self.cells, weights)
         self.records = <Record*>allocate(self.frontier.memory,
                                          self.frontier.max_nodes * sizeof(Record))
@@ -85,12 +94,17 @@ cdef class Grower:
         """`sums` holds the weighted sums of |gradient|, hessian and gradient^2 in all shards."""
         # evenness = mean(|g|)^2 / mean(g^2): the share of the rows that hold the gradients
         cdef double evenness = sums[0] / sums[2] * sums[0] / self.cells.n_train_in_all if sums[2] else 0
-        self.cells.quantize(gradients, hessians, sums)
+        self.sums[0], self.sums[1] = sums[0], sums[1]
+        self.cells.quantize(gradients, hessians, sums, self.row_draw(evenness, random_bits(seed, 0)))
         self.blurred = self.cells.blurred_hessian() if evenness < UNEVEN else 0
         self.scale_rules()
-        self.features.draw_for_tree(random_bits(seed, 0))
-        self.frontier.plant(random_bits(seed, 1))
-        self.partition.plant(self.row_share(evenness), random_bits(seed, 2))
+        self.gain_unit = self.cells.hessian_scale / self.cells.gradient_scale ** 2
+        self.features.draw_for_tree(random_bits(seed, 1))
+        self.frontier.plant(random_bits(seed, 2), self.features.has_numbers
+                            and random_below(seed, 3, 1 << 16) < self.symmetric_share * (1 << 16))
+        self.partition.plant(&self.cells.is_left_out[0] if self.cells.draw.least_chance < 1 else NULL)
+        self.splitter.plant(evenness)
+        self.level_splitter.n_open = 0
         self.histograms.plant()
         self.histograms.fill()
         self.stage = ROOT
@@ -104,52 +118,76 @@ cdef class Grower:
         rules.least_hessian = min(max(ceil(self.min_child_weight * for_hessians), 1), 2.0 ** 31 - 1)
         rules.least_gain = 2 * self.gamma * for_gradients / for_hessians * for_gradients
 
-    cdef double row_share(self, double evenness) noexcept nogil:
-        """Rows count by their gradients, so a rare class or a few outliers are not thinned out."""
-        cdef double n_leaves = (self.frontier.max_nodes + 1) // 2
+    cdef Draw row_draw(self, double evenness, uint64_t seed) noexcept nogil:
+        """Rows are plenty by their gradients, so a rare class or a few outliers are not thinned."""
+        cdef double share = self.subsample, n_leaves = (self.frontier.max_nodes + 1) // 2
         cdef double needed = ROWS_PER_LEAF * n_leaves / max(evenness * self.effective_rows, 1)
         if self.thins_rows and needed < WORTHWHILE_SHARE:
-            return min(max(needed, LEAST_SHARE), self.subsample)
-        return self.subsample
+            share = min(max(needed, LEAST_SHARE), share)
+        if self.samples_by_gradient and share < 1 and self.sums[0] > 1e-20:
+            # chance = share / MEAN_FACTOR * sqrt(1 + (g / mean |g|)^2)
+            return Draw(seed, share / MEAN_FACTOR, self.cells.n_train_in_all / self.sums[0])
+        return Draw(seed, share, 0)
 
     cdef int advance(self) except -1 nogil:
         """Go on to the next sums that shards must pool; False if the tree is done."""
-        if self.stage == ROOT:
-            if self.blurred > BLURRED_SHARE * self.cells.total_hessian:
-                self.blurred = 0
-                self.cells.refine()
-                if self.histograms.slots.shape[0] < self.cells.n_planes:
-                    with gil:
-                        self.histograms.make_room(self.cells.n_planes)
-                self.histograms.fill()
-                return True
-            self.frontier.nodes[0].total = self.histograms.root_total()
-            self.stage, self.blurred = NODES, 0
-        if self.stage == NODES:
-            if not self.descend():
-                self.leaf_rows.gather(LEARNERS)
-                self.stage = LEAVES
+        if self.stage == LEAVES:
+            return not self.finish_leaves()
+        if self.stage == ROOT and not self.finish_root():
             return True
-        self.leaf_rows.take_sums()
-        if self.leaf_rows.kind == LEARNERS:
-            self.leaf_rows.direct_gaps()
-            self.leaf_rows.gather(FOLLOWERS)
-            if self.partition.share < 1:  # all training rows give the leaf values
-                return True
-        self.write_records()
+        if not self.descend():
+            self.leaf_rows.gather(WEIGH)
+            self.stage = LEAVES
+        return True
+
+    cdef int finish_root(self) except -1 nogil:
+        """False if its histogram had to be filled again, from finer gradients."""
+        cdef bint is_blurred = self.blurred > BLURRED_SHARE * self.cells.total_hessian
+        self.blurred = 0
+        if not is_blurred:
+            self.frontier.nodes[0].total, self.stage = self.histograms.root_total(), NODES
+            return True
+        self.cells.refine()
+        if self.histograms.slots.shape[0] < self.cells.n_planes:
+            with gil:
+                self.histograms.make_room(self.cells.n_planes)
+        self.histograms.fill()
         return False
 
     cdef int descend(self) except -1 nogil:
         """From the histograms of one batch's children to those of the next; False if none is."""
         cdef int node
-        self.splitter.search()
-        while not self.histograms.n_pairs:
+        while True:
+            if self.frontier.is_symmetric:
+                self.level_splitter.search()
+            elif self.histograms.n_pairs:
+                self.splitter.search()
             if not self.frontier.split_batch(&self.splitter.rules):
                 return False
             self.partition.divide_batch()
             for node in self.frontier.batch[:self.frontier.n_batch]:
                 self.pair_children(node)
-        self.histograms.fill()
+            if self.histograms.n_pairs:
+                self.histograms.fill()
+                return True
+
+    cdef bint finish_leaves(self) noexcept nogil:
+        """False if a sample chose the splits, and all training rows have yet to give the values."""
+        cdef bint was_refined = self.cells.is_refined
+        self.leaf_rows.take_sums()
+        if self.leaf_rows.jobs == WEIGH:
+            self.leaf_rows.direct_gaps()
+            self.frontier.prune()
+            if self.cells.draw.slope:
+                self.cells.quantize(self.cells.gradients, self.cells.hessians, self.sums, EVERY_ROW)
+                self.scale_rules()
+                if was_refined:
+                    self.cells.refine()
+            if self.partition.is_left_out:
+                self.leaf_rows.gather(FOLLOW | SUM)
+                return False
+            self.leaf_rows.gather(FOLLOW)
+        self.write_records()
         return True
 
     cdef void pair_children(self, int parent) noexcept nogil:
@@ -170,7 +208,6 @@ cdef class Grower:
         cdef const Node* node
         cdef Record* record
         cdef int i
-        self.frontier.prune()
         self.n_nodes = self.frontier.n_kept
         for i in range(self.n_nodes):
             node, record = &self.frontier.nodes[self.frontier.kept[i]], &self.records[i]
@@ -181,4 +218,4 @@ cdef class Grower:
             record.feature, record.bin = node.split.feature, node.split.bin
             record.child = self.frontier.nodes[node.left_child].record
             record.missing_right = node.split.missing_right
-            record.gain = max(node.split.gain, 0) * value_unit / self.cells.gradient_scale
+            record.gain = max(node.split.gain, 0) * self.gain_unit

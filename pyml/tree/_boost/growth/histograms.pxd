@@ -38,3 +38,4 @@ cdef class Histograms:
     cdef void fill(self) noexcept nogil
     cdef void fill_part(self, int partial, int tile, int thread) noexcept nogil
     cdef void complete(self, int pair, Py_ssize_t start, Py_ssize_t stop) noexcept nogil
+    cdef void complete_squares(self, int pair) noexcept nogil

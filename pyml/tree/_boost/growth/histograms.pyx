@@ -17,12 +17,13 @@ from pyml.tree._boost.growth.workspace cimport run_tasks
 import numpy as np
 
 cdef enum:
-    TAIL = 24  # entries after the last feature: room for `Squares`, and for vectors to overrun
+    HEAD = 8  # a cache line before the first entry, for the `Squares`
+    TAIL = 16  # vectors read past the last entry
 
 
 @cython.final
 cdef class Histograms:
-    """slots[plane, slot] is a histogram. With `keeps_squares`, its node's `Squares` follow it."""
+    """slots[plane, slot] is a histogram. With `keeps_squares`, its node's `Squares` head it."""
 
     def __init__(self, Partition partition, Cells cells, FeatureSampler features, bint is_shard):
         self.table, self.partition, self.threads = partition.table, partition, partition.threads
@@ -31,15 +32,16 @@ cdef class Histograms:
         # With tiles enough to go round, threads share out features; otherwise rows.
         self.n_partials = 1 if self.table.n_tiles >= 4 * self.threads else self.threads
         self.make_room(1 + cells.counts_rows)
-        self.scratch = aligned_zeros((self.threads, TILE_CELLS)).view(np.int64)
+        room = self.table.n_cells if self.table.is_sparse else np.diff(self.table.offsets).max()
+        self.scratch = aligned_zeros((self.threads, max(room, TILE_CELLS) + 8)).view(np.int64)
         self.free_slots, self.built, self.derived = np.empty((3, len(self.slots[0])), np.intc)
         self.slot_of = np.zeros(partition.frontier.max_nodes, np.intc)
 
     cdef int make_room(self, int n_planes) except -1:
-        frontier, size = self.partition.frontier, self.table.n_cells + TAIL
+        frontier, size = self.partition.frontier, HEAD + self.table.n_cells + TAIL
         self.slots = aligned_zeros((n_planes, frontier.max_held, size)).view(np.int64)
         self.partials = aligned_zeros(
-            (n_planes, self.n_partials - 1, frontier.batch_size, size)).view(np.int64)
+            (n_planes, self.n_partials - 1, frontier.max_batch, size)).view(np.int64)
         return 0
 
     cdef void plant(self) noexcept nogil:
@@ -62,24 +64,24 @@ cdef class Histograms:
         self.n_free += 1
 
     cdef Histogram of(self, int node) noexcept nogil:
-        cdef Histogram histogram = Histogram(&self.slots[0, self.slot_of[node], 0], NULL)
+        cdef Histogram histogram = Histogram(&self.slots[0, self.slot_of[node], HEAD], NULL)
         if self.cells.n_planes > 1:
-            histogram.extras = &self.slots[1, self.slot_of[node], 0]
+            histogram.extras = &self.slots[1, self.slot_of[node], HEAD]
         return histogram
 
     cdef Sum root_total(self) noexcept nogil:
         """The last entry of any feature, once the root is filled."""
-        cdef Py_ssize_t partial, last = self.table.offsets[self.features.chosen[0] + 1] - 1
+        cdef Py_ssize_t partial, last = self.features.n_entries - 1
         cdef Sum total = sum_up_to(self.of(0), last)
         for partial in range(0 if self.is_shard else self.n_partials - 1):
-            total.cell += self.partials[0, partial, 0, last]
+            total.cell += self.partials[0, partial, 0, HEAD + last]
             if self.cells.n_planes > 1:
-                total.extra += self.partials[1, partial, 0, last]
+                total.extra += self.partials[1, partial, 0, HEAD + last]
         return total
 
     cdef Squares squares(self, int node) noexcept nogil:
         if self.keeps_squares:
-            return (<Squares*>&self.slots[0, self.slot_of[node], self.table.n_cells])[0]
+            return (<Squares*>&self.slots[0, self.slot_of[node], 0])[0]
         return sum_squares(self.rows_of(node, 0, 1), &self.cells.planes[0, 0])
 
     cdef Rows rows_of(self, int node, int part, int n_parts) noexcept nogil:
@@ -93,8 +95,7 @@ cdef class Histograms:
             run_tasks(fill_task, <void*>self, self.n_partials * self.table.n_tiles, self.threads)
 
     cdef void fill_part(self, int partial, int tile, int thread) noexcept nogil:
-        cdef int pair, plane, first = self.features.n_before[self.table.tile_starts[tile]]
-        cdef int stop = self.features.n_before[self.table.tile_starts[tile + 1]]
+        cdef int pair, plane
         cdef int64_t* histogram
         cdef Rows rows
         for pair in range(self.n_pairs):
@@ -102,16 +103,16 @@ cdef class Histograms:
             for plane in range(self.cells.n_planes):
                 histogram = (&self.partials[plane, partial - 1, pair, 0] if partial
                              else &self.slots[plane, self.slot_of[self.built[pair]], 0])
-                fill_tile(self.table, tile, &self.features.chosen[first], stop - first, rows,
-                          &self.cells.planes[plane, 0], &self.scratch[thread, 0], histogram)
+                fill_tile(self.features, tile, rows, &self.cells.planes[plane, 0],
+                          &self.scratch[thread, 0], histogram + HEAD)
                 if self.keeps_squares and tile == plane == 0:
-                    (<Squares*>(histogram + self.table.n_cells))[0] = sum_squares(
-                        rows, &self.cells.planes[0, 0])
+                    (<Squares*>histogram)[0] = sum_squares(rows, &self.cells.planes[0, 0])
 
     cdef void complete(self, int pair, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         """For some entries: built = the sum of the threads' parts, and derived = parent - built."""
         cdef int plane, partial
         cdef int64_t* built
+        start, stop = HEAD + start, HEAD + stop
         for plane in range(self.cells.n_planes):
             built = &self.slots[plane, self.slot_of[self.built[pair]], start]
             for partial in range(0 if self.is_shard else self.n_partials - 1):  # or `own_sums` did
@@ -121,17 +122,23 @@ cdef class Histograms:
                 kernels.add_cells(built, -1, stop - start,
                                   &self.slots[plane, self.slot_of[self.derived[pair]], start])
 
+    cdef void complete_squares(self, int pair) noexcept nogil:
+        if self.keeps_squares:
+            self.complete(pair, -HEAD, 0)
+
     def own_sums(self):
         """What `fill` found in this shard."""
-        sums = np.asarray(self.slots)[self.filled()]
-        sums += np.asarray(self.partials)[:self.cells.n_planes, :, :self.n_pairs].sum(axis=1)
+        planes, slots, entries = self.filled()
+        sums = np.asarray(self.slots)[planes, slots, entries]
+        sums += np.asarray(self.partials)[planes, :, :self.n_pairs, entries].sum(axis=1)
         return sums.ravel()
 
     def take_totals(self, totals):
-        np.asarray(self.slots)[self.filled()] = totals.reshape(-1, self.n_pairs, self.slots.shape[2])
+        np.asarray(self.slots)[self.filled()] = totals.reshape(self.cells.n_planes, self.n_pairs, -1)
 
     def filled(self):
-        return slice(self.cells.n_planes), np.take(self.slot_of, self.built[:self.n_pairs])
+        slots = np.take(self.slot_of, self.built[:self.n_pairs])
+        return slice(self.cells.n_planes), slots, slice(HEAD + self.features.n_entries)
 
 
 cdef void fill_task(void* histograms, int task, int thread) noexcept nogil:

@@ -3,6 +3,7 @@
 cimport cython
 from libc.stdint cimport uint8_t
 
+from pyml.tree._boost.growth.cells cimport Sum
 from pyml.tree._boost.growth.frontier cimport UNSEEN
 from pyml.tree._boost.growth.gain cimport Node
 from pyml.tree._boost.growth.partition cimport FOLLOWERS, LEARNERS, RowList
@@ -18,7 +19,7 @@ cdef double WEIGHT_UNIT = 2.0 ** -24  # weights have a mean of 1, and are summed
 
 @cython.final
 cdef class Leaves:
-    """sums[block, leaf] is what some rows have yet to add to the leaf's total and weight."""
+    """sums[block, leaf] holds a CELL, an EXTRA and a WEIGHT; block 0 ends with those of all."""
 
     def __init__(self, Partition partition, Cells cells, weights):
         self.partition, self.frontier, self.cells = partition, partition.frontier, cells
@@ -28,10 +29,9 @@ cdef class Leaves:
             self.weights, self.weight_unit = np.ceil(padded / WEIGHT_UNIT).astype(np.int64), WEIGHT_UNIT
         self.sums = np.zeros((partition.n_blocks, self.frontier.max_nodes, 3), np.int64)
 
-    cdef void gather(self, int kind) noexcept nogil:
-        """Weigh the LEARNERS; or take the FOLLOWERS to their leaves, and sum those left out."""
+    cdef void gather(self, int jobs) noexcept nogil:
         cdef int block, node, i
-        self.kind = kind
+        self.jobs = jobs
         run_tasks(gather_task, <void*>self, self.partition.n_blocks, self.partition.threads)
         for block in range(1, self.partition.n_blocks):
             for node in range(self.frontier.n_nodes):
@@ -39,24 +39,27 @@ cdef class Leaves:
                     self.sums[0, node, i] += self.sums[block, node, i]
 
     cdef void gather_block(self, int block) noexcept nogil:
-        cdef int node
-        cdef Py_ssize_t n_train = self.cells.n_train
+        cdef int node, plane
         cdef int64_t* sums
-        cdef RowList own
+        cdef RowList learners, followers
         for node in range(self.frontier.n_nodes):
-            sums, own = &self.sums[block, node, 0], self.partition.list_of(self.kind, block, node)[0]
+            sums = &self.sums[block, node, 0]
             sums[CELL] = sums[EXTRA] = sums[WEIGHT] = 0
             if self.frontier.nodes[node].left_child:
-                if self.kind == FOLLOWERS:
+                if self.jobs & FOLLOW:
                     self.partition.divide(FOLLOWERS, block, node)
-            elif self.kind == LEARNERS:
-                sums[WEIGHT] = own.size if self.weights is None else total(&self.weights[0], own)
-            elif self.partition.share < 1:
-                sums[CELL] = total(&self.cells.planes[0, 0], own)
-                if self.cells.is_refined:
-                    sums[EXTRA] = total(&self.cells.planes[1, 0], own)
-                sums[WEIGHT] = (count_under(n_train, own) if self.weights is None
-                                else total(&self.weights[0], own))
+                continue
+            learners = self.partition.list_of(LEARNERS, block, node)[0]
+            followers = self.partition.list_of(FOLLOWERS, block, node)[0]
+            if self.jobs & WEIGH:
+                sums[WEIGHT] = (learners.size if self.weights is None
+                                else total(&self.weights[0], learners))
+            if self.jobs & FOLLOW and self.partition.is_left_out:
+                sums[WEIGHT] = (count_under(self.cells.n_train, followers) if self.weights is None
+                                else total(&self.weights[0], followers))
+            for plane in range(1 + self.cells.is_refined if self.jobs & SUM else 0):
+                sums[plane] = (total(&self.cells.planes[plane, 0], learners)
+                               + total(&self.cells.planes[plane, 0], followers))
 
     def own_sums(self):
         return np.asarray(self.sums)[0, :self.frontier.n_nodes].flatten()
@@ -65,13 +68,13 @@ cdef class Leaves:
         np.asarray(self.sums)[0, :self.frontier.n_nodes] = totals.reshape(-1, 3)
 
     cdef void take_sums(self) noexcept nogil:
-        """Add what `gather` found to the nodes."""
+        """Give the nodes what `gather` found."""
         cdef int i
         cdef Node* nodes = self.frontier.nodes
         for i in range(self.frontier.n_nodes):
-            nodes[i].total.cell += self.sums[0, i, CELL]
-            nodes[i].total.extra += self.sums[0, i, EXTRA]
-            nodes[i].weight = self.sums[0, i, WEIGHT] + nodes[i].weight * (self.kind == FOLLOWERS)
+            nodes[i].weight = self.sums[0, i, WEIGHT] + (0 if self.jobs & WEIGH else nodes[i].weight)
+            if self.jobs & SUM:
+                nodes[i].total = Sum(self.sums[0, i, CELL], self.sums[0, i, EXTRA])
         self.frontier.sum_upwards()
 
     cdef void direct_gaps(self) noexcept nogil:

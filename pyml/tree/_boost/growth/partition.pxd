@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t
 
 from pyml.tree._boost.growth.binned cimport BinnedTable
 from pyml.tree._boost.growth.frontier cimport Frontier
@@ -22,13 +22,10 @@ cdef class Partition:
     cdef int n_blocks, threads
     cdef int32_t[:, ::1] buffers
     cdef RowList* lists
-    cdef const Py_ssize_t[::1] train_starts, block_starts
-    cdef uint8_t[::1] is_left_out
-    cdef Py_ssize_t first_row
-    cdef double share
-    cdef uint64_t seed
+    cdef const Py_ssize_t[::1] n_trains, block_starts
+    cdef const uint8_t* is_left_out
 
-    cdef void plant(self, double share, uint64_t seed) noexcept nogil
+    cdef void plant(self, const uint8_t* is_left_out) noexcept nogil
     cdef void plant_block(self, int block) noexcept nogil
     cdef void divide_batch(self) noexcept nogil
     cdef void divide(self, int kind, int block, int node) noexcept nogil

@@ -27,43 +27,38 @@ cdef class Partition:
 
     The LEARNERS choose the splits. The FOLLOWERS are the validation rows and those that sampling
     left out; they go through the finished tree. Children share their parent's stretch of the other
-    buffer. Row 0 here is row `first_row` of all shards.
+    buffer.
     """
 
-    def __init__(self, BinnedTable table, Frontier frontier, Py_ssize_t n_train,
-                 Py_ssize_t first_row, int threads):
-        self.table, self.frontier, self.first_row, self.threads = table, frontier, first_row, threads
+    def __init__(self, BinnedTable table, Frontier frontier, Py_ssize_t n_train, int threads):
+        self.table, self.frontier, self.threads = table, frontier, threads
         # A block should have many more rows than the tree has nodes.
         block_rows = max(BLOCK_ROWS, 16 * <Py_ssize_t>frontier.max_nodes)
         self.n_blocks = threads * (1 + table.n_rows // (threads * block_rows))
         steps = np.arange(self.n_blocks + 1)
         train = steps * n_train // self.n_blocks
         held = steps * (table.n_rows - n_train) // self.n_blocks
-        self.train_starts, self.block_starts = train, train + held
+        self.n_trains, self.block_starts = np.diff(train), train + held
         self.buffers = buffers = np.zeros((3, table.n_rows + LOOK_AHEAD), np.int32)
         buffers[ALL_ROWS, :table.n_rows] = np.concatenate([
             np.arange(starts[block], starts[block + 1], dtype=np.int32)
             for block in range(self.n_blocks) for starts in (train, n_train + held)])
-        self.is_left_out = np.ones(table.n_rows, np.uint8)
         self.lists = <RowList*>allocate(
             frontier.memory, 2 * self.n_blocks * (frontier.max_nodes * sizeof(RowList)))
 
-    cdef void plant(self, double share, uint64_t seed) noexcept nogil:
-        """Put the rows in the root. Each training row learns with the chance `share`."""
-        self.share, self.seed = share, seed
+    cdef void plant(self, const uint8_t* is_left_out) noexcept nogil:
+        """Put the rows in the root. Without flags, all training rows learn."""
+        self.is_left_out = is_left_out
         run_tasks(plant_task, <void*>self, self.n_blocks, self.threads)
 
     cdef void plant_block(self, int block) noexcept nogil:
-        cdef Py_ssize_t first = self.train_starts[block], start = self.block_starts[block]
-        cdef Py_ssize_t n_learners = self.train_starts[block + 1] - first
+        cdef Py_ssize_t start = self.block_starts[block], n_learners = self.n_trains[block]
         cdef Py_ssize_t size = self.block_starts[block + 1] - start
-        cdef int buffer = 0 if self.share < 1 else ALL_ROWS
+        cdef int buffer = 0 if self.is_left_out else ALL_ROWS
         cdef int32_t* rows = &self.buffers[buffer, start]
-        if self.share < 1:
-            kernels.draw_rows(self.seed, self.first_row + first, n_learners, self.share,
-                              &self.is_left_out[0] + first)
-            n_learners = kernels.divide_rows(&self.buffers[ALL_ROWS, start], size,
-                                             &self.is_left_out[0], &AS_GIVEN[0], &ORDERS[0], rows)
+        if self.is_left_out:
+            n_learners = kernels.divide_rows(&self.buffers[ALL_ROWS, start], size, self.is_left_out,
+                                             &AS_GIVEN[0], &ORDERS[0], rows)
         self.list_of(LEARNERS, block, 0)[0] = RowList(rows, n_learners, buffer)
         self.list_of(FOLLOWERS, block, 0)[0] = RowList(rows + n_learners, size - n_learners, buffer)
 

@@ -10,11 +10,26 @@ from numpy.typing import NDArray
 class TreeSettings:
     """Checked values. The penalties are in the units of the gradients and of the loss.
 
-    With `max_leaves`, the node with the greatest gain is split first. `subsample` is the share of
-    the rows that choose the splits, and `thin_large_tables` lowers it where rows are plenty.
-    `colsample` is the share of the features in a tree, and `colsample_bynode` the share of those in
-    a node. `directions` holds each column's monotone constraint. The columns on any path from the
-    root all lie in one row of `interactions`.
+    Attributes
+    ----------
+    max_leaves
+        With a limit, the node with the greatest gain is split first.
+    subsample
+        The share of the rows that choose the splits. All rows give the leaf values.
+    thin_large_tables
+        Lowers that share where rows are plenty.
+    sample_by_gradient
+        Rows with large gradients are likelier to be drawn, and count for less when they are.
+    max_thresholds
+        A tree tries only every second, fourth or eighth threshold of a feature that has more, from
+        a random start.
+    symmetric_share
+        The share of the trees in which all nodes of a level make the same numeric split. It applies
+        to trees of up to ten levels with no constraints but `min_child_weight`.
+    directions
+        Each column's monotone constraint.
+    interactions
+        Groups by columns. The columns on any path from the root all lie in one group.
     """
 
     max_depth: int = 6
@@ -26,7 +41,9 @@ class TreeSettings:
     gamma: float = 0.0
     subsample: float = 1.0
     thin_large_tables: bool = False
+    sample_by_gradient: bool = False
     colsample: float = 1.0
-    colsample_bynode: float = 1.0
+    max_thresholds: int = 255
+    symmetric_share: float = 0.0
     directions: NDArray[np.int8] | None = None
     interactions: NDArray[np.bool_] | None = None

@@ -9,6 +9,10 @@ from pyml.tree._boost.growth.frontier cimport Frontier
 from pyml.tree._boost.growth.gain cimport Rules, Split
 from pyml.tree._boost.growth.histograms cimport Histograms
 
+cdef enum:
+    GROUP_CELLS = 2048  # searched by one task; a pair's share of them fits the first-level cache
+    MAX_CUTS = GROUP_CELLS // 4  # a feature has eight entries or more, and two runs of cuts or fewer
+
 
 @cython.final
 cdef class Splitter:
@@ -17,15 +21,19 @@ cdef class Splitter:
     cdef Histograms histograms
     cdef FeatureSampler features
     cdef Rules rules
-    cdef int n_groups
-    cdef const Py_ssize_t[::1] group_starts
-    cdef int[::1] searched
+    cdef double evenness
+    cdef int n_groups, max_groups
+    cdef int[::1] group_starts, searched
     cdef uint8_t[:, ::1] allowed
     cdef uint32_t[:, ::1] ranks
     cdef Split* candidates
     cdef Cuts* cuts
 
+    cdef void plant(self, double evenness) noexcept nogil
     cdef int search(self) except -1 nogil
+    cdef void list_new_nodes(self) noexcept nogil
+    cdef void complete_group(self, int pair, int group) noexcept nogil
+    cdef void confirm_if_noise_parted(self, int left) noexcept nogil
     cdef bint can_split(self, int node) noexcept nogil
     cdef void search_pair(self, int pair, int group, int thread) noexcept nogil
     cdef void search_group(self, int place, int group, int thread) noexcept nogil

@@ -7,6 +7,7 @@ from pyml._core.parallel cimport allocate
 from pyml._core.random cimport random_below
 from pyml.tree._boost.growth.categories cimport list_sides, search_levels
 from pyml.tree._boost.growth.cells cimport Sum, low_half, minus
+from pyml.tree._boost.growth.features cimport Entries
 from pyml.tree._boost.growth.gain cimport (
     Histogram,
     Node,
@@ -26,12 +27,9 @@ from pyml.tree._boost.growth.workspace cimport run_tasks
 
 import numpy as np
 
-cdef enum:
-    GROUP_CELLS = 2048  # searched by one task; a pair's share of them fits the first-level cache
-    MAX_CUTS = GROUP_CELLS // 4  # a feature has eight cells or more, and two runs of cuts or fewer
-
 # By chance a cut gains about one variance. Where none gains this share of it, the data are balanced.
 cdef double BALANCED = 1e-4
+cdef double WILD = 100  # a ratio of variances, or of rows, that chance does not reach
 
 
 @cython.final
@@ -41,38 +39,69 @@ cdef class Splitter:
     def __init__(self, Histograms histograms):
         self.histograms, self.table, self.features = histograms, histograms.table, histograms.features
         self.frontier = histograms.partition.frontier
-        groups = np.asarray(self.table.offsets[:self.table.n_features]) // GROUP_CELLS
-        self.group_starts = np.append(np.unique(groups, return_index=True)[1], len(groups))
-        self.n_groups = len(self.group_starts) - 1
-        n_places, memory = 2 * self.frontier.batch_size, self.frontier.memory
+        self.max_groups = self.table.n_cells // GROUP_CELLS + 1
+        self.group_starts = np.zeros(self.max_groups + 1, np.intc)
+        n_places, memory = 2 * self.frontier.max_batch, self.frontier.memory
         self.searched = np.empty(n_places, np.intc)
         self.allowed = np.ones((n_places, self.table.n_features), np.uint8)
-        self.ranks = np.empty((histograms.threads, 2 * np.max(self.table.counts) + 16), np.uint32)
-        self.candidates = <Split*>allocate(memory, n_places * self.n_groups * sizeof(Split))
+        self.ranks = np.zeros((histograms.threads, 2 * np.max(self.table.counts) + 16), np.uint32)
+        self.candidates = <Split*>allocate(memory, n_places * self.max_groups * sizeof(Split))
         self.cuts = <Cuts*>allocate(memory, histograms.threads * MAX_CUTS * sizeof(Cuts))
+
+    cdef void plant(self, double evenness) noexcept nogil:
+        """Cut the list of the tree's features into groups."""
+        cdef int i, offset, first_offset = 0
+        self.n_groups, self.evenness = 1, evenness
+        for i in range(self.features.n_in_tree):
+            offset = self.features.entries[self.features.chosen[i]].offset
+            if offset >= first_offset + GROUP_CELLS:
+                self.group_starts[self.n_groups], first_offset = i, offset
+                self.n_groups += 1
+        self.group_starts[self.n_groups] = self.features.n_in_tree
 
     cdef int search(self) except -1 nogil:
         """Complete the new histograms. Nodes that find a split join the frontier."""
-        cdef int pair, place, node, built, derived, n_pairs = self.histograms.n_pairs
-        for pair in range(n_pairs):
-            built, derived = self.histograms.built[pair], self.histograms.derived[pair]
-            self.searched[2 * pair] = min(built, derived)
-            self.searched[2 * pair + 1] = max(built, derived)
-            if self.histograms.keeps_squares:
-                self.histograms.complete(pair, self.table.n_cells, self.table.n_cells + 8)
-        for place in range(2 * n_pairs):
-            node = self.searched[place]
-            if node > 0 and not self.can_split(node):
-                self.histograms.release(node)
-                self.searched[place] = -1
-            elif node >= 0 and self.features.varies_by_node:
-                self.features.draw_for_node(self.frontier.nodes, node, &self.allowed[place, 0])
+        cdef int place, n_pairs = self.histograms.n_pairs
+        self.list_new_nodes()
         run_tasks(search_task, <void*>self, n_pairs * self.n_groups, self.histograms.threads)
         for place in range(2 * n_pairs):
             if self.searched[place] >= 0:
                 self.choose(place)
         self.histograms.n_pairs = 0
         return 0
+
+    cdef void list_new_nodes(self) noexcept nogil:
+        """`searched` gets the node in each place, or -1 where there is none that can split."""
+        cdef int pair, place, node, built, derived
+        for pair in range(self.histograms.n_pairs):
+            built, derived = self.histograms.built[pair], self.histograms.derived[pair]
+            self.searched[2 * pair] = min(built, derived)
+            self.searched[2 * pair + 1] = max(built, derived)
+            self.histograms.complete_squares(pair)
+            if built:
+                self.confirm_if_noise_parted(min(built, derived))
+        for place in range(2 * self.histograms.n_pairs):
+            node = self.searched[place]
+            if node > 0 and not self.can_split(node):
+                self.histograms.release(node)
+                self.searched[place] = -1
+            elif node >= 0 and self.features.interactions is not None:
+                self.features.mark_allowed(self.frontier.nodes, node, &self.allowed[place, 0])
+
+    cdef void confirm_if_noise_parted(self, int left) noexcept nogil:
+        """Keep a tentative split that has parted a few wild rows, among many, from the rest.
+
+        Their noise was all that made it doubtful, and their pull on the leaf's value hides what
+        the other rows could show below it.
+        """
+        cdef Node* parent = &self.frontier.nodes[self.frontier.nodes[left].parent]
+        if parent.split.evidence >= 0 or self.evenness > 1 / WILD:
+            return
+        cdef int loud = left + (self.noise_of(left + 1).variance > self.noise_of(left).variance)
+        cdef Noise noise = self.noise_of(loud)
+        if (noise.variance > WILD * self.noise_of(2 * left + 1 - loud).variance
+                and hessian_of(self.frontier.nodes[loud].total) > WILD * noise.row_hessian):
+            parent.split.evidence = INFINITY
 
     cdef bint can_split(self, int node) noexcept nogil:
         cdef Sum total = self.frontier.nodes[node].total
@@ -81,13 +110,17 @@ cdef class Splitter:
                 and low_half(total.extra) >= 2 * self.rules.least_count
                 and (self.histograms.is_shard or self.histograms.partition.count(node) > 1))
 
+    cdef void complete_group(self, int pair, int group) noexcept nogil:
+        cdef const Entries* entries = self.features.entries
+        cdef int stop = self.features.n_entries
+        if group + 1 < self.n_groups:
+            stop = entries[self.features.chosen[self.group_starts[group + 1]]].offset
+        self.histograms.complete(pair, entries[self.features.chosen[self.group_starts[group]]].offset,
+                                 stop)
+
     cdef void search_pair(self, int pair, int group, int thread) noexcept nogil:
-        cdef int feature, place
-        for feature in (&self.features.chosen[0])[
-                self.features.n_before[self.group_starts[group]]:
-                self.features.n_before[self.group_starts[group + 1]]]:
-            self.histograms.complete(pair, self.table.offsets[feature],
-                                     self.table.offsets[feature + 1])
+        cdef int place
+        self.complete_group(pair, group)
         for place in range(2 * pair, 2 * pair + 2):
             if self.searched[place] >= 0:
                 self.search_group(place, group, thread)
@@ -101,17 +134,15 @@ cdef class Splitter:
         cdef bint is_plain = not (self.rules.lasso or self.histograms.cells.is_refined
                                   or node.lower > -INFINITY or node.upper < INFINITY)
         best.gain = -INFINITY
-        for feature in (&self.features.chosen[0])[
-                self.features.n_before[self.group_starts[group]]:
-                self.features.n_before[self.group_starts[group + 1]]]:
+        for feature in self.features.chosen[self.group_starts[group]:self.group_starts[group + 1]]:
             if not self.allowed[place, feature]:
                 continue
             if self.table.is_categorical[feature]:
                 search_levels(self.levels_of(number, feature, thread), node, self.noise_of(number),
                               self.frontier.has_room_below(number, 2), &self.rules, best)
                 continue
-            n_new = list_cuts(histogram, feature, self.table.offsets[feature],
-                              self.table.counts[feature], node, &self.rules, cuts + n_cuts)
+            n_new = list_cuts(histogram, feature, &self.features.entries[feature], node,
+                              &self.rules, cuts + n_cuts)
             if is_plain and not self.frontier.directions[feature]:
                 n_cuts += n_new
                 continue
@@ -136,29 +167,33 @@ cdef class Splitter:
             self.histograms.release(number)
             return 0
         cdef int feature = node.split.feature
+        if self.histograms.keeps_squares:
+            node.split.evidence /= max(self.noise_of(number).variance, 1e-30)
         if self.table.is_categorical[feature]:
             node.split.sides = self.frontier.sides.size
             list_sides(self.levels_of(number, feature, 0), node, &self.rules,
                        self.frontier.sides.extend(self.table.counts[feature]))
         else:
-            place_threshold(self.histograms.of(number), self.table.offsets[feature],
+            place_threshold(self.histograms.of(number), &self.features.entries[feature],
                             self.table.counts[feature], node)
         self.frontier.push(number)
         return 0
 
     cdef void break_symmetry(self, int place) noexcept nogil:
         """Where the gradients vary but no cut sees it, as in XOR, a random one is tentative."""
-        cdef int feature, last_bin, n_seen = 0, number = self.searched[place]
+        cdef int feature, entry, n_seen = 0, number = self.searched[place]
         cdef Node* node = &self.frontier.nodes[number]
         cdef Histogram histogram = self.histograms.of(number)
         cdef double mean = gradient_of(node.total, &self.rules) / max(hessian_of(node.total), 1)
         cdef double excess, limit = -1
         cdef Sum left, before, up_to
         cdef Split drawn = node.split
-        for feature in (&self.features.chosen[0])[:self.features.n_in_tree]:
+        cdef const Entries* entries
+        for feature in self.features.chosen[:self.features.n_in_tree]:
             up_to = Sum(0, 0)
-            for last_bin in range(self.table.counts[feature] * self.allowed[place, feature]):
-                before, up_to = up_to, sum_up_to(histogram, self.table.offsets[feature] + last_bin)
+            entries = &self.features.entries[feature]
+            for entry in range(entries.count * self.allowed[place, feature]):
+                before, up_to = up_to, sum_up_to(histogram, entries.offset + entry)
                 left = minus(up_to, before) if self.table.is_categorical[feature] else up_to
                 if not (up_to.cell != before.cell and can_be_leaf(left, &self.rules)
                         and can_be_leaf(minus(node.total, left), &self.rules)):
@@ -170,8 +205,8 @@ cdef class Splitter:
                     return
                 n_seen += 1
                 if random_below(~node.seed, n_seen, n_seen) == 0:  # reservoir sampling
-                    drawn.gain, drawn.left, drawn.feature, drawn.bin = 0, left, feature, last_bin
-        drawn.missing_right = False
+                    drawn.gain, drawn.left, drawn.feature, drawn.bin = 0, left, feature, entry
+        drawn.missing_right, drawn.evidence = False, 0
         node.split = drawn
 
     cdef Noise noise_of(self, int node) noexcept nogil:
@@ -188,7 +223,7 @@ cdef class Splitter:
                      row_hessian)
 
     cdef Levels levels_of(self, int node, int feature, int thread) noexcept nogil:
-        return Levels(self.histograms.of(node), feature, self.table.offsets[feature],
+        return Levels(self.histograms.of(node), feature, self.features.entries[feature].offset,
                       self.table.counts[feature], &self.ranks[thread, 0])
 
 

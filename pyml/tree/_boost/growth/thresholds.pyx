@@ -4,13 +4,15 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from pyml._core.simd.dispatch cimport kernels
-from pyml.tree._boost.growth.cells cimport Sum, low_half, minus
+from pyml.tree._boost.growth.cells cimport low_half, minus
+from pyml.tree._boost.growth.features cimport last_bin_of
 from pyml.tree._boost.growth.gain cimport children_score, is_worthwhile, own_score, sum_up_to
 
 
-cdef int list_cuts(Histogram histogram, int32_t feature, int32_t offset, int32_t n_bins,
-                   const Node* node, const Rules* rules, Cuts* out) noexcept nogil:
+cdef int list_cuts(Histogram histogram, int feature, const Entries* entries, const Node* node,
+                   const Rules* rules, Cuts* out) noexcept nogil:
     """A feature's thresholds with any missing values on the right, then with them on the left."""
+    cdef int offset = entries.offset, n_bins = entries.count
     cdef int i, count = 1 + (histogram.cells[offset] != 0)
     cdef int64_t missing
     for i in range(count):
@@ -34,16 +36,17 @@ cdef inline int bins_under(const int64_t* extras, int n_bins, int64_t n_rows) no
     return first + (low_half(extras[first]) < n_rows)
 
 
-cdef inline Sum left_of(Histogram histogram, const Cuts* cuts, int last_bin) noexcept nogil:
-    cdef Sum left = sum_up_to(histogram, cuts.offset + last_bin)
+cdef Sum left_of(Histogram histogram, const Cuts* cuts, int last_entry) noexcept nogil:
+    cdef Sum left = sum_up_to(histogram, cuts.offset + last_entry)
     return minus(left, sum_up_to(histogram, cuts.offset)) if cuts.missing_right else left
 
 
 cdef void search_plain(Histogram histogram, const Cuts* cuts, int n_cuts, const Node* node,
                        const Rules* rules, Split* best) noexcept nogil:
     """Without lasso, bounds or fine gradients, a vector kernel can pick the winner."""
-    cdef Py_ssize_t found = kernels.best_cut(histogram.cells, cuts, n_cuts, node.total.cell,
-                                             rules.ridge, rules.least_hessian)
+    cdef float gain
+    cdef Py_ssize_t found = kernels.best_cut(&histogram.cells, &node.total.cell, 1, cuts, n_cuts,
+                                             rules.ridge, rules.least_hessian, &gain)
     if found >= 0:
         consider(histogram, &cuts[found // 256], found % 256, 0, node, rules, best)
 
@@ -52,7 +55,7 @@ cdef void search_constrained(Histogram histogram, const Cuts* cuts, int directio
                              const Rules* rules, Split* best) noexcept nogil:
     cdef int i, found = -1
     cdef double children, top = -INFINITY
-    cdef int64_t before = 0
+    cdef int64_t before = histogram.cells[cuts.offset]  # the gaps never go left alone
     for i in range(cuts.start, cuts.stop):
         if histogram.cells[cuts.offset + i] != before:
             before = histogram.cells[cuts.offset + i]
@@ -63,28 +66,30 @@ cdef void search_constrained(Histogram histogram, const Cuts* cuts, int directio
         consider(histogram, cuts, found, direction, node, rules, best)
 
 
-cdef void consider(Histogram histogram, const Cuts* cuts, int last_bin, int direction,
+cdef void consider(Histogram histogram, const Cuts* cuts, int last_entry, int direction,
                    const Node* node, const Rules* rules, Split* best) noexcept nogil:
-    cdef Sum left = left_of(histogram, cuts, last_bin)
+    cdef Sum left = left_of(histogram, cuts, last_entry)
     cdef double own = own_score(node, rules)
     cdef double gain = children_score(left, direction, node, rules) - own
     if gain > best.gain and is_worthwhile(gain, own, rules):
-        best.gain, best.left, best.feature, best.bin = gain, left, cuts.feature, last_bin
-        best.missing_right = cuts.missing_right
+        best.gain, best.left, best.feature, best.bin = gain, left, cuts.feature, last_entry
+        best.missing_right, best.evidence = cuts.missing_right, gain
 
 
-cdef void place_threshold(Histogram histogram, int offset, int n_bins, Node* node) noexcept nogil:
-    """Move the node's threshold to the middle of the empty bins that follow it."""
+cdef void place_threshold(Histogram histogram, const Entries* entries, int n_bins,
+                          Node* node) noexcept nogil:
+    """Turn the split's last entry into a bin, in the middle of the empty ones that follow."""
     cdef Split* split = &node.split
-    cdef const int64_t* cells = histogram.cells + offset
+    cdef const int64_t* cells = histogram.cells + entries.offset
     cdef int last = split.bin
     split.saw_missing = cells[0] != 0
-    while last + 1 < n_bins and cells[last + 1] == cells[split.bin]:
+    while last + 1 < entries.count and cells[last + 1] == cells[split.bin]:
         last += 1
-    if last + 1 == n_bins or cells[split.bin] == cells[0]:
+    if last + 1 == entries.count or cells[split.bin] == cells[0]:
         # A split between all values and the gaps must also hold for values not seen here.
         if not split.missing_right:
             split.left = minus(node.total, split.left)
         split.bin, split.missing_right = n_bins - 1, True
     else:
-        split.bin = (split.bin + last) // 2
+        split.bin = (last_bin_of(entries, split.bin, n_bins)
+                     + last_bin_of(entries, last, n_bins)) // 2

@@ -1,6 +1,7 @@
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 
-from pyml.tree._boost.growth.binned cimport MAX_TILE_WIDTH, BinnedTable
+from pyml.tree._boost.growth.binned cimport MAX_TILE_WIDTH
+from pyml.tree._boost.growth.features cimport FeatureSampler
 from pyml.tree._boost.growth.partition cimport RowList
 
 cdef enum:
@@ -14,5 +15,5 @@ cdef struct Rows:
     Py_ssize_t n_lists, stride
 
 
-cdef void fill_tile(BinnedTable table, int tile, const int32_t* features, int n_features, Rows rows,
-                    const int64_t* cells, int64_t* scratch, int64_t* histogram) noexcept nogil
+cdef void fill_tile(FeatureSampler features, int tile, Rows rows, const int64_t* cells,
+                    int64_t* scratch, int64_t* histogram) noexcept nogil

@@ -1,10 +1,12 @@
 """Sums the cells of some rows into cumulative histograms, one tile of features at a time."""
 
-from libc.stdint cimport uint8_t, uint16_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t
 from libc.string cimport memset
 
 from pyml._core.parallel cimport prefetch
 from pyml._core.simd.dispatch cimport kernels
+from pyml.tree._boost.growth.binned cimport BinnedTable
+from pyml.tree._boost.growth.features cimport Entries
 from pyml.tree._boost.growth.partition cimport LOOK_AHEAD
 
 
@@ -15,28 +17,35 @@ cdef struct Columns:
     int32_t[MAX_TILE_WIDTH] places
 
 
-cdef void fill_tile(BinnedTable table, int tile, const int32_t* features, int n_features, Rows rows,
-                    const int64_t* cells, int64_t* scratch, int64_t* histogram) noexcept nogil:
-    """Write the histograms of the listed features. `scratch` is zero before and after."""
-    cdef Py_ssize_t i, feature, first = table.tile_starts[tile]
+cdef void fill_tile(FeatureSampler features, int tile, Rows rows, const int64_t* cells,
+                    int64_t* scratch, int64_t* histogram) noexcept nogil:
+    """Write the entries of the tile's chosen features. For dense rows, `scratch` must be zero."""
+    cdef Py_ssize_t i, feature, first = features.table.tile_starts[tile]
+    cdef Py_ssize_t stop = features.table.tile_starts[tile + 1]
     cdef Columns columns
-    if table.is_sparse:
-        fill_sparse(table, features, n_features, rows, cells, histogram)
+    if features.table.is_sparse:
+        fill_sparse(features, rows, cells, scratch, histogram)
         return
-    columns.bins, columns.count = &table.tiles[first * table.n_rows], 0
-    columns.width = table.tile_starts[tile + 1] - first
-    for feature in features[:n_features]:
-        if table.is_wide(feature):
-            fill_wide(table, feature, rows, cells, histogram + table.offsets[feature])
+    columns.bins, columns.width = &features.table.tiles[first * features.table.n_rows], stop - first
+    columns.count = 0
+    for feature in features.chosen[features.n_before[first]:features.n_before[stop]]:
+        if features.table.is_wide(feature):
+            add_wide(features.table.wide_bins(feature), rows, cells, scratch)
+            move_out(features, feature, scratch, histogram)
         else:
             columns.places[columns.count] = feature - first
             columns.count += 1
     for i in range(rows.n_lists if columns.count else 0):
         add_dense(&columns, rows.lists[i * rows.stride], cells, scratch)
     for i in range(columns.count):
-        feature = first + columns.places[i]
-        kernels.cumulate_cells(scratch + i * TILE_STRIDE, table.counts[feature],
-                               histogram + table.offsets[feature])
+        move_out(features, first + columns.places[i], scratch + i * TILE_STRIDE, histogram)
+
+
+cdef inline void move_out(FeatureSampler features, Py_ssize_t feature, int64_t* bin_sums,
+                          int64_t* histogram) noexcept nogil:
+    cdef const Entries* entries = &features.entries[feature]
+    kernels.cumulate_cells(bin_sums, features.table.counts[feature], entries.stride, entries.phase,
+                           histogram + entries.offset)
 
 
 cdef void add_dense(const Columns* columns, RowList own, const int64_t* cells,
@@ -85,34 +94,38 @@ cdef inline void add_unrolled(Py_ssize_t remainder, const Columns* columns, RowL
             (out + j * TILE_STRIDE)[bins[places[j]]] += cell
 
 
-cdef void fill_wide(BinnedTable table, Py_ssize_t feature, Rows rows, const int64_t* cells,
-                    int64_t* histogram) noexcept nogil:
-    cdef const uint16_t* bins = table.wide_bins(feature)
+cdef void add_wide(const uint16_t* bins, Rows rows, const int64_t* cells,
+                   int64_t* scratch) noexcept nogil:
     cdef Py_ssize_t i, row
-    memset(histogram, 0, (table.offsets[feature + 1] - table.offsets[feature]) * sizeof(int64_t))
     for i in range(rows.n_lists):
         for row in rows.lists[i * rows.stride].rows[:rows.lists[i * rows.stride].size]:
-            histogram[bins[row]] += cells[row]
-    kernels.cumulate_cells(histogram, table.counts[feature], histogram)
+            scratch[bins[row]] += cells[row]
 
 
-cdef void fill_sparse(BinnedTable table, const int32_t* features, int n_features, Rows rows,
-                      const int64_t* cells, int64_t* histogram) noexcept nogil:
+cdef void fill_sparse(FeatureSampler features, Rows rows, const int64_t* cells, int64_t* scratch,
+                      int64_t* histogram) noexcept nogil:
     """The bin of zero gets whatever the stored values leave of the total."""
-    cdef const int32_t* row_cells = &table.row_cells[0]
-    cdef Py_ssize_t i, row, feature, entry
-    cdef int64_t cell, unstored, total = 0
+    cdef int64_t cell, unstored, total = add_stored(features.table, rows, cells, scratch)
     cdef int64_t* own
-    memset(histogram, 0, table.n_cells * sizeof(int64_t))
+    cdef Py_ssize_t feature
+    for feature in features.chosen[:features.n_in_tree]:
+        own, unstored = scratch + features.table.offsets[feature], total
+        for cell in own[:features.table.counts[feature]]:
+            unstored -= cell
+        own[features.table.zero_bins[feature]] += unstored
+        move_out(features, feature, own, histogram)
+
+
+cdef int64_t add_stored(BinnedTable table, Rows rows, const int64_t* cells,
+                        int64_t* scratch) noexcept nogil:
+    cdef const int32_t* row_cells = &table.row_cells[0]
+    cdef Py_ssize_t i, row, place
+    cdef int64_t cell, total = 0
+    memset(scratch, 0, table.n_cells * sizeof(int64_t))
     for i in range(rows.n_lists):
         for row in rows.lists[i * rows.stride].rows[:rows.lists[i * rows.stride].size]:
             cell = cells[row]
             total += cell
-            for entry in row_cells[table.row_starts[row]:table.row_starts[row + 1]]:
-                histogram[entry] += cell
-    for feature in features[:n_features]:
-        own, unstored = histogram + table.offsets[feature], total
-        for cell in own[:table.counts[feature]]:
-            unstored -= cell
-        own[table.zero_bins[feature]] += unstored
-        kernels.cumulate_cells(own, table.counts[feature], own)
+            for place in row_cells[table.row_starts[row]:table.row_starts[row + 1]]:
+                scratch[place] += cell
+    return total

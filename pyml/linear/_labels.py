@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Codes, Floats, for_many_passes
-from pyml._data import check_labels, encode_labels
+from pyml._data import Labels, check_labels, encode_labels
 from pyml._source import Block, Blocks
 
 
@@ -47,8 +47,12 @@ def _with_labels(block: Block) -> Block:
 def _with_codes(
     block: Block, labels: NDArray[Any], codes: Codes, factors: Floats | None
 ) -> Block | None:
-    positions, weights = block.y.codes_among(labels, "y", "an earlier pass"), block.weights
+    (own_labels, own_codes), weights = block.y, block.weights
+    positions = Labels(own_labels, np.arange(len(own_labels), dtype=np.int32)).codes_among(
+        labels, "y", "an earlier pass"
+    )
     if factors is not None:
-        weights = factors[positions] * (1 if weights is None else weights)
-    block = block._replace(X=for_many_passes(block.X), y=codes.take(positions), weights=weights)
+        weights = factors[positions].take(own_codes) * (1 if weights is None else weights)
+    y = codes[positions].take(own_codes)
+    block = block._replace(X=for_many_passes(block.X), y=y, weights=weights)
     return block if block.has_weight else None

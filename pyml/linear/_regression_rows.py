@@ -105,7 +105,7 @@ class SummarizedRows(NamedTuple):
         problem = LeastSquaresProblem(statistics, settings.fit_intercept, self.threads)
         solution = solve(problem, settings.regularizer, start, settings.options)
         variances = statistics.gram.diagonal()[statistics.n_features :].tolist()
-        if self.n_targets == 1:
+        if len(variances) == 1:
             errors = [2 * solution.mean_loss]
         else:
             errors = statistics.squared_errors(solution.coef, solution.intercept).tolist()

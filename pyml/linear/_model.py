@@ -13,7 +13,7 @@ from pyml._core.threads import thread_count
 from pyml._data import Columns, check_features, check_weights
 from pyml._errors import require_finite
 from pyml._linalg import RowStep, StoreScores, make_design
-from pyml._source import Block, Source, in_memory
+from pyml._source import Block, Source, computed, in_memory
 from pyml._state import Fitted, Snapshot
 from pyml.linear._history import History
 from pyml.linear._problem import RowProblem, evaluate_objective
@@ -132,6 +132,7 @@ class LinearModel(LinearParameters, Estimator, ABC):
         self, X: Data, y: Data, sample_weight: Data, state: LinearState | None
     ) -> tuple[Block, Columns]:
         """Numeric rows in memory, with the columns of the state or else with their own."""
+        X, y, sample_weight = computed(X, y=y, sample_weight=sample_weight)
         matrix, names = check_features(X) if state is None else (self._encode(X, state), None)
         columns = Columns(matrix.shape[1], names) if state is None else state.columns
         weights = check_weights(sample_weight, matrix.shape[0])

@@ -74,3 +74,13 @@ def test_logistic_refusals(rng):
         RereLogisticRegression().fit(X[:, [0, 1, 2, 3, 4, 0]], y).summary()
     with pytest.raises(ValueError, match=r"summary\(X=X, y=y\)"):
         RereLogisticRegression().partial_fit(X, y).summary()
+
+
+def test_nearly_equal_columns_keep_their_errors(rng):
+    start, duration = 1.7e9 + rng.uniform(0, 3e7, 2000), rng.normal(10, 3, 2000)
+    y = duration + 2 * rng.logistic(size=2000) > 10
+    by_end, by_duration = (
+        RereLogisticRegression().fit(np.column_stack([start, second]), y).summary().std_error[-1]
+        for second in (start + duration, duration)
+    )
+    assert by_end == pytest.approx(by_duration, rel=1e-5)

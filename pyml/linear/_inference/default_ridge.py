@@ -12,8 +12,7 @@ from scipy import special
 from pyml._core.arrays import Floats, Indices
 from pyml._linalg import make_design
 from pyml.linear._inference.column_sizes import typical_sizes
-from pyml.linear._inference.sample_size import SampleSize
-from pyml.linear._problem import Regularizer, RowBlock, RowProblem, Rows
+from pyml.linear._problem import Regularizer, RowProblem, Rows
 from pyml.linear._solvers import SolverOptions, Start, solve
 
 SAMPLED_VALUES, FEWEST_SAMPLED_ROWS = 2**20, 2000  # so that the search takes about a second at most
@@ -37,12 +36,8 @@ def choose_ridge(problem: RowProblem) -> tuple[float, Floats | None]:
     squared_sizes = unit**2 * (1.0 if factors is None else factors)
 
     groups = _groups(rows, problem.centre, np.sqrt(squared_sizes))
-    n_groups = int(groups.max()) + 1
-    if size >= n_rows and n_groups < max(len(groups), len(problem.centre)):
-        count = n_sampled = float(n_groups)  # so that a copy counts as a weight would
-    else:
-        count = SampleSize(*problem.total(_weight_sums)).effective_rows
-        n_sampled = count * min(size / n_rows, 1)
+    n_sampled = int(groups.max()) + 1
+    count = n_sampled if size >= n_rows else problem.columns.n_counted
     ridge = squared_sizes / (n_sampled * (1 - 1 / N_FOLDS))
     return _best_precision(rows, groups, problem, ridge) / count * unit**2, factors
 
@@ -128,7 +123,3 @@ def _best_precision(
         if precision != FIRST_PRECISION:
             break
     return precision
-
-
-def _weight_sums(block: RowBlock) -> tuple[float, float, float]:
-    return SampleSize.sums(block.rows.full_weights())

@@ -9,7 +9,7 @@ import numpy as np
 from pyml._core.arrays import Floats
 from pyml._linalg import make_design
 from pyml._moments.sufficient import SufficientStatistics
-from pyml._moments.triangle import Triangle, solve_upper
+from pyml._moments.triangle import Triangle
 from pyml._source import Block, Blocks
 from pyml._state import Record, record
 from pyml.linear._inference.sample_size import SampleSize
@@ -173,13 +173,13 @@ def _squared_errors(statistics: SufficientStatistics, coef: Floats, has_intercep
 def _inverse_root(
     statistics: SufficientStatistics, triangle: Triangle, centred: bool
 ) -> InverseRoot:
-    """With H = R'R, the columns of R^-1. Dependent columns of X are left out."""
-    p, rank = statistics.n_features, triangle.rank
-    inverse = solve_upper(triangle.rows[:, :rank], np.eye(rank))
-    directions = np.zeros((rank + centred, 1, p + 1))
-    directions[:rank, 0, triangle.order[:rank]] = inverse.T / triangle.scale[:rank]
-    directions[rank:, 0, p] = 1
-    return InverseRoot(directions, statistics.mean[:p] * centred, centred)
+    p = statistics.n_features
+    root = InverseRoot.of(triangle, np.arange(p + 1)[None] < p, statistics.mean[:p] * centred)
+    if not centred:
+        return root
+    # The score at the mean is independent of the weights, and has the curvature 1.
+    directions = np.concatenate([root.directions, np.eye(1, p + 1, p)[None]])
+    return InverseRoot(directions, root.centre, True)
 
 
 def _middle(root: InverseRoot, moments: SufficientStatistics) -> Floats:

@@ -1,24 +1,25 @@
 """Standard errors of logistic regression. With many classes, terms are odds against the first."""
 
+from functools import partial
 from typing import Annotated, Any, Self
 
 import numpy as np
 
 from pyml._core.arrays import Floats
 from pyml._core.threads import own_threads
-from pyml._linalg.blas import pivoted_cholesky
-from pyml._moments.triangle import solve_upper
+from pyml._moments.triangle import triangularize
 from pyml._state import Record, record
 from pyml.linear._inference.sample_size import SampleSize
 from pyml.linear._inference.sandwich import InverseRoot
 from pyml.linear._inference.summary import Refusal, Summary
 from pyml.linear._problem import RowBlock, RowProblem
 from pyml.linear._problem.curvature import Curvature, Mask
+from pyml.linear._problem.hessian import Hessian
 
 MAX_TERMS = 10_000  # 800 MB for the Hessian
 # A fit takes the exact Hessian unasked only where that costs less than the fit itself.
 ALWAYS_KEPT_TERMS, MAX_KEPT_TERMS, KEPT_COST = 256, 1024, 4e9
-ROUNDED_PIVOT = 1e-12  # of a unit diagonal, which leaves the standard errors four digits
+GRAM_NOISE = 1e-6  # a smaller residual of a column has under four digits in a stored Hessian
 MAX_NEWTON_STEP = 0.01  # in log odds; from farther off, the Hessian is not that of the optimum
 MAX_LEVERAGE = 0.99  # a row that is nearer to 1 all but separates a class
 
@@ -47,7 +48,9 @@ class LogisticInference(Record):
         if chosen.sum() > MAX_TERMS:
             return Refusal(f"summary() takes up to {MAX_TERMS:,} terms, not {chosen.sum():,}.")
         mean_loss, gradient, hessian, *counts = problem.total(_derivatives, theta, chosen)
-        root = _inverse_root(hessian, chosen, problem.centre, problem.threads)
+        measure = partial(problem.sum_curvature, Curvature.products, theta, None, chosen)
+        placed = chosen, problem.centre, problem.noise, problem.threads
+        root = inverse_root(Hessian(hessian, measure), *placed)
         if isinstance(root, Refusal):
             return root
         directions, sets = root.directions[:, chosen], chosen.any(axis=1)
@@ -67,7 +70,8 @@ class LogisticInference(Record):
         chosen[:, -1] = kept["has_intercept"]
         hessian = np.array(kept["hessian"], np.float64).reshape(chosen.sum(), chosen.sum())
         with own_threads(1) as threads, np.errstate(all="ignore"):
-            root = _inverse_root(hessian, chosen, kept["frame"]["centre"], threads)
+            measured = Hessian(hessian, lambda V: (V @ hessian, V @ hessian @ V.T))
+            root = inverse_root(measured, chosen, kept["frame"]["centre"], GRAM_NOISE, threads)
             if isinstance(root, Refusal):
                 return root
             # Along a separating direction, Newton's step stays long however small the gradient.
@@ -106,21 +110,17 @@ def _derivatives(block: RowBlock, theta: Floats, chosen: Mask) -> tuple[Any, ...
     return value, gradient, hessian, *SampleSize.sums(block.rows.full_weights())
 
 
-def _inverse_root(
-    hessian: Floats, chosen: Mask, centre: Floats, threads: int
+def inverse_root(
+    hessian: Hessian, chosen: Mask, centre: Floats, noise: float, threads: int
 ) -> InverseRoot | Refusal:
-    """With H = R'R, the columns of R^-1."""
-    size = len(hessian)
-    scale = np.sqrt(np.where(hessian.diagonal() > 0, hessian.diagonal(), 1))
-    factor = np.ascontiguousarray(hessian / scale / scale[:, None])
-    rank, order, _ = pivoted_cholesky(factor, size, ROUNDED_PIVOT, threads)
-    outputs, columns = (positions[order] for positions in np.nonzero(chosen))
-    if rank < size:
-        reason = "is constant, a combination of other columns, or separates classes; drop it"
-        return Refusal(reason, min(int(columns[rank]), len(centre) - 1))
-    directions = np.zeros((size, *chosen.shape))
-    directions[:, outputs, columns] = solve_upper(factor, np.eye(size)).T / scale[order]
-    return InverseRoot(directions, centre, bool(chosen[-1, -1]))
+    assert hessian.measure is not None
+    size = len(hessian.matrix)
+    triangle = triangularize(hessian.matrix, size, hessian.measure, noise, threads)
+    if triangle.rank == size:
+        return InverseRoot.of(triangle, chosen, centre)
+    column = int(np.nonzero(chosen)[1][triangle.order[triangle.rank]])
+    reason = "is constant, a combination of other columns, or separates classes; drop it"
+    return Refusal(reason, min(column, len(centre) - 1))
 
 
 def _gradient_products(block: RowBlock, root: InverseRoot, theta: Floats, chosen: Mask) -> Floats:

@@ -5,12 +5,14 @@ With H the Hessian of the mean loss, and g_i and h_i the gradient and the levera
     covariance = H^-1 M H^-1,    M = sum g_i g_i' / (1 - h_i)^2
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from pyml._core.arrays import Floats, Indices
 from pyml._linalg import Design
+from pyml._moments.triangle import Triangle, solve_upper
+from pyml.linear._problem.curvature import Mask
 
 N_PROBES = 8  # an estimate from so many is 60 times too low for one row in a million
 ESTIMATED_LEVERAGE = 0.005  # below this, a row's correction is under 1%
@@ -26,6 +28,16 @@ class InverseRoot(NamedTuple):
     directions: Floats
     centre: Floats
     has_intercept: bool
+
+    @classmethod
+    def of(cls, triangle: Triangle, chosen: Mask, centre: Floats) -> Self:
+        """With H = R'R in the chosen entries, the columns of R^-1. Dependent ones are left out."""
+        rank = triangle.rank
+        outputs, columns = (positions[triangle.order[:rank]] for positions in np.nonzero(chosen))
+        directions = np.zeros((rank, *chosen.shape))
+        inverse = solve_upper(triangle.rows[:, :rank], np.eye(rank))
+        directions[:, outputs, columns] = inverse.T / triangle.scale[:rank]
+        return cls(directions, centre, bool(chosen[-1, -1]))
 
     def by_term(self) -> Floats:
         """The directions in the terms of a summary: the intercept, then the weights."""
@@ -65,9 +77,11 @@ def _curvatures(
     design: Design, rows: Indices, directions: Floats, diagonal: Floats, coupling: Floats | None
 ) -> Floats:
     """sum_m d_m' H_i d_m for some rows i, with diag(diagonal[i]) - outer(coupling[i]) by scores."""
+    if not len(directions):
+        return np.zeros(len(rows))
     flat = directions.reshape(-1, design.n_columns + 1)
     coef, bias = flat[:, :-1], flat[:, -1].copy()
-    total, step = np.empty(len(rows)), max(SLICE_SCORES // max(len(flat), 1), 256)
+    total, step = np.empty(len(rows)), max(SLICE_SCORES // len(flat), 256)
     for start in range(0, len(rows), step):
         part = slice(start, start + step)
         taken = part if len(rows) == design.n_rows else rows[part]  # a slice is not copied

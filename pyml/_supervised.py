@@ -9,7 +9,8 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from pyml._base import Estimator
 from pyml._core.arrays import Data, Floats
-from pyml.metrics import ClassificationMetrics, RegressionMetrics
+from pyml._source import computed
+from pyml.metrics import ClassificationMetrics, r2_score
 
 
 class Regressor(RegressorMixin, Estimator, ABC):
@@ -21,7 +22,8 @@ class Regressor(RegressorMixin, Estimator, ABC):
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """R² of the predictions for X, averaged over the targets."""
-        return RegressionMetrics.compute(y, self.predict(X), sample_weight=sample_weight).r2
+        X, y, sample_weight = computed(X, y=y, sample_weight=sample_weight)
+        return r2_score(y, self.predict(X), sample_weight=sample_weight)
 
 
 class Classifier(ClassifierMixin, Estimator, ABC):
@@ -35,6 +37,7 @@ class Classifier(ClassifierMixin, Estimator, ABC):
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """The accuracy of the predictions for X."""
+        X, y, sample_weight = computed(X, y=y, sample_weight=sample_weight)
         metrics = ClassificationMetrics.compute(y, self.predict(X), sample_weight=sample_weight)
         return metrics.accuracy
 

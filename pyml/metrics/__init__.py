@@ -2,12 +2,13 @@
 
 from pyml.metrics._classification import ClassificationMetrics
 from pyml.metrics._clustering import ClusteringMetrics, silhouette_samples, silhouette_score
-from pyml.metrics._regression import RegressionMetrics
+from pyml.metrics._regression import RegressionMetrics, r2_score
 
 __all__ = [
     "ClassificationMetrics",
     "ClusteringMetrics",
     "RegressionMetrics",
+    "r2_score",
     "silhouette_samples",
     "silhouette_score",
 ]

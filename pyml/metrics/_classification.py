@@ -10,7 +10,16 @@ from pyml._core.arrays import Codes, Data, Floats
 from pyml._data import check_weights, encode_labels
 from pyml._data.labels import Labels, warn_of_lookalikes
 from pyml._report import Report, Table
-from pyml._scoring import area_under_curve, check_probabilities, class_probabilities, log_loss
+from pyml._scoring import (
+    Ranking,
+    brier_score,
+    calibration_bins,
+    check_probabilities,
+    class_probabilities,
+    judged_events,
+    log_loss,
+)
+from pyml._source import computed
 
 MAX_PRINTED_CONFUSION = 12
 
@@ -34,9 +43,15 @@ class ClassificationMetrics(Report):
         Means weighted by support.
     precision, recall, f1 : float
         Those of `pos_label`. Without one, those of the second of two labels, or else macro means.
-    log_loss, auc : float or None
-        Present if probabilities were given. With no positive label, `auc` is the mean over the true
-        labels of each against the rest. It is None if only one label is true.
+    log_loss, brier_score : float or None
+        These and the rest are present if probabilities were given. The Brier score is the mean
+        squared error of one of two labels' probabilities, or its sum over more labels.
+    auc, average_precision : float or None
+        With no positive label, the mean over the true labels of each against the rest. They are
+        None if only one label is true.
+    calibration_error : float or None
+        The mean distance between a stated probability and how often it came true, over ten bins
+        of equal weight. It is that of the positive label, or else of each row's likeliest.
 
     Examples
     --------
@@ -64,6 +79,9 @@ class ClassificationMetrics(Report):
     f1: float
     log_loss: float | None = None
     auc: float | None = None
+    average_precision: float | None = None
+    brier_score: float | None = None
+    calibration_error: float | None = None
 
     _between_parts = "\n\n"
 
@@ -96,14 +114,23 @@ class ClassificationMetrics(Report):
         if y_proba is None:
             return metrics
         probabilities = check_probabilities(y_proba, n_rows, len(classes), positive)
-        auc = _mean_auc(codes, probabilities, weights, metrics.support, positive)
-        return replace(metrics, log_loss=log_loss(codes, probabilities, weights), auc=auc)
+        said, seen, shares = calibration_bins(
+            *judged_events(codes, probabilities, positive), weights
+        )
+        return replace(
+            metrics,
+            log_loss=log_loss(codes, probabilities, weights),
+            brier_score=brier_score(codes, probabilities, weights),
+            calibration_error=float(shares @ np.abs(said - seen)),
+            **_mean_ranking(codes, probabilities, weights, metrics.support, positive),
+        )
 
     @classmethod
     def of_model(
         cls, model: Any, X: Data, y: Data, *, pos_label: Any = None, sample_weight: Data = None
     ) -> Self:
         """The metrics of a fitted classifier on these rows, with any probabilities it gives."""
+        X, y, sample_weight = computed(X, y=y, sample_weight=sample_weight)
         known = encode_labels(model.classes_, None, "classes_")
         classes = _union(encode_labels(y, None), known)
         probabilities = class_probabilities(model, X, classes)
@@ -177,12 +204,15 @@ class ClassificationMetrics(Report):
             "log loss": self.log_loss,
             "AUC": self.auc,
         }
-        parts: list[Table | str] = [
-            Table(cells, ("", "precision", "recall", "F1", "support")),
-            ", ".join(
-                f"{name} {value:.4f}" for name, value in overall.items() if value is not None
-            ),
-        ]
+        more = {
+            "average precision": self.average_precision,
+            "Brier score": self.brier_score,
+            "calibration error": self.calibration_error,
+        }
+        parts: list[Table | str] = [Table(cells, ("", "precision", "recall", "F1", "support"))]
+        for figures in overall, more:
+            if known := [f"{name} {x:.4f}" for name, x in figures.items() if x is not None]:
+                parts.append(", ".join(known))
         if len(names) <= MAX_PRINTED_CONFUSION:
             counts = [[f"{count:.10g}" for count in row] for row in self.confusion_matrix]
             body = [(name, *row) for name, row in zip(names, counts, strict=True)]
@@ -218,17 +248,16 @@ def _positive_code(classes: NDArray[Any], pos_label: Any) -> int | None:
     return int(classes.tolist().index(pos_label))
 
 
-def _mean_auc(
+def _mean_ranking(
     codes: Codes,
     probabilities: Floats,
     weights: Floats | None,
     support: NDArray[Any],
     positive: int | None,
-) -> float | None:
+) -> dict[str, Any]:
     present = np.flatnonzero(support).tolist()
     judged = [code for code in present if positive in (None, code)]
     if len(present) < 2 or not judged:
-        return None
-    return float(
-        np.mean([area_under_curve(codes == k, probabilities[:, k], weights) for k in judged])
-    )
+        return {}
+    rankings = [Ranking.of(codes == k, probabilities[:, k], weights) for k in judged]
+    return Ranking(*np.mean(rankings, axis=0).tolist())._asdict()

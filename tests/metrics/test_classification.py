@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
+from sklearn.metrics import average_precision_score
 
 from pyml import ClassificationMetrics
 
@@ -96,3 +97,27 @@ def test_report():
     lines = [line.split() for line in str(compute(["a", "b", "b"], ["a", "b", "a"])).splitlines()]
     assert ["b", "1.0000", "0.5000", "0.6667", "2"] in lines
     assert lines[-1] == ["b", "1", "1"]
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_average_precision_and_brier_score(rng, n_classes):
+    y, weights = rng.integers(0, n_classes, 300), rng.integers(0, 4, 300)
+    shares = rng.dirichlet(np.ones(n_classes), 12)[rng.integers(0, 12, 300)]  # with ties
+    report = ClassificationMetrics.compute(y, y, shares, sample_weight=weights)
+    judged = [1] if n_classes == 2 else range(n_classes)
+    precisions = [
+        average_precision_score(y == k, shares[:, k], sample_weight=weights) for k in judged
+    ]
+    squares = sum(np.average((shares[:, k] - (y == k)) ** 2, weights=weights) for k in judged)
+    assert report.average_precision == pytest.approx(np.mean(precisions))
+    assert report.brier_score == pytest.approx(squares)
+
+
+def test_calibration_error(rng):
+    y, stated = np.tile([0, 1], 50), np.repeat([0.1, 0.5], 50)
+    assert ClassificationMetrics.compute(y, y, stated).calibration_error == pytest.approx(0.2)
+    shares = rng.dirichlet(np.ones(3), 50_000)
+    drawn = (rng.random((50_000, 1)) > shares.cumsum(axis=1)).sum(axis=1)
+    assert ClassificationMetrics.compute(drawn, drawn, shares).calibration_error < 0.01
+    bold = shares**3 / (shares**3).sum(axis=1, keepdims=True)
+    assert ClassificationMetrics.compute(drawn, drawn, bold).calibration_error > 0.15

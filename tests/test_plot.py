@@ -7,6 +7,7 @@ import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
 
@@ -116,3 +117,40 @@ def test_a_map_with_many_labels_or_with_numbers(ax, table):
     assert np.array_equal(plot.labelled_map(X, X[:, 2], ax=ax).collections[1].get_array(), X[:, 2])
     with pytest.raises(ValueError, match="labels has 2 rows"):
         plot.labelled_map(X, [0, 1], ax=ax)
+
+
+def test_calibration_curve(ax):
+    y, stated = np.take(AWKWARD, [0, 1, 1, 1, 0, 0, 0, 1]), np.repeat([0.6, 0.9], 4)
+    plot.calibration_curve(y, stated, ax=ax)
+    np.testing.assert_allclose(ax.lines[-1].get_xydata(), [[0.6, 0.25], [0.9, 0.75]])
+    assert AWKWARD[0] in drawn_text(ax)
+
+
+def test_intervals(ax):
+    plot.intervals([9, 1, 2], [3, 1, 2], [[2, 4], [0, 2], [1, 3]], ax=ax)
+    assert ax.collections[-1].get_offsets().tolist() == [[2, 9]]
+    assert ax.get_title() == "66.7% inside"
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, pd.DataFrame, pl.DataFrame])
+def test_partial_dependence_of_a_plane(ax, rng, form):
+    X = rng.normal(size=(200, 3))
+    model = pyml.RereLinearRegression().fit(form(X), X @ [1, 2, 3])
+    x, y = plot.partial_dependence(model, form(X), 1, ax=ax).lines[0].get_data()
+    assert (x[0], x[-1]) == (X[:, 1].min(), X[:, 1].max())
+    np.testing.assert_allclose(y, 2 * x + X.mean(axis=0) @ [1, 0, 3])
+
+
+def test_partial_dependence_on_levels_and_dates(ax, table):
+    y = table[1]
+    X = pd.DataFrame({"kind": y, "day": pd.date_range("2024-01-01", periods=90)}, index=[7] * 90)
+    model = pyml.RereRandomForest(10, max_features=None).fit(X, y)
+    plot.partial_dependence(model, X, "kind", label=AWKWARD[1], ax=ax)
+    names = [text.get_text() for text in ax.get_xticklabels()]
+    assert names[ax.lines[0].get_ydata().argmax()] == AWKWARD[1]
+    assert AWKWARD[0] in drawn_text(ax)
+    ax.clear()
+    plot.partial_dependence(model, X.to_dict("list"), "day", label=AWKWARD[1], ax=ax)
+    assert ax.lines[0].get_xdata()[0] == np.datetime64("2024-01-01")
+    with pytest.raises(ValueError, match="no column 'night'"):
+        plot.partial_dependence(model, X, "night")

@@ -67,3 +67,23 @@ def fitted_attribute(model: Any, name: str) -> Any:
             f"This plot needs a fitted model with {name}; {type(model).__name__} has none."
         )
     return getattr(model, name)
+
+
+def class_code(model: Any, label: Any) -> tuple[int, str]:
+    """The position and the name of a classifier's `label`. Of two, None means the second."""
+    classes = model.classes_.tolist()
+    label = classes[1] if label is None and len(classes) == 2 else label
+    if label not in classes:
+        raise ValueError(f"Pass the class to show as label=, one of {classes[:20]}.")
+    return classes.index(label), shortened([label])[0]
+
+
+def one_output(values: Any, n_axes: int, label: Any) -> Any:
+    """A regressor's values, which have a second axis beyond `n_axes` if it has several outputs."""
+    if values.ndim == n_axes:
+        if label is not None:
+            raise ValueError("This regressor has one output, so it takes no label.")
+        return values
+    if label not in range(values.shape[1]):
+        raise ValueError(f"Pass the output to show as label=, from 0 to {values.shape[1] - 1}.")
+    return values[:, label]

@@ -8,7 +8,16 @@ from scipy import sparse
 from pyml._base import state_of
 from pyml._core.arrays import Data, Floats, Indices
 from pyml._data import check_integer
-from pyml.plot._axes import Axes, dots, fitted_attribute, plain_text, prepare, shortened
+from pyml.plot._axes import (
+    Axes,
+    class_code,
+    dots,
+    fitted_attribute,
+    one_output,
+    plain_text,
+    prepare,
+    shortened,
+)
 
 SWARM_BINS, SWARM_HEIGHT = 60, 0.4
 
@@ -61,22 +70,10 @@ def _effects(model: Any, X: Data, label: Any) -> tuple[Floats, str]:
     """SHAP values of shape (n_rows, n_features) for one output, and what to call them."""
     effects = model.explain(X)[..., :-1]
     if not hasattr(model, "classes_"):
-        if effects.ndim == 3:
-            if label not in range(effects.shape[1]):
-                raise ValueError(
-                    f"Pass the output to explain as label=, 0 to {len(effects[0]) - 1}."
-                )
-            effects = effects[:, label]
-        elif label is not None:
-            raise ValueError("This regressor has one output, so it takes no label.")
-        return effects, "effect on the prediction"
-    classes = model.classes_.tolist()
-    label = classes[1] if label is None and len(classes) == 2 else label
-    if label not in classes:
-        raise ValueError(f"Pass the class to explain as label=, one of {classes[:20]}.")
-    code = classes.index(label)
+        return one_output(effects, 2, label), "effect on the prediction"
+    code, name = class_code(model, label)
     effects = effects[:, code] if effects.ndim == 3 else effects if code else -effects
-    return effects, f"effect on the score of {shortened([label])[0]}"
+    return effects, f"effect on the score of {name}"
 
 
 def _encoded_cells(model: Any, X: Data, columns: Indices) -> list[Floats]:

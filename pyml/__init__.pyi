@@ -33,7 +33,7 @@ from .linear import (
 )
 from .manifold import RereTSNE, RereUMAP
 from .metrics import ClassificationMetrics, ClusteringMetrics, RegressionMetrics
-from .model_selection import CrossValidation, CrossValidationResult
+from .model_selection import CrossValidation, CrossValidationResult, ModelComparison
 from .preprocessing import MeanRangeScaler, TableEncoder, ZScoreScaler
 from .tree import (
     BoostingRound,
@@ -66,6 +66,7 @@ __all__ = [
     "KMeansPlusPlus",
     "LogisticRegressionResult",
     "MeanRangeScaler",
+    "ModelComparison",
     "NeighborGraph",
     "RFTree",
     "RandomForestResult",

@@ -49,15 +49,17 @@ def make_folds(
     return _deal(check_integer("The fold count", cv, 2), counted, codes, seed)
 
 
-def fit_copy(model: Any, X: Any, y: Any, weights: Floats | None, rows: Indices | None) -> Any:
-    """A clone of the model, fitted on some rows or on all."""
+def fit_copy(
+    model: Any, X: Any, y: Any, weights: Floats | None, rows: Indices | None, **options: Any
+) -> Any:
+    """A clone of the model, fitted on some rows or all. A pipeline's last step gets `options`."""
     if rows is not None:
-        X, y, weights = (
-            take_rows(X, rows),
-            take_rows(y, rows),
-            None if weights is None else weights[rows],
-        )
-    options = {} if weights is None else dict.fromkeys(_weight_names(model), weights)
+        X, y = take_rows(X, rows), take_rows(y, rows)
+        weights = None if weights is None else weights[rows]
+    if steps := getattr(model, "steps", None):
+        options = {f"{steps[-1][0]}__{name}": value for name, value in options.items()}
+    if weights is not None:
+        options |= dict.fromkeys(_weight_names(model), weights)
     with config_context(enable_metadata_routing=False):  # the options name their steps
         return clone(model).fit(X, y, **options)
 

@@ -23,6 +23,7 @@ from pyml._data import (
 )
 from pyml._folds import fit_copy, indexable, make_folds, take_rows
 from pyml._scoring import class_probabilities, log_loss
+from pyml._source import computed
 from pyml._state import Fitted, Snapshot
 from pyml._supervised import ClassificationResult, Classifier
 from pyml.ensemble._blending import Stacker, best_weights, mix
@@ -245,6 +246,7 @@ class EnsembleClassifier(Classifier):
 
 
 def _read(X: Data, y: Data, sample_weight: Data) -> _Training:
+    X, y, sample_weight = computed(X, y=y, sample_weight=sample_weight)
     table = open_table(X)
     n_rows, n_columns = table.shape
     weights = relative_weights(check_weights(sample_weight, n_rows))  # a member may count them

@@ -77,7 +77,7 @@ class NeighborMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, 
     def fit(self, X: Data, y: Data = None) -> Self:
         """Map the rows of X, or those of a `neighbor_graph` under its own metric."""
         if isinstance(X, NeighborGraph):
-            self._state = self._map(X)
+            self._state = self._map(X, X.columns)
         else:
             self._fit(in_memory(X, None, None, self.n_jobs), sample_size=None)
         return self
@@ -113,12 +113,13 @@ class NeighborMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, 
             state = replace(state, embedding=embedding)
         self._state = state
 
-    def _map(self, X: NeighborGraph | Matrix, columns: Columns | None = None) -> MapState:
+    def _map(self, X: Matrix, columns: Columns) -> MapState:
+        """X is a checked matrix, or its `NeighborGraph`."""
         n_axes = check_integer("n_components", self.n_components, 1, self._most_components)
         k, rng = self._neighbours_wanted(), check_random_state(self.random_state)
         if not (self.callback is None or callable(self.callback)):
             raise ValueError(f"callback must be a function or None, not {self.callback!r}.")
-        is_graph, columns = isinstance(X, NeighborGraph), columns or X.columns
+        is_graph = isinstance(X, NeighborGraph)
         given = self._check_init((len(X.places) if is_graph else X.shape[0], n_axes))
         with self._computing(columns.names) as threads:
             graph = (

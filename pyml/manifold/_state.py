@@ -34,6 +34,8 @@ class MapState(State):
     @classmethod
     def from_format_1(cls, old: dict[str, Any], columns: Columns) -> Self:
         index, lens = old["_index_"], old["_index_"]["lens"]
+        same = {name: index[name] for name in ("rows", "starts", "centres", "metric")}
+        projection = lens and Projection(lens["origin"], lens["axes"], lens["spare"])
         return cls(
             columns,
             embedding=old["embedding_"],
@@ -41,9 +43,6 @@ class MapState(State):
             group_radius=old["_scale_"],
             kl_divergence=old.get("kl_divergence_"),
             method=old.get("method_"),
-            index=NeighborIndex(
-                *(index[name] for name in ("rows", "starts", "centres", "metric", "reach")),
-                lens and Projection(lens["origin"], lens["axes"], lens["spare"]),
-            ),
+            index=NeighborIndex(**same, probe_factor=index["reach"], projection=projection),
             points=old["_points_"],
         )

@@ -159,8 +159,8 @@ class Encoder:
             self.models.append(value)
         if isinstance(value, Record):
             stored = (value if self.include_data else value.without_data()).export()
-            name = value.record_name
-            return {"record": [name, value.record_version, self._encode_fields(stored, name)]}
+            fields = self._encode_fields(stored, value.record_name)
+            return {"record": [value.record_name, value.record_version, fields]}
         if isinstance(value, Estimator) and is_public(cls):
             return {cls.__name__: self._encode_fields(dict(vars(value)), cls.__name__)}
         if isinstance(value, StrEnum) and is_public(cls):

@@ -10,13 +10,14 @@ from pyml._core.arrays import Data, Floats
 from pyml._core.threads import thread_count
 from pyml._data import Columns, check_flag, check_integer, relative_weights
 from pyml._loss import BoostingAdapter, Loss, XGBoostLossFunction
+from pyml._loss.offsets import check_offsets
 from pyml._loss.quantile import uncross
 from pyml._progress import progress
 from pyml._source import Gathered, Source
 from pyml._state import Fitted, Snapshot
 from pyml.tree._boost import shards
 from pyml.tree._boost.metrics import check_metric
-from pyml.tree._boost.objective import Objective, check_offsets
+from pyml.tree._boost.objective import Objective
 from pyml.tree._boost.parameters import (
     MAX_BINS,
     BoostParameters,

@@ -121,7 +121,7 @@ def test_exposure_gives_rates(rng):
         model.fit(FLAGS, counts, exposure=exposure, eval_set=(FLAGS, counts))
     with pytest.raises(ValueError, match="exposure is 0 in row 0"):
         model.fit(FLAGS, counts, exposure=np.arange(2000))
-    with pytest.raises(ValueError, match="exposure needs the poisson"):
+    with pytest.raises(ValueError, match="exposure needs a log link"):
         plain().fit(FLAGS, counts, exposure=exposure)
 
 

@@ -10,12 +10,12 @@ from pyml._core.arrays import Data, Floats
 from pyml._data import Columns, check_integer
 from pyml._loss import Loss
 from pyml._loss.links import LINKS, LOGIT, MULTINOMIAL_LOGIT
+from pyml._loss.offsets import check_offsets
 from pyml._loss.quantile import uncrossing_order
 from pyml._state import Sizes, record
 from pyml.tree._binning.bins import Bins
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._boost.assemble import assemble
-from pyml.tree._boost.objective import check_offsets
 from pyml.tree._boost.parameters import CHOSEN
 from pyml.tree._boost.rounds import Boosted
 from pyml.tree._boost.settings import BoostSettings

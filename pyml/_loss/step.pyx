@@ -1,7 +1,7 @@
 """A loss as the middle step of a linear model's sweep over its design."""
 
 cimport cython
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from pyml._core.parallel cimport data_or_null
 from pyml._linalg.base cimport MAX_BLOCK_ROWS, Block
@@ -31,13 +31,11 @@ cdef class LossStep(RowStep):
 
     cdef double differentiate(self, const Block* block, double* by_output) noexcept nogil:
         """`apply`, which also stores weighted curvatures, laid out as the scores, unless NULL."""
-        cdef double[MAX_BLOCK_ROWS] targets, values, gradients, curvatures, ones
-        cdef const double* weights = self.weights + block.start if self.weights else ones
+        cdef double[MAX_BLOCK_ROWS] targets, values, gradients, curvatures
+        cdef const double* weights = self.weights + block.start if self.weights else NULL
         cdef double* traces = NULL if self.traces is None else &self.traces[block.start]
         cdef double* scores
         cdef Py_ssize_t i, k, n_rows = block.n_rows
-        for i in range(0 if self.weights else n_rows):
-            ones[i] = 1
         if traces:
             memset(traces, 0, n_rows * sizeof(double))
         for k in range(block.n_outputs):
@@ -48,12 +46,15 @@ cdef class LossStep(RowStep):
             scores = block.scores + k * MAX_BLOCK_ROWS
             self.loss.evaluate(Run(n_rows, k, scores, &targets[0], &values[0], &gradients[0],
                                    &curvatures[0]))
-            for i in range(n_rows):
-                scores[i] = weights[i] * gradients[i]
+            if weights:
+                for i in range(n_rows):
+                    gradients[i] *= weights[i]
+                    curvatures[i] *= weights[i]
+            memcpy(scores, gradients, n_rows * sizeof(double))
             for i in range(n_rows if traces else 0):
-                traces[i] += weights[i] * curvatures[i]
-            for i in range(n_rows if by_output else 0):
-                by_output[k * MAX_BLOCK_ROWS + i] = weights[i] * curvatures[i]
+                traces[i] += curvatures[i]
+            if by_output:
+                memcpy(by_output + k * MAX_BLOCK_ROWS, curvatures, n_rows * sizeof(double))
         return weighted_sum(values, weights, n_rows)
 
     cdef double cross_curvature(self, const Block* block, Py_ssize_t i, Py_ssize_t k,

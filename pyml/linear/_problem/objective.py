@@ -101,11 +101,12 @@ class Objective:
             # gap = |slope|^2 / (2 lambda2)
             gap = float((self.slope(point)[:, :-1] ** 2 / penalty.lambda2).sum()) / 2
         if penalty.lambda1 and height < math.inf:
-            # Scaled by s, the dual point is feasible. The loss's conjugate is convex in s, so
-            # gap = (1 - s) smooth + lambda1 |w|_1 + s w'gradient, with (1 - s)^2 for a quadratic.
+            # Scaled by s, the dual point is feasible: gap = c smooth + lambda1 |w|_1 + s w'gradient.
+            # c is (1 - s)^2 for a quadratic. It is near that for other losses, and reaches 1 - s
+            # only in rows far out on a straight tail, so they get the mean of the two powers.
             s = penalty.lambda1 / max(penalty.lambda1, float(np.abs(gradient[:, :-1]).max()))
             l1_term = penalty.l1_term(point.theta)
-            smooth = (1 - s) ** (1 + self.is_quadratic) * (height - l1_term)
+            smooth = (1 - s) ** (2 if self.is_quadratic else 1.5) * (height - l1_term)
             gap = min(gap, smooth + l1_term + s * float(np.vdot(coef, gradient[:, :-1])))
         # The free intercepts add slope^2 / (2 curvature), which a nearly vanished loss may lack.
         curvature = self.diagonal[-1] * min(self.size(point) / self.null_gain, 1)

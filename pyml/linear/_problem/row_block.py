@@ -30,6 +30,8 @@ class Rows(NamedTuple):
 
     @classmethod
     def joined(cls, parts: list["Rows"]) -> "Rows":
+        if len(parts) == 1:
+            return parts[0]._replace(weights=parts[0].full_weights())
         matrices = [part.X for part in parts]
         all_dense = all(isinstance(X, np.ndarray) for X in matrices)
         return cls(

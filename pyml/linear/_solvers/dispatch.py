@@ -10,7 +10,6 @@ from pyml.linear._problem import LeastSquaresProblem, Objective, Problem, Regula
 from pyml.linear._problem.row_space import in_row_space, suits_row_space
 from pyml.linear._solvers.descent import descend_at_rate, history_of, new_recorder
 from pyml.linear._solvers.dual import DualDescent, suits_dual
-from pyml.linear._solvers.inverses import DiagonalInverse
 from pyml.linear._solvers.l1.column_lasso import ColumnModel
 from pyml.linear._solvers.l1.orthant_wise import OrthantWise
 from pyml.linear._solvers.l1.working_set import WorkingSets
@@ -31,7 +30,7 @@ MAX_DENSE_L1_SIZE, MAX_SPARSE_L1_SIZE = 2500, 625
 SMALL_WORK = 1e7  # multiplications that take as long as the Python of a few L-BFGS steps
 MAX_SMALL_STEPS = 50  # Newton's method needs more only where it is in trouble
 # A start from a sixteenth of the rows costs about one pass over all, and is no better than 1e-3.
-WARM_UP_SHARE, WARM_UP = 16, SolverOptions(max_iter=30, tol=1e-3)
+WARM_UP_SHARE, WARM_UP = 16, SolverOptions(max_iter=30, tol=1e-3, rough=True)
 WARM_UP_ROWS_PER_PARAMETER, FEWEST_WARM_UP_ROWS = 30, 3000  # fewer rows would mislead
 GATHERED_VALUES = 2**22  # the most that a sample may bring from a cluster
 
@@ -81,7 +80,7 @@ def _run(
         if not (np.isfinite(point.value) and np.isfinite(point.gradient).all()):
             raise ValueError("The given loss or penalty is not finite at the starting weights.")
     if not isinstance(options.solver, str):
-        result = run_optimizer(objective, options.solver, theta, _fixed_diagonal(objective))
+        result = run_optimizer(objective, options.solver, theta)
         return _verified(objective, result, options)[0], None
     if options.solver != "gd":
         return _minimize(objective, start, options), None
@@ -126,7 +125,8 @@ def _minimize(objective: Objective, start: Floats | None, options: SolverOptions
             most = min(options.max_iter, MAX_SMALL_STEPS)
             theta, n_done = start, _ = newton_steps(objective, theta, options.tol, most)
         elif start is None and suits_dual(objective):
-            return iterate(objective, DualDescent(objective, block, options.tol), theta, options)
+            dual = DualDescent(objective, block, options.tol)
+            return iterate(objective, dual, dual.next_theta(), options, n_done=1)
     if start is None and options.tol >= 0:
         theta = _warm_start(objective, theta, options)
     return iterate(objective, _method(objective, options), theta, options, n_done)
@@ -157,16 +157,7 @@ def _first_order(objective: Objective, tol: float, memory: int) -> Method:
     """Scaled by a fixed diagonal, until that proves too slow or too weak to judge the optimum."""
     if objective.penalty.lambda1:
         return OrthantWise(objective, tol, memory)
-    return Lbfgs(objective, Preconditioner(objective, tol, _fixed_diagonal(objective)), memory)
-
-
-def _fixed_diagonal(objective: Objective) -> DiagonalInverse:
-    problem = objective.problem
-    if objective.penalty.is_zero and len(problem.centre) >= problem.columns.n_counted:
-        # Many answers fit. Steps from zero reach the shortest only if no column is rescaled.
-        mean = objective.diagonal[:-1].mean()
-        return DiagonalInverse(objective, np.full(len(problem.centre), mean))
-    return DiagonalInverse(objective)
+    return Lbfgs(objective, Preconditioner(objective, tol, is_fixed=True), memory)
 
 
 def _warm_start(objective: Objective, null: Floats, options: SolverOptions) -> Floats:

@@ -61,10 +61,12 @@ class DualDescent(Method):
         signs = 2 * self.problem.loss.target_matrix(block.rows.y).T - 1
         scores = self.problem.theta()[:, -1]
         self.outputs = [_Output(self, *own) for own in zip(signs, scores, strict=True)]
-        self.primal = Lbfgs(objective, Preconditioner(objective, tol), MEMORY)
         self.n_steps, self.aim = 0, tol
 
     def advance(self, point: Point, violation: float) -> Point:
+        return self.objective.at(self.next_theta())
+
+    def next_theta(self) -> Floats:
         if self.n_steps:
             self.aim = min(self.aim, max(output.error for output in self.outputs) / 10)
         # The rows at the margin settle early, so the columns are balanced ever more seldom.
@@ -76,10 +78,10 @@ class DualDescent(Method):
             range(len(self.outputs)),
             self.problem.threads,
         )
-        return self.objective.at(np.array(rows))
+        return np.array(rows)
 
     def refined(self, point: Point) -> Lbfgs:
-        return self.primal
+        return Lbfgs(self.objective, Preconditioner(self.objective, self.tol), MEMORY)
 
     def newton_cost(self, point: Point) -> float:
         return math.inf  # the primal is for when this method is stuck

@@ -1,6 +1,7 @@
 """Approximate inverses of the Hessian, from the cheapest to the exact one."""
 
 from abc import ABC, abstractmethod
+from typing import Self
 
 import numpy as np
 from scipy.linalg import eigh
@@ -39,15 +40,23 @@ class Inverse(ABC):
 
 
 class DiagonalInverse(Inverse):
-    """The diagonal in columns that are centred on `means`. Until it is built, a typical one."""
+    """The diagonal in columns that are centred on `means`."""
 
-    def __init__(self, objective: Objective, diagonal: Floats | None = None) -> None:
-        super().__init__(objective)
-        self.means = self.problem.offset
-        if diagonal is None:
-            diagonal = self._levelled(self.problem.null.curvature * self.problem.spread)
-            diagonal = diagonal + objective.penalty.lambda2
-        self.diagonal = np.append(np.where(diagonal > 0, diagonal, 1.0), objective.diagonal[-1])
+    means: Floats
+    diagonal: Floats
+
+    @classmethod
+    def typical(cls, objective: Objective) -> Self:
+        """One that needs no pass over the rows."""
+        inverse, problem, penalty = cls(objective), objective.problem, objective.penalty
+        if penalty.is_zero and len(problem.centre) >= problem.columns.n_counted:
+            # Many answers fit. Steps from zero reach the shortest only if no column is rescaled.
+            diagonal = np.full(len(problem.centre), objective.diagonal[:-1].mean())
+        else:
+            diagonal = inverse._levelled(problem.null.curvature * problem.spread) + penalty.lambda2
+        inverse.diagonal = np.append(np.where(diagonal > 0, diagonal, 1.0), objective.diagonal[-1])
+        inverse.means = problem.offset
+        return inverse
 
     def cost(self, n_rows: int) -> float:
         return DIAGONAL_COST * self.problem.columns.n_stored * self.problem.loss.n_outputs
@@ -131,8 +140,8 @@ class CholeskyInverse(Inverse):
         if self.rest is not None:  # heavy columns are few
             return self.rest.cost(n_rows)
         if self.is_coupled:
-            return (n_rows + n_outputs * width / 3) * (n_outputs * width) ** 2 / 2
-        return n_outputs * (n_rows * self.problem.row_length**2 + width**3 / 3) / 2
+            return (n_rows + n_outputs * width) * (n_outputs * width) ** 2 / 2
+        return n_outputs * (n_rows * self.problem.row_length**2 + width**3) / 2
 
     def build(self, theta: Floats, n_rows: int | None, damping: float) -> None:
         objective, problem, chosen = self.objective, self.problem, np.ones(theta.shape, bool)

@@ -15,13 +15,14 @@ class Start(NamedTuple):
 
 
 class SolverOptions(NamedTuple):
-    """A negative `tol` is never met."""
+    """A negative `tol` is never met. A `rough` solve ends at a small gradient, without proof."""
 
     solver: str | Optimizer = "auto"
     learning_rate: float | None = None
     max_iter: int = 10_000
     tol: float = 1e-6
     verbose: bool = False
+    rough: bool = False
 
 
 class Solution(NamedTuple):

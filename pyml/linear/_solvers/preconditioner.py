@@ -26,6 +26,7 @@ FEWEST_ROWS_PER_COLUMN, MOST_ROWS_PER_COLUMN, FEWEST_ROWS = 3, 60, 2000
 CLUSTER_FACTOR = 16  # on a cluster a sample costs a whole pass, so it should be that much larger
 EARLY_BUILDS = 2  # while the weights still move fast, a cheap inverse is as good as a dear one
 PATIENT_BUILDS = 6  # needing more hints at a sample that misses something
+SAMPLED_TESTS = 3  # a test can fail narrowly, but hardly so often
 # Undamped builds can differ so much that past steps mislead, and L-BFGS must start afresh. An
 # inexact one leaves it work to do, so it gets this many steps first.
 INEXACT_STEPS = 30
@@ -37,13 +38,13 @@ def damping(violation: float) -> float:
 
 
 class Preconditioner:
-    """Follows the curvature as the weights move; or stays `fixed` until it is refined."""
+    """Follows the curvature as the weights move; or `is_fixed` at a diagonal until it is refined."""
 
-    def __init__(self, objective: Objective, tol: float, fixed: Inverse | None = None) -> None:
+    def __init__(self, objective: Objective, tol: float, is_fixed: bool = False) -> None:
         self.objective, self.problem, self.tol = objective, objective.problem, tol
-        self.early, self.late = (fixed, fixed) if fixed else _steering_inverses(objective)
-        self.inverse, self.best = self.early, _best_inverse(objective)
-        self.is_fixed, self.is_refined = fixed is not None, False
+        (self.early, self.late), self.best = _steering_inverses(objective), _best_inverse(objective)
+        self.inverse = DiagonalInverse.typical(objective) if is_fixed else self.early
+        self.is_fixed, self.n_refined = is_fixed, 0
         self.n_builds, self.n_steps, self.build_cost, self.violation_at_build = 0, 0, 0.0, math.inf
 
     def __call__(self, gradient: Floats) -> Floats:
@@ -56,29 +57,30 @@ class Preconditioner:
         self.n_steps += 1
         if self.is_fixed or (self.n_builds and not self._is_due(violation)):
             return False
-        if self.is_refined:
-            self._build(self.best, point, None, 0.0)
+        if self.n_refined:
+            self.refine(point)
         else:
             inverse = self.early if self.n_builds < EARLY_BUILDS else self.late
             self._build(inverse, point, self._sample_size(inverse), damping(violation))
         self.violation_at_build = violation
-        return self.is_refined or (self.inverse.is_complete and self.n_rows is None)
+        return self.n_refined > 0 or (self.inverse.is_complete and self.n_rows is None)
 
     def refine(self, point: Point) -> tuple[Inverse, int | None]:
         """Build the best inverse, undamped. Return it, and the size of its sample.
 
-        A sample is trusted once, and only if it curves every direction.
+        A sample is trusted only a few times, and only if it curves every direction.
         """
-        self._build(self.best, point, None if self.is_refined else self._sample_size(self.best), 0)
+        self._build(self.best, point, self._refining_size(), 0.0)
         if self.best.is_singular and self.n_rows is not None:
             self._build(self.best, point, None, 0.0)
-        self.is_refined, self.is_fixed, self.n_steps = True, self.objective.is_quadratic, -1
+        self.n_refined, self.is_fixed = self.n_refined + 1, self.objective.is_quadratic
+        self.n_steps = -1
         return self.best, self.n_rows and self.n_rows * len(self.best.masks)
 
     def refining_cost(self) -> float:
         """In passes."""
-        n_rows = None if self.is_refined else self._sample_size(self.best)
-        cost = self.best.cost(n_rows or self.problem.columns.n_rows) / self.problem.pass_cost
+        n_rows = self._refining_size() or self.problem.columns.n_rows
+        cost = self.best.cost(n_rows) / self.problem.pass_cost
         return cost if self._is_exact else max(cost, INEXACT_STEPS)
 
     @property
@@ -96,13 +98,16 @@ class Preconditioner:
         pass_cost = self.problem.pass_cost
         if self.n_steps * pass_cost < self.build_cost:
             return False
-        if self.is_refined and not self._is_exact and self.n_steps < INEXACT_STEPS:
+        if self.n_refined and not self._is_exact and self.n_steps < INEXACT_STEPS:
             return False
         if not 0 < self.tol < violation < self.violation_at_build < math.inf:
             return True
         # At the present rate, finishing may cost less than building.
         rate = math.log(self.violation_at_build / violation) / self.n_steps
         return math.log(violation / self.tol) / rate * pass_cost > self.build_cost
+
+    def _refining_size(self) -> int | None:
+        return self._sample_size(self.best) if self.n_refined < SAMPLED_TESTS else None
 
     def _sample_size(self, inverse: Inverse) -> int | None:
         """As many rows as cost about three passes, within bounds that follow the columns."""

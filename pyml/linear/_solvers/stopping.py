@@ -90,7 +90,7 @@ def iterate(
     observe: Callable[[int, float, Floats], None] | None = None,
 ) -> Result:
     """Minimise from `start`, which took `n_done` of the allowed steps to reach."""
-    search = _Search(objective, method, start, options.tol)
+    search = _Search(objective, method, start, options)
     with progress(options.verbose, method.name, None) as report:
         for iteration in range(min(n_done, options.max_iter), options.max_iter + 1):
             report(iteration)
@@ -107,8 +107,9 @@ def iterate(
 class _Search:
     """The state of one descent."""
 
-    def __init__(self, objective: Objective, method: Method, start: Floats, tol: float) -> None:
-        self.objective, self.method, self.tol = objective, method, tol
+    def __init__(self, objective: Objective, method: Method, start: Floats, options: SolverOptions):
+        self.objective, self.method = objective, method
+        self.tol, self.is_rough = options.tol, options.rough
         self.point, self.violation = objective.at(start), math.inf
         self.converged = self.is_unbounded = self.was_tested = False
         self.is_doubtful = True  # no step has ruled out rows that have run off
@@ -127,8 +128,8 @@ class _Search:
     def has_ended(self, iteration: int, is_last: bool) -> bool:
         objective, point, tol = self.objective, self.point, self.tol
         self.violation = violation = objective.violation(point)
-        if tol < 0:
-            return False
+        if tol < 0 or self.is_rough:
+            return violation <= tol
         if violation <= tol and objective.duality_gap(point) <= tol * objective.size(point):
             self.converged, self.is_unbounded = True, _has_no_zero(objective)
             self.is_doubtful = False
@@ -192,7 +193,7 @@ class _Search:
             return False
         n_fading, n_running = _count_fading(objective, point, step.move, step.n_rows)
         self.is_unbounded = n_running > 0 and objective.penalty.is_zero
-        if not n_fading or step.n_rows is not None:  # the next test takes all rows
+        if not n_fading or step.n_rows is not None:  # a later test takes all rows
             return is_near and not n_fading
         # The model holds only while the curvature does. That of one wild row can hide the slope of
         # all the others, yet fade within a step. So look again from where such rows are gone.

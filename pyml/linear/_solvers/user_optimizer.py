@@ -16,9 +16,7 @@ MAX_WHITENED_VALUES = 2**22  # in the factors, which every evaluation reads twic
 Map = Callable[[Floats], Floats]
 
 
-def run_optimizer(
-    objective: Objective, optimizer: Optimizer, start: Floats, diagonal: DiagonalInverse
-) -> Result:
+def run_optimizer(objective: Objective, optimizer: Optimizer, start: Floats) -> Result:
     """Its claim to have converged is for the caller to check."""
     n_outputs, width = start.shape
     is_tall = width <= objective.problem.columns.n_counted
@@ -26,7 +24,7 @@ def run_optimizer(
     if is_tall and n_outputs * width**2 <= MAX_WHITENED_VALUES and not objective.penalty.lambda1:
         to_move, to_gradient = _whitening(objective)
     else:
-        to_move, to_gradient = _scaling(objective, diagonal)
+        to_move, to_gradient = _scaling(objective)
     n_calls = 0
 
     def function(coordinates: Floats) -> tuple[float, Floats]:
@@ -57,9 +55,10 @@ def _whitening(objective: Objective) -> tuple[Map, Map]:
     return lambda z: apply(Cholesky.unwhiten, z), lambda slope: apply(Cholesky.whiten, slope)
 
 
-def _scaling(objective: Objective, inverse: DiagonalInverse) -> tuple[Map, Map]:
+def _scaling(objective: Objective) -> tuple[Map, Map]:
     """The same for a diagonal in centred columns."""
-    offset, scale = np.append(objective.problem.offset, 0), 1 / np.sqrt(inverse.diagonal)
+    offset = np.append(objective.problem.offset, 0)
+    scale = 1 / np.sqrt(DiagonalInverse.typical(objective).diagonal)
     scale[-1] *= objective.problem.fit_intercept
 
     def to_move(coordinates: Floats) -> Floats:

@@ -4,12 +4,13 @@ B_i is row i's weighted Hessian by its scores. A mask in the shape of theta choo
 which are then taken in row-major order.
 """
 
+from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml._core.arrays import Floats
+from pyml._core.arrays import Floats, Indices
 from pyml._linalg import DenseDesign, Design
 from pyml._sampling import sample_rows
 
@@ -36,7 +37,7 @@ class Curvature(NamedTuple):
 
     def matrices(self, masks: list[Mask], most_rows: int | None = None) -> list[Floats]:
         """H in each mask. With `most_rows`, each output samples the rows where it is curved."""
-        design, used = self._narrowed(np.any([mask.any(axis=0) for mask in masks], axis=0))
+        design, used = self._narrowed(reduce(np.logical_or, (m.any(axis=0) for m in masks)))
         return [self._matrix(design, mask[:, used], most_rows) for mask in masks]
 
     def products(self, mask: Mask, vectors: Floats) -> tuple[Floats, Floats]:
@@ -97,7 +98,7 @@ def _weighted_gram(design: Design, weights: Floats, most_rows: int | None) -> Fl
     return design.gram(weights.copy())
 
 
-def _coupled(moves: Floats, coupling: Floats, outputs: Any) -> tuple[Floats, Floats]:
+def _coupled(moves: Floats, coupling: Floats, outputs: Indices) -> tuple[Floats, Floats]:
     """Moves z of shape (rows, vectors, outputs), less their mean; and B z = w p (z - p'z).
 
     Outputs that do not move are merged into one, which is added last.

@@ -1,6 +1,6 @@
 """The best constant scores, and the size of the loss's derivatives there, which scales `tol`."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -52,16 +52,15 @@ class NullModel(NamedTuple):
         curvature = float(np.mean(curvatures))
         if not 0 < curvature < np.inf:
             curvature = 1.0
-        floor = floor if loss.is_compiled else -np.inf
+        floor = float(floor) if loss.is_compiled else -np.inf
         return cls(candidates[best], np.sqrt(squares / curvature), curvature, floor)
 
 
-def _sums_at(
-    block: Block, loss: Loss, candidates: list[Floats]
-) -> list[tuple[float, float, Floats, Floats]]:
+def _sums_at(block: Block, loss: Loss, candidates: list[Floats]) -> list[tuple[Any, ...]]:
     """For each: weighted sums of the loss, its floor, its squared gradient and its curvature."""
     weights = np.ones(len(block.y)) if block.weights is None else block.weights
-    counted, sums = weights > 0, []
+    counted = weights > 0
+    sums: list[tuple[Any, ...]] = []
     for candidate in candidates:
         scores = np.tile(candidate, (len(weights), 1))
         with np.errstate(all="ignore"):

@@ -52,7 +52,7 @@ class Objective:
         """
         typical = self.diagonal[columns]
         if damping:
-            return damping * typical
+            return np.asarray(damping * typical)
         guard = np.where(diagonal > 0, 0.0, typical)
         # The typical curvature may be that of one wild value, so the smallest value sets the floor.
         if np.any((diagonal > 0) & (diagonal < FADED * typical)):
@@ -101,7 +101,7 @@ class Objective:
             # gap = |slope|^2 / (2 lambda2)
             gap = float((self.slope(point)[:, :-1] ** 2 / penalty.lambda2).sum()) / 2
         if penalty.lambda1 and height < math.inf:
-            # Scaled by s, the dual point is feasible: gap = c smooth + lambda1 |w|_1 + s w'gradient.
+            # Scaled by s, the dual point is valid: gap = c smooth + lambda1 |w|_1 + s w'gradient.
             # c is (1 - s)^2 for a quadratic. It is near that for other losses, and reaches 1 - s
             # only in rows far out on a straight tail, so they get the mean of the two powers.
             s = penalty.lambda1 / max(penalty.lambda1, float(np.abs(gradient[:, :-1]).max()))

@@ -83,7 +83,7 @@ class RowBlock:
             factors = self.weighted(self.loss.gradient(y, scores))
             return value, self.design.transposed_product(factors), factors.sum(axis=0)
 
-    def weighted(self, values: Floats, rows: slice | Indices = slice(None)) -> Floats:
+    def weighted(self, values: NDArray[Any], rows: slice | Indices = slice(None)) -> Floats:
         """Values times their rows' weights: zero in a row without weight, whatever it holds."""
         if self.rows.weights is None:
             return values

@@ -6,7 +6,7 @@ import numpy as np
 
 from pyml._core.arrays import Floats, Matrix
 from pyml.linear._history import History
-from pyml.linear._problem import LeastSquaresProblem, Objective, Problem, Regularizer, RowProblem
+from pyml.linear._problem import Objective, Problem, Regularizer, RowProblem
 from pyml.linear._problem.row_space import in_row_space, suits_row_space
 from pyml.linear._solvers.descent import descend_at_rate, history_of, new_recorder
 from pyml.linear._solvers.dual import DualDescent, suits_dual
@@ -14,7 +14,11 @@ from pyml.linear._solvers.l1.column_lasso import ColumnModel
 from pyml.linear._solvers.l1.orthant_wise import OrthantWise
 from pyml.linear._solvers.l1.working_set import WorkingSets
 from pyml.linear._solvers.lbfgs import MEMORY, Lbfgs
-from pyml.linear._solvers.least_squares import solve_from_statistics, solve_in_row_space
+from pyml.linear._solvers.least_squares import (
+    shortest_solution,
+    solve_from_statistics,
+    solve_in_row_space,
+)
 from pyml.linear._solvers.options import Solution, SolverOptions, Start
 from pyml.linear._solvers.preconditioner import Preconditioner
 from pyml.linear._solvers.small_newton import newton_steps
@@ -48,26 +52,41 @@ def prefers_statistics(X: Matrix, penalty: Regularizer, options: SolverOptions) 
 
 def solve(problem: Problem, penalty: Regularizer, start: Start, options: SolverOptions) -> Solution:
     """Minimise the problem's mean loss plus the penalty."""
-    is_summary = isinstance(problem, LeastSquaresProblem)
-    if isinstance(problem, LeastSquaresProblem) and _is_plain_ridge(penalty, options):
+    if isinstance(problem, RowProblem):
+        return _solve_rows(problem, penalty, start, options)
+    if _is_plain_ridge(penalty, options):
         return solve_from_statistics(problem, float(penalty.lambda2))
-    objective = Objective(problem.as_rows() if is_summary else problem, penalty)
-    theta = None if start.coef is None else objective.problem.theta(*start)
+    rows = problem.as_rows()
+    solution = _solve_rows(rows, penalty, start, options)
+    if not penalty.is_zero or options.learning_rate is not None:
+        return solution
+    return shortest_solution(problem, rows, solution)
+
+
+def _solve_rows(
+    problem: RowProblem, penalty: Regularizer, start: Start, options: SolverOptions
+) -> Solution:
+    objective = Objective(problem, penalty)
+    theta = None if start.coef is None else problem.theta(*start)
     with np.errstate(over="ignore", invalid="ignore"):  # a trial step may overflow, and is refused
-        (point, *outcome), history = _run(objective, theta, options)
-    theta, rows = point.theta, objective.problem
-    if is_summary and penalty.is_zero and options.learning_rate is None:
-        triangle = problem.statistics.factor(problem.fit_intercept, 0, problem.threads)
-        shortest = triangle.shortest(theta[:, :-1])
-        theta[:, -1] += (theta[:, :-1] - shortest) @ rows.offset
-        theta[:, :-1] = shortest
-    if objective.has_zero_sum and options.solver == "auto":
-        theta[:, -1] -= rows.intercept(theta).mean()
-    is_lasso = objective.is_quadratic and penalty.lambda1 and options.solver == "auto"
-    gap = objective.duality_gap(point) if is_lasso else None
-    values = point.value, point.mean_loss
-    weights = theta[:, :-1].copy(), rows.intercept(theta), theta
-    return Solution(*weights, *values, *outcome, history, gap, point.gradient)
+        (point, n_iter, converged, is_unbounded), history = _run(objective, theta, options)
+    theta, is_auto = point.theta, options.solver == "auto"
+    if objective.has_zero_sum and is_auto:
+        theta[:, -1] -= problem.intercept(theta).mean()
+    is_lasso = objective.is_quadratic and penalty.lambda1 and is_auto
+    return Solution(
+        coef=theta[:, :-1].copy(),
+        intercept=problem.intercept(theta),
+        theta=theta,
+        objective=point.value,
+        mean_loss=point.mean_loss,
+        n_iter=n_iter,
+        converged=converged,
+        is_unbounded=is_unbounded,
+        history=history,
+        dual_gap=objective.duality_gap(point) if is_lasso else None,
+        gradient=point.gradient,
+    )
 
 
 def _run(
@@ -123,9 +142,12 @@ def _minimize(objective: Objective, start: Floats | None, options: SolverOptions
             n_done = found.n_iter
         elif _is_small(problem):
             most = min(options.max_iter, MAX_SMALL_STEPS)
-            theta, n_done = start, _ = newton_steps(objective, theta, options.tol, most)
-        elif start is None and suits_dual(objective):
+            theta, n_done = newton_steps(objective, theta, options.tol, most)
+            start = theta
+        elif suits_dual(objective):
             dual = DualDescent(objective, block, options.tol)
+            if start is not None:
+                return iterate(objective, dual, theta, options)
             return iterate(objective, dual, dual.next_theta(), options, n_done=1)
     if start is None and options.tol >= 0:
         theta = _warm_start(objective, theta, options)

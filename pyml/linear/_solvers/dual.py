@@ -15,7 +15,7 @@ import math
 import numpy as np
 from scipy import sparse
 
-from pyml._core.arrays import Floats
+from pyml._core.arrays import Floats, Indices
 from pyml._core.parallel import map_in_threads
 from pyml.linear._problem.objective import Objective, Point
 from pyml.linear._problem.row_block import RowBlock
@@ -92,7 +92,7 @@ class _Output:
 
     def __init__(self, shared: DualDescent, signs: Floats, bias: float) -> None:
         self.shared, self.bias, self.error = shared, bias, math.inf
-        self.targets = np.ascontiguousarray(signs * shared.problem.loss.margin)
+        self.targets = np.ascontiguousarray(signs * (shared.problem.loss.margin or 0.0))
         self.dual, self.coef = np.zeros(len(signs)), np.zeros(shared.X.shape[1])
         self.rng, self.csr = np.random.default_rng(0), (*shared.csr, shared.csr[2])
         self.shares = np.ones(len(self.coef))
@@ -118,7 +118,7 @@ class _Output:
                 self._sweep(self.rng.permutation(support))
         return np.append(self.coef, self.bias)
 
-    def _sweep(self, order: Floats) -> float:
+    def _sweep(self, order: Indices) -> float:
         fixed = self.csr, self.targets, self.shared.softness, self.curvatures, self.coupling
         self.bias, squares = sweep_rows(*fixed, self.dual, self.coef, order, self.bias)
         return squares

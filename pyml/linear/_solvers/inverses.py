@@ -145,7 +145,7 @@ class CholeskyInverse(Inverse):
 
     def build(self, theta: Floats, n_rows: int | None, damping: float) -> None:
         objective, problem, chosen = self.objective, self.problem, np.ones(theta.shape, bool)
-        if self.rest is not None:
+        if self.rest is not None and self.n_exact:
             self.rest.build(theta, n_rows, damping)
             sizes = self.rest.diagonal[:, :-1].sum(axis=0)
             chosen[:, :-1] = sizes > HEAVY_FACTOR * np.sort(sizes)[-self.n_exact]

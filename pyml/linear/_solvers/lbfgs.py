@@ -1,5 +1,6 @@
 """Preconditioned L-BFGS (Liu and Nocedal, 1989). SciPy's takes no preconditioner."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
@@ -49,6 +50,8 @@ class Lbfgs(RefinedMethod):
         return self.precondition.refining_cost()
 
     def expected_fall(self, point: Point) -> float:
+        if not (self.precondition.is_fixed or self.precondition.n_builds):
+            return math.inf
         return dot(point.gradient, self.precondition(point.gradient)) / 2
 
     def newton_step(self, point: Point) -> NewtonStep:

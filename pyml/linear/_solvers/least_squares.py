@@ -3,7 +3,7 @@
 import numpy as np
 
 from pyml._core.arrays import Floats
-from pyml.linear._problem import LeastSquaresProblem, Objective, RowBlock
+from pyml.linear._problem import LeastSquaresProblem, Objective, RowBlock, RowProblem
 from pyml.linear._solvers.options import Solution
 from pyml.linear._solvers.wide import solve_wide
 
@@ -17,6 +17,14 @@ def solve_from_statistics(problem: LeastSquaresProblem, ridge: float) -> Solutio
     theta[:, :-1] = coef
     loss = float(statistics.squared_errors(coef, None if fit_intercept else intercept).sum()) / 2
     return Solution(coef, intercept, theta, loss + ridge / 2 * float(np.vdot(coef, coef)), loss)
+
+
+def shortest_solution(problem: LeastSquaresProblem, rows: RowProblem, found: Solution) -> Solution:
+    """The shortest weights that predict as those that a solver found on the problem's `rows`."""
+    statistics, fit_intercept, threads = problem
+    coef = statistics.factor(fit_intercept, 0, threads).shortest(found.coef)
+    theta = np.column_stack([coef, found.theta[:, -1] + (found.coef - coef) @ rows.offset])
+    return found._replace(coef=coef, intercept=rows.intercept(theta), theta=theta)
 
 
 def solve_in_row_space(objective: Objective, block: RowBlock) -> Floats:

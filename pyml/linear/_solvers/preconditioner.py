@@ -38,7 +38,7 @@ def damping(violation: float) -> float:
 
 
 class Preconditioner:
-    """Follows the curvature as the weights move; or `is_fixed` at a diagonal until it is refined."""
+    """Follows the curvature as the weights move; or `is_fixed` at a diagonal until refined."""
 
     def __init__(self, objective: Objective, tol: float, is_fixed: bool = False) -> None:
         self.objective, self.problem, self.tol = objective, objective.problem, tol

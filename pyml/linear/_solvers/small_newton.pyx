@@ -14,8 +14,10 @@ import numpy as np
 
 from pyml.linear._solvers.line_search import SUFFICIENT_FALL
 from pyml.linear._solvers.preconditioner import damping
+from pyml.linear._solvers.stopping import ROUNDING
 
 cdef int MAX_HALVINGS = 20  # a step that needs more is left to the careful search of L-BFGS
+cdef int EXTRA_STEPS = 2  # each doubles the digits, for less than a test of convergence costs
 
 
 def newton_steps(objective, start, double tol, int max_steps):
@@ -24,17 +26,18 @@ def newton_steps(objective, start, double tol, int max_steps):
     cdef double[:, ::1] theta = start.copy(), trial = np.empty(start.shape)
     cdef double[:, ::1] step = np.empty(start.shape), scale = objective.gradient_scale
     cdef const double[::1] offset = np.append(objective.problem.offset, 0)
-    cdef double value = small.evaluate(theta), slope, sufficient = SUFFICIENT_FALL
+    cdef double value = small.evaluate(theta), slope, sufficient = SUFFICIENT_FALL, rounding = ROUNDING
     cdef double violation, descent, reached = 0, length
     cdef Py_ssize_t k, j
-    cdef int n_steps = 0
+    cdef int n_steps = 0, n_extra = 0
     while n_steps < max_steps:
         violation = 0
         for k in range(small.n_outputs):
             for j in range(small.width):
                 slope = small.gradient[k, j] - offset[j] * small.gradient[k, small.width - 1]
                 violation = max(violation, fabs(slope) * scale[k, j])
-        if not violation > tol:
+        n_extra += not violation > tol
+        if n_extra > EXTRA_STEPS or violation <= tol * tol:
             break
         descent = small.newton_step(damping(violation), step)
         if not descent < 0:
@@ -45,7 +48,7 @@ def newton_steps(objective, start, double tol, int max_steps):
                 for j in range(small.width):
                     trial[k, j] = theta[k, j] + length * step[k, j]
             reached = small.evaluate(trial)
-            if reached < value + sufficient * length * descent:
+            if reached < value + sufficient * length * descent + rounding * fabs(value):
                 break
             length /= 2
         else:

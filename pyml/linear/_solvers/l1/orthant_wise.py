@@ -64,7 +64,8 @@ class OrthantWise(RefinedMethod):
             if (curvature := dot(pair.move, change)) > KEPT_CURVATURE * pair.curvature
         ]
         diagonal = self.objective.diagonal
-        return two_loop(slope, pairs, self.memory, lambda gradient: gradient / diagonal) * free
+        direction = two_loop(slope, pairs, self.memory, lambda gradient: gradient / diagonal)
+        return np.where(free, direction, 0.0)
 
     def _projected(self, point: Point, slope: Floats, move: Floats) -> Floats:
         """Stop at zero any weight that would leave its orthant."""

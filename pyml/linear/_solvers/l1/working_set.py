@@ -71,8 +71,9 @@ class WorkingSets(RefinedMethod):
         n_rows = max(MOST_ROWS_PER_COLUMN * len(columns), FEWEST_ROWS)
         n_rows <<= min(self.n_rounds // ROUNDS_PER_DOUBLING, 30)
         damped = JITTER**2 if objective.is_quadratic else damping(violation)
-        model = (None, 0.0) if self.is_refined else (n_rows, damped)
-        return minimize_on_hessian(objective, point, chosen, *model, tol.min())
+        if self.is_refined:
+            return minimize_on_hessian(objective, point, chosen, None, 0.0, tol.min())
+        return minimize_on_hessian(objective, point, chosen, n_rows, damped, tol.min())
 
 
 def fits_hessian(objective: Objective, point: Point) -> bool:

@@ -1,21 +1,5 @@
-"""Chooses the settings of a booster that the user left open."""
+"""Chooses the settings that the user left open, and the features that a booster derives."""
 
-from typing import NamedTuple
+from pyml.tree._boost.tuning.search import Choice, choose
 
-from pyml.tree._binning.feature_matrix import FeatureMatrix
-from pyml.tree._boost.settings import BoostSettings
-from pyml.tree._boost.task import Task
-from pyml.tree._model.derived import Derived
-
-
-class Choice(NamedTuple):
-    """`training_matrix` is the task's matrix, with the derived features as training sees them."""
-
-    settings: BoostSettings
-    derived: Derived | None = None
-    training_matrix: FeatureMatrix | None = None
-
-
-def choose(task: Task, threads: int) -> Choice:
-    """Complete the settings."""
-    return Choice(task.settings)
+__all__ = ["Choice", "choose"]

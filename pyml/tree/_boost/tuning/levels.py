@@ -1,0 +1,99 @@
+"""Describes the levels of categories by numbers: their effect on the target, and their count.
+
+Splits on an effect pool similar levels from the root on, which a level's own splits cannot do.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from pyml._core.arrays import Floats, Indices
+from pyml.tree._binning.feature_matrix import FeatureMatrix
+from pyml.tree._boost.task import Task
+from pyml.tree._boost.tuning.study import free_columns, working_residuals
+from pyml.tree._features import LevelLookup
+
+MIN_LEVELS = 3  # two levels have only one split
+MIN_COUNTED_LEVELS = 10  # with fewer, a count is just another name for the level
+N_PARTS = 5  # a row's effect comes from the rows of the other parts
+PRIOR_ROWS = 1.0  # pull a level's effect toward none
+MAX_OUTPUTS = 8  # with more classes, only the commonest get an effect of their own
+
+
+@dataclass(frozen=True)
+class LevelEncoder:
+    """Holds what each of a task's rows adds to its level. Gaps are one more level, the last."""
+
+    task: Task
+    codes: dict[int, Indices]
+    gradients: Floats
+    curvatures: Floats
+    outputs: Indices
+    parts: Indices
+
+    @classmethod
+    def of(cls, task: Task) -> Self:
+        free, n_rows = set(free_columns(task).tolist()), task.labelled.n_rows
+        codes = {
+            column: level_codes(task.matrix, column, count, task.rows)
+            for column, count in task.n_levels.items()
+            if count >= MIN_LEVELS and column in free
+        }
+        codes = {j: own for j, own in codes.items() if np.bincount(own).max() > 1}
+        if not codes:
+            return cls(
+                task, {}, np.empty(0), np.empty(0), np.empty(0, np.intp), np.empty(0, np.intp)
+            )
+        scores = task.labelled.scores(task.objective.start)
+        gradients, curvatures = working_residuals(task, scores, slice(None))
+        outputs = np.sort(np.argsort(-curvatures.sum(axis=0), kind="stable")[:MAX_OUTPUTS])
+        # A subject's other rows would reveal a row's target as no new subject's rows can.
+        groups = task.splitter.groups
+        units = np.arange(n_rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+        order = np.random.default_rng([task.settings.seed, 1]).permutation(units.max() + 1)
+        return cls(task, codes, gradients, curvatures, outputs, order[units] % N_PARTS)
+
+    def encode(self, known: Indices) -> tuple[tuple[LevelLookup, ...], list[Floats]]:
+        """The lookups that the `known` rows give, and their values for all of the task's rows.
+
+        A known row gets an effect that was estimated without its own part of the rows.
+        """
+        lookups, features = [], []
+        for column, codes in self.codes.items():
+            size = self.task.n_levels[column] + 1
+            counts = np.bincount(codes[known], minlength=size)
+            # A level of one row counts as unseen: a model file would give its target away.
+            is_shared = counts > 1
+            for output in self.outputs.tolist():
+                effects, out_of_part = self._effects(codes[known], known, size, output)
+                name = "effect" if self.gradients.shape[1] == 1 else f"effect_{output}"
+                lookups.append(LevelLookup(column, np.where(is_shared, effects, 0), name))
+                features.append(lookups[-1].values[codes])
+                features[-1][known] = out_of_part
+            if size > MIN_COUNTED_LEVELS:
+                lookups.append(LevelLookup(column, np.where(is_shared, counts, 0.0), "count"))
+                features.append(lookups[-1].values[codes])
+        return tuple(lookups), features
+
+    def _effects(
+        self, codes: Indices, rows: Indices, size: int, output: int
+    ) -> tuple[Floats, Floats]:
+        """effect = -sum(gradient) / (sum(curvature) + prior), for each level and for each row."""
+        cells, curvatures = codes * N_PARTS + self.parts[rows], self.curvatures[rows, output]
+        by_part = np.array(
+            [
+                np.bincount(cells, x, size * N_PARTS)
+                for x in (self.gradients[rows, output], curvatures)
+            ]
+        ).reshape(2, size, N_PARTS)
+        totals = by_part.sum(axis=2, keepdims=True)
+        prior = PRIOR_ROWS * self.task.objective.weight_unit * curvatures.mean() or 1.0
+        whole, without = (-sums[0] / (sums[1] + prior) for sums in (totals, totals - by_part))
+        return whole.ravel(), without.ravel()[cells]
+
+
+def level_codes(matrix: FeatureMatrix, column: int, n_levels: int, rows: Indices | None) -> Indices:
+    """The level of each row, or `n_levels` for a gap."""
+    codes = matrix.gather(np.array([column], np.intp), rows)[0]
+    return np.where(np.isnan(codes), n_levels, codes).astype(np.intp)

@@ -1,0 +1,79 @@
+"""Finds sums, products and ratios of two columns that explain what trees left unexplained.
+
+Trees need a staircase of splits for a diagonal boundary, and one split on the right combination.
+"""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from pyml._core.arrays import Floats, Indices
+from pyml.tree._boost.tuning.spread import Spread
+from pyml.tree._boost.tuning.study import Study, free_columns, take_rows, working_residuals
+from pyml.tree._features import ColumnPair, DerivedFeatures
+
+N_COLUMNS, MAX_PAIRS = 8, 8  # twice as many of either gained nothing
+N_BINS, PRIOR_ROWS = 8, 5  # the residuals are summed in bins of each candidate, and shrunk
+MIN_SCORE = 2.0  # in standard deviations of a useless candidate's score
+MAX_ROWS = 8000  # a pair that fewer rows cannot reveal is worth little
+SLOPES = 1, -1, 2, -2, 0.5, -0.5  # of sums of standardised columns
+MARGIN = 0.25  # standard deviations that keep the terms of a ratio away from zero
+
+
+def find_pairs(study: Study, gains: Floats, held_scores: Floats) -> tuple[ColumnPair, ...]:
+    """From the columns' gains in a first fit, and its scores of the held-out rows."""
+    task = study.task
+    if min(task.settings.max_depth + 1, task.settings.max_leaves or 3) < 3:
+        return ()  # stumps promise a model without interactions
+    step = -(-len(study.held_rows) // MAX_ROWS)
+    rows = np.ascontiguousarray(study.held_rows[::step])
+    matrix = take_rows(task.matrix, rows)
+    columns = np.setdiff1d(free_columns(task), list(task.n_levels)).astype(np.intp)
+    columns = columns[np.argsort(-gains[columns], kind="stable")][: 4 * N_COLUMNS]
+    cells = matrix.gather(columns, None).astype(np.float64)
+    best = [i for i, values in enumerate(cells) if len(np.unique(values)) > 2][:N_COLUMNS]
+    candidates = tuple(
+        _candidates(columns[best], Spread.of(cells[best]), task.settings.interactions)
+    )
+    if not candidates:
+        return ()
+    values = DerivedFeatures((), candidates, None).values(matrix).T.astype(np.float32)
+    scores = _scores(values, *working_residuals(task, held_scores[::step], rows))
+    ranked = np.argsort(-scores, kind="stable")[:MAX_PAIRS]
+    return tuple(candidates[i] for i in ranked if scores[i] > MIN_SCORE)
+
+
+def _candidates(columns: Indices, spread: Spread, groups: Floats | None) -> Iterator[ColumnPair]:
+    """None of them changes with the origin or the unit of a column."""
+    described = zip(columns.tolist(), *(field.tolist() for field in spread), strict=True)
+    usable = [column for column in described if column[-1] > 0]
+    for first, second in combinations(usable, 2):
+        pair, lows, centres, (s, t) = zip(first, second, strict=True)
+        if groups is not None and not groups[:, pair].all(axis=1).any():
+            continue
+        for slope in SLOPES:
+            yield ColumnPair(pair, "sum", centres, (s, t / slope))
+        yield ColumnPair(pair, "product", lows, (s, t))
+        yield ColumnPair(pair, "ratio", (lows[0] - MARGIN * s, lows[1] - MARGIN * t), (s, t))
+
+
+def _scores(values: Floats, gradients: Floats, curvatures: Floats) -> Floats:
+    """How far each candidate's bins explain the gradients beyond chance, as a z score.
+
+    gain = sum over bins and outputs of G^2 / (H + prior) / variance. Without any signal, each term
+    is a chi-square variable of one degree, times its shrinkage H / (H + prior).
+    """
+    n_rows = values.shape[1]
+    edges = np.sort(values, axis=1)[:, np.arange(1, N_BINS) * n_rows // N_BINS]
+    terms = np.hstack([gradients, curvatures]).astype(np.float32)
+    above = [(values > edge[:, None]).astype(np.float32) @ terms for edge in edges.T]
+    total = np.broadcast_to(terms.sum(axis=0), above[0].shape)
+    by_bin = -np.diff(np.array([total, *above, 0 * total], np.float64), axis=0)
+    gradient_sums, curvature_sums = np.split(by_bin, 2, axis=2)
+    with np.errstate(all="ignore"):  # a perfect fit leaves no variance, and no score
+        variances = np.sum(gradients**2, axis=0) / curvatures.sum(axis=0)
+        padded = curvature_sums + PRIOR_ROWS * curvatures.mean(axis=0)
+        gains, shrinkage = gradient_sums**2 / padded / variances, curvature_sums / padded
+        excess = np.nansum(gains - shrinkage, axis=(0, 2))
+        return np.nan_to_num(excess / np.sqrt(2 * np.nansum(shrinkage**2, axis=(0, 2))))

@@ -1,0 +1,93 @@
+"""The settings of the trials, and how the best of them carry over to the final fit.
+
+A fit's path length is its rounds times its learning rate. At small rates, fits of one length are
+equally far along, so a length found at a quick rate serves a slower and smoother final fit.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+from pyml.tree._boost.settings import BoostSettings
+from pyml.tree._boost.task import Task
+
+
+class Shape(NamedTuple):
+    """A kind of tree, in fields of `BoostSettings`, and the most rounds to try it for."""
+
+    n_rounds: int
+    max_depth: int
+    reg_lambda: float
+    max_thresholds: int = 32  # trees that see different thresholds add up to a smoother function
+    symmetric_share: float = 0.5  # such trees are steadier on noisy tables, and err differently
+
+
+# Ordinary trees, so that the pilot also stands for the choice to do without all the rest.
+PILOT = Shape(150, max_depth=6, reg_lambda=3, max_thresholds=255, symmetric_share=0)
+# One for noisy or additive targets, one for clean and intricate ones. A third gained under 0.1%.
+SHAPES = Shape(300, max_depth=4, reg_lambda=6), Shape(300, max_depth=8, reg_lambda=1)
+
+TRIAL_RATE = 0.15  # half of it chose no better
+SUBSAMPLE = 0.5
+COLSAMPLE, FEW_FEATURES = 0.6, 6  # a tree sees at least that many, or it would miss interactions
+SLOWDOWN = 3  # of the final fit; ten times gained under 0.2% more
+MIN_ROUNDS, MAX_ROUNDS = 100, 1000
+MAX_RATE = 0.5  # beyond it, steps of noisy trees overshoot
+GROWTH = 0.6  # path length grows as the rows to this power
+EXACT_LENGTH = 10  # leaves exp(-10) of an error that trees can fit exactly
+MAX_SLOW_ROUNDS = 20_000  # for a tiny learning_rate of the user's
+STOPPING_ROOM, PATIENCE_SHARE = 4, 0.25  # of the expected rounds, where validation rows decide
+
+
+def trial_settings(task: Task, shape: Shape, n_features: int) -> BoostSettings:
+    """The user's settings, completed by a shape."""
+    given = task.settings
+    open_to_choice = {
+        "max_depth": shape.max_depth,
+        "reg_lambda": shape.reg_lambda,
+        "subsample": SUBSAMPLE,
+        "colsample": min(1.0, max(COLSAMPLE, FEW_FEATURES / n_features)),
+    }
+    chosen = {name: value for name, value in open_to_choice.items() if name in task.unset}
+    rate, n_rounds = TRIAL_RATE, shape.n_rounds
+    if "learning_rate" not in task.unset:
+        rate = max(rate, given.learning_rate)
+    if "n_rounds" not in task.unset:  # a longer path would be out of the final fit's reach
+        n_rounds = min(n_rounds, math.ceil(given.n_rounds * MAX_RATE / rate))
+    return replace(
+        given,
+        n_rounds=n_rounds,
+        learning_rate=rate,
+        max_thresholds=shape.max_thresholds,
+        symmetric_share=shape.symmetric_share,
+        sample_by_gradient="subsample" in task.unset,
+        vector_leaves=task.objective.loss.is_coupled,
+        **chosen,  # type: ignore[arg-type]
+    )
+
+
+def final_settings(task: Task, best: BoostSettings, n_trial_rows: float) -> BoostSettings:
+    """Those of the best trial, which learned from `n_trial_rows`, for a fit on all rows."""
+    growth = (task.n_rows_in_all / n_trial_rows) ** GROWTH
+    return _with_length(task, best, best.n_rounds * best.learning_rate * growth)
+
+
+def exact_settings(task: Task, pilot: BoostSettings) -> BoostSettings:
+    """A plain fit, for a target without noise: sampling and shrinkage would only blur it."""
+    length = max(pilot.n_rounds * pilot.learning_rate, EXACT_LENGTH)
+    return _with_length(task, task.settings, length)
+
+
+def _with_length(task: Task, settings: BoostSettings, length: float) -> BoostSettings:
+    given = task.settings
+    n_rounds, rate, patience = given.n_rounds, given.learning_rate, given.patience
+    if "learning_rate" not in task.unset:
+        n_rounds = min(math.ceil(length / rate), MAX_SLOW_ROUNDS)
+    else:
+        if "n_rounds" in task.unset:
+            n_rounds = min(max(round(length * SLOWDOWN / TRIAL_RATE), MIN_ROUNDS), MAX_ROUNDS)
+        rate = min(length / n_rounds, MAX_RATE)
+    if task.validation is not None and "n_rounds" in task.unset:
+        patience = patience or math.ceil(PATIENCE_SHARE * max(n_rounds, MIN_ROUNDS))
+        n_rounds = STOPPING_ROOM * n_rounds + patience
+    return replace(settings, n_rounds=n_rounds, learning_rate=rate, patience=patience)

@@ -1,0 +1,104 @@
+"""The search for a default booster's design.
+
+A pilot fit on the columns and their levels' effects shows which columns matter, and what they leave
+unexplained. That gives pairs of columns. With those and a linear start, a few shapes of tree are
+tried on the same folds. The best is fitted once more, at a lower rate, on all rows.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pyml.tree._binning.feature_matrix import FeatureMatrix
+from pyml.tree._boost.settings import BoostSettings
+from pyml.tree._boost.task import Task
+from pyml.tree._boost.tuning.levels import LevelEncoder
+from pyml.tree._boost.tuning.linear_start import LinearStart, fit_linear_start
+from pyml.tree._boost.tuning.pairs import find_pairs
+from pyml.tree._boost.tuning.schedule import (
+    PILOT,
+    SHAPES,
+    exact_settings,
+    final_settings,
+    trial_settings,
+)
+from pyml.tree._boost.tuning.study import Study
+from pyml.tree._boost.tuning.trials import Outcome, Trials, with_features
+from pyml.tree._features import ColumnPair, DerivedFeatures
+
+MIN_ROWS = 20  # folds of fewer rows say nothing, so those get a plain fit
+# A target has no noise if the pilot all but erases these quantiles of the rows' losses. The mean
+# would not show it, since a row beside a step is always missed.
+EXACT_QUANTILES, EXACT_SHARE = (0.5, 0.9), 1e-4
+# The share of the linear model where it is as good as the pilot, and its least share.
+EVEN_SHARE, LEAST_SHARE = 0.6, 0.3
+
+
+class Choice(NamedTuple):
+    """`training_matrix` is the task's matrix, with the derived features as training sees them."""
+
+    settings: BoostSettings
+    derived: DerivedFeatures | None = None
+    training_matrix: FeatureMatrix | None = None
+
+
+def choose(task: Task, threads: int) -> Choice:
+    """Complete the settings, and derive the features that held-out rows favour."""
+    if task.labelled.n_rows < MIN_ROWS or not (study := Study.of(task)).folds:
+        return Choice(task.settings)
+    encoder = LevelEncoder.of(study.task)
+    plain = Trials(study, encoder, (), None, threads)
+    pilot = plain.run(trial_settings(task, PILOT, plain.n_features))
+    if _is_exact(study, pilot):
+        return _choice(task, exact_settings(task, pilot.settings), (), None, threads)
+    pairs = find_pairs(study, pilot.gains, pilot.best_scores)
+    linear = _partial_start(study, pilot, threads)
+    rich = Trials(study, encoder, pairs, linear, threads) if pairs or linear else plain
+    outcomes = [rich.run(trial_settings(task, shape, rich.n_features)) for shape in SHAPES]
+    best = min(pilot, *outcomes, key=lambda outcome: outcome.error)
+    if best is pilot:
+        pairs, linear = (), None
+    n_trial_rows = float(np.mean([len(train) for train, _ in study.folds]))
+    return _choice(task, final_settings(task, best.settings, n_trial_rows), pairs, linear, threads)
+
+
+def _is_exact(study: Study, pilot: Outcome) -> bool:
+    objective, held = study.task.objective, study.held
+    before, after = (
+        np.quantile(objective.loss.value(held.targets, scores), EXACT_QUANTILES, method="lower")
+        for scores in (held.scores(objective.start), pilot.last_scores)
+    )
+    return not objective.loss.n_classes and bool(np.all(np.abs(after) <= EXACT_SHARE * before))
+
+
+def _partial_start(study: Study, pilot: Outcome, threads: int) -> LinearStart | None:
+    """Part of the linear model, so that the final model errs as little as a blend of both kinds.
+
+    share = EVEN_SHARE + log(the pilot's loss / the linear model's loss)
+    """
+    if (linear := fit_linear_start(study, threads)) is None:
+        return None
+    of_trees, of_line = map(study.held_out_loss, (pilot.best_scores, linear.held_scores))
+    lead = math.log(of_trees / of_line) if min(of_trees, of_line) > 0 else 0.0
+    return linear.scaled(min(max(EVEN_SHARE + lead, LEAST_SHARE), 1.0))
+
+
+def _choice(
+    task: Task,
+    settings: BoostSettings,
+    pairs: tuple[ColumnPair, ...],
+    linear: LinearStart | None,
+    threads: int,
+) -> Choice:
+    """The levels' effects are estimated anew, from all of the task's rows."""
+    lookups, effects = LevelEncoder.of(task).encode(np.arange(task.labelled.n_rows))
+    if not (lookups or pairs or linear):
+        return Choice(settings)
+    term = None if linear is None else linear.design.term(linear.coefficients)
+    derived = DerivedFeatures(lookups, pairs, term)
+    features = derived.values(task.matrix, threads)
+    for feature, out_of_part in zip(features.T, effects, strict=False):
+        feature[slice(None) if task.rows is None else task.rows] = out_of_part
+    matrix = task.matrix.with_columns([features]) if features.size else task.matrix
+    return Choice(with_features(settings, derived.sources), derived, matrix)

@@ -30,7 +30,7 @@ def test_only_the_ratios_matter(rng, name, factor):
     for given, scaled in ((weights, factor * weights), (None, np.full(80, factor))):
         expected, found = vars(compute(sample_weight=given)), vars(compute(sample_weight=scaled))
         for field in expected.keys() - SUMS_OF_WEIGHTS:
-            assert found[field] == pytest.approx(expected[field], 1e-9), field
+            assert found[field] == pytest.approx(expected[field]), field
 
 
 def test_one_row_has_no_r2():

@@ -14,6 +14,7 @@ class Loss:
     n_outputs: int
     arguments: tuple[Any, ...]
     is_compiled: bool
+    has_trusted_curvature: bool
     is_quadratic: bool
     is_coupled: bool
     max_curvature: float

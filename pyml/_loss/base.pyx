@@ -22,6 +22,7 @@ cdef class Loss:
     n_classes = 0  # if the targets are class codes
     is_compiled = True  # else only the Python methods work
     is_quadratic = False
+    has_trusted_curvature = True  # else it is a user's, and the loss may have any link and floor
     is_coupled = False  # the outputs' Hessian is not diagonal, and a common shift changes nothing
     max_curvature = INFINITY  # bounds the eigenvalues of a row's Hessian
     margin = None  # if the loss is max(0, margin - sign * score)**2, which has a simple dual

@@ -49,6 +49,7 @@ class _Adapter(Loss):
 
     name = "custom"
     is_compiled = False
+    has_trusted_curvature = False
 
     def __init__(self, replaced: Loss) -> None:
         self.replaced = replaced

@@ -8,7 +8,7 @@ import numpy as np
 
 from pyml._loss.base import residuals
 from pyml._loss.quantile import AbsoluteError
-from pyml._loss.selection import weighted_quantile
+from pyml._loss.selection import robust_spreads
 
 DEFAULT_WIDTH = 2.0  # median absolute deviations, which is 1.35 standard deviations of normal data
 
@@ -31,12 +31,7 @@ cdef class Huber(Loss):
         """Widths of NaN are taken from the spread of the targets."""
         if not np.isnan(self.quadratic_widths).any():
             return self
-        spreads = []
-        for column in residuals(targets, offsets).T:
-            deviations = np.abs(column - weighted_quantile(column, weights, 0.5))
-            spreads.append(weighted_quantile(deviations, weights, 0.5)
-                           or np.average(deviations, weights=weights) or 1)
-        return Huber(DEFAULT_WIDTH * np.array(spreads))
+        return Huber(DEFAULT_WIDTH * robust_spreads(residuals(targets, offsets), weights))
 
     cdef void evaluate(self, Run run) noexcept nogil:
         cdef Py_ssize_t i

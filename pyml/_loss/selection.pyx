@@ -17,6 +17,16 @@ def weighted_quantile(values, weights, double share):
     return group_quantiles(groups, 1, np.ascontiguousarray(values, np.float64), weights, share)[0]
 
 
+def robust_spreads(columns, weights):
+    """Each column's median absolute deviation; if that is 0, the mean one; if that is too, 1."""
+    spreads = []
+    for column in columns.T:
+        deviations = np.abs(column - weighted_quantile(column, weights, 0.5))
+        spreads.append(weighted_quantile(deviations, weights, 0.5)
+                       or np.average(deviations, weights=weights) or 1.0)
+    return np.array(spreads)
+
+
 def group_quantiles(const Py_ssize_t[::1] groups, Py_ssize_t n_groups, const double[::1] values,
                     const double[::1] weights, double share, int threads=1):
     """The `weighted_quantile` of each group; 0 if it is empty."""

@@ -18,7 +18,7 @@ from pyml._loss import AbsoluteError, Huber, Loss, Pinball, SquaredError, Tweedi
 from pyml._loss.links import LINKS
 from pyml._source import Gathered, in_memory
 from pyml._supervised import ClassificationResult, Regressor
-from pyml.metrics import RegressionMetrics
+from pyml.metrics import r2_score
 from pyml.tree._boost.rounds import Watch
 from pyml.tree._boost.state import BoosterState
 from pyml.tree._booster import Booster
@@ -319,7 +319,7 @@ class RereXGboostRegressor(Regressor, Booster):
         predictions = self.predict(X, offset=offset, exposure=exposure)
         if (quantiles := self._state.quantiles) is not None:
             predictions = predictions[:, np.abs(quantiles - 0.5).argmin()]
-        return RegressionMetrics.compute(y, predictions, sample_weight=sample_weight).r2
+        return r2_score(y, predictions, sample_weight=sample_weight)
 
     @property
     def result_(self) -> XGBoostResult:

@@ -94,6 +94,13 @@ def test_a_custom_loss_on_the_log_scale_learns(loss, unit, amounts):
     assert_allclose(np.exp(scores) / unit, [amounts[::2].mean(), amounts[1::2].mean()], rtol=0.01)
 
 
+@pytest.mark.parametrize("loss", ["gamma", GAMMA])
+def test_one_wild_amount_does_not_stop_the_others_from_being_learned(loss):
+    X = np.arange(2000)[:, None] // 500
+    y = np.append(1e15, 1.0 + X[1:, 0])
+    assert_allclose(plain(loss=loss).fit(X, y).predict_raw([[1], [3]]), np.log([2, 4]), atol=0.01)
+
+
 def test_a_zero_hessian_is_named(amounts):
     loss = Custom(lambda f, y: np.abs(f - y), lambda f, y: np.sign(f - y), lambda f, y: 0 * f)
     with pytest.raises(ValueError, match="compute_hessian is zero in every row"):
@@ -142,6 +149,12 @@ def test_an_offset_is_added_to_the_log_odds(rng):
     shares = model.predict_proba(FLAGS, offset=offset)[:, 1]
     assert shares.mean() == pytest.approx(y.mean(), abs=1e-4)
     assert_array_equal(model.predict(FLAGS, offset=offset), shares > 0.5)
+
+
+def test_an_outer_quantile_follows_a_strong_trend(rng):
+    X = rng.normal(size=(1000, 2))
+    model = plain(loss="quantile", quantile=0.05).fit(X, X[:, 0] + 0.05 * rng.normal(size=1000))
+    assert model.score(X, X[:, 0] - 0.05 * 1.645) > 0.97
 
 
 def test_several_quantiles_never_cross(rng):

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml._core.arrays import Data, Floats
+from pyml._core.arrays import Floats
 from pyml._data import check_choice
 from pyml._loss import Loss
 from pyml._loss.base import as_columns
-from pyml._scoring import area_under_curve
+from pyml._scoring import area_under_curve, average_precision
 from pyml.tree._boost.objective import Labelled, Objective
 
 # Takes targets, predictions of shape (n_rows, n_outputs), and weights.
@@ -91,13 +91,6 @@ def _each_against_the_rest(
     return float(np.mean([measure(codes == k, shares[:, k], weights) for k in present]))
 
 
-def _average_precision(is_positive: Data, scores: Floats, weights: Floats | None) -> float:
-    """The mean, over the positive rows, of the precision among rows that score at least as high."""
-    ranks = np.unique(-scores, return_inverse=True)[1]
-    hits = np.bincount(ranks, is_positive * (1.0 if weights is None else weights))
-    return float(np.average(hits.cumsum() / np.bincount(ranks, weights).cumsum(), weights=hits))
-
-
 def _error_rate(codes: Floats, shares: Floats, weights: Floats | None) -> float:
     likeliest = shares[:, 0] > 0.5 if shares.shape[1] == 1 else shares.argmax(axis=1)
     return float(np.average(likeliest != codes, weights=weights))
@@ -111,7 +104,7 @@ def _error_norm(power: int, targets: Floats, predictions: Floats, weights: Float
 
 CLASS_METRICS: dict[str, tuple[Measure, bool]] = {
     "auc": (partial(_each_against_the_rest, area_under_curve), True),
-    "average_precision": (partial(_each_against_the_rest, _average_precision), True),
+    "average_precision": (partial(_each_against_the_rest, average_precision), True),
     "error": (_error_rate, False),
 }
 NUMBER_METRICS: dict[str, tuple[Measure, bool]] = {

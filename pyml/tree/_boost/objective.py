@@ -9,6 +9,8 @@ from pyml._core.arrays import Floats, Indices
 from pyml._data import relative_weights
 from pyml._errors import OUT_OF_RANGE
 from pyml._loss import Loss
+from pyml._loss.base import residuals
+from pyml._loss.selection import robust_spreads
 
 # A few huge weights make up the mean, and a penalty of that size would silence all other rows. So
 # it counts for at most this many medians, which ordinary survey weights do not reach.
@@ -50,7 +52,8 @@ class Objective(NamedTuple):
 
     The first frees the penalties from the units of y. The second is a power of two that keeps the
     gradients within float32. Newton's step is step_unit * -gradient' / curvature'.
-    The penalties take `weight_unit` as the weight of one row.
+    The penalties take `weight_unit` as the weight of one row. `spreads` are those of the targets,
+    if the gradient is only a sign.
     """
 
     loss: Loss
@@ -58,6 +61,7 @@ class Objective(NamedTuple):
     curvature_unit: Floats
     step_unit: float
     weight_unit: float
+    spreads: Floats | None = None
 
     @classmethod
     def of(cls, loss: Loss, rows: Labelled, start: Floats | None = None) -> "Objective":
@@ -74,7 +78,10 @@ class Objective(NamedTuple):
             _check_custom_start(largest, curvatures, start)
         if largest and not 1e-140 < largest < 1e140:
             raise ValueError(f"y {OUT_OF_RANGE}.")
-        return cls(loss, start, curvature_unit, math.ldexp(1, math.frexp(largest)[1]), weight_unit)
+        step_unit, spreads = math.ldexp(1, math.frexp(largest)[1]), None
+        if loss.quantiles is not None and loss.quadratic_widths is None:
+            spreads = robust_spreads(residuals(rows.targets, rows.offsets), rows.weights)
+        return cls(loss, start, curvature_unit, step_unit, weight_unit, spreads)
 
 
 def _check_custom_start(largest_gradient: float, curvatures: Floats, start: Floats) -> None:

@@ -150,6 +150,7 @@ class Plan:
             scores = part.data.blocks.map(_scores, part.data.block_threads(threads), shared=earlier)
             parts.append(part.shifted(scores.concatenate()))
         objective = Objective.of(self.objective.loss, parts[0].labelled, 0 * self.objective.start)
+        objective = objective._replace(spreads=self.objective.spreads)
         return replace(self, parts=parts, objective=objective)
 
 

@@ -149,7 +149,8 @@ class Booster(TreeModel, BoostParameters, ABC):
             if earlier:
                 plan = plan.continuing(earlier, threads)
             elif is_tuned:
-                plan = plan.with_choice(*choose(plan.task(splitter, unset), threads))
+                choice = choose(plan.task(splitter, unset), threads)
+                plan = plan.with_choice(choice.settings, choice.derived, choice.training_matrix)
             with progress(self.verbose, "boosting", plan.settings.n_rounds) as report:
                 bins, boosted = shards.run(source, plan, callback, n_shards, threads, report)
         state = BoosterState.of(plan, bins, boosted, classes, self._listed_quantiles())

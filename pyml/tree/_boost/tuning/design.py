@@ -39,7 +39,9 @@ class Design:
         columns = _fullest(task, np.setdiff1d(free, list(task.n_levels)).astype(np.intp), room)
         cells = task.matrix.gather(columns, None).astype(np.float64)
         _, centres, scales = Spread.of(cells)
-        columns, cells, centres, scales = (x[scales > 0] for x in (columns, cells, centres, scales))
+        varies = scales > 0
+        columns, cells = columns[varies], cells[varies]
+        centres, scales = centres[varies], scales[varies]
         numbers, is_gap = soft_clip(cells.T, centres, scales).T, np.isnan(cells)
         with_gaps = np.flatnonzero(is_gap.sum(axis=1) >= MIN_LEVEL_ROWS)
         terms, levels = [np.nan_to_num(numbers), FLAG * is_gap[with_gaps]], {}

@@ -70,7 +70,8 @@ def fit_linear_start(study: Study, threads: int) -> LinearStart | None:
     if unexplained >= 1:
         return None
     if loss.is_quadratic or loss.quantiles is not None:
-        fits = [(0.0, ridge.solve(penalty) * task.objective.step_unit) for ridge in ridges]
+        unit, no_intercept = task.objective.step_unit, np.zeros(loss.n_outputs)
+        fits = [(no_intercept, unit * ridge.solve(penalty)) for ridge in ridges]
     else:
         # Log odds exceed the first step by 1 / unexplained, as in discriminant analysis.
         penalty *= unexplained if loss.n_classes else 1

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats, Indices
 from pyml.tree._boost.tuning.spread import Spread
@@ -44,7 +45,9 @@ def find_pairs(study: Study, gains: Floats, held_scores: Floats) -> tuple[Column
     return tuple(candidates[i] for i in ranked if scores[i] > MIN_SCORE)
 
 
-def _candidates(columns: Indices, spread: Spread, groups: Floats | None) -> Iterator[ColumnPair]:
+def _candidates(
+    columns: Indices, spread: Spread, groups: NDArray[np.bool_] | None
+) -> Iterator[ColumnPair]:
     """None of them changes with the origin or the unit of a column."""
     described = zip(columns.tolist(), *(field.tolist() for field in spread), strict=True)
     usable = [column for column in described if column[-1] > 0]
@@ -58,7 +61,7 @@ def _candidates(columns: Indices, spread: Spread, groups: Floats | None) -> Iter
         yield ColumnPair(pair, "ratio", (lows[0] - MARGIN * s, lows[1] - MARGIN * t), (s, t))
 
 
-def _scores(values: Floats, gradients: Floats, curvatures: Floats) -> Floats:
+def _scores(values: NDArray[np.float32], gradients: Floats, curvatures: Floats) -> Floats:
     """How far each candidate's bins explain the gradients beyond chance, as a z score.
 
     gain = sum over bins and outputs of G^2 / (H + prior) / variance. Without any signal, each term
@@ -76,4 +79,5 @@ def _scores(values: Floats, gradients: Floats, curvatures: Floats) -> Floats:
         padded = curvature_sums + PRIOR_ROWS * curvatures.mean(axis=0)
         gains, shrinkage = gradient_sums**2 / padded / variances, curvature_sums / padded
         excess = np.nansum(gains - shrinkage, axis=(0, 2))
-        return np.nan_to_num(excess / np.sqrt(2 * np.nansum(shrinkage**2, axis=(0, 2))))
+        scores: Floats = excess / np.sqrt(2 * np.nansum(shrinkage**2, axis=(0, 2)))
+    return np.nan_to_num(scores)

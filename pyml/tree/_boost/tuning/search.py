@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyml._core.arrays import Floats, Indices
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._boost.settings import BoostSettings
 from pyml.tree._boost.task import Task
@@ -25,7 +26,7 @@ from pyml.tree._boost.tuning.schedule import (
 )
 from pyml.tree._boost.tuning.study import Study
 from pyml.tree._boost.tuning.trials import Outcome, Trials, with_features
-from pyml.tree._features import ColumnPair, DerivedFeatures
+from pyml.tree._features import DerivedFeatures
 
 MIN_ROWS = 20  # folds of fewer rows say nothing, so those get a plain fit
 # A target has no noise if the pilot all but erases these quantiles of the rows' losses. The mean
@@ -35,12 +36,21 @@ EXACT_QUANTILES, EXACT_SHARE = (0.5, 0.9), 1e-4
 EVEN_SHARE, LEAST_SHARE = 0.6, 0.3
 
 
+class HeldOutScores(NamedTuple):
+    """The chosen design's scores of rows that it did not fit. `rows` are positions in the task."""
+
+    rows: Indices
+    scores: Floats
+    weights: Floats | None
+
+
 class Choice(NamedTuple):
     """`training_matrix` is the task's matrix, with the derived features as training sees them."""
 
     settings: BoostSettings
     derived: DerivedFeatures | None = None
     training_matrix: FeatureMatrix | None = None
+    held_out: HeldOutScores | None = None
 
 
 def choose(task: Task, threads: int) -> Choice:
@@ -49,18 +59,22 @@ def choose(task: Task, threads: int) -> Choice:
         return Choice(task.settings)
     encoder = LevelEncoder.of(study.task)
     plain = Trials(study, encoder, (), None, threads)
-    pilot = plain.run(trial_settings(task, PILOT, plain.n_features))
+    best = pilot = plain.run(trial_settings(task, PILOT, plain.n_features))
     if _is_exact(study, pilot):
-        return _choice(task, exact_settings(task, pilot.settings), (), None, threads)
-    pairs = find_pairs(study, pilot.gains, pilot.best_scores)
-    linear = _partial_start(study, pilot, threads)
-    rich = Trials(study, encoder, pairs, linear, threads) if pairs or linear else plain
-    outcomes = [rich.run(trial_settings(task, shape, rich.n_features)) for shape in SHAPES]
-    best = min(pilot, *outcomes, key=lambda outcome: outcome.error)
-    if best is pilot:
-        pairs, linear = (), None
-    n_trial_rows = float(np.mean([len(train) for train, _ in study.folds]))
-    return _choice(task, final_settings(task, best.settings, n_trial_rows), pairs, linear, threads)
+        settings = exact_settings(task, pilot.settings)
+    else:
+        pairs = find_pairs(study, pilot.gains, pilot.best_scores)
+        linear = _partial_start(study, pilot, threads)
+        rich = Trials(study, encoder, pairs, linear, threads) if pairs or linear else plain
+        outcomes = [rich.run(trial_settings(task, shape, rich.n_features)) for shape in SHAPES]
+        best = min(pilot, *outcomes, key=lambda outcome: outcome.error)
+        n_trial_rows = float(np.mean([len(train) for train, _ in study.folds]))
+        settings = final_settings(task, best.settings, n_trial_rows)
+    held_out = HeldOutScores(study.positions[study.held_rows], best.best_scores, study.held.weights)
+    derived, matrix = _derive(task, best, threads)
+    return Choice(
+        with_features(settings, derived.sources if derived else []), derived, matrix, held_out
+    )
 
 
 def _is_exact(study: Study, pilot: Outcome) -> bool:
@@ -84,21 +98,16 @@ def _partial_start(study: Study, pilot: Outcome, threads: int) -> LinearStart | 
     return linear.scaled(min(max(EVEN_SHARE + lead, LEAST_SHARE), 1.0))
 
 
-def _choice(
-    task: Task,
-    settings: BoostSettings,
-    pairs: tuple[ColumnPair, ...],
-    linear: LinearStart | None,
-    threads: int,
-) -> Choice:
-    """The levels' effects are estimated anew, from all of the task's rows."""
-    lookups, effects = LevelEncoder.of(task).encode(np.arange(task.labelled.n_rows))
-    if not (lookups or pairs or linear):
-        return Choice(settings)
-    term = None if linear is None else linear.design.term(linear.coefficients)
-    derived = DerivedFeatures(lookups, pairs, term)
+def _derive(
+    task: Task, best: Outcome, threads: int
+) -> tuple[DerivedFeatures | None, FeatureMatrix | None]:
+    """A trial's features and the training matrix. The levels' effects now come from all rows."""
+    lookups, for_training = LevelEncoder.of(task).encode(np.arange(task.labelled.n_rows))
+    if not (lookups or best.pairs or best.linear):
+        return None, None
+    linear = best.linear.design.term(best.linear.coefficients) if best.linear else None
+    derived = DerivedFeatures(lookups, best.pairs, linear)
     features = derived.values(task.matrix, threads)
-    for feature, out_of_part in zip(features.T, effects, strict=False):
-        feature[slice(None) if task.rows is None else task.rows] = out_of_part
-    matrix = task.matrix.with_columns([features]) if features.size else task.matrix
-    return Choice(with_features(settings, derived.sources), derived, matrix)
+    for feature, values in zip(features.T, for_training, strict=False):
+        feature[slice(None) if task.rows is None else task.rows] = values
+    return derived, task.matrix.with_columns([features]) if features.size else task.matrix

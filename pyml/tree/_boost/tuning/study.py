@@ -29,6 +29,7 @@ class Study:
 
     task: Task
     folds: list[Fold]
+    positions: Indices  # of its rows among those of the whole task
 
     @classmethod
     def of(cls, task: Task) -> Self:
@@ -54,7 +55,7 @@ class Study:
         is_users = task.splitter.given is not None or task.splitter.n_folds is not None
         if not is_users and sum(len(held) for _, held in folds[:2]) >= ENOUGH_HELD_OUT:
             folds = folds[:2]
-        return cls(task, folds)
+        return cls(task, folds, kept)
 
     @cached_property
     def held_rows(self) -> Indices:

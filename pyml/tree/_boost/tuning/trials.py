@@ -28,6 +28,8 @@ class Outcome(NamedTuple):
     """A trial at its best round. The scores are those of the study's held-out rows."""
 
     settings: BoostSettings
+    pairs: tuple[ColumnPair, ...]
+    linear: LinearStart | None
     error: float  # the loss or the user's metric; lower is better
     best_scores: Floats
     last_scores: Floats
@@ -99,8 +101,8 @@ class Trials:
         for store in (store for fit in fits for store in fit.stage.trees):
             nodes = store.first(best)[0]
             gains += np.bincount(self.bins.columns[nodes["feature"]], nodes["gain"], len(gains))
-        error = float(curve[best - 1])
-        return Outcome(replace(settings, n_rounds=best), error, best_scores, scores, gains)
+        settings, error = replace(settings, n_rounds=best), float(curve[best - 1])
+        return Outcome(settings, self.pairs, self.linear, error, best_scores, scores, gains)
 
     def _start(self, settings: BoostSettings) -> list[Rounds]:
         threads = self.threads if len(self.tables) == 1 else 1

@@ -73,6 +73,7 @@ cdef void add_dense(const Columns* columns, RowList own, const int64_t* cells,
 cdef inline void add_unrolled(Py_ssize_t remainder, const Columns* columns, RowList own,
                               const int64_t* cells, int64_t* scratch) noexcept nogil:
     cdef Py_ssize_t i, j, row, ahead, width = columns.width, n_eights = columns.count // 8
+    cdef bint is_whole = columns.count == width
     cdef const uint8_t* tile = columns.bins
     cdef const uint8_t* bins
     cdef const int32_t* places
@@ -85,6 +86,14 @@ cdef inline void add_unrolled(Py_ssize_t remainder, const Columns* columns, RowL
             prefetch(tile + ahead * width + width - 1)
         prefetch(cells + ahead)
         cell, bins, out = cells[row], tile + row * width, scratch
+        if is_whole:  # spares a load for each bin, which is a fifth of the time
+            for _ in range(n_eights):
+                for j in range(8):
+                    (out + j * TILE_STRIDE)[bins[j]] += cell
+                bins, out = bins + 8, out + 8 * TILE_STRIDE
+            for j in range(remainder):
+                (out + j * TILE_STRIDE)[bins[j]] += cell
+            continue
         places = &columns.places[0]
         for _ in range(n_eights):
             for j in range(8):

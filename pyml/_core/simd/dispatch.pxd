@@ -6,6 +6,7 @@ cdef extern from "table.h":
     enum: BUNDLE
     enum: CANDIDATE_STRIDE
     enum: DRAWN_ROWS
+    enum: FAINT
     enum: PANEL_ROWS
     enum: WORD_ROWS
 
@@ -67,8 +68,8 @@ cdef extern from "table.h":
                                 float*) noexcept nogil
         void sum_gradients(const float*, const float*, const float*, const float*, Py_ssize_t,
                            double*) noexcept nogil
-        void make_cells(const float*, const float*, const float*, Py_ssize_t, double, double,
-                        int64_t*) noexcept nogil
+        Py_ssize_t make_cells(const float*, const float*, const float*, Py_ssize_t, double, double,
+                              int64_t*) noexcept nogil
         void draw_rows(const Draw*, Py_ssize_t, Py_ssize_t, const float*, const float*, uint8_t*,
                        float*) noexcept nogil
         void cumulate_cells(int64_t*, Py_ssize_t, Py_ssize_t, Py_ssize_t, int64_t*) noexcept nogil

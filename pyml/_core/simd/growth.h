@@ -5,16 +5,20 @@
 #include "table.h"
 #include "vector.h"
 
-static void make_cells(const float *gradients, const float *hessians, const float *weights,
-                       ptrdiff_t n_rows, double gradient_scale, double hessian_scale,
-                       int64_t *cells) {
+static ptrdiff_t make_cells(const float *gradients, const float *hessians, const float *weights,
+                            ptrdiff_t n_rows, double gradient_scale, double hessian_scale,
+                            int64_t *cells) {
+    ptrdiff_t n_faint = 0;
     for (ptrdiff_t i = 0; i < n_rows; i += F64_LANES) {
         const f64v weight = weights ? f64_load_floats(weights + i) : f64_splat(1);
         const f64v gradient = f64_load_floats(gradients + i) * weight * gradient_scale + ROUNDER;
-        const f64v hessian =
-            f64_max(f64_load_floats(hessians + i) * weight * hessian_scale, f64_splat(1)) + ROUNDER;
-        i64_store(cells + i, (i64v)((u64v)gradient << 32 | ((u64v)hessian & 0xffffffff)));
+        const f64v hessian = f64_load_floats(hessians + i) * weight * hessian_scale;
+        const u64v units = (u64v)(f64_max(hessian, f64_splat(1)) + ROUNDER) & 0xffffffff;
+        i64_store(cells + i, (i64v)((u64v)gradient << 32 | units));
+        const unsigned faint = i64_mask_bits(hessian < FAINT);
+        if (faint) n_faint += __builtin_popcount(faint & ((1u << lesser(n_rows - i, F64_LANES)) - 1));
     }
+    return n_faint;
 }
 
 /* A row's number, multiplied and folded as in MurmurHash3's finaliser, as a fraction of 1. */
@@ -146,7 +150,7 @@ static ptrdiff_t best_cut(const int64_t *const *sums, const int64_t *totals, ptr
         const double loss = ridge * unit * gradient * gradient / (hessian + ridge);
         wholes[node] = (Whole){gradient, hessian, (float)unit, (float)(ridge * unit), (float)loss};
     }
-    const int32_t least = (int32_t)least_hessian;
+    const int32_t least = (int32_t)__builtin_ceil(least_hessian);
     return n_nodes == 1 ? scan_cuts(sums, wholes, 1, cuts, n_cuts, least, top_gain)
                         : scan_cuts(sums, wholes, n_nodes, cuts, n_cuts, least, top_gain);
 }

@@ -13,6 +13,7 @@
 #define WORD_ROWS 256
 #define ROUTE_ROWS 128
 #define CANDIDATE_STRIDE 272
+#define FAINT 4
 #define DRAWN_ROWS 4096
 #define MAX_CUT_NODES 512
 
@@ -126,10 +127,10 @@ typedef struct {
                           const float *weights, ptrdiff_t n_rows, double *sums);
 
     /* Packs round(weight * gradient * gradient_scale) with its like for the hessian, which is at
-     * least 1. `weights` may be NULL. */
-    void (*make_cells)(const float *gradients, const float *hessians, const float *weights,
-                       ptrdiff_t n_rows, double gradient_scale, double hessian_scale,
-                       int64_t *cells);
+     * least 1, and counts the hessians that were under FAINT. `weights` may be NULL. */
+    ptrdiff_t (*make_cells)(const float *gradients, const float *hessians, const float *weights,
+                            ptrdiff_t n_rows, double gradient_scale, double hessian_scale,
+                            int64_t *cells);
 
     /* Writes a flag for each of up to DRAWN_ROWS rows, and no more, by a hash of its number. With a
      * slope, `boosted` gets each row's weight over its chance. */

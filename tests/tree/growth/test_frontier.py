@@ -24,12 +24,8 @@ def naive_leaves(problem, max_depth, max_leaves=10**6, interactions=None, **limi
         allowed = np.flatnonzero(groups[groups[:, path].all(axis=1)].any(axis=0))
         options = [(*problem.best_cut(rows, [j], **limits), j) for j in allowed]
         gain, right, feature = max(options, key=lambda option: option[0])
-        return (
-            gain * ((len(path) < max_depth and gain > 0) or np.nan),
-            rows,
-            right,
-            [*path, feature],
-        )
+        gain = gain if len(path) < max_depth and gain > 0 else np.nan
+        return gain, rows, right, [*path, feature]
 
     leaves = [leaf(np.ones(400, bool), [])]
     while len(leaves) < max_leaves and not np.isnan(gains := [own[0] for own in leaves]).all():

@@ -88,3 +88,9 @@ def test_a_noise_category_is_left_alone_when_nothing_else_remains(n_levels, rng)
     X, y = categories(codes, signal), signal + rng.normal(size=8000)
     errors = regressor().fit(X[:4000], y[:4000]).predict(X[4000:]) - signal[4000:]
     assert errors.std() < 0.1
+
+
+def test_a_wild_weight_does_not_silence_the_other_rows(rng):
+    X, weights = rng.normal(size=(5000, 2)), np.append(1e12, np.ones(4999))
+    model = regressor().fit(X, X[:, 0] + rng.normal(0, 0.3, 5000), weights)
+    assert np.median(abs(model.predict(X) - X[:, 0])) < 0.06

@@ -27,8 +27,8 @@ def test_the_root_histogram_is_the_running_sum_of_cells(n_columns, form, threads
         np.add.at(histogram, bins[100:350], (g << 32) + h)
         expected.append(histogram.cumsum())
     sums = next(problem.shard(100, 350, threads=threads)[1])
-    assert_array_equal(sums[:3], [g @ g, g @ h, h @ h])
-    assert_array_equal(sums[8:-1], np.concatenate(expected))
+    assert_array_equal(sums[2:6], [g @ g, g @ h, h @ h, abs(g).sum()])
+    assert_array_equal(sums[10:], np.concatenate(expected))
 
 
 SETTINGS = [
@@ -36,6 +36,7 @@ SETTINGS = [
     {"max_depth": 9, "subsample": 0.6, "colsample": 0.7},
     {"max_depth": 30, "max_leaves": 12, "min_samples_leaf": 25},
     {"subsample": 0.5, "sample_by_gradient": True, "max_thresholds": 32},
+    {"subsample": 0.5, "min_samples_leaf": 10},
     {"symmetric_share": 1, "max_thresholds": 100},
     {"interactions": np.array([[1, 1, 0, 0, 0, 1, 0], [0, 1, 1, 1, 1, 0, 1]], bool)},
 ]

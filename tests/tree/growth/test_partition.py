@@ -28,6 +28,7 @@ def assert_leaves_follow_their_rows(problem, tree, tolerance=1e-5):
         {"subsample": 0.3, "max_thresholds": 32},
         {"subsample": 0.5, "sample_by_gradient": True, "threads": 2},
         {"subsample": 0.5, "symmetric_share": 1, "max_thresholds": 64},
+        {"subsample": 0.5, "sample_by_gradient": True, "min_samples_leaf": 9},
         {"subsample": 1e-9},
     ],
     ids=str,
@@ -49,6 +50,21 @@ def test_a_wild_gradient_leaves_the_others_their_digits(sampling, rng):
     tree = problem.grow(max_depth=5, **sampling)
     assert len(tree.splits) > 15
     assert_leaves_follow_their_rows(problem, tree, tolerance=1e-3)
+
+
+def test_a_wild_hessian_leaves_the_others_their_digits(rng):
+    problem = mixed_problem(rng, 700)
+    problem.gradients[5], problem.hessians[5] = 0, np.float32(1e12)
+    tree = problem.grow(max_depth=5)
+    assert len(tree.splits) > 15
+    assert_leaves_follow_their_rows(problem, tree, tolerance=5e-3)
+
+
+@pytest.mark.parametrize("size", [19, 20])
+def test_rows_that_are_left_out_still_count(size):
+    flag = np.arange(200.0) < size
+    tree = Problem(flag[:, None] * 1.0, flag).grow(subsample=0.5, min_samples_leaf=20)
+    assert tree.records["weight"].tolist() == ([200, 180, 20] if size == 20 else [200])
 
 
 @pytest.mark.parametrize("by_gradient", [False, True])

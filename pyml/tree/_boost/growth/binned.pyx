@@ -57,8 +57,8 @@ cdef class BinnedTable:
         self.first_levels = bins.first_levels
         self.offsets = np.append(0, np.cumsum((bins.counts + 7) // 8 * 8))
         self.n_rows, self.n_cells = n_rows, self.offsets[self.n_features]
-        if max(self.n_rows, self.n_cells) >= 2**31:
-            raise ValueError("Boosting takes fewer than 2**31 rows, and as few bins in all.")
+        if max(self.n_rows, self.n_cells) >= 2**30:
+            raise ValueError("Boosting takes fewer than 2**30 rows, and as few bins in all.")
 
     def lay_out(self, by_feature, int threads):
         is_wide = self.bins.counts > 256

@@ -15,7 +15,7 @@ cdef class FeatureSampler:
 
     def __init__(self, BinnedTable table, settings):
         cdef Py_ssize_t feature, stride, n_features = table.n_features
-        cdef int max_thresholds = settings.max_thresholds
+        cdef int max_thresholds = max(settings.max_thresholds, 2)  # so a stride fits in the bins
         self.table, self.memory = table, []
         self.n_in_tree = max(1, int(settings.colsample * n_features))
         self.chosen = <int32_t*>allocate(self.memory, n_features * sizeof(int32_t))

@@ -24,7 +24,8 @@ cdef class Frontier:
         self.is_best_first = max_leaves is not None and max_leaves < most_leaves
         widest = min(1 << <object>(max_depth - 1), n_rows)  # of the levels that are searched
         if self.is_best_first:
-            most_leaves, self.batch_size, self.max_batch, self.max_held = max_leaves, 1, 1, max_leaves
+            most_leaves = self.max_held = max_leaves
+            self.batch_size = self.max_batch = 1
         else:
             self.batch_size = max(1, widest // 2 if widest <= affordable
                                   else affordable // max_depth)

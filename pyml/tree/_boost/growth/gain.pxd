@@ -37,34 +37,46 @@ cdef struct Node:
     int depth, parent, left_child, record
 
 
-# Entry b of a feature sums its bins 0 to b. `extras` is NULL where they are not in use.
+# Entry e of a feature sums all up to e. A plane that is not in use is NULL.
 cdef struct Histogram:
     const int64_t* cells
-    const int64_t* extras
+    const int64_t* counts
+    const int64_t* remainders
 
 
 cdef inline Sum sum_up_to(Histogram histogram, Py_ssize_t entry) noexcept nogil:
-    return Sum(cell=histogram.cells[entry],
-               extra=histogram.extras[entry] if histogram.extras else 0)
+    return Sum(histogram.cells[entry], histogram.counts[entry] if histogram.counts else 0,
+               histogram.remainders[entry] if histogram.remainders else 0)
 
 
 cdef inline double gradient_of(Sum rows, const Rules* rules) noexcept nogil:
-    return high_half(rows.cell) + high_half(rows.extra) * rules.fine_unit
+    return high_half(rows.cell) + high_half(rows.remainder) * rules.fine_unit
 
 
-cdef inline double hessian_of(Sum rows) noexcept nogil:
-    return low_half(rows.cell)
+cdef inline double hessian_of(Sum rows, const Rules* rules) noexcept nogil:
+    return low_half(rows.cell) + low_half(rows.remainder) * rules.fine_unit
+
+
+cdef inline double mean_of(Sum rows, const Rules* rules) noexcept nogil:
+    return gradient_of(rows, rules) / max(hessian_of(rows, rules), rules.fine_unit)
+
+
+cdef inline double excess_of(Sum rows, double mean, const Rules* rules) noexcept nogil:
+    """How far some rows' gradient lies above their share of the node's."""
+    return gradient_of(rows, rules) - mean * hessian_of(rows, rules)
 
 
 cdef inline double leaf_value(Sum rows, const Node* bounds, const Rules* rules) noexcept nogil:
     cdef double gradient = gradient_of(rows, rules)
     cdef double pull = copysign(max(fabs(gradient) - rules.lasso, 0), gradient)
-    return min(max(-pull / max(hessian_of(rows) + rules.ridge, 1), bounds.lower), bounds.upper)
+    cdef double curvature = max(hessian_of(rows, rules) + rules.ridge, rules.fine_unit)
+    return min(max(-pull / curvature, bounds.lower), bounds.upper)
 
 
 cdef inline double score(Sum rows, double value, const Rules* rules) noexcept nogil:
-    return (-value * (2 * gradient_of(rows, rules) + (hessian_of(rows) + rules.ridge) * value)
-            - 2 * rules.lasso * fabs(value))
+    cdef double curvature = hessian_of(rows, rules) + rules.ridge
+    return -2 * (gradient_of(rows, rules) * value + curvature * value * value / 2
+                 + rules.lasso * fabs(value))
 
 
 cdef inline double own_score(const Node* node, const Rules* rules) noexcept nogil:
@@ -72,7 +84,7 @@ cdef inline double own_score(const Node* node, const Rules* rules) noexcept nogi
 
 
 cdef inline bint can_be_leaf(Sum rows, const Rules* rules) noexcept nogil:
-    return hessian_of(rows) >= rules.least_hessian and low_half(rows.extra) >= rules.least_count
+    return hessian_of(rows, rules) >= rules.least_hessian and rows.count >= rules.least_count
 
 
 cdef inline double children_score(Sum left, int direction, const Node* node,

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport uint64_t
 
 from pyml._core.simd.dispatch cimport Draw
 from pyml.tree._boost.growth.binned cimport BinnedTable
@@ -9,8 +9,8 @@ from pyml.tree._boost.growth.frontier cimport Frontier
 from pyml.tree._boost.growth.histograms cimport Histograms
 from pyml.tree._boost.growth.leaves cimport Leaves, Record
 from pyml.tree._boost.growth.partition cimport Partition
-from pyml.tree._boost.growth.splitter cimport Splitter
-from pyml.tree._boost.growth.symmetric cimport LevelSplitter
+from pyml.tree._boost.growth.splits.splitter cimport Splitter
+from pyml.tree._boost.growth.splits.symmetric cimport LevelSplitter
 
 # What the last step has summed.
 cdef enum Stage:
@@ -35,18 +35,15 @@ cdef class Grower:
     cdef bint is_shard, thins_rows, samples_by_gradient
     cdef double ridge, lasso, gamma, min_child_weight, subsample, effective_rows, symmetric_share
     cdef double gain_unit
-    cdef double[2] sums
-    cdef int64_t blurred
 
     cdef void start(self, const float* gradients, const float* hessians, const double* sums,
                     uint64_t seed) noexcept nogil
     cdef int advance(self) except -1 nogil
     cdef void add_leaf_values(self, double* scores) noexcept nogil
 
-    cdef void scale_rules(self) noexcept nogil
-    cdef Draw row_draw(self, double evenness, uint64_t seed) noexcept nogil
-    cdef int finish_root(self) except -1 nogil
-    cdef bint finish_leaves(self) noexcept nogil
+    cdef void quantize(self, Draw draw) noexcept nogil
+    cdef Draw row_draw(self, uint64_t seed) noexcept nogil
+    cdef int finish_leaves(self) except -1 nogil
     cdef int descend(self) except -1 nogil
     cdef void pair_children(self, int parent) noexcept nogil
     cdef void write_records(self) noexcept nogil

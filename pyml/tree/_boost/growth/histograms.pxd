@@ -9,9 +9,9 @@ from pyml.tree._boost.growth.partition cimport Partition
 from pyml.tree._boost.growth.tiles cimport Rows
 
 
-# The sums over a node's rows of gradient^2, gradient * hessian and hessian^2. Each is under 2^62.
-cdef struct Squares:
-    int64_t gradients, products, hessians
+# Over a node's rows, the sums of g^2, g * h, h^2 and |g|. Each is under 2^62.
+cdef struct Moments:
+    int64_t gradients, products, hessians, sizes
 
 
 @cython.final
@@ -20,8 +20,8 @@ cdef class Histograms:
     cdef Partition partition
     cdef Cells cells
     cdef FeatureSampler features
-    cdef int threads, n_partials, n_free, n_pairs
-    cdef bint is_shard, keeps_squares
+    cdef int threads, n_partials, n_unmerged, n_free, n_pairs
+    cdef bint is_shard, keeps_moments
     cdef int64_t[:, :, ::1] slots
     cdef int64_t[:, :, :, ::1] partials
     cdef int64_t[:, ::1] scratch
@@ -33,9 +33,10 @@ cdef class Histograms:
     cdef void release(self, int node) noexcept nogil
     cdef Histogram of(self, int node) noexcept nogil
     cdef Sum root_total(self) noexcept nogil
-    cdef Squares squares(self, int node) noexcept nogil
+    cdef Moments moments(self, int node) noexcept nogil
     cdef Rows rows_of(self, int node, int part, int n_parts) noexcept nogil
     cdef void fill(self) noexcept nogil
+    cdef int refill_root(self) except -1 nogil
     cdef void fill_part(self, int partial, int tile, int thread) noexcept nogil
     cdef void complete(self, int pair, Py_ssize_t start, Py_ssize_t stop) noexcept nogil
-    cdef void complete_squares(self, int pair) noexcept nogil
+    cdef void complete_moments(self, int pair) noexcept nogil

@@ -5,11 +5,18 @@ by taking it from their parent's. Histograms are cumulative, which survives subt
 """
 
 cimport cython
+from libc.stdlib cimport llabs
 
 from pyml._core.parallel cimport aligned_zeros
 from pyml._core.simd.dispatch cimport kernels
-from pyml.tree._boost.growth.cells cimport high_half, low_half
-from pyml.tree._boost.growth.gain cimport sum_up_to
+from pyml.tree._boost.growth.cells cimport (
+    ALL_PLANES,
+    CELLS,
+    COUNTS,
+    REMAINDERS,
+    high_half,
+    low_half,
+)
 from pyml.tree._boost.growth.partition cimport LEARNERS
 from pyml.tree._boost.growth.tiles cimport TILE_CELLS, fill_tile
 from pyml.tree._boost.growth.workspace cimport run_tasks
@@ -17,21 +24,22 @@ from pyml.tree._boost.growth.workspace cimport run_tasks
 import numpy as np
 
 cdef enum:
-    HEAD = 8  # a cache line before the first entry, for the `Squares`
+    HEAD = 8  # a cache line before the first entry, for the `Moments`
     TAIL = 16  # vectors read past the last entry
 
 
 @cython.final
 cdef class Histograms:
-    """slots[plane, slot] is a histogram. With `keeps_squares`, its node's `Squares` head it."""
+    """slots[plane, slot] is a histogram. With `keeps_moments`, its node's `Moments` head it."""
 
     def __init__(self, Partition partition, Cells cells, FeatureSampler features, bint is_shard):
         self.table, self.partition, self.threads = partition.table, partition, partition.threads
         self.cells, self.features, self.is_shard = cells, features, is_shard
-        self.keeps_squares = is_shard or self.table.bins.is_categorical.any()
+        self.keeps_moments = is_shard or self.table.bins.is_categorical.any()
         # With tiles enough to go round, threads share out features; otherwise rows.
         self.n_partials = 1 if self.table.n_tiles >= 4 * self.threads else self.threads
-        self.make_room(1 + cells.counts_rows)
+        self.n_unmerged = 0 if is_shard else self.n_partials - 1  # `own_sums` merges a shard's
+        self.make_room(len(cells.planes))
         room = self.table.n_cells if self.table.is_sparse else np.diff(self.table.offsets).max()
         self.scratch = aligned_zeros((self.threads, max(room, TILE_CELLS) + 8)).view(np.int64)
         self.free_slots, self.built, self.derived = np.empty((3, len(self.slots[0])), np.intc)
@@ -64,25 +72,28 @@ cdef class Histograms:
         self.n_free += 1
 
     cdef Histogram of(self, int node) noexcept nogil:
-        cdef Histogram histogram = Histogram(&self.slots[0, self.slot_of[node], HEAD], NULL)
-        if self.cells.n_planes > 1:
-            histogram.extras = &self.slots[1, self.slot_of[node], HEAD]
+        cdef int slot = self.slot_of[node]
+        cdef Histogram histogram = Histogram(&self.slots[CELLS, slot, HEAD], NULL, NULL)
+        if self.cells.n_planes > COUNTS:
+            histogram.counts = &self.slots[COUNTS, slot, HEAD]
+        if self.cells.n_planes > REMAINDERS:
+            histogram.remainders = &self.slots[REMAINDERS, slot, HEAD]
         return histogram
 
     cdef Sum root_total(self) noexcept nogil:
         """The last entry of any feature, once the root is filled."""
-        cdef Py_ssize_t partial, last = self.features.n_entries - 1
-        cdef Sum total = sum_up_to(self.of(0), last)
-        for partial in range(0 if self.is_shard else self.n_partials - 1):
-            total.cell += self.partials[0, partial, 0, HEAD + last]
-            if self.cells.n_planes > 1:
-                total.extra += self.partials[1, partial, 0, HEAD + last]
-        return total
+        cdef Py_ssize_t plane, partial, last = HEAD + self.features.n_entries - 1
+        cdef int64_t[ALL_PLANES] totals = [0, 0, 0]
+        for plane in range(self.cells.n_planes):
+            totals[plane] = self.slots[plane, 0, last]
+            for partial in range(self.n_unmerged):
+                totals[plane] += self.partials[plane, partial, 0, last]
+        return Sum(totals[CELLS], totals[COUNTS], totals[REMAINDERS])
 
-    cdef Squares squares(self, int node) noexcept nogil:
-        if self.keeps_squares:
-            return (<Squares*>&self.slots[0, self.slot_of[node], 0])[0]
-        return sum_squares(self.rows_of(node, 0, 1), &self.cells.planes[0, 0])
+    cdef Moments moments(self, int node) noexcept nogil:
+        if self.keeps_moments:
+            return (<Moments*>&self.slots[CELLS, self.slot_of[node], 0])[0]
+        return sum_moments(self.rows_of(node, 0, 1), &self.cells.planes[CELLS, 0])
 
     cdef Rows rows_of(self, int node, int part, int n_parts) noexcept nogil:
         cdef int n_blocks = self.partition.n_blocks // n_parts
@@ -93,6 +104,14 @@ cdef class Histograms:
         """Sum the rows of each pair's built node. `complete` does the rest."""
         if self.n_pairs:
             run_tasks(fill_task, <void*>self, self.n_partials * self.table.n_tiles, self.threads)
+
+    cdef int refill_root(self) except -1 nogil:
+        """Once the cells have gained planes."""
+        if self.slots.shape[0] < self.cells.n_planes:
+            with gil:
+                self.make_room(self.cells.n_planes)
+        self.fill()
+        return 0
 
     cdef void fill_part(self, int partial, int tile, int thread) noexcept nogil:
         cdef int pair, plane
@@ -105,8 +124,8 @@ cdef class Histograms:
                              else &self.slots[plane, self.slot_of[self.built[pair]], 0])
                 fill_tile(self.features, tile, rows, &self.cells.planes[plane, 0],
                           &self.scratch[thread, 0], histogram + HEAD)
-                if self.keeps_squares and tile == plane == 0:
-                    (<Squares*>histogram)[0] = sum_squares(rows, &self.cells.planes[0, 0])
+                if self.keeps_moments and tile == 0 and plane == CELLS:
+                    (<Moments*>histogram)[0] = sum_moments(rows, &self.cells.planes[CELLS, 0])
 
     cdef void complete(self, int pair, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         """For some entries: built = the sum of the threads' parts, and derived = parent - built."""
@@ -115,15 +134,15 @@ cdef class Histograms:
         start, stop = HEAD + start, HEAD + stop
         for plane in range(self.cells.n_planes):
             built = &self.slots[plane, self.slot_of[self.built[pair]], start]
-            for partial in range(0 if self.is_shard else self.n_partials - 1):  # or `own_sums` did
+            for partial in range(self.n_unmerged):
                 kernels.add_cells(&self.partials[plane, partial, pair, start], 1, stop - start,
                                   built)
             if self.derived[pair] >= 0:
                 kernels.add_cells(built, -1, stop - start,
                                   &self.slots[plane, self.slot_of[self.derived[pair]], start])
 
-    cdef void complete_squares(self, int pair) noexcept nogil:
-        if self.keeps_squares:
+    cdef void complete_moments(self, int pair) noexcept nogil:
+        if self.keeps_moments:
             self.complete(pair, -HEAD, 0)
 
     def own_sums(self):
@@ -134,7 +153,8 @@ cdef class Histograms:
         return sums.ravel()
 
     def take_totals(self, totals):
-        np.asarray(self.slots)[self.filled()] = totals.reshape(self.cells.n_planes, self.n_pairs, -1)
+        shape = self.cells.n_planes, self.n_pairs, -1
+        np.asarray(self.slots)[self.filled()] = totals.reshape(shape)
 
     def filled(self):
         slots = np.take(self.slot_of, self.built[:self.n_pairs])
@@ -146,8 +166,8 @@ cdef void fill_task(void* histograms, int task, int thread) noexcept nogil:
     (<Histograms>histograms).fill_part(task // n_tiles, task % n_tiles, thread)
 
 
-cdef Squares sum_squares(Rows rows, const int64_t* cells) noexcept nogil:
-    cdef Squares sums = Squares(0, 0, 0)
+cdef Moments sum_moments(Rows rows, const int64_t* cells) noexcept nogil:
+    cdef Moments sums = Moments(0, 0, 0, 0)
     cdef Py_ssize_t i, row
     cdef int64_t gradient, hessian
     for i in range(rows.n_lists):
@@ -156,4 +176,5 @@ cdef Squares sum_squares(Rows rows, const int64_t* cells) noexcept nogil:
             sums.gradients += gradient * gradient
             sums.products += gradient * hessian
             sums.hessians += hessian * hessian
+            sums.sizes += llabs(gradient)
     return sums

@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdint cimport uint8_t
 
-from pyml.tree._boost.growth.cells cimport Sum
+from pyml.tree._boost.growth.cells cimport ALL_PLANES, CELLS, COUNTS, REMAINDERS, Sum
 from pyml.tree._boost.growth.frontier cimport UNSEEN
 from pyml.tree._boost.growth.gain cimport Node
 from pyml.tree._boost.growth.partition cimport FOLLOWERS, LEARNERS, RowList
@@ -12,22 +12,23 @@ from pyml.tree._boost.growth.workspace cimport run_tasks
 import numpy as np
 
 cdef enum:
-    CELL, EXTRA, WEIGHT
+    WEIGHT = ALL_PLANES
 
 cdef double WEIGHT_UNIT = 2.0 ** -24  # weights have a mean of 1, and are summed as integers
 
 
 @cython.final
 cdef class Leaves:
-    """sums[block, leaf] holds a CELL, an EXTRA and a WEIGHT; block 0 ends with those of all."""
+    """sums[block, leaf] holds each plane's sum and the WEIGHT. Block 0 ends with those of all."""
 
     def __init__(self, Partition partition, Cells cells, weights):
         self.partition, self.frontier, self.cells = partition, partition.frontier, cells
         self.weights, self.weight_unit = None, 1
         if weights is not None:
             padded = np.pad(weights, (0, partition.table.n_rows - len(weights)))
-            self.weights, self.weight_unit = np.ceil(padded / WEIGHT_UNIT).astype(np.int64), WEIGHT_UNIT
-        self.sums = np.zeros((partition.n_blocks, self.frontier.max_nodes, 3), np.int64)
+            self.weights = np.ceil(padded / WEIGHT_UNIT).astype(np.int64)
+            self.weight_unit = WEIGHT_UNIT
+        self.sums = np.zeros((partition.n_blocks, self.frontier.max_nodes, WEIGHT + 1), np.int64)
 
     cdef void gather(self, int jobs) noexcept nogil:
         cdef int block, node, i
@@ -35,7 +36,7 @@ cdef class Leaves:
         run_tasks(gather_task, <void*>self, self.partition.n_blocks, self.partition.threads)
         for block in range(1, self.partition.n_blocks):
             for node in range(self.frontier.n_nodes):
-                for i in range(3):
+                for i in range(WEIGHT + 1):
                     self.sums[0, node, i] += self.sums[block, node, i]
 
     cdef void gather_block(self, int block) noexcept nogil:
@@ -44,7 +45,7 @@ cdef class Leaves:
         cdef RowList learners, followers
         for node in range(self.frontier.n_nodes):
             sums = &self.sums[block, node, 0]
-            sums[CELL] = sums[EXTRA] = sums[WEIGHT] = 0
+            sums[CELLS] = sums[COUNTS] = sums[REMAINDERS] = sums[WEIGHT] = 0
             if self.frontier.nodes[node].left_child:
                 if self.jobs & FOLLOW:
                     self.partition.divide(FOLLOWERS, block, node)
@@ -57,7 +58,7 @@ cdef class Leaves:
             if self.jobs & FOLLOW and self.partition.is_left_out:
                 sums[WEIGHT] = (count_under(self.cells.n_train, followers) if self.weights is None
                                 else total(&self.weights[0], followers))
-            for plane in range(1 + self.cells.is_refined if self.jobs & SUM else 0):
+            for plane in range(self.cells.n_planes if self.jobs & SUM else 0):
                 sums[plane] = (total(&self.cells.planes[plane, 0], learners)
                                + total(&self.cells.planes[plane, 0], followers))
 
@@ -65,16 +66,18 @@ cdef class Leaves:
         return np.asarray(self.sums)[0, :self.frontier.n_nodes].flatten()
 
     def take_totals(self, totals):
-        np.asarray(self.sums)[0, :self.frontier.n_nodes] = totals.reshape(-1, 3)
+        np.asarray(self.sums)[0, :self.frontier.n_nodes] = totals.reshape(-1, WEIGHT + 1)
 
     cdef void take_sums(self) noexcept nogil:
         """Give the nodes what `gather` found."""
         cdef int i
-        cdef Node* nodes = self.frontier.nodes
+        cdef Node* node
+        cdef const int64_t* sums
         for i in range(self.frontier.n_nodes):
-            nodes[i].weight = self.sums[0, i, WEIGHT] + (0 if self.jobs & WEIGH else nodes[i].weight)
+            node, sums = &self.frontier.nodes[i], &self.sums[0, i, 0]
+            node.weight = sums[WEIGHT] + (0 if self.jobs & WEIGH else node.weight)
             if self.jobs & SUM:
-                nodes[i].total = Sum(self.sums[0, i, CELL], self.sums[0, i, EXTRA])
+                node.total = Sum(sums[CELLS], sums[COUNTS], sums[REMAINDERS])
         self.frontier.sum_upwards()
 
     cdef void direct_gaps(self) noexcept nogil:
@@ -151,7 +154,7 @@ cdef inline int32_t count_under(int32_t limit, RowList own) noexcept nogil:
     return count
 
 
-cdef inline void replace(uint8_t* values, Py_ssize_t count, uint8_t old, uint8_t new) noexcept nogil:
-    cdef Py_ssize_t i
+cdef inline void replace(uint8_t* values, int count, uint8_t old, uint8_t new) noexcept nogil:
+    cdef int i
     for i in range(count):
         values[i] = new if values[i] == old else values[i]

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+MAX_SYMMETRIC_DEPTH = 10  # a whole level's histograms are held, and `best_cut` takes up to 512
+
 
 @dataclass(frozen=True, kw_only=True)
 class TreeSettings:
@@ -25,7 +27,7 @@ class TreeSettings:
         a random start.
     symmetric_share
         The share of the trees in which all nodes of a level make the same numeric split. It applies
-        to trees of up to ten levels with no constraints but `min_child_weight`.
+        where `allows_symmetry` holds.
     directions
         Each column's monotone constraint.
     interactions
@@ -47,3 +49,15 @@ class TreeSettings:
     symmetric_share: float = 0.0
     directions: NDArray[np.int8] | None = None
     interactions: NDArray[np.bool_] | None = None
+
+    @property
+    def allows_symmetry(self) -> bool:
+        """One split can serve a whole level only if no rule tells the level's nodes apart."""
+        return self.max_depth <= MAX_SYMMETRIC_DEPTH and not (
+            self.max_leaves
+            or self.min_samples_leaf > 1
+            or self.reg_alpha
+            or self.gamma
+            or (self.directions is not None and self.directions.any())
+            or self.interactions is not None
+        )

@@ -1,15 +1,17 @@
 """Finds the best division of a category's levels. Missing values are one more level.
 
 The best subset is a cut of the levels in the order of their leaf values (Fisher, 1958). But with so
-many subsets to choose from, noise alone gains much. A set of m among k levels therefore pays for the
-bits that it takes to name:
+many subsets to choose from, noise alone gains much. A set of m among k levels therefore pays for
+the bits that it takes to name:
 
-    penalty = variance * max(log2(C(k, m)) - FREE_BITS, 0)
+    penalty = variance * max(log2(C(k, m)) - FREE_BITS, 0) * (1 + skewness * shift / 3)
 
 One odd level costs little, half of all levels cost about k bits, and a few levels cost nothing.
+The last factor is from Bernstein's inequality: rare events make small sets look odd far more often
+than normal noise does. `shift` is how far the set's rows stand out, in their standard deviations.
 """
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
@@ -18,9 +20,10 @@ from pyml.tree._boost.growth.cells cimport Sum, minus, plus
 from pyml.tree._boost.growth.frontier cimport LEFT, RIGHT, UNSEEN
 from pyml.tree._boost.growth.gain cimport (
     children_score,
-    gradient_of,
+    excess_of,
     hessian_of,
     is_worthwhile,
+    mean_of,
     own_score,
     sum_up_to,
 )
@@ -62,26 +65,39 @@ cdef void search_levels(Levels levels, const Node* node, Noise noise, bint may_b
     sort_ranks(levels.ranks, count, levels.ranks + levels.n_bins)
     cdef double own = own_score(node, rules)
     cdef uint32_t oddest = 0
-    cdef double variance = variance_within(levels, count, node, noise, rules, &oddest)
+    noise.variance = variance_within(levels, count, node, noise, rules, &oddest)
     cdef Subset subset, net, gross
     # Small levels can crowd the end of the order, so the level that stands out most is tried alone.
     subset.left, subset.first_rank, subset.last_rank = level_sum(levels, oddest), oddest, oddest
-    subset.gain = children_score(subset.left, 0, node, rules) - own
-    subset.penalty = variance * bits_to_name(1, count)
+    appraise(&subset, bits_to_name(1, count), node, own, &noise, rules)
     net = gross = subset
-    subset.left, subset.first_rank = Sum(0, 0), 0
+    subset.left, subset.first_rank = Sum(0, 0, 0), 0
     for i in range(count - 1):
         subset.left = plus(subset.left, level_sum(levels, levels.ranks[i]))
-        subset.gain = children_score(subset.left, 0, node, rules) - own
-        subset.penalty, subset.last_rank = variance * bits_to_name(i + 1, count), levels.ranks[i]
+        subset.last_rank = levels.ranks[i]
+        appraise(&subset, bits_to_name(i + 1, count), node, own, &noise, rules)
         if subset.gain - subset.penalty > net.gain - net.penalty:
             net = subset
         if subset.gain > gross.gain:
             gross = subset
+    cdef double by_chance = 0 if may_be_tentative else CHANCE * gross.penalty
     if is_worthwhile(net.gain - net.penalty, own, rules):
         offer(&net, net.gain - net.penalty, levels.feature, best)
-    elif is_worthwhile(gross.gain - (0 if may_be_tentative else CHANCE * gross.penalty), own, rules):
+    elif is_worthwhile(gross.gain - by_chance, own, rules):
         offer(&gross, -gross.penalty / gross.gain, levels.feature, best)
+
+
+cdef inline void appraise(Subset* subset, double bits, const Node* node, double parent,
+                          const Noise* noise, const Rules* rules) noexcept nogil:
+    cdef double lighter
+    subset.gain = children_score(subset.left, 0, node, rules) - parent
+    subset.penalty = noise.variance * bits
+    if noise.skewness and subset.gain > 0:
+        # shift^2 = gain / (variance * the rows on the lighter side)
+        lighter = min(hessian_of(subset.left, rules),
+                      hessian_of(minus(node.total, subset.left), rules))
+        subset.penalty += bits * noise.skewness / 3 * sqrt(
+            subset.gain * noise.variance * noise.row_hessian / lighter)
 
 
 cdef inline void offer(const Subset* subset, double gain, int feature, Split* best) noexcept nogil:
@@ -120,7 +136,7 @@ cdef int rank_levels(Levels levels, const Node* node, const Rules* rules) noexce
 
     A level's leaf value, less the node's, is -(G - mean * H) / (H + ridge).
     """
-    cdef double mean = gradient_of(node.total, rules) / hessian_of(node.total)
+    cdef double mean = mean_of(node.total, rules)
     cdef const int64_t* cells = levels.histogram.cells + levels.offset
     cdef int64_t before = 0
     cdef int i, count = 0
@@ -133,8 +149,7 @@ cdef int rank_levels(Levels levels, const Node* node, const Rules* rules) noexce
         before = cells[i]
     for i in range(count):
         level = level_sum(levels, levels.ranks[i])
-        value = <float>((gradient_of(level, rules) - mean * hessian_of(level))
-                        / (hessian_of(level) + rules.ridge))
+        value = <float>(excess_of(level, mean, rules) / (hessian_of(level, rules) + rules.ridge))
         memcpy(&bits, &value, sizeof(float))
         bits ^= <uint32_t>(<int32_t>bits >> 31) | 0x80000000U  # now in the order of the floats
         levels.ranks[i] |= bits >> LEVEL_BITS << LEVEL_BITS
@@ -147,23 +162,25 @@ cdef double variance_within(Levels levels, int count, const Node* node, Noise no
 
         between = the sum over levels of (G - mean * H)^2 / H
         within  = ((n - 1) * variance - between) / (n - levels)
+
+    With fewer repeats than levels, as in a column of identifiers, little vouches for any level's
+    effect, and the result is raised by that ratio.
     """
-    cdef double mean = gradient_of(node.total, rules) / hessian_of(node.total)
-    cdef double n_rows = hessian_of(node.total) / noise.row_hessian
+    cdef double mean = mean_of(node.total, rules)
     cdef double excess, square, top = -INFINITY, between = 0
     cdef uint32_t rank
     cdef Sum level
     for rank in levels.ranks[:count]:
         level = level_sum(levels, rank)
-        excess = gradient_of(level, rules) - mean * hessian_of(level)
-        square = excess * excess / max(hessian_of(level), noise.row_hessian)
+        excess = excess_of(level, mean, rules)
+        square = excess * excess / max(hessian_of(level, rules), noise.row_hessian)
         between += square
         if square > top:
             top, oddest[0] = square, rank
-    if n_rows <= count:
-        return noise.variance
-    return ((max((n_rows - 1) * noise.variance - between, 0) + PRIOR_ROWS * noise.variance)
-            / (n_rows - count + PRIOR_ROWS))
+    cdef double n_repeats = max(noise.n_rows - count, 0)
+    cdef double within = max((noise.n_rows - 1) * noise.variance - between, 0)
+    within = (within + PRIOR_ROWS * noise.variance) / (n_repeats + PRIOR_ROWS)
+    return within if n_repeats >= count else max(within, noise.variance) * count / (n_repeats + 1)
 
 
 cdef void sort_ranks(uint32_t* ranks, int count, uint32_t* spare) noexcept nogil:

@@ -10,8 +10,8 @@ from pyml._core.parallel cimport allocate
 from pyml._core.simd.dispatch cimport kernels
 from pyml.tree._boost.growth.features cimport Entries, last_bin_of
 from pyml.tree._boost.growth.gain cimport Histogram, Node, children_score, own_score
-from pyml.tree._boost.growth.splitter cimport MAX_CUTS
-from pyml.tree._boost.growth.thresholds cimport left_of
+from pyml.tree._boost.growth.splits.splitter cimport MAX_CUTS
+from pyml.tree._boost.growth.splits.thresholds cimport left_of
 from pyml.tree._boost.growth.workspace cimport run_tasks
 
 
@@ -27,6 +27,9 @@ cdef class LevelSplitter:
         self.sums = <const int64_t**>allocate(memory, max_open * sizeof(int64_t*))
         self.totals = <int64_t*>allocate(memory, max_open * sizeof(int64_t))
         self.candidates = <SharedCut*>allocate(memory, splitter.max_groups * sizeof(SharedCut))
+
+    cdef void plant(self) noexcept nogil:
+        self.n_open = 0
 
     cdef void search(self) noexcept nogil:
         """Complete the new histograms, and put the nodes that are to be split on the frontier."""

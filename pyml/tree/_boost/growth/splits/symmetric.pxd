@@ -4,10 +4,7 @@ from libc.stdint cimport int64_t
 from pyml._core.simd.dispatch cimport Cuts
 from pyml.tree._boost.growth.frontier cimport Frontier
 from pyml.tree._boost.growth.histograms cimport Histograms
-from pyml.tree._boost.growth.splitter cimport Splitter
-
-cdef enum:
-    MAX_SYMMETRIC_DEPTH = 10  # the histograms of a whole level are held at once
+from pyml.tree._boost.growth.splits.splitter cimport Splitter
 
 
 # One threshold, as a run of cuts that starts there, and its gain over the whole level.
@@ -27,6 +24,7 @@ cdef class LevelSplitter:
     cdef int64_t* totals
     cdef SharedCut* candidates
 
+    cdef void plant(self) noexcept nogil
     cdef void search(self) noexcept nogil
     cdef void search_group(self, int group, int thread) noexcept nogil
     cdef bint try_cut(self, int number, const Cuts* cut) noexcept nogil

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from pyml._core.simd.dispatch cimport kernels
-from pyml.tree._boost.growth.cells cimport low_half, minus
+from pyml.tree._boost.growth.cells cimport minus
 from pyml.tree._boost.growth.features cimport last_bin_of
 from pyml.tree._boost.growth.gain cimport children_score, is_worthwhile, own_score, sum_up_to
 
@@ -12,28 +12,27 @@ from pyml.tree._boost.growth.gain cimport children_score, is_worthwhile, own_sco
 cdef int list_cuts(Histogram histogram, int feature, const Entries* entries, const Node* node,
                    const Rules* rules, Cuts* out) noexcept nogil:
     """A feature's thresholds with any missing values on the right, then with them on the left."""
-    cdef int offset = entries.offset, n_bins = entries.count
-    cdef int i, count = 1 + (histogram.cells[offset] != 0)
-    cdef int64_t missing
-    for i in range(count):
-        out[i] = Cuts(feature=feature, offset=offset, start=0, stop=n_bins,
-                      missing_right=i + 1 < count)
+    cdef int i, n_runs = 1 + (histogram.cells[entries.offset] != 0)
+    cdef const int64_t* counts
+    cdef int64_t skipped
+    for i in range(n_runs):
+        out[i] = Cuts(feature, entries.offset, 0, entries.count, missing_right=i + 1 < n_runs)
         if rules.least_count:
-            missing = low_half(histogram.extras[offset]) * out[i].missing_right
-            out[i].start = bins_under(histogram.extras + offset, n_bins, missing + rules.least_count)
-            out[i].stop = bins_under(histogram.extras + offset, n_bins,
-                                     missing + low_half(node.total.extra) - rules.least_count + 1)
-    return count
+            counts = histogram.counts + entries.offset
+            skipped = counts[0] * out[i].missing_right
+            out[i].start = count_below(counts, entries.count, skipped + rules.least_count)
+            out[i].stop = count_below(counts, entries.count,
+                                      skipped + node.total.count - rules.least_count + 1)
+    return n_runs
 
 
-cdef inline int bins_under(const int64_t* extras, int n_bins, int64_t n_rows) noexcept nogil:
-    """How many of the cumulative counts are under n_rows."""
+cdef inline int count_below(const int64_t* rising, int size, int64_t limit) noexcept nogil:
     cdef int half, first = 0
-    while n_bins > 1:
-        half = n_bins // 2
-        first += half * (low_half(extras[first + half - 1]) < n_rows)
-        n_bins -= half
-    return first + (low_half(extras[first]) < n_rows)
+    while size > 1:
+        half = size // 2
+        first += half * (rising[first + half - 1] < limit)
+        size -= half
+    return first + (rising[first] < limit)
 
 
 cdef Sum left_of(Histogram histogram, const Cuts* cuts, int last_entry) noexcept nogil:
@@ -43,7 +42,7 @@ cdef Sum left_of(Histogram histogram, const Cuts* cuts, int last_entry) noexcept
 
 cdef void search_plain(Histogram histogram, const Cuts* cuts, int n_cuts, const Node* node,
                        const Rules* rules, Split* best) noexcept nogil:
-    """Without lasso, bounds or fine gradients, a vector kernel can pick the winner."""
+    """Without lasso, bounds or remainders, a vector kernel can pick the winner."""
     cdef float gain
     cdef Py_ssize_t found = kernels.best_cut(&histogram.cells, &node.total.cell, 1, cuts, n_cuts,
                                              rules.ridge, rules.least_hessian, &gain)

@@ -1,12 +1,7 @@
 from libc.stdint cimport uint8_t, uint32_t
 
 from pyml.tree._boost.growth.gain cimport Histogram, Node, Rules, Split
-
-
-# A node's gradients about their mean: the gain that one degree of freedom has by chance, and the
-# hessian of a typical row.
-cdef struct Noise:
-    double variance, row_hessian
+from pyml.tree._boost.growth.splits.noise cimport Noise
 
 
 # One categorical feature of a node. `ranks` has room for twice its bins.

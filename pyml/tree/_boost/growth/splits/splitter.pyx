@@ -5,19 +5,20 @@ from libc.math cimport INFINITY
 
 from pyml._core.parallel cimport allocate
 from pyml._core.random cimport random_below
-from pyml.tree._boost.growth.categories cimport list_sides, search_levels
-from pyml.tree._boost.growth.cells cimport Sum, low_half, minus
+from pyml.tree._boost.growth.cells cimport Sum, minus
 from pyml.tree._boost.growth.features cimport Entries
 from pyml.tree._boost.growth.gain cimport (
     Histogram,
     Node,
     can_be_leaf,
-    gradient_of,
+    excess_of,
     hessian_of,
+    mean_of,
     sum_up_to,
 )
-from pyml.tree._boost.growth.histograms cimport Squares
-from pyml.tree._boost.growth.thresholds cimport (
+from pyml.tree._boost.growth.splits.categories cimport list_sides, search_levels
+from pyml.tree._boost.growth.splits.noise cimport noise_from
+from pyml.tree._boost.growth.splits.thresholds cimport (
     list_cuts,
     place_threshold,
     search_constrained,
@@ -27,9 +28,9 @@ from pyml.tree._boost.growth.workspace cimport run_tasks
 
 import numpy as np
 
-# By chance a cut gains about one variance. Where none gains this share of it, the data are balanced.
+# By chance a cut gains about one variance. Where none gains this share, the rows are balanced.
 cdef double BALANCED = 1e-4
-cdef double WILD = 100  # a ratio of variances, or of rows, that chance does not reach
+cdef double WILD = 100  # a ratio of variances, and a squared skewness, that ordinary rows lack
 
 
 @cython.final
@@ -37,10 +38,10 @@ cdef class Splitter:
     """Pair p of the histograms has the places 2 p and 2 p + 1, for its left and its right node."""
 
     def __init__(self, Histograms histograms):
-        self.histograms, self.table, self.features = histograms, histograms.table, histograms.features
-        self.frontier = histograms.partition.frontier
+        self.histograms, self.table = histograms, histograms.table
+        self.features, self.frontier = histograms.features, histograms.partition.frontier
         self.max_groups = self.table.n_cells // GROUP_CELLS + 1
-        self.group_starts = np.zeros(self.max_groups + 1, np.intc)
+        self.group_starts, self.group_offsets = np.zeros((2, self.max_groups + 1), np.intc)
         n_places, memory = 2 * self.frontier.max_batch, self.frontier.memory
         self.searched = np.empty(n_places, np.intc)
         self.allowed = np.ones((n_places, self.table.n_features), np.uint8)
@@ -48,16 +49,17 @@ cdef class Splitter:
         self.candidates = <Split*>allocate(memory, n_places * self.max_groups * sizeof(Split))
         self.cuts = <Cuts*>allocate(memory, histograms.threads * MAX_CUTS * sizeof(Cuts))
 
-    cdef void plant(self, double evenness) noexcept nogil:
+    cdef void plant(self) noexcept nogil:
         """Cut the list of the tree's features into groups."""
-        cdef int i, offset, first_offset = 0
-        self.n_groups, self.evenness = 1, evenness
+        cdef int i, offset
+        self.n_groups = 1
         for i in range(self.features.n_in_tree):
             offset = self.features.entries[self.features.chosen[i]].offset
-            if offset >= first_offset + GROUP_CELLS:
-                self.group_starts[self.n_groups], first_offset = i, offset
+            if offset >= self.group_offsets[self.n_groups - 1] + GROUP_CELLS:
+                self.group_starts[self.n_groups], self.group_offsets[self.n_groups] = i, offset
                 self.n_groups += 1
         self.group_starts[self.n_groups] = self.features.n_in_tree
+        self.group_offsets[self.n_groups] = self.features.n_entries
 
     cdef int search(self) except -1 nogil:
         """Complete the new histograms. Nodes that find a split join the frontier."""
@@ -77,7 +79,7 @@ cdef class Splitter:
             built, derived = self.histograms.built[pair], self.histograms.derived[pair]
             self.searched[2 * pair] = min(built, derived)
             self.searched[2 * pair + 1] = max(built, derived)
-            self.histograms.complete_squares(pair)
+            self.histograms.complete_moments(pair)
             if built:
                 self.confirm_if_noise_parted(min(built, derived))
         for place in range(2 * self.histograms.n_pairs):
@@ -95,28 +97,23 @@ cdef class Splitter:
         the other rows could show below it.
         """
         cdef Node* parent = &self.frontier.nodes[self.frontier.nodes[left].parent]
-        if parent.split.evidence >= 0 or self.evenness > 1 / WILD:
+        if parent.split.evidence >= 0:
             return
-        cdef int loud = left + (self.noise_of(left + 1).variance > self.noise_of(left).variance)
-        cdef Noise noise = self.noise_of(loud)
-        if (noise.variance > WILD * self.noise_of(2 * left + 1 - loud).variance
-                and hessian_of(self.frontier.nodes[loud].total) > WILD * noise.row_hessian):
+        cdef Noise loud = self.noise_of(left), quiet = self.noise_of(left + 1)
+        if loud.variance < quiet.variance:
+            loud, quiet = quiet, loud
+        if loud.variance > WILD * quiet.variance and loud.skewness * loud.skewness > WILD:
             parent.split.evidence = INFINITY
 
     cdef bint can_split(self, int node) noexcept nogil:
         cdef Sum total = self.frontier.nodes[node].total
         return (self.frontier.has_room_below(node, 1)
-                and hessian_of(total) >= 2 * self.rules.least_hessian
-                and low_half(total.extra) >= 2 * self.rules.least_count
+                and hessian_of(total, &self.rules) >= 2 * self.rules.least_hessian
+                and total.count >= 2 * self.rules.least_count
                 and (self.histograms.is_shard or self.histograms.partition.count(node) > 1))
 
     cdef void complete_group(self, int pair, int group) noexcept nogil:
-        cdef const Entries* entries = self.features.entries
-        cdef int stop = self.features.n_entries
-        if group + 1 < self.n_groups:
-            stop = entries[self.features.chosen[self.group_starts[group + 1]]].offset
-        self.histograms.complete(pair, entries[self.features.chosen[self.group_starts[group]]].offset,
-                                 stop)
+        self.histograms.complete(pair, self.group_offsets[group], self.group_offsets[group + 1])
 
     cdef void search_pair(self, int pair, int group, int thread) noexcept nogil:
         cdef int place
@@ -131,7 +128,7 @@ cdef class Splitter:
         cdef Histogram histogram = self.histograms.of(number)
         cdef Cuts* cuts = self.cuts + thread * MAX_CUTS
         cdef Split* best = &self.candidates[place * self.n_groups + group]
-        cdef bint is_plain = not (self.rules.lasso or self.histograms.cells.is_refined
+        cdef bint is_plain = not (self.rules.lasso or histogram.remainders
                                   or node.lower > -INFINITY or node.upper < INFINITY)
         best.gain = -INFINITY
         for feature in self.features.chosen[self.group_starts[group]:self.group_starts[group + 1]]:
@@ -162,12 +159,12 @@ cdef class Splitter:
                 best = group
         node.split = candidates[best]
         if node.split.gain == -INFINITY and self.frontier.has_room_below(number, 2):
-            self.break_symmetry(place)
+            self.split_balanced(place)
         if node.split.gain == -INFINITY:
             self.histograms.release(number)
             return 0
         cdef int feature = node.split.feature
-        if self.histograms.keeps_squares:
+        if self.histograms.keeps_moments:
             node.split.evidence /= max(self.noise_of(number).variance, 1e-30)
         if self.table.is_categorical[feature]:
             node.split.sides = self.frontier.sides.size
@@ -179,18 +176,17 @@ cdef class Splitter:
         self.frontier.push(number)
         return 0
 
-    cdef void break_symmetry(self, int place) noexcept nogil:
+    cdef void split_balanced(self, int place) noexcept nogil:
         """Where the gradients vary but no cut sees it, as in XOR, a random one is tentative."""
         cdef int feature, entry, n_seen = 0, number = self.searched[place]
         cdef Node* node = &self.frontier.nodes[number]
         cdef Histogram histogram = self.histograms.of(number)
-        cdef double mean = gradient_of(node.total, &self.rules) / max(hessian_of(node.total), 1)
-        cdef double excess, limit = -1
+        cdef double excess, limit = -1, mean = mean_of(node.total, &self.rules)
         cdef Sum left, before, up_to
         cdef Split drawn = node.split
         cdef const Entries* entries
         for feature in self.features.chosen[:self.features.n_in_tree]:
-            up_to = Sum(0, 0)
+            up_to = Sum(0, 0, 0)
             entries = &self.features.entries[feature]
             for entry in range(entries.count * self.allowed[place, feature]):
                 before, up_to = up_to, sum_up_to(histogram, entries.offset + entry)
@@ -200,8 +196,8 @@ cdef class Splitter:
                     continue
                 if limit < 0:
                     limit = BALANCED * self.noise_of(number).variance
-                excess = gradient_of(left, &self.rules) - mean * hessian_of(left)
-                if excess * excess >= limit * hessian_of(left):
+                excess = excess_of(left, mean, &self.rules)
+                if excess * excess >= limit * hessian_of(left, &self.rules):
                     return
                 n_seen += 1
                 if random_below(~node.seed, n_seen, n_seen) == 0:  # reservoir sampling
@@ -210,17 +206,7 @@ cdef class Splitter:
         node.split = drawn
 
     cdef Noise noise_of(self, int node) noexcept nogil:
-        """variance = sum((g - mean * h)^2) / (H - row_hessian), with row_hessian = sum(h^2) / H"""
-        cdef Squares squares = self.histograms.squares(node)
-        cdef Sum total = Sum(self.frontier.nodes[node].total.cell, 0)
-        cdef double hessian = max(hessian_of(total), 1)
-        cdef double mean = gradient_of(total, &self.rules) / hessian
-        cdef double spread = squares.gradients - mean * (2.0 * squares.products
-                                                         - mean * squares.hessians)
-        cdef double row_hessian = squares.hessians / hessian
-        # What is left below 1e-12 of the squares is the rounding of that difference.
-        return Noise(max(spread - 1e-12 * squares.gradients, 0) / max(hessian - row_hessian, 1),
-                     row_hessian)
+        return noise_from(self.histograms.moments(node), self.frontier.nodes[node].total.cell)
 
     cdef Levels levels_of(self, int node, int feature, int thread) noexcept nogil:
         return Levels(self.histograms.of(node), feature, self.features.entries[feature].offset,

@@ -1,0 +1,1 @@
+"""Searches histograms for the best splits."""

@@ -25,6 +25,7 @@ class Block(NamedTuple):
     y: Data
     weights: Floats | None
     threads: int = 1
+    offsets: Floats | None = None  # added to the scores, in their shape
 
     @property
     def n_counted(self) -> int:

@@ -76,7 +76,7 @@ class MemorySource(Source):
         return (len(X), X.dtype) if isinstance(X, np.ndarray) else None
 
     def numeric(self) -> Source:
-        number, X, y, weights, threads = self.whole
+        number, X, y, weights, threads, _ = self.whole
         matrix, names = check_features(X)
         return MemorySource(Block(number, matrix, y, weights, threads), (matrix.shape[1], names))
 
@@ -84,7 +84,7 @@ class MemorySource(Source):
         return MemorySource(self.whole._replace(X=open_table(self.whole.X)))
 
     def gather(self) -> Gathered:
-        _, X, y, weights, _ = self.whole
+        _, X, y, weights, *_ = self.whole
         return Gathered(self.blocks, [_count_rows(X)], y, weights, partial(take_rows, X))
 
     def beside(self, X: Data, y: Data, sample_weight: Data) -> Source:

@@ -1,5 +1,6 @@
 """Linear models: one problem definition (loss, penalty, design matrix) under several solvers."""
 
+from pyml.linear._glm import GLMResult, RereGLM
 from pyml.linear._history import History
 from pyml.linear._inference.summary import Summary
 from pyml.linear._logistic import LogisticRegressionResult, RereLogisticRegression
@@ -9,6 +10,7 @@ from pyml.linear._settings import RegularizationType
 from pyml.linear._svm import RereLinearSVM
 
 __all__ = [
+    "GLMResult",
     "History",
     "LogisticRegressionResult",
     "Loss",
@@ -16,6 +18,7 @@ __all__ = [
     "Penalty",
     "RegressionResult",
     "RegularizationType",
+    "RereGLM",
     "RereLasso",
     "RereLinearRegression",
     "RereLinearSVM",

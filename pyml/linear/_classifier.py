@@ -1,9 +1,8 @@
 """What logistic regression and the linear SVM share."""
 
-import warnings
 from abc import abstractmethod
 from dataclasses import KW_ONLY
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,22 +18,15 @@ from pyml._supervised import Classifier
 from pyml.linear._inference.likelihood import LogisticInference
 from pyml.linear._inference.summary import Refusal
 from pyml.linear._labels import encode_blocks
-from pyml.linear._model import USERS_CALL, LinearModel, objective_at
+from pyml.linear._model import USERS_CALL, CustomLossModel, objective_at
 from pyml.linear._online import Memory
+from pyml.linear._penalties.choice import Outcome, solve_with_penalty
 from pyml.linear._problem import RowProblem, Rows
 from pyml.linear._settings import Settings
-from pyml.linear._solvers import Solution, Start, solve
+from pyml.linear._solvers import Start
 from pyml.linear._state import ClassifierState
 
 MAX_PARAMETERS = 2**27  # 1 GB, of which a solver keeps some dozens
-
-
-class Outcome(NamedTuple):
-    """A solution, the settings with the penalty that it took, and whether it needed one."""
-
-    solution: Solution
-    settings: Settings
-    is_separable: bool
 
 
 @with_parameters
@@ -46,7 +38,7 @@ class ClassifierParameters:
     tol: float | None = 1e-6
 
 
-class LinearClassifier(ClassifierParameters, Classifier, LinearModel):
+class LinearClassifier(ClassifierParameters, Classifier, CustomLossModel):
     """Two classes share one score, which is positive for the second. More have one score each."""
 
     _state = Snapshot(ClassifierState)
@@ -80,14 +72,14 @@ class LinearClassifier(ClassifierParameters, Classifier, LinearModel):
             rows, loss = memory.training_rows(), self._loss(len(known))
             problem = RowProblem.of_rows(rows, loss, settings.fit_intercept, threads)
             if earlier is None or memory.anchor is None:
-                solution, settings, is_separable = self._solve(problem, settings, Start())
+                solution, settings, is_separable = solve_with_penalty(problem, settings, Start())
             else:
                 settings, is_separable = self._carry_penalty(problem, settings, earlier, memory)
                 solution = memory.solve(problem, settings, Start(earlier.coef, earlier.intercepts))
             memory = memory.thinned(problem, solution)
         own = {"classes": known, "separable": is_separable, "memory": memory}
         state = ClassifierState.of(columns, solution, settings, **own)
-        self._adopt(state, settings.options, USERS_CALL - 1)
+        self._adopt(state, settings.options, USERS_CALL - 1, is_batch=True)
         return self
 
     def decision_function(self, X: Data) -> Floats:
@@ -112,10 +104,12 @@ class LinearClassifier(ClassifierParameters, Classifier, LinearModel):
         with self._computing(columns.names) as threads:
             classes, blocks = encode_blocks(source.blocks, self.class_weight)
             shape = coef_shape(len(classes), columns.n_features)
-            start = self._check_start(coef_init, intercept_init, shape, "_init")
+            start = self._start(coef_init, intercept_init, shape)
             loss = settings.loss(self._loss(len(classes)))
             problem = RowProblem.of(blocks, loss, settings.fit_intercept, threads)
-            solution, settings, is_separable = outcome = self._solve(problem, settings, start)
+            solution, settings, is_separable = outcome = solve_with_penalty(
+                problem, settings, start
+            )
             state = ClassifierState.of(
                 columns,
                 solution,
@@ -125,19 +119,7 @@ class LinearClassifier(ClassifierParameters, Classifier, LinearModel):
                 memory=Memory.of_fit(problem, solution, settings) if loss.is_compiled else None,
                 inference=self._infer(problem, outcome),
             )
-        if is_separable and not settings.is_penalized:
-            warnings.warn(
-                "Perfect separation: some rows can be told apart without error, so the weights "
-                "have no finite optimum and the probabilities are extreme. Set lambda2 above 0.",
-                stacklevel=USERS_CALL - 1,
-            )
-            self._state = state  # there is no optimum to converge to
-        else:
-            self._adopt(state, settings.options, USERS_CALL)
-
-    def _solve(self, problem: RowProblem, settings: Settings, start: Start) -> Outcome:
-        solution = solve(problem, settings.regularizer, start, settings.options)
-        return Outcome(solution, settings, bool(solution.is_unbounded))
+        self._adopt(state, settings.options, USERS_CALL)
 
     def _carry_penalty(
         self, problem: RowProblem, settings: Settings, earlier: ClassifierState, memory: Memory

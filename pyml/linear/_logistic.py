@@ -10,17 +10,15 @@ from pyml._linalg.classes import Probabilities
 from pyml._loss import Loss, log_loss
 from pyml._state import Fitted
 from pyml._supervised import ClassificationResult
-from pyml.linear._classifier import LinearClassifier, Outcome
-from pyml.linear._inference.default_ridge import choose_ridge
+from pyml.linear._classifier import LinearClassifier
 from pyml.linear._inference.likelihood import SEPARATION, LogisticInference, is_cheap
 from pyml.linear._inference.summary import Refusal, Summary
 from pyml.linear._online import Memory
-from pyml.linear._problem import Regularizer, RowProblem, has_runaway_column
+from pyml.linear._penalties.choice import Outcome, has_separation
+from pyml.linear._penalties.default_ridge import choose_ridge
+from pyml.linear._problem import RowProblem
 from pyml.linear._settings import Settings
-from pyml.linear._solvers import SolverOptions, Start, solve
 from pyml.linear._state import ClassifierState
-
-FEWEST_TERMS = 256  # with fewer, a fit shows separation as quickly as a look at the columns
 
 
 @dataclass(frozen=True)
@@ -81,7 +79,6 @@ class RereLogisticRegression(LinearClassifier):
     lambda2: float | None = None
 
     separable_ = Fitted[bool]()
-    penalty_factors_ = Fitted[Floats | None]()
 
     def predict_proba(self, X: Data) -> Floats:
         """The probability of each class, in the order of `classes_`."""
@@ -148,19 +145,6 @@ class RereLogisticRegression(LinearClassifier):
     def _loss(self, n_classes: int) -> Loss:
         return log_loss(n_classes)
 
-    def _solve(self, problem: RowProblem, settings: Settings, start: Start) -> Outcome:
-        if settings.is_penalty_given or settings.custom_loss is not None:
-            return super()._solve(problem, settings, start)
-        # The fit itself shows separation, but a solver of the user's choice might take for ever.
-        is_auto = settings.options.solver == "auto" and settings.options.tol >= 0
-        if not (_has_separating_column if is_auto else _has_separation)(problem):
-            outcome = super()._solve(problem, settings, start)
-            if not outcome.is_separable:
-                return outcome
-        lambda2, factors = choose_ridge(problem)
-        settings = settings._replace(lambda2=lambda2, penalty_factors=factors)
-        return super()._solve(problem, settings, start)._replace(is_separable=True)
-
     def _carry_penalty(
         self, problem: RowProblem, settings: Settings, earlier: ClassifierState, memory: Memory
     ) -> tuple[Settings, bool]:
@@ -169,7 +153,7 @@ class RereLogisticRegression(LinearClassifier):
         assert earlier.memory is not None
         has_new_column = (problem.spread > 0)[memory.anchor.stiffness[:-1] == 0].any()
         is_at_risk = settings.is_plain and (earlier.separable or has_new_column)
-        is_separable = bool(is_at_risk and _has_separation(problem))
+        is_separable = bool(is_at_risk and has_separation(problem))
         if settings.is_penalty_given or not is_separable:
             return settings, is_separable
         if earlier.separable and earlier.lambda2:
@@ -186,15 +170,3 @@ class RereLogisticRegression(LinearClassifier):
         if outcome.is_separable or not (outcome.settings.is_plain and is_cheap(problem)):
             return None
         return LogisticInference.of(problem, outcome.solution.theta, self.class_weight is not None)
-
-
-def _has_separating_column(problem: RowProblem) -> bool:
-    """Most words are such columns, and an unpenalised fit would take hundreds of passes on them."""
-    return problem.shape[0] * problem.shape[1] >= FEWEST_TERMS and has_runaway_column(problem)
-
-
-def _has_separation(problem: RowProblem) -> bool:
-    """Complete or partial."""
-    if _has_separating_column(problem):
-        return True
-    return bool(solve(problem, Regularizer(), Start(), SolverOptions()).is_unbounded)

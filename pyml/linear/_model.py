@@ -2,12 +2,13 @@
 
 import warnings
 from abc import ABC, abstractmethod
+from dataclasses import field, replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from pyml._base import Estimator
+from pyml._base import Estimator, with_parameters
 from pyml._core.arrays import Data, Floats, Matrix
 from pyml._core.threads import thread_count
 from pyml._data import Columns, check_features, check_weights
@@ -17,8 +18,9 @@ from pyml._source import Block, Source, computed, in_memory
 from pyml._state import Fitted, Snapshot
 from pyml.linear._history import History
 from pyml.linear._problem import RowProblem, evaluate_objective
+from pyml.linear._protocols import Loss
 from pyml.linear._settings import LinearParameters, RegularizationType, Settings
-from pyml.linear._solvers import SolverOptions, Start
+from pyml.linear._solvers import Solution, SolverOptions, Start
 from pyml.linear._state import LinearState
 
 USERS_CALL = 4  # the stack level of the caller of `fit`, from a method that `_fit` calls
@@ -33,6 +35,7 @@ class LinearModel(LinearParameters, Estimator, ABC):
     intercept_ = Fitted[Floats | float]()
     lambda1_ = Fitted[float]()
     lambda2_ = Fitted[float]()
+    penalty_factors_ = Fitted[Floats | None]()
     regularization_ = Fitted[RegularizationType]()
     loss_ = Fitted[float]()
     n_iter_ = Fitted[int]()
@@ -58,6 +61,90 @@ class LinearModel(LinearParameters, Estimator, ABC):
         parameters: dict[str, Any] = super().get_params(deep)  # type: ignore[no-untyped-call]
         return parameters | {"penalty": vars(self)["penalty"]}
 
+    @property
+    def regularization_description(self) -> str:
+        """The penalty that the parameters ask for, or else the one that the fit took, in words."""
+        lambda1, lambda2, *_ = self._current_settings()
+        first, second = f"lambda1={lambda1:g}", f"lambda2={lambda2:g}"
+        return {
+            RegularizationType.NONE: "no regularization",
+            RegularizationType.L1: f"L1 (lasso), {first}",
+            RegularizationType.L2: f"L2 (ridge), {second}",
+            RegularizationType.ELASTIC_NET: f"elastic net, {first}, {second}",
+        }[RegularizationType.infer(lambda1, lambda2)]
+
+    def _current_settings(self) -> Settings:
+        settings = Settings.of(self)
+        if settings.is_penalty_given or not self.__sklearn_is_fitted__():
+            return settings
+        state = self._state
+        return settings._replace(lambda2=state.lambda2, penalty_factors=state.penalty_factors)
+
+    def _check_rows(
+        self, X: Data, y: Data, sample_weight: Data, state: LinearState | None
+    ) -> tuple[Block, Columns]:
+        """Numeric rows in memory, with the columns of the state or else with their own."""
+        X, y, sample_weight = computed(X, y=y, sample_weight=sample_weight)
+        matrix, names = check_features(X) if state is None else (self._encode(X, state), None)
+        columns = Columns(matrix.shape[1], names) if state is None else state.columns
+        weights = check_weights(sample_weight, matrix.shape[0])
+        return Block(0, matrix, y, weights, thread_count(self.n_jobs)), columns
+
+    def _start(self, coef_init: Data, intercept_init: Data, shape: tuple[int, int]) -> Start:
+        return self._check_start(coef_init, intercept_init, shape, "_init")
+
+    def _check_start(
+        self, coef: Data, intercept: Data, shape: tuple[int, int], suffix: str
+    ) -> Start:
+        """Weights that the user gave as `coef` and `intercept`, each followed by the suffix."""
+        coef = _check_parameters(f"coef{suffix}", coef, shape)
+        intercept = _check_parameters(f"intercept{suffix}", intercept, shape[:1])
+        if intercept is not None and intercept.any() and not self.fit_intercept:
+            raise ValueError(f"intercept{suffix} is given, but fit_intercept is False.")
+        return Start(np.zeros(shape) if coef is None and intercept is not None else coef, intercept)
+
+    def _scores(self, X: Data, state: LinearState) -> Floats:
+        """Scores of shape (n_rows, n_outputs)."""
+        matrix = self._encode(X, state)
+        scores = np.empty((matrix.shape[0], state.coef.size // matrix.shape[1]))
+        self._sweep(matrix, state, StoreScores(scores))
+        return scores
+
+    def _sweep(self, matrix: Matrix, state: LinearState, step: RowStep) -> None:
+        """Hand the scores to a step that stores its result and counts those that are not finite."""
+        coef, bias = state.coef_matrix, state.intercepts
+        design = make_design(matrix, thread_count(self.n_jobs))
+        if design.sweep(coef, bias, step, backward=False, skip_zeros=False)[0]:
+            require_finite(matrix, state.columns.names)
+            raise ValueError("X holds values so large that the prediction overflows.")
+
+    def _adopt(
+        self, state: LinearState, options: SolverOptions, stack_level: int, is_batch: bool = False
+    ) -> None:
+        """End a fit. A warning that is raised as an error leaves the model as it was."""
+        if state.separable and state.is_plain:
+            if not is_batch:  # later batches may yet overlap with this one
+                warnings.warn(
+                    "Perfect separation: some rows can be fitted without error, so the weights "
+                    "have no finite optimum and the predictions are extreme. Set lambda2 above 0.",
+                    stacklevel=stack_level,
+                )
+        elif not state.converged and options.tol >= 0:
+            warnings.warn(
+                f"{type(self).__name__} did not converge to tol={options.tol:g} in {state.n_iter} "
+                f"iterations. {_advice(state, options)}",
+                ConvergenceWarning,
+                stacklevel=stack_level,
+            )
+        self._state = state
+
+
+@with_parameters
+class CustomLossModel(LinearModel, ABC):
+    """A linear model whose loss the user can replace, and whose objective they can evaluate."""
+
+    loss: Loss | None = field(default=None, kw_only=True)
+
     def fit(
         self,
         X: Data,
@@ -74,18 +161,6 @@ class LinearModel(LinearParameters, Estimator, ABC):
         """
         self._fit(in_memory(X, y, sample_weight, self.n_jobs), coef_init, intercept_init)
         return self
-
-    @property
-    def regularization_description(self) -> str:
-        """The penalty that the parameters ask for, or else the one that the fit took, in words."""
-        lambda1, lambda2, *_ = self._current_settings()
-        first, second = f"lambda1={lambda1:g}", f"lambda2={lambda2:g}"
-        return {
-            RegularizationType.NONE: "no regularization",
-            RegularizationType.L1: f"L1 (lasso), {first}",
-            RegularizationType.L2: f"L2 (ridge), {second}",
-            RegularizationType.ELASTIC_NET: f"elastic net, {first}, {second}",
-        }[RegularizationType.infer(lambda1, lambda2)]
 
     def objective(
         self,
@@ -121,23 +196,6 @@ class LinearModel(LinearParameters, Estimator, ABC):
     ) -> tuple[float, Floats]:
         """The objective and its gradient, whose last entries belong to the intercept."""
 
-    def _current_settings(self) -> Settings:
-        settings = Settings.of(self)
-        if settings.is_penalty_given or not self.__sklearn_is_fitted__():
-            return settings
-        state = self._state
-        return settings._replace(lambda2=state.lambda2, penalty_factors=state.penalty_factors)
-
-    def _check_rows(
-        self, X: Data, y: Data, sample_weight: Data, state: LinearState | None
-    ) -> tuple[Block, Columns]:
-        """Numeric rows in memory, with the columns of the state or else with their own."""
-        X, y, sample_weight = computed(X, y=y, sample_weight=sample_weight)
-        matrix, names = check_features(X) if state is None else (self._encode(X, state), None)
-        columns = Columns(matrix.shape[1], names) if state is None else state.columns
-        weights = check_weights(sample_weight, matrix.shape[0])
-        return Block(0, matrix, y, weights, thread_count(self.n_jobs)), columns
-
     def _check_point(
         self, X: Data, y: Data, sample_weight: Data, coef: Data, intercept: Data
     ) -> tuple[Block, Columns, Data, Data]:
@@ -146,41 +204,14 @@ class LinearModel(LinearParameters, Estimator, ABC):
             coef, intercept = state.coef, state.intercept if intercept is None else intercept
         return *self._check_rows(X, y, sample_weight, state), coef, intercept
 
-    def _check_start(
-        self, coef: Data, intercept: Data, shape: tuple[int, int], suffix: str
-    ) -> Start:
-        """Weights that the user gave as `coef` and `intercept`, each followed by the suffix."""
-        coef = _check_parameters(f"coef{suffix}", coef, shape)
-        intercept = _check_parameters(f"intercept{suffix}", intercept, shape[:1])
-        if intercept is not None and intercept.any() and not self.fit_intercept:
-            raise ValueError(f"intercept{suffix} is given, but fit_intercept is False.")
-        return Start(np.zeros(shape) if coef is None and intercept is not None else coef, intercept)
 
-    def _scores(self, X: Data, state: LinearState) -> Floats:
-        """Scores of shape (n_rows, n_outputs)."""
-        matrix = self._encode(X, state)
-        scores = np.empty((matrix.shape[0], state.coef.size // matrix.shape[1]))
-        self._sweep(matrix, state, StoreScores(scores))
-        return scores
-
-    def _sweep(self, matrix: Matrix, state: LinearState, step: RowStep) -> None:
-        """Hand the scores to a step that stores its result and counts those that are not finite."""
-        coef, bias = state.coef_matrix, state.intercepts
-        design = make_design(matrix, thread_count(self.n_jobs))
-        if design.sweep(coef, bias, step, backward=False, skip_zeros=False)[0]:
-            require_finite(matrix, state.columns.names)
-            raise ValueError("X holds values so large that the prediction overflows.")
-
-    def _adopt(self, state: LinearState, options: SolverOptions, stack_level: int) -> None:
-        """End a fit. A warning that is raised as an error leaves the model as it was."""
-        if not state.converged and options.tol >= 0:
-            warnings.warn(
-                f"{type(self).__name__} did not converge to tol={options.tol:g} in {state.n_iter} "
-                f"iterations. {_advice(state, options)}",
-                ConvergenceWarning,
-                stacklevel=stack_level,
-            )
-        self._state = state
+def of_one_target(solution: Solution) -> Solution:
+    """Without the axis of the targets."""
+    history = solution.history
+    if history is not None and history.weights is not None and history.bias is not None:
+        history = replace(history, weights=history.weights[:, 0], bias=history.bias[:, 0])
+    intercept: Any = solution.intercept.item()
+    return solution._replace(coef=solution.coef[0], intercept=intercept, history=history)
 
 
 def objective_at(problem: RowProblem, settings: Settings, point: Start) -> tuple[float, Floats]:

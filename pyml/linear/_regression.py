@@ -1,7 +1,7 @@
 """Linear regression with optional L1 and L2 penalties."""
 
-from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Self
 
 from sklearn.utils import Tags
 
@@ -12,8 +12,8 @@ from pyml._source import Block, Source
 from pyml._state import Fitted, Snapshot
 from pyml._supervised import Regressor
 from pyml.linear._inference.summary import Refusal, Summary
-from pyml.linear._model import USERS_CALL, LinearModel, objective_at
-from pyml.linear._penalized_intercept import as_intercept, as_weight
+from pyml.linear._model import USERS_CALL, CustomLossModel, objective_at, of_one_target
+from pyml.linear._penalties.intercept import as_intercept, as_weight
 from pyml.linear._regression_rows import (
     SummarizedRows,
     WholeRows,
@@ -21,7 +21,7 @@ from pyml.linear._regression_rows import (
     suits_statistics,
 )
 from pyml.linear._settings import Settings
-from pyml.linear._solvers import ALWAYS_SUMMARIZED_COLUMNS, Solution, Start
+from pyml.linear._solvers import ALWAYS_SUMMARIZED_COLUMNS, Start
 from pyml.linear._state import RegressionState
 
 NO_STATISTICS = (
@@ -42,7 +42,7 @@ class RegressionResult:
 
 
 @with_parameters
-class RereLinearRegression(Regressor, LinearModel):
+class RereLinearRegression(Regressor, CustomLossModel):
     """Linear regression: least squares, ridge, lasso or elastic net.
 
     Minimises ``mean((X @ w + b - y)**2) / 2 + lambda1 * |w|_1 + lambda2 / 2 * |w|^2``. Tall data
@@ -212,7 +212,7 @@ class RereLinearRegression(Regressor, LinearModel):
             kept = rows.remember(solution.coef, settings)
         return RegressionState.of(
             columns,
-            _of_one_target(solution) if rows.is_vector else solution,
+            of_one_target(solution) if rows.is_vector else solution,
             settings,
             r2_score=sum(scores) / len(scores),
             dual_gap=solution.dual_gap,
@@ -237,15 +237,6 @@ class RereLinearRegression(Regressor, LinearModel):
         if is_asked and not settings.fit_intercept:
             raise ValueError("penalize_intercept is True, but fit_intercept is False.")
         return is_asked and settings.is_penalized
-
-
-def _of_one_target(solution: Solution) -> Solution:
-    """Without the axis of the targets."""
-    history = solution.history
-    if history is not None and history.weights is not None and history.bias is not None:
-        history = replace(history, weights=history.weights[:, 0], bias=history.bias[:, 0])
-    intercept: Any = solution.intercept.item()
-    return solution._replace(coef=solution.coef[0], intercept=intercept, history=history)
 
 
 @with_parameters

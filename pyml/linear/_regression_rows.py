@@ -10,7 +10,7 @@ from pyml._scoring import r_squared
 from pyml._source import Block, Blocks
 from pyml._source.memory import OneBlock
 from pyml.linear._inference.least_squares import ErrorMoments, measure_errors
-from pyml.linear._penalized_intercept import with_ones
+from pyml.linear._penalties.intercept import with_ones
 from pyml.linear._problem import LeastSquaresProblem, RowProblem
 from pyml.linear._settings import Settings
 from pyml.linear._solvers import Solution, Start, prefers_statistics, solve

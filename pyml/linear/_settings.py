@@ -41,7 +41,6 @@ class LinearParameters:
     regularization: RegularizationType | str | None = None
     fit_intercept: bool = True
     solver: str | Optimizer = "auto"
-    loss: Loss | None = None
     penalty: Penalty | None = None
     learning_rate: float | None = None
     max_iter: int | None = None
@@ -72,7 +71,7 @@ class Settings(NamedTuple):
             lambda1,
             lambda2,
             _check_part("penalty", custom, Penalty),
-            _check_part("loss", model.loss, Loss),
+            _check_part("loss", getattr(model, "loss", None), Loss),
             check_flag("fit_intercept", model.fit_intercept),
             _solver_options(model),
             not (

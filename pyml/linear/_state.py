@@ -11,7 +11,9 @@ from pyml._core.threads import own_threads
 from pyml._data import Columns
 from pyml._moments.sufficient import SufficientStatistics
 from pyml._state import Sizes, State, record, row_data
+from pyml.linear._families import FAMILIES
 from pyml.linear._history import History
+from pyml.linear._inference.glm import GlmInference
 from pyml.linear._inference.least_squares import ErrorMoments, LeastSquaresInference
 from pyml.linear._inference.likelihood import SEPARATION, LogisticInference
 from pyml.linear._inference.summary import Refusal
@@ -32,6 +34,7 @@ class LinearState(State):
     penalty_factors: Annotated[Floats, "positive[d]"] | None = None
     has_intercept: bool
     is_plain: bool
+    separable: bool = False  # without a penalty, the weights have no finite optimum
     loss: float
     n_iter: int
     converged: bool
@@ -89,7 +92,8 @@ class LinearState(State):
 
     def is_sound(self, sizes: Sizes) -> bool:
         has_shapes = self.coef.shape[:-1] == np.shape(self.intercept)
-        has_outputs = len(self.coef_matrix) == sizes.get("k", 1)
+        n_outputs, n_terms = len(self.coef_matrix), sizes["d"] + self.has_intercept
+        has_outputs = sizes.get("k", 1) == n_outputs and sizes.get("t", n_terms) == n_terms
         return has_shapes and has_outputs and bool(np.isfinite(self.intercept).all())
 
     def terms(self) -> Floats:
@@ -135,9 +139,8 @@ class RegressionState(LinearState):
             return replace(super().without_data(), inference=self.infer(threads))
 
     def is_sound(self, sizes: Sizes) -> bool:
-        n_terms = sizes["d"] + self.has_intercept
         has_moments = self.error_moments is None or len(self.error_moments) == len(self.coef_matrix)
-        return super().is_sound(sizes) and has_moments and sizes.get("t", n_terms) == n_terms
+        return super().is_sound(sizes) and has_moments
 
 
 @record("linear.classifier")
@@ -146,7 +149,6 @@ class ClassifierState(LinearState):
 
     _: KW_ONLY
     classes: Annotated[NDArray[Any], "labels[c]"]
-    separable: bool
     inference: LogisticInference | Refusal | None = None
     memory: Memory | None = row_data()
 
@@ -166,8 +168,32 @@ class ClassifierState(LinearState):
         return self.memory is not None and self.memory.X is not None
 
     def is_sound(self, sizes: Sizes) -> bool:
-        n_classes, n_terms = sizes["c"], sizes["d"] + self.has_intercept
+        n_classes = sizes["c"]
         has_scores = n_classes > 1 and self.coef.shape[:-1] == (1 if n_classes == 2 else n_classes,)
         has_terms = sizes.get("s", n_classes - 1) == n_classes - 1
-        has_terms &= sizes.get("t", n_terms) == n_terms
         return super().is_sound(sizes) and has_scores and has_terms
+
+
+@record("linear.glm")
+class GlmState(LinearState):
+    """`parameter` is the family's own: the power of a Tweedie, or the overdispersion of counts."""
+
+    _: KW_ONLY
+    family: str
+    link: str
+    parameter: float | None
+    is_parameter_chosen: bool
+    deviance: float
+    inference: GlmInference | Refusal | None
+
+    @property
+    def power(self) -> float | None:
+        return self.parameter if self.family == "tweedie" else None
+
+    @property
+    def overdispersion(self) -> float | None:
+        return self.parameter if self.family == "negative_binomial" else None
+
+    def is_sound(self, sizes: Sizes) -> bool:
+        is_known = self.family in FAMILIES and self.link in FAMILIES[self.family].links
+        return super().is_sound(sizes) and is_known and self.coef.ndim == 1

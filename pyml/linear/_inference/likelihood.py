@@ -24,7 +24,7 @@ MAX_NEWTON_STEP = 0.01  # in log odds; from farther off, the Hessian is not that
 MAX_LEVERAGE = 0.99  # a row that is nearer to 1 all but separates a class
 
 SEPARATION = Refusal(
-    "There is separation of some class, so the unpenalised weights have no finite optimum and no "
+    "There is separation of some rows, so the unpenalised weights have no finite optimum and no "
     "standard errors."
 )
 NOT_OPTIMAL = Refusal("The weights are not the optimum on these rows, so they have no errors.")
@@ -42,11 +42,8 @@ class LogisticInference(Record):
 
     @classmethod
     def of(cls, problem: RowProblem, theta: Floats, has_class_weights: bool) -> Self | Refusal:
-        chosen = np.ones(theta.shape, bool)
-        chosen[:, -1] = problem.fit_intercept
-        chosen[0] &= len(theta) == 1
-        if chosen.sum() > MAX_TERMS:
-            return Refusal(f"summary() takes up to {MAX_TERMS:,} terms, not {chosen.sum():,}.")
+        if isinstance(chosen := term_mask(problem), Refusal):
+            return chosen
         mean_loss, gradient, hessian, *counts = problem.total(_derivatives, theta, chosen)
         measure = partial(problem.sum_curvature, Curvature.products, theta, None, chosen)
         placed = chosen, problem.centre, problem.noise, problem.threads
@@ -96,11 +93,28 @@ class LogisticInference(Record):
         return Summary.of(names, terms.ravel(), np.sqrt(variances).ravel(), confidence, None, facts)
 
 
+def term_mask(problem: RowProblem) -> Mask | Refusal:
+    """The entries of theta that a summary lists. The first of several classes has none."""
+    chosen = np.ones(problem.shape, bool)
+    chosen[:, -1] = problem.fit_intercept
+    chosen[0] &= len(chosen) == 1
+    if chosen.sum() > MAX_TERMS:
+        return Refusal(f"summary() takes up to {MAX_TERMS:,} terms, not {chosen.sum():,}.")
+    return chosen
+
+
+def hessian_cost(problem: RowProblem) -> float:
+    """In multiplications. One score's Hessian skips the zeros of X."""
+    n_outputs, width = problem.shape
+    row_length = problem.row_length if n_outputs == 1 else (n_outputs - 1) * width
+    return problem.columns.n_rows * row_length**2
+
+
 def is_cheap(problem: RowProblem) -> bool:
     """Whether the exact Hessian adds little to a fit."""
-    n_terms = (problem.loss.n_classes - 1) * problem.shape[1]
-    is_affordable = problem.columns.n_rows * n_terms**2 <= KEPT_COST
-    return n_terms <= ALWAYS_KEPT_TERMS or (n_terms <= MAX_KEPT_TERMS and is_affordable)
+    n_terms = max(problem.shape[0] - 1, 1) * problem.shape[1]
+    is_affordable = n_terms <= MAX_KEPT_TERMS and hessian_cost(problem) <= KEPT_COST
+    return n_terms <= ALWAYS_KEPT_TERMS or is_affordable
 
 
 def _derivatives(block: RowBlock, theta: Floats, chosen: Mask) -> tuple[Any, ...]:
@@ -119,7 +133,7 @@ def inverse_root(
     if triangle.rank == size:
         return InverseRoot.of(triangle, chosen, centre)
     column = int(np.nonzero(chosen)[1][triangle.order[triangle.rank]])
-    reason = "is constant, a combination of other columns, or separates classes; drop it"
+    reason = "is constant, a combination of other columns, or separates some rows; drop it"
     return Refusal(reason, min(column, len(centre) - 1))
 
 

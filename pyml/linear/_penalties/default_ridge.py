@@ -11,7 +11,7 @@ from scipy import special
 
 from pyml._core.arrays import Floats, Indices
 from pyml._linalg import make_design
-from pyml.linear._inference.column_sizes import typical_sizes
+from pyml.linear._penalties.column_sizes import typical_sizes
 from pyml.linear._problem import Regularizer, RowProblem, Rows
 from pyml.linear._solvers import SolverOptions, Start, solve
 

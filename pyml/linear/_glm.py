@@ -1,0 +1,288 @@
+"""Generalised linear models."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Self
+
+import numpy as np
+from sklearn.utils import Tags
+
+from pyml._base import with_parameters
+from pyml._core.arrays import Data, Floats
+from pyml._data import Columns, check_choice, check_number
+from pyml._loss.offsets import check_offsets
+from pyml._source import Source, computed, in_memory
+from pyml._state import Fitted, Snapshot
+from pyml._supervised import Regressor
+from pyml.linear._families import FAMILIES, Family, NegativeBinomial
+from pyml.linear._families.links import LINKS
+from pyml.linear._families.overdispersion import solve_with_overdispersion
+from pyml.linear._families.rows import GlmRows
+from pyml.linear._inference.glm import GlmInference
+from pyml.linear._inference.likelihood import SEPARATION, hessian_cost, is_cheap
+from pyml.linear._inference.summary import Refusal, Summary
+from pyml.linear._model import USERS_CALL, LinearModel, of_one_target
+from pyml.linear._penalties.choice import solve_with_penalty
+from pyml.linear._settings import Settings
+from pyml.linear._state import GlmState
+from pyml.metrics import r2_score
+
+DEFAULT_POWER, MAX_POWER = 1.5, 3  # insurance losses, and the inverse Gaussian
+UNASKED_ROBUST_COST = 1e9  # multiplications, or some 20 ms
+
+
+@dataclass(frozen=True)
+class GLMResult:
+    """The weights, the bias, the objective and the deviance on the training rows."""
+
+    weights: Floats
+    bias: float
+    loss: float
+    deviance: float
+
+
+@with_parameters
+class RereGLM(Regressor, LinearModel):
+    """A generalised linear model: ``link(mean) = X @ w + b + offset``.
+
+    Minimises ``mean(deviance) / 2 + lambda1 * |w|_1 + lambda2 / 2 * |w|^2``.
+
+    Parameters
+    ----------
+    family : str, default "gaussian"
+        "gaussian", "binomial", "poisson", "gamma", "tweedie" or "negative_binomial".
+    link : str, optional
+        By default "identity" for gaussian, "logit" for binomial, and else "log".
+    power : float, optional
+        For tweedie: the variance grows as this power of the mean. From 1 to 3; 1.5 by default.
+    overdispersion : float, optional
+        For negative_binomial: the variance is ``mean + overdispersion * mean**2``. By default the
+        most likely value.
+    lambda1, lambda2 : float, optional
+        With no penalty given there is none, unless the weights have no finite optimum, as for a
+        level that has no counts. The fit then takes a ridge. An explicit 0 stays 0.
+    regularization, fit_intercept, solver, penalty, learning_rate, max_iter, tol, n_jobs, verbose
+        As in `RereLogisticRegression`.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+    intercept_ : float
+    deviance_ : float
+        Summed over the training rows, whose weights count with a mean of 1.
+    link_ : str
+    power_, overdispersion_ : float or None
+    separable_, penalty_factors_, lambda1_, lambda2_, loss_, n_iter_, converged_, history_
+        As in `RereLogisticRegression`.
+
+    Examples
+    --------
+    >>> model = RereGLM("poisson").fit([[0], [0], [1]], [1, 5, 4], exposure=[10, 20, 10])
+    >>> model.predict([[0], [1]], exposure=100).round(4)
+    array([20., 40.])
+    """
+
+    family: str = "gaussian"
+    _: KW_ONLY
+    link: str | None = None
+    power: float | None = None
+    overdispersion: float | None = None
+    lambda1: float | None = None
+    lambda2: float | None = None
+    tol: float | None = 1e-6
+
+    _state = Snapshot(GlmState)
+
+    deviance_ = Fitted[float]()
+    link_ = Fitted[str]()
+    power_ = Fitted[float | None]()
+    overdispersion_ = Fitted[float | None]()
+    separable_ = Fitted[bool]()
+
+    def _amend_tags(self, tags: Tags) -> None:
+        tags.target_tags.positive_only = self.family != "gaussian"
+
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        *,
+        exposure: Data = None,
+        offset: Data = None,
+        groups: Data = None,
+        coef_init: Data = None,
+        intercept_init: Data = None,
+    ) -> Self:
+        """Fit to X of shape (n_rows, n_features) and y of shape (n_rows,).
+
+        Parameters
+        ----------
+        sample_weight : array of shape (n_rows,), optional
+            Only their ratios matter. For shares of successes, pass the numbers of trials.
+        exposure : array of shape (n_rows,), optional
+            Multiplies the mean, under a log link.
+        offset : array of shape (n_rows,), optional
+            Is added to the score.
+        groups : array of shape (n_rows,), optional
+            Labels of rows that depend on each other. `summary()` then gives clustered errors.
+        coef_init, intercept_init : optional
+            Where the solver starts.
+        """
+        source = in_memory(X, y, sample_weight, self.n_jobs)
+        self._fit(source, coef_init, intercept_init, exposure, offset, groups)
+        return self
+
+    def predict(self, X: Data, *, exposure: Data = None, offset: Data = None) -> Floats:
+        """The mean of each row: by default for an exposure of 1 and an offset of 0."""
+        state = self._state
+        X, exposure, offset = computed(X, exposure=exposure, offset=offset)
+        scores, link = self._scores(X, state), LINKS[state.link]
+        if (offsets := check_offsets(offset, exposure, scores.shape, link)) is not None:
+            scores += offsets
+        with np.errstate(over="ignore", divide="ignore"):
+            return link.inverse(scores)[:, 0]
+
+    def score(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        *,
+        exposure: Data = None,
+        offset: Data = None,
+    ) -> float:
+        """R² of the predictions for X."""
+        X, y, sample_weight, exposure, offset = computed(
+            X, y=y, sample_weight=sample_weight, exposure=exposure, offset=offset
+        )
+        predictions = self.predict(X, exposure=exposure, offset=offset)
+        return r2_score(y, predictions, sample_weight=sample_weight)
+
+    @property
+    def result_(self) -> GLMResult:
+        """The outcome of the fit, as one record."""
+        state = self._state
+        return GLMResult(state.coef, state.intercepts.item(), state.loss, state.deviance)
+
+    def summary(
+        self,
+        confidence: float = 0.95,
+        *,
+        errors: str = "auto",
+        weights: str = "relative",
+        X: Data = None,
+        y: Data = None,
+        **vectors: Data,
+    ) -> Summary:
+        """Standard errors, p values and intervals of an unpenalised fit; deviance and AIC.
+
+        Parameters
+        ----------
+        confidence : float, default 0.95
+        errors : {"auto", "classical", "robust", "clustered"}, default "auto"
+            Classical errors trust the family's variance, and robust ones (HC3) do not. "auto" is
+            clustered where there are groups, else robust under unequal weights, else classical.
+        weights : {"relative", "counts"}, default "relative"
+            With "counts", a row of weight 3 stands for three observations or trials.
+        X, y, sample_weight, exposure, offset, groups : optional
+            The training rows, for errors that the fit did not keep.
+        """
+        state = self._state
+        if state.separable:
+            raise SEPARATION.error(None)
+        state.require_plain()
+        inference = state.inference
+        if X is not None:
+            inference = self._infer_again(state, X, y, errors == "robust", **vectors)
+        elif y is not None or vectors:
+            raise ValueError(f"summary() takes {[*vectors, 'y'][0]} only together with X.")
+        if inference is None:
+            raise ValueError("This fit kept no Hessian; pass its rows as summary(X=X, y=y).")
+        if isinstance(inference, Refusal):
+            raise inference.error(state.columns.names)
+        [terms] = state.terms()
+        n_estimated = len(terms) + state.is_parameter_chosen
+        return inference.summary(
+            state.term_names(), terms, n_estimated, confidence, errors, weights
+        )
+
+    def _fit(
+        self,
+        source: Source,
+        coef_init: Data = None,
+        intercept_init: Data = None,
+        exposure: Data = None,
+        offset: Data = None,
+        groups: Data = None,
+    ) -> None:
+        settings, source, family = Settings.of(self), source.numeric(), self._family()
+        columns = Columns(source.n_columns, source.names)
+        if groups is not None and not settings.is_plain:
+            raise ValueError("groups are for the errors of summary(), which needs no penalty.")
+        start = self._start(coef_init, intercept_init, (1, columns.n_features))
+        is_chosen = isinstance(family, NegativeBinomial) and self.overdispersion is None
+        vectors = {"exposure": exposure, "offset": offset, "groups": groups}
+        vectors = {name: source.in_row_order(vector, name) for name, vector in vectors.items()}
+        with self._computing(columns.names) as threads:
+            rows = GlmRows.of(source, family, **vectors)
+            problem = rows.problem(family, settings.fit_intercept, threads)
+            if is_chosen:
+                family, problem, outcome = solve_with_overdispersion(rows, problem, settings, start)
+            else:
+                outcome = solve_with_penalty(problem, settings, start)
+            (solution, settings, is_separable), inference = outcome, None
+            if settings.is_plain and not is_separable and (groups is not None or is_cheap(problem)):
+                is_robust = hessian_cost(problem) <= UNASKED_ROBUST_COST
+                inference = GlmInference.of(problem, solution.theta, family, is_robust, rows.groups)
+        # A compiled loss leaves in the part that no score can change.
+        floor = problem.null.floor if problem.loss.is_compiled else 0.0
+        state = GlmState.of(
+            columns,
+            of_one_target(solution._replace(objective=solution.objective - floor)),
+            settings,
+            family=family.name,
+            link=family.link.name,
+            parameter=family.parameter,
+            is_parameter_chosen=is_chosen,
+            deviance=max(2 * float(solution.mean_loss - floor) * problem.columns.n_counted, 0.0),
+            separable=is_separable,
+            inference=inference,
+        )
+        self._adopt(state, settings.options, USERS_CALL)
+
+    def _family(self) -> Family:
+        name = check_choice("family", self.family, FAMILIES)
+        kind, parameter = FAMILIES[name], None
+        link = kind.links[0] if self.link is None else check_choice("link", self.link, kind.links)
+        for own, owner in ("power", "tweedie"), ("overdispersion", "negative_binomial"):
+            if getattr(self, own) is not None and name != owner:
+                raise ValueError(f"{own} is for family='{owner}', not for family='{name}'.")
+        if name == "tweedie":
+            parameter = DEFAULT_POWER if self.power is None else self.power
+            parameter = check_number("power", parameter, 1, MAX_POWER)
+        elif name == "negative_binomial":
+            parameter = 1.0 if self.overdispersion is None else self.overdispersion
+            parameter = check_number("overdispersion", parameter, above=True)
+        return kind(link, parameter)
+
+    def _infer_again(
+        self,
+        state: GlmState,
+        X: Data,
+        y: Data,
+        is_robust: bool,
+        sample_weight: Data = None,
+        exposure: Data = None,
+        offset: Data = None,
+        groups: Data = None,
+    ) -> GlmInference | Refusal:
+        X, y, sample_weight, exposure, offset, groups = computed(
+            X, y=y, sample_weight=sample_weight, exposure=exposure, offset=offset, groups=groups
+        )
+        family = FAMILIES[state.family](state.link, state.parameter)
+        source = in_memory(self._encode(X, state), y, sample_weight, self.n_jobs)
+        with self._computing(state.columns.names) as threads:
+            rows = GlmRows.of(source, family, exposure, offset, groups)
+            problem = rows.problem(family, state.has_intercept, threads)
+            theta = problem.theta(state.coef_matrix, state.intercepts)
+            return GlmInference.of(problem, theta, family, is_robust, rows.groups)

@@ -18,7 +18,7 @@ from pyml.linear._problem.curvature import Curvature, row_slices
 FEWEST_SAMPLED = 64  # from one block, which may be small and yet hold all rows of some kind
 RARE_SHARE = 1 / 400  # a sample of the least size, 2,000, has only five rows of a rarer level
 MAX_BOOST = 30  # times the mean one; rows that were less likely to be drawn add little curvature
-SLICE_SCORES = 2**18  # 2 MB for each array of derivatives
+SLICE_SCORES = 2**18  # 2 MB for each array of derivatives, of which a coupled loss has twice as many
 
 
 class Rows(NamedTuple):
@@ -171,7 +171,7 @@ class RowBlock:
             if importance.any():
                 rows, boost = sample_rows(importance, quota)
                 return [(rows, np.minimum(boost, MAX_BOOST * n_rows / quota))]
-        step = max(SLICE_SCORES // len(theta), 1)
+        step = max(SLICE_SCORES // (len(theta) * (1 + self.loss.is_coupled)), 1)
         return [(slice(start, start + step), 1.0) for start in range(0, n_rows, step)]
 
     def _quota(self, size: int) -> int:

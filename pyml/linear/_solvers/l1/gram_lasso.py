@@ -146,8 +146,8 @@ def _keep_signs(factor: Cholesky, coef: Floats, slope: Floats, all_at_once: bool
     Pinning only the first to cross, and walking up to there, always descends. Pinning all of them
     nearly always does, and takes far fewer solves.
     """
-    point, free_optimum = coef, coef - factor.solve(slope)
-    target, pinned, whitened = free_optimum, np.empty(0, np.intp), np.empty((len(coef), 0))
+    point, target = coef, coef - factor.solve(slope)
+    pinned, basis = np.zeros(len(coef), bool), np.empty((len(coef), 0))
     while len(crossing := np.flatnonzero(target * coef < 0)):
         if not all_at_once:
             shares = point[crossing] / (point[crossing] - target[crossing])
@@ -155,11 +155,12 @@ def _keep_signs(factor: Cholesky, coef: Floats, slope: Floats, all_at_once: bool
             crossing = crossing[[shares.argmin()]]
         pushes = np.zeros((len(coef), len(crossing)))
         pushes[crossing, np.arange(len(crossing))] = 1
-        pinned = np.append(pinned, crossing)
-        whitened = np.hstack([whitened, factor.whiten(pushes)])
-        # The shortest whitened move z with whitened'z = free_optimum[pinned]
-        basis, upper = np.linalg.qr(whitened)
-        shortest = basis @ solve_upper(upper, free_optimum[pinned], transposed=True)
-        target = free_optimum - factor.unwhiten(shortest)
+        # In whitened coordinates: the shortest move that pins these and leaves the others pinned.
+        normals = factor.whiten(pushes)
+        for _ in range(2):  # one round of Gram-Schmidt leaves too much rounding
+            normals -= basis @ (basis.T @ normals)
+        added, upper = np.linalg.qr(normals)
+        target = target - factor.unwhiten(added @ solve_upper(upper, target[crossing], True))
+        basis, pinned[crossing] = np.hstack([basis, added]), True
         target[pinned] = 0
     return target

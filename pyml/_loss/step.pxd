@@ -8,7 +8,7 @@ from pyml._loss.base cimport Loss
 cdef class LossStep(RowStep):
     cdef readonly Loss loss
     cdef readonly object row_curvature
-    cdef const double[:, :] targets
+    cdef const double[:, :] targets, offsets
     cdef const double[::1] origin, weight_view
     cdef const double* weights
     cdef double[::1] traces

@@ -15,4 +15,5 @@ class LossStep(RowStep):
         targets: NDArray[Any],
         weights: Floats | None,
         origin: Floats | None = None,
+        offsets: Floats | None = None,
     ) -> None: ...

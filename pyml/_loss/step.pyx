@@ -16,11 +16,13 @@ from pyml._loss.base import as_columns
 cdef class LossStep(RowStep):
     """Replaces scores by weighted gradients, and sums to the weighted loss.
 
-    `origin` is taken off each column of the targets. Unless the loss is quadratic, a sweep notes in
-    `row_curvature` each row's weighted curvature, summed over the outputs.
+    `origin` is taken off each column of the targets, and `offsets` are added to the scores. Unless
+    the loss is quadratic, a sweep notes in `row_curvature` each row's weighted curvature, summed
+    over the outputs.
     """
 
-    def __init__(self, Loss loss, targets, weights, origin=None):
+    def __init__(self, Loss loss, targets, weights, origin=None, offsets=None):
+        self.offsets = offsets
         self.loss, self.targets, self.weight_view = loss, as_columns(targets), weights
         self.weights = data_or_null(self.weight_view)
         self.origin = np.zeros(self.targets.shape[1]) if origin is None else origin
@@ -36,6 +38,9 @@ cdef class LossStep(RowStep):
         cdef double* traces = NULL if self.traces is None else &self.traces[block.start]
         cdef double* scores
         cdef Py_ssize_t i, k, n_rows = block.n_rows
+        for k in range(0 if self.offsets is None else block.n_outputs):
+            for i in range(n_rows):
+                block.scores[k * MAX_BLOCK_ROWS + i] += self.offsets[block.start + i, k]
         if traces:
             memset(traces, 0, n_rows * sizeof(double))
         for k in range(block.n_outputs):

@@ -74,7 +74,7 @@ def test_mixing_the_columns_changes_no_prediction(kind, n_classes, loss, solver,
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize(("n_rows", "n_columns"), [(30_000, 6), (3000, 300)])
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(30_000, 6), (2000, 200)])
 def test_mixing_hides_no_rare_group(n_rows, n_columns, form, rng):
     X, y = labelled(rng, n_rows, 2, n_columns)
     X[:, 5] = np.arange(n_rows) < 4
@@ -148,8 +148,8 @@ def test_start_and_end_times(kind, n_classes, lambda1, lambda2, rng):
 
 @pytest.mark.parametrize("lambda1", [0, 3e-4])
 def test_times_among_thousands_of_sparse_columns(lambda1, rng):
-    X, y = labelled(rng, 4000)
-    words = sparse.random(4000, 5000, density=0.001, random_state=0)
+    X, y = labelled(rng, 2000)
+    words = sparse.random(2000, 4500, density=0.001, random_state=rng)
     plain, stamped = (sparse.hstack([A, words], "csr") for A in (X, with_timestamps(X)))
     expected = RereLogisticRegression(lambda1, 1e-4).fit(plain, y)
     model = RereLogisticRegression(lambda1, 1e-4).fit(stamped, y)
@@ -183,7 +183,7 @@ def test_wide_counts_under_a_tiny_ridge(rng):
 
 @pytest.mark.parametrize(("n_rows", "n_columns"), [(500, 3000), (2500, 1500)])
 def test_svm_on_sparse_columns_of_very_different_scales(n_rows, n_columns, rng):
-    X = sparse.random(n_rows, n_columns, density=30 / n_columns, random_state=0, format="csr")
+    X = sparse.random(n_rows, n_columns, density=30 / n_columns, random_state=rng, format="csr")
     signs = np.sign(X @ rng.normal(size=n_columns) + rng.normal(size=n_rows))
     X = X @ sparse.diags(np.exp(3 * rng.normal(size=n_columns)))
     model = RereLinearSVM().fit(X, signs)

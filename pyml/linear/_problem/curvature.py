@@ -4,7 +4,6 @@ B_i is row i's weighted Hessian by its scores. A mask in the shape of theta choo
 which are then taken in row-major order.
 """
 
-from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -37,12 +36,12 @@ class Curvature(NamedTuple):
 
     def matrices(self, masks: list[Mask], most_rows: int | None = None) -> list[Floats]:
         """H in each mask. With `most_rows`, each output samples the rows where it is curved."""
-        design, used = self._narrowed(reduce(np.logical_or, (m.any(axis=0) for m in masks)))
+        design, used = self._narrowed(np.vstack(masks))
         return [self._matrix(design, mask[:, used], most_rows) for mask in masks]
 
     def products(self, mask: Mask, vectors: Floats) -> tuple[Floats, Floats]:
         """V H and V H V'. Unlike H itself, they lose no digits where columns nearly cancel."""
-        design, used = self._narrowed(mask.any(axis=0))
+        design, used = self._narrowed(mask)
         outputs = np.flatnonzero(mask.any(axis=1))
         mask = mask[outputs][:, used]
         directions = np.zeros((len(vectors), *mask.shape))
@@ -62,9 +61,9 @@ class Curvature(NamedTuple):
             cross += np.column_stack([part.transposed_product(factors), factors.sum(axis=0)])
         return cross.reshape(directions.shape)[:, mask], inner
 
-    def _narrowed(self, used: Mask) -> tuple[Design, Mask]:
+    def _narrowed(self, mask: Mask) -> tuple[Design, Mask]:
         """The design on the columns in use, of which it needs at least one."""
-        used = np.append(used[:-1], True)
+        used = np.append(mask[:, :-1].any(axis=0), True)
         used[0] |= not used[:-1].any()
         kept = np.flatnonzero(used[:-1])
         return self.design if used.all() else self.design.take_columns(kept), used

@@ -11,6 +11,7 @@ from pyml.linear._problem.row_problem import RowProblem
 
 # A curvature that has faded to this share of one row's would let a step run off without limit.
 FADED = 1e-13
+PERFECT_FIT = 1e-8  # of what fitting can gain: `tol` of less would be lost in rounding
 
 
 class Point(NamedTuple):
@@ -57,10 +58,8 @@ class Objective:
         # The typical curvature may be that of one wild value, so the smallest value sets the floor.
         if np.any((diagonal > 0) & (diagonal < FADED * typical)):
             one_row = self.problem.null.curvature / self.problem.columns.n_counted
-            floor = FADED * np.minimum(
-                one_row * self.problem.smallest_values[columns] ** 2, typical
-            )
-            guard += np.maximum(floor - diagonal, 0)
+            least = np.minimum(one_row * self.problem.smallest_values[columns] ** 2, typical)
+            guard += np.maximum(FADED * least - diagonal, 0)
         return guard
 
     def subgradient(self, point: Point) -> Floats:
@@ -78,9 +77,10 @@ class Objective:
     def slope(self, point: Point) -> Floats:
         """The shortest centred subgradient. It is zero only at the optimum."""
         slope, coef = self.centred_gradient(point), point.theta[:, :-1]
-        if lambda1 := self.penalty.lambda1:
-            balancing = np.clip(-slope[:, :-1], -lambda1, lambda1)
-            slope[:, :-1] += np.where(coef == 0, balancing, lambda1 * np.sign(coef))
+        if not self.penalty.is_smooth:
+            lambda1, gradient = self.penalty.lambda1, slope[:, :-1]
+            at_zero = np.sign(gradient) * np.maximum(self.penalty.pull(gradient) - lambda1, 0)
+            slope[:, :-1] = np.where(coef == 0, at_zero, gradient + lambda1 * np.sign(coef))
         return slope
 
     def violation(self, point: Point) -> float:
@@ -88,10 +88,10 @@ class Objective:
         return float((np.abs(self.slope(point)) * self.gradient_scale).max())
 
     def size(self, point: Point) -> float:
-        """What `tol` is a share of. A weak penalty can be all that is left of the objective."""
-        if self.penalty.is_zero or self.floor == -math.inf:
-            return self.null_gain
-        return max(point.value - self.floor, 0.0) or self.null_gain
+        """What `tol` is a share of: the objective's height over its floor, if it has one."""
+        if self.floor == -math.inf or (self.penalty.is_zero and not self.is_quadratic):
+            return self.null_gain  # the floor is unknown, or may be approached for ever
+        return max(point.value - self.floor, PERFECT_FIT * self.null_gain)
 
     def duality_gap(self, point: Point) -> float:
         """A bound on the distance to the minimum, from the rows' gradients as a dual point."""
@@ -100,11 +100,11 @@ class Objective:
         if penalty.has_ridge:
             # gap = |slope|^2 / (2 lambda2)
             gap = float((self.slope(point)[:, :-1] ** 2 / penalty.lambda2).sum()) / 2
-        if penalty.lambda1 and height < math.inf:
+        if penalty.has_lasso and height < math.inf:
             # Scaled by s, the dual point is valid: gap = c smooth + lambda1 |w|_1 + s w'gradient.
             # c is (1 - s)^2 for a quadratic. It is near that for other losses, and reaches 1 - s
             # only in rows far out on a straight tail, so they get the mean of the two powers.
-            s = penalty.lambda1 / max(penalty.lambda1, float(np.abs(gradient[:, :-1]).max()))
+            s = 1 / max(1.0, float((penalty.pull(gradient[:, :-1]) / penalty.lambda1).max()))
             l1_term = penalty.l1_term(point.theta)
             smooth = (1 - s) ** (2 if self.is_quadratic else 1.5) * (height - l1_term)
             gap = min(gap, smooth + l1_term + s * float(np.vdot(coef, gradient[:, :-1])))

@@ -38,18 +38,28 @@ class Anchor(Record):
 class Regularizer:
     """lambda1 |w|_1 + sum(lambda2 w^2) / 2 + the user's penalty + an anchor.
 
-    `lambda2` is one number, or one for each column.
+    Each strength is one number, or one for each column. If `positive`, no weight may be negative.
     """
 
-    lambda1: float = 0.0
+    lambda1: float | Floats = 0.0
     lambda2: float | Floats = 0.0
     custom: Penalty | None = None
     anchor: Anchor | None = None
+    positive: bool = False
 
     @cached_property
     def has_ridge(self) -> bool:
         """Whether it curves the objective along every weight."""
-        return self.lambda2 > 0 if isinstance(self.lambda2, float) else bool(np.all(self.lambda2))
+        return _all_positive(self.lambda2)
+
+    @cached_property
+    def has_lasso(self) -> bool:
+        """Whether it holds back every weight by an L1 term."""
+        return _all_positive(self.lambda1)
+
+    @cached_property
+    def is_smooth(self) -> bool:
+        return not (self.positive or np.count_nonzero(self.lambda1))
 
     @property
     def is_elastic_net(self) -> bool:
@@ -57,10 +67,24 @@ class Regularizer:
 
     @cached_property
     def is_zero(self) -> bool:
-        return self.is_elastic_net and not (self.lambda1 or np.count_nonzero(self.lambda2))
+        return self.is_elastic_net and self.is_smooth and not np.count_nonzero(self.lambda2)
+
+    def strengths(self, n_columns: int) -> tuple[Floats, Floats]:
+        """lambda1 and lambda2 for each column."""
+        return np.full(n_columns, self.lambda1, float), np.full(n_columns, self.lambda2, float)
 
     def l1_term(self, theta: Floats) -> float:
-        return self.lambda1 * float(np.abs(theta[:, :-1]).sum()) if self.lambda1 else 0.0
+        return 0.0 if self.is_smooth else float((self.lambda1 * np.abs(theta[:, :-1])).sum())
+
+    def pull(self, gradient: Floats) -> Floats:
+        """How hard a gradient pulls weights away from zero, in a direction that they may take."""
+        return -gradient if self.positive else np.abs(gradient)
+
+    def feasible(self, theta: Floats) -> Floats:
+        """Theta, after its weights have been raised to zero where they must be."""
+        if self.positive:
+            np.maximum(theta[:, :-1], 0, out=theta[:, :-1])
+        return theta
 
     def add_smooth(self, theta: Floats, centre: Floats, gradient: Floats) -> float:
         """Add the gradient of all terms but the L1 term, and return their value."""
@@ -87,6 +111,10 @@ class Regularizer:
             rise = _custom_gradient(self.custom, coef + step) - _custom_gradient(self.custom, coef)
             diagonal[:, :-1] += np.fmax(rise / step, 0)
         return diagonal if self.anchor is None else diagonal + self.anchor.stiffness
+
+
+def _all_positive(strength: float | Floats) -> bool:
+    return bool(strength.all() if isinstance(strength, np.ndarray) else strength)
 
 
 def _custom_gradient(penalty: Penalty, coef: Floats) -> Floats:

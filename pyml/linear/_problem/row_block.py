@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from pyml._core.arrays import Floats, Indices, Matrix
-from pyml._linalg import make_design
+from pyml._linalg import Design, make_design
 from pyml._loss import Loss, LossStep
 from pyml._sampling import sample_rows
 from pyml._source import Block, ColumnSummary, add
@@ -18,15 +18,19 @@ from pyml.linear._problem.curvature import Curvature, row_slices
 FEWEST_SAMPLED = 64  # from one block, which may be small and yet hold all rows of some kind
 RARE_SHARE = 1 / 400  # a sample of the least size, 2,000, has only five rows of a rarer level
 MAX_BOOST = 30  # times the mean one; rows that were less likely to be drawn add little curvature
-SLICE_SCORES = 2**18  # 2 MB for each array of derivatives, of which a coupled loss has twice as many
+SLICE_SCORES = 2**18  # 2 MB for each array of derivatives; a coupled loss has twice as many
 
 
 class Rows(NamedTuple):
-    """Weighted rows. y holds class codes, or has a column for each target."""
+    """Weighted rows. y holds class codes, or has a column for each target.
+
+    `offsets`, of shape (n_rows, n_outputs), are a fixed part of the scores.
+    """
 
     X: Matrix
     y: NDArray[Any]
     weights: Floats | None
+    offsets: Floats | None = None
 
     @classmethod
     def joined(cls, parts: list["Rows"]) -> "Rows":
@@ -34,13 +38,18 @@ class Rows(NamedTuple):
             return parts[0]._replace(weights=parts[0].full_weights())
         matrices = [part.X for part in parts]
         all_dense = all(isinstance(X, np.ndarray) for X in matrices)
+        offsets = [part.offsets for part in parts if part.offsets is not None]
         return cls(
             np.vstack(matrices)
             if all_dense
             else sparse.vstack([sparse.csr_array(X) for X in matrices], "csr"),
             np.concatenate([part.y for part in parts]),
             np.concatenate([part.full_weights() for part in parts]),
+            np.concatenate(offsets) if offsets else None,
         )
+
+    def offsets_of(self, rows: slice | Indices) -> Floats | None:
+        return None if self.offsets is None else self.offsets[rows]
 
     def full_weights(self) -> Floats:
         return np.ones(len(self.y)) if self.weights is None else self.weights
@@ -55,33 +64,45 @@ class RowBlock:
     def __init__(
         self, block: Block, loss: Loss, columns: ColumnSummary, centre: Floats, origin: Floats
     ) -> None:
-        self.rows, self.loss, self.columns = Rows(block.X, block.y, block.weights), loss, columns
-        self.design, self.origin = make_design(block.X, block.threads, centre), origin
-        self.step = LossStep(loss, block.y, block.weights, origin)
-        self.evaluated_at: Floats | None = None
+        self.rows = Rows(block.X, block.y, block.weights, block.offsets)
+        self.loss, self.columns, self.origin = loss, columns, origin
+        self.design = make_design(block.X, block.threads, centre)
+        self.step = LossStep(loss, block.y, block.weights, origin, block.offsets)
+        self.evaluated_at: Floats | None = None  # where `step.row_curvature` was noted
 
     def scores(self, theta: Floats) -> Floats:
-        scores: Floats = self.design.product(theta[:, :-1], theta[:, -1] + self.origin)
-        return scores
+        return self._scores(self.design, theta, slice(None)) + self.origin
 
     def evaluate(self, theta: Floats) -> tuple[float, Floats]:
         """The loss and its gradient, from one fused pass where the loss is compiled."""
         gradient = np.empty(theta.shape)
         if self.loss.is_compiled:
             sums = self.design.sweep(theta[:, :-1], theta[:, -1].copy(), self.step)
-            self.evaluated_at = theta.copy()
         else:
             sums = self._sweep_in_python(theta)
+        self.evaluated_at = theta.copy()
         value, gradient[:, :-1], gradient[:, -1] = sums
         gradient /= self.columns.total_weight
         return value / self.columns.total_weight, gradient
 
     def _sweep_in_python(self, theta: Floats) -> tuple[float, Floats, Floats]:
-        scores, y = self.scores(theta), self.rows.y
+        loss, scores, y = self.loss, self.scores(theta), self.rows.y
         with np.errstate(all="ignore"):  # a trial step may leave the loss's domain, and is refused
-            value = float(self.weighted(self.loss.value(y, scores)[:, None]).sum())
-            factors = self.weighted(self.loss.gradient(y, scores))
+            value = float(self.weighted(loss.value(y, scores)[:, None]).sum())
+            if self._notes_curvature:
+                slopes, curvatures = loss.derivatives(y, scores)
+                self.step.row_curvature[:] = self.weighted(curvatures).sum(axis=1)
+            factors = self.weighted(slopes if self._notes_curvature else loss.gradient(y, scores))
             return value, self.design.transposed_product(factors), factors.sum(axis=0)
+
+    @property
+    def _notes_curvature(self) -> bool:
+        return self.loss.has_trusted_curvature and not self.loss.is_quadratic
+
+    def _scores(self, design: Design, theta: Floats, rows: slice | Indices) -> Floats:
+        """Of the design of some rows, from the origin."""
+        scores: Floats = design.product(theta[:, :-1], theta[:, -1].copy())
+        return scores if self.rows.offsets is None else scores + self.rows.offsets[rows]
 
     def weighted(self, values: NDArray[Any], rows: slice | Indices = slice(None)) -> Floats:
         """Values times their rows' weights: zero in a row without weight, whatever it holds."""
@@ -94,22 +115,20 @@ class RowBlock:
         self, theta: Floats, rows: slice | Indices = slice(None), boost: Floats | float = 1.0
     ) -> Curvature:
         """The curvature at theta in some rows, each counted `boost` times."""
-        design, y, coupling = self.design, self.rows.y[rows], None
+        design, y = self.design, self.rows.y[rows]
         if len(y) < design.n_rows:
             design = design.take_rows(rows)
-        shares = self.weighted(np.ones((len(y), 1)), rows)
-        shares *= np.reshape(boost / self.columns.total_weight, (-1, 1))
+        shares = np.reshape(boost / self.columns.total_weight, (-1, 1))
+        if self._notes_curvature and len(theta) == 1:
+            return Curvature(design, y, self._row_curvature(theta)[rows, None] * shares, None)
+        shares = shares * self.weighted(np.ones((len(y), 1)), rows)
         if self.loss.is_quadratic:
-            diagonal = np.broadcast_to(shares, (len(y), len(theta)))
-        elif self.loss.is_compiled and len(theta) == 1:  # the sweep has noted it
-            noted = self._row_curvature(theta)[rows] * (boost / self.columns.total_weight)
-            diagonal = noted[:, None]
-        else:
-            scores = design.product(theta[:, :-1], theta[:, -1].copy())
-            with np.errstate(all="ignore"):
-                diagonal = np.where(shares > 0, self.loss.derivatives(y, scores)[1], 0) * shares
-            if (means := self.loss.coupling(scores)) is not None:
-                coupling = np.sqrt(shares) * means
+            return Curvature(design, y, np.broadcast_to(shares, (len(y), len(theta))), None)
+        scores = self._scores(design, theta, rows)
+        with np.errstate(all="ignore"):
+            diagonal = np.where(shares > 0, self.loss.derivatives(y, scores)[1], 0) * shares
+        means = self.loss.coupling(scores)
+        coupling = None if means is None else np.sqrt(shares) * means
         return Curvature(design, y, diagonal, coupling)
 
     def sum_curvature(
@@ -128,8 +147,8 @@ class RowBlock:
         counts = np.zeros(2, np.intp)
         for rows, boost in self._parts(theta, size):
             design, y = self.design.take_rows(rows), self.rows.y[rows]
-            scores, moves = (design.product(v[:, :-1], v[:, -1].copy()) for v in (theta, move))
-            moves *= np.reshape(boost, (-1, 1))
+            scores = self._scores(design, theta, rows)
+            moves = design.product(move[:, :-1], move[:, -1].copy()) * np.reshape(boost, (-1, 1))
             with np.errstate(all="ignore"):
                 slopes, curvatures = self.loss.derivatives(y, scores)
                 new_slopes, new_curvatures = self.loss.derivatives(y, scores + moves)
@@ -140,13 +159,12 @@ class RowBlock:
 
     def sample(self, size: int, class_totals: Floats | None) -> Rows:
         """This block's part of a reweighted sample, which favours rare classes and rare values."""
-        X, y, _ = self.rows
-        weights = self.rows.full_weights()
+        X, y, weights = self.rows.X, self.rows.y, self.rows.full_weights()
         importance = weights * self._leverage
         if class_totals is not None:
             importance /= np.sqrt(np.where(class_totals > 0, class_totals, 1))[y]
         drawn, boost = sample_rows(importance, self._quota(size))
-        return Rows(X[drawn], y[drawn], weights[drawn] * boost)
+        return Rows(X[drawn], y[drawn], weights[drawn] * boost, self.rows.offsets_of(drawn))
 
     def smallest_values(self) -> Floats:
         smallest = np.full(self.design.n_columns, np.inf)
@@ -166,7 +184,7 @@ class RowBlock:
     def _parts(self, theta: Floats, size: int) -> list[tuple[slice | Indices, Floats | float]]:
         """Rows and their boosts: a sample in proportion to curvature, or all rows in slices."""
         n_rows, quota = self.design.n_rows, self._quota(size)
-        if quota < n_rows and self.loss.is_compiled and not self.loss.is_quadratic:
+        if quota < n_rows and self._notes_curvature:
             importance = self._row_curvature(theta) * self._leverage
             if importance.any():
                 rows, boost = sample_rows(importance, quota)

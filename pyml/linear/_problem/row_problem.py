@@ -51,6 +51,8 @@ class RowProblem:
     @classmethod
     def of(cls, blocks: Blocks[Block], loss: Loss, fit_intercept: bool, threads: int) -> Self:
         """From checked blocks, whose y holds class codes or has a column for each target."""
+        if loss.is_quadratic:
+            blocks = blocks.map(_without_offsets)
         columns, targets = blocks.map(_summarize, loss.n_classes).reduce(_merge_summaries)
         blocks = blocks.map(_counted).kept(columns.n_bytes)
         if loss.n_classes:
@@ -69,7 +71,8 @@ class RowProblem:
 
     @classmethod
     def of_rows(cls, rows: Rows, loss: Loss, fit_intercept: bool, threads: int) -> Self:
-        return cls.of(OneBlock(Block(0, *rows, threads)), loss, fit_intercept, threads)
+        block = Block(0, rows.X, rows.y, rows.weights, threads, offsets=rows.offsets)
+        return cls.of(OneBlock(block), loss, fit_intercept, threads)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -166,6 +169,13 @@ def _merge_summaries(first: tuple[ColumnSummary, Any], second: tuple[ColumnSumma
     return first[0].merge(second[0]), merge_targets(first[1], second[1])
 
 
+def _without_offsets(block: Block) -> Block:
+    """A quadratic loss depends on y - score alone."""
+    return (
+        block if block.offsets is None else block._replace(y=block.y - block.offsets, offsets=None)
+    )
+
+
 def _counted(block: Block) -> Block | None:
     return block if block.has_weight else None
 
@@ -175,8 +185,7 @@ def _noise_level(block: RowBlock) -> float:
 
 
 def _squared_errors(block: RowBlock, theta: Floats) -> Floats:
-    scores = block.design.product(theta[:, :-1], theta[:, -1].copy())
-    errors = scores - (block.rows.y - block.origin)
+    errors = block.scores(theta) - block.rows.y
     squares: Floats = (block.weighted(errors) * errors).sum(axis=0) / block.columns.total_weight
     return squares
 

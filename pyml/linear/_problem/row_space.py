@@ -53,7 +53,8 @@ def in_row_space(
     kernel[0, 0] += not largest  # rows that are all alike still need one coordinate
     rank, order, _ = pivoted_cholesky(kernel, n_rows, TRUSTED_PIVOT * largest, threads)
     kept = kept[order]
-    rows = Rows(np.ascontiguousarray(kernel[:rank].T), block.rows.y[kept], weights[kept])
+    coordinates = np.ascontiguousarray(kernel[:rank].T)
+    rows = Rows(coordinates, block.rows.y[kept], weights[kept], block.rows.offsets_of(kept))
     small = RowProblem.of_rows(rows, problem.loss, problem.fit_intercept, threads)
 
     def lift(theta: Floats) -> Floats:

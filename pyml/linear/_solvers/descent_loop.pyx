@@ -68,16 +68,17 @@ cdef class FixedRateDescent:
     """
 
     cdef object objective
-    cdef const double[::1] centre, offset, ridge
+    cdef const double[::1] centre, offset, lasso, ridge
     cdef const double[:, ::1] gradient_scale
     cdef const double[:, ::1] rows, targets  # of a small least-squares problem, weighted
-    cdef double rate, lambda1
+    cdef double rate
+    cdef bint positive
 
     def __init__(self, objective, double rate):
         problem, penalty, block = objective.problem, objective.penalty, objective.problem.whole
         self.objective, self.rate, self.gradient_scale = objective, rate, objective.gradient_scale
-        self.centre, self.offset, self.lambda1 = problem.centre, problem.offset, penalty.lambda1
-        self.ridge, self.rows = penalty.lambda2 + np.zeros(len(problem.centre)), None
+        self.centre, self.offset, self.positive = problem.centre, problem.offset, penalty.positive
+        (self.lasso, self.ridge), self.rows = penalty.strengths(len(problem.centre)), None
         is_small = problem.columns.n_rows * problem.shape[1] <= MAX_INLINE_VALUES
         if problem.loss.is_quadratic and penalty.is_elastic_net and block is not None and is_small:
             roots = np.sqrt(block.rows.full_weights() / problem.columns.total_weight)[:, None]
@@ -115,7 +116,7 @@ cdef class FixedRateDescent:
             gradient[k, last] = 0
             for j in range(last):
                 gradient[k, j] = self.ridge[j] * theta[k, j]
-                value += self.lambda1 * fabs(theta[k, j]) + gradient[k, j] * theta[k, j] / 2
+                value += self.lasso[j] * fabs(theta[k, j]) + gradient[k, j] * theta[k, j] / 2
             for i in range(self.rows.shape[0]):
                 error = -self.targets[i, k]
                 for j in range(last + 1):
@@ -132,9 +133,13 @@ cdef class FixedRateDescent:
             theta[k, last] -= rate * gradient[k, last]
             for j in range(last):
                 moved = theta[k, j] - rate * (gradient[k, j] + self.centre[j] * gradient[k, last])
-                moved = copysign(max(fabs(moved) - rate * self.lambda1, 0), moved) + 0.0
+                moved = copysign(max(self.extent(moved) - rate * self.lasso[j], 0), moved) + 0.0
                 theta[k, last] += self.centre[j] * (moved - theta[k, j])
                 theta[k, j] = moved
+
+    cdef inline double extent(self, double move) noexcept:
+        """How far a move from zero goes in a direction that is allowed."""
+        return move if self.positive else fabs(move)
 
     cdef double violation(self, const double[:, ::1] theta,
                           const double[:, ::1] gradient) noexcept:
@@ -145,8 +150,8 @@ cdef class FixedRateDescent:
             worst = max(worst, fabs(gradient[k, last]) * self.gradient_scale[k, last])
             for j in range(last):
                 slope = gradient[k, j] - self.offset[j] * gradient[k, last]
-                slope = (fabs(slope + copysign(self.lambda1, theta[k, j])) if theta[k, j]
-                         else fabs(slope) - self.lambda1)
+                slope = (fabs(slope + copysign(self.lasso[j], theta[k, j])) if theta[k, j]
+                         else self.extent(-slope) - self.lasso[j])
                 if not slope * self.gradient_scale[k, j] <= worst:
                     worst = slope * self.gradient_scale[k, j]
         return worst

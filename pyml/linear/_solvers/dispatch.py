@@ -47,14 +47,14 @@ def prefers_statistics(X: Matrix, penalty: Regularizer, options: SolverOptions) 
     if n_columns <= ALWAYS_SUMMARIZED_COLUMNS:
         return True
     is_affordable = isinstance(X, np.ndarray) or n_columns <= MAX_SPARSE_SUMMARIZED_COLUMNS
-    return is_affordable and _is_plain_ridge(penalty, options)
+    return is_affordable and _has_closed_form(penalty, options)
 
 
 def solve(problem: Problem, penalty: Regularizer, start: Start, options: SolverOptions) -> Solution:
     """Minimise the problem's mean loss plus the penalty."""
     if isinstance(problem, RowProblem):
         return _solve_rows(problem, penalty, start, options)
-    if _is_plain_ridge(penalty, options):
+    if _has_closed_form(penalty, options):
         return solve_from_statistics(problem, float(penalty.lambda2))
     rows = problem.as_rows()
     solution = _solve_rows(rows, penalty, start, options)
@@ -67,13 +67,13 @@ def _solve_rows(
     problem: RowProblem, penalty: Regularizer, start: Start, options: SolverOptions
 ) -> Solution:
     objective = Objective(problem, penalty)
-    theta = None if start.coef is None else problem.theta(*start)
+    theta = None if start.coef is None else penalty.feasible(problem.theta(*start))
     with np.errstate(over="ignore", invalid="ignore"):  # a trial step may overflow, and is refused
         (point, n_iter, converged, is_unbounded), history = _run(objective, theta, options)
     theta, is_auto = point.theta, options.solver == "auto"
     if objective.has_zero_sum and is_auto:
         theta[:, -1] -= problem.intercept(theta).mean()
-    is_lasso = objective.is_quadratic and penalty.lambda1 and is_auto
+    is_lasso = objective.is_quadratic and penalty.has_lasso and is_auto
     return Solution(
         coef=theta[:, :-1].copy(),
         intercept=problem.intercept(theta),
@@ -94,7 +94,7 @@ def _run(
 ) -> tuple[Result, History | None]:
     """Obey the user's choice of solver."""
     theta = objective.problem.theta() if start is None else start
-    if not (objective.problem.loss.is_compiled and objective.penalty.custom is None):
+    if not objective.problem.loss.is_compiled or objective.penalty.custom is not None:
         point = objective.at(theta)
         if not (np.isfinite(point.value) and np.isfinite(point.gradient).all()):
             raise ValueError("The given loss or penalty is not finite at the starting weights.")
@@ -106,7 +106,9 @@ def _run(
     recorder = new_recorder(theta)
     if options.learning_rate is None:
         method = _first_order(objective, options.tol, 0)
-        result = iterate(objective, method, theta, options, observe=recorder.add)
+        result = iterate(
+            objective, method, _balanced(objective, theta), options, observe=recorder.add
+        )
     else:
         result = descend_at_rate(objective, theta, options, recorder)
         result, target = _verified(objective, result, options)
@@ -120,7 +122,7 @@ def _verified(objective: Objective, result: Result, options: SolverOptions) -> t
     """Judge a claim to have converged by going on from there. Also the value that would pass."""
     if not result.converged or options.tol < 0:
         return result._replace(converged=False), np.inf
-    best = _minimize(objective, result.point.theta.copy(), SolverOptions(tol=options.tol))
+    best = _minimize(objective, result.point.theta, SolverOptions(tol=options.tol))
     target = best.point.value + options.tol * objective.size(best.point)
     converged = best.converged and result.point.value <= target
     return Result(result.point, result.n_iter, converged, best.is_unbounded), target
@@ -129,11 +131,9 @@ def _verified(objective: Objective, result: Result, options: SolverOptions) -> t
 def _minimize(objective: Objective, start: Floats | None, options: SolverOptions) -> Result:
     """By "auto" or "lbfgs". Without a `start`, find a good one."""
     problem, penalty, block = objective.problem, objective.penalty, objective.problem.whole
-    theta, n_done = problem.theta() if start is None else start, 0
-    if objective.has_zero_sum and not penalty.lambda1:
-        theta -= theta.mean(axis=0)
+    theta, n_done = _balanced(objective, problem.theta() if start is None else start), 0
     if block is not None and _is_plain_ridge(penalty, options) and options.tol >= 0:
-        if problem.loss.is_quadratic and _suits_direct_solve(problem):
+        if _has_closed_form(penalty, options) and _suits_direct_solve(problem):
             return Result(objective.at(solve_in_row_space(objective, block)), 1, True)
         if start is None and suits_row_space(objective):
             small, lift = in_row_space(objective, block)
@@ -154,13 +154,20 @@ def _minimize(objective: Objective, start: Floats | None, options: SolverOptions
     return iterate(objective, _method(objective, options), theta, options, n_done)
 
 
+def _balanced(objective: Objective, theta: Floats) -> Floats:
+    """Preconditioned steps keep the sum over a coupled loss's outputs, which must end at zero."""
+    is_balanced = objective.has_zero_sum and objective.penalty.is_smooth
+    return theta - theta.mean(axis=0) if is_balanced else theta
+
+
 def _method(objective: Objective, options: SolverOptions) -> Method:
     problem, penalty, tol = objective.problem, objective.penalty, options.tol
     # Differences give a user's part a curvature that is good enough to finish on, not to start.
-    if not problem.loss.is_compiled or penalty.custom is not None:
+    if not problem.loss.has_trusted_curvature or penalty.custom is not None:
         return _first_order(objective, tol, MEMORY)
-    if not penalty.lambda1:
-        if problem.loss.is_quadratic:
+    if penalty.is_smooth:
+        is_narrow = options.solver == "auto" and problem.shape[1] <= ALWAYS_SUMMARIZED_COLUMNS
+        if problem.loss.is_quadratic and not is_narrow:
             return _first_order(objective, tol, MEMORY)
         return Lbfgs(objective, Preconditioner(objective, tol), MEMORY)
     if options.solver == "auto":
@@ -169,15 +176,14 @@ def _method(objective: Objective, options: SolverOptions) -> Method:
         is_small = size <= (MAX_DENSE_L1_SIZE if is_dense else MAX_SPARSE_L1_SIZE)
         if is_small or (is_dense and is_independent):
             return WorkingSets(objective, tol)
-        is_plain = penalty.is_elastic_net and np.ndim(penalty.lambda2) == 0
-        if is_independent and is_plain and problem.whole is not None:
+        if is_independent and penalty.is_elastic_net and problem.whole is not None:
             return WorkingSets(objective, tol, ColumnModel(objective, problem.whole))
     return _first_order(objective, tol, MEMORY)
 
 
 def _first_order(objective: Objective, tol: float, memory: int) -> Method:
     """Scaled by a fixed diagonal, until that proves too slow or too weak to judge the optimum."""
-    if objective.penalty.lambda1:
+    if not objective.penalty.is_smooth:
         return OrthantWise(objective, tol, memory)
     return Lbfgs(objective, Preconditioner(objective, tol, is_fixed=True), memory)
 
@@ -188,7 +194,7 @@ def _warm_start(objective: Objective, null: Floats, options: SolverOptions) -> F
     size = columns.n_rows // WARM_UP_SHARE
     if problem.whole is None:
         size = min(size, columns.affordable_rows(GATHERED_VALUES))
-    is_curved = problem.loss.is_compiled and not problem.loss.is_quadratic
+    is_curved = problem.loss.has_trusted_curvature and not problem.loss.is_quadratic
     is_large = size >= max(WARM_UP_ROWS_PER_PARAMETER * null.size, FEWEST_WARM_UP_ROWS)
     if not (is_curved and is_large and penalty.is_elastic_net):
         return null
@@ -204,13 +210,18 @@ def _warm_start(objective: Objective, null: Floats, options: SolverOptions) -> F
 
 def _is_plain_ridge(penalty: Regularizer, options: SolverOptions) -> bool:
     """Whether the method is pyml's to choose, and the penalty is at most a ridge."""
-    return options.solver == "auto" and penalty.is_elastic_net and not penalty.lambda1
+    return options.solver == "auto" and penalty.is_elastic_net and penalty.is_smooth
+
+
+def _has_closed_form(penalty: Regularizer, options: SolverOptions) -> bool:
+    """For least squares: whether, besides, all columns have one strength."""
+    return _is_plain_ridge(penalty, options) and not isinstance(penalty.lambda2, np.ndarray)
 
 
 def _suits_direct_solve(problem: RowProblem) -> bool:
     n_rows, n_columns = problem.columns.n_rows, len(problem.centre)
     fits = problem.columns.is_dense or n_rows * n_columns <= MAX_DENSIFIED_VALUES
-    return fits and n_columns >= n_rows
+    return problem.loss.is_quadratic and fits and n_columns >= n_rows
 
 
 def _is_small(problem: RowProblem) -> bool:

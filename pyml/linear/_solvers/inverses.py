@@ -84,7 +84,7 @@ class DiagonalInverse(Inverse):
         others, so scaling them apart would spread eigenvalues that are close.
         """
         n_rows = self.problem.columns.n_counted
-        if len(diagonal) <= n_rows or not self.objective.penalty.has_ridge:
+        if len(diagonal) <= n_rows or not np.any(self.objective.penalty.lambda2):
             return diagonal
         tails = np.cumsum(np.sort(diagonal))[-n_rows:]
         return np.maximum(diagonal, np.min(tails / np.arange(1, n_rows + 1)))

@@ -61,8 +61,9 @@ def wolfe_search(
 def descent_along(objective: Objective, point: Point, move: Floats) -> float:
     """The change of the objective, but for its curvature."""
     descent, coef = dot(point.gradient, move), point.theta[:, :-1]
-    if lambda1 := objective.penalty.lambda1:
-        descent += lambda1 * float(np.sum(np.abs(coef + move[:, :-1]) - np.abs(coef)))
+    if not objective.penalty.is_smooth:
+        growth = np.abs(coef + move[:, :-1]) - np.abs(coef)
+        descent += float(np.sum(objective.penalty.lambda1 * growth))
     return descent
 
 

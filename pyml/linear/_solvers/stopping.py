@@ -173,7 +173,7 @@ class _Search:
             return self.n_untested >= SLOW_STEPS and self.n_untested >= method.newton_cost(point)
         if self.n_flat + 1 >= method.newton_cost(point):
             return True
-        has_gap = objective.penalty.has_ridge or objective.penalty.lambda1
+        has_gap = objective.penalty.has_ridge or objective.penalty.has_lasso
         return not has_gap and method.expected_fall(point) <= self.tol**2 * objective.size(point)
 
     def _passes_test(self, method: RefinedMethod, step: NewtonStep, is_final: bool) -> bool:
@@ -197,7 +197,7 @@ class _Search:
             return is_near and not n_fading
         # The model holds only while the curvature does. That of one wild row can hide the slope of
         # all the others, yet fade within a step. So look again from where such rows are gone.
-        far = objective.at(point.theta + FAR_STEPS * step.move)
+        far = objective.at(objective.penalty.feasible(point.theta + FAR_STEPS * step.move))
         if not far.value <= point.value + allowed:
             return False
         if method.newton_step(far).fall <= allowed:

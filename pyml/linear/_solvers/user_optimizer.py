@@ -18,10 +18,12 @@ Map = Callable[[Floats], Floats]
 
 def run_optimizer(objective: Objective, optimizer: Optimizer, start: Floats) -> Result:
     """Its claim to have converged is for the caller to check."""
+    if objective.penalty.positive:
+        raise ValueError("positive=True does not reach an Optimizer of your own.")
     n_outputs, width = start.shape
     is_tall = width <= objective.problem.columns.n_counted
     # Mixing the weights would hide the kinks of an L1 term from the axes.
-    if is_tall and n_outputs * width**2 <= MAX_WHITENED_VALUES and not objective.penalty.lambda1:
+    if is_tall and n_outputs * width**2 <= MAX_WHITENED_VALUES and objective.penalty.is_smooth:
         to_move, to_gradient = _whitening(objective)
     else:
         to_move, to_gradient = _scaling(objective)

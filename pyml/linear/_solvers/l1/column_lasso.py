@@ -23,6 +23,7 @@ class ColumnModel:
         starts, rows = by_column.indptr.astype(np.int64), by_column.indices
         self.arrays = starts, rows.astype(np.int32, copy=False), by_column.data
         self.problem, self.penalty, self.block = objective.problem, objective.penalty, block
+        self.lambda1, self.lambda2 = self.penalty.strengths(len(self.problem.centre))
         shares = block.rows.full_weights() / self.problem.columns.total_weight
         self.floor = LEAST_CURVATURE * self.problem.null.curvature * shares
 
@@ -34,7 +35,7 @@ class ColumnModel:
             # The intercept drops out of columns that are centred under these weights.
             weighted_column_sums(*self.arrays, columns, weights, sums)
             means = sums[0] * (self.problem.fit_intercept / weights.sum())
-            moments = means, np.maximum(sums[1] - means * sums[0], 0) + self.penalty.lambda2
+            moments = means, np.maximum(sums[1] - means * sums[0], 0) + self.lambda2[columns]
             start, gradient = point.theta[k, columns], point.gradient[k]
             slopes = gradient[columns] - means * gradient[-1]
             target[k, columns] = coef = self._descend(
@@ -53,15 +54,16 @@ class ColumnModel:
         tol: float,
     ) -> Floats:
         """The minimiser of the quadratic that `sweep_columns` defines, plus the L1 term."""
-        lambda1, lambda2, total = self.penalty.lambda1, self.penalty.lambda2, weights.sum()
-        problem = (*self.arrays, columns, weights, total, *moments, slopes, start, lambda1, lambda2)
+        lambda1, lambda2, total = self.lambda1[columns], self.lambda2[columns], weights.sum()
+        quadratic = (*self.arrays, columns, weights, total, *moments, slopes, start)
+        problem = (*quadratic, lambda1, lambda2, self.penalty.positive)
         inverse_weights = np.divide(1, weights, out=np.zeros_like(weights), where=weights > 1e-300)
 
         def value(coef: Floats, moved: Floats) -> float:
             d = coef - start
             squares = (moved * inverse_weights) @ moved - total * (moments[0] @ d) ** 2
-            shrinkage = lambda1 * np.sum(np.abs(coef) - np.abs(start))
-            return float(slopes @ d + (squares + lambda2 * (d @ d)) / 2 + shrinkage)
+            shrinkage = lambda1 @ (np.abs(coef) - np.abs(start))
+            return float(slopes @ d + (squares + lambda2 @ d**2) / 2 + shrinkage)
 
         coefs = np.empty((ANDERSON_DEPTH + 1, len(start)))
         moves = np.empty((ANDERSON_DEPTH + 1, len(weights)))
@@ -74,7 +76,8 @@ class ColumnModel:
             if slot == ANDERSON_DEPTH:
                 shares = _anderson_shares(np.diff(coefs, axis=0) * np.sqrt(moments[1]))
                 extrapolated = shares @ coefs[1:], shares @ moves[1:]
-                if value(*extrapolated) < value(coef, moved):
+                is_allowed = not (self.penalty.positive and (extrapolated[0] < 0).any())
+                if is_allowed and value(*extrapolated) < value(coef, moved):
                     coef, moved = extrapolated
         return coef
 

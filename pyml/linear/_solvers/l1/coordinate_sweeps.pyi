@@ -1,7 +1,13 @@
 from pyml._core.arrays import Floats, Indices, Matrix
 
 def sweep_gram(
-    hessian: Floats, gradient: Floats, coef: Floats, lambda1: float, tol: float, max_sweeps: int
+    hessian: Floats,
+    gradient: Floats,
+    coef: Floats,
+    lambda1: Floats,
+    positive: bool,
+    tol: float,
+    max_sweeps: int,
 ) -> float: ...
 def weighted_column_sums(
     starts: Matrix, rows: Matrix, values: Matrix, columns: Indices, weights: Floats, out: Floats
@@ -17,8 +23,9 @@ def sweep_columns(
     curvatures: Floats,
     slopes: Floats,
     start: Floats,
-    lambda1: float,
-    lambda2: float,
+    lambda1: Floats,
+    lambda2: Floats,
+    positive: bool,
     coef: Floats,
     moved: Floats,
 ) -> float: ...

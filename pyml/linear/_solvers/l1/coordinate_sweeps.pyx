@@ -12,16 +12,16 @@ from libc.stdint cimport int32_t, int64_t
 from pyml._core.simd.dispatch cimport kernels
 
 
-cdef inline double minimiser(double weight, double slope, double curvature,
-                             double lambda1) noexcept nogil:
+cdef inline double minimiser(double weight, double slope, double curvature, double lambda1,
+                             bint positive) noexcept nogil:
     cdef double pull = weight * curvature - slope
-    if fabs(pull) <= lambda1 or not curvature > 0:
+    if (pull if positive else fabs(pull)) <= lambda1 or not curvature > 0:
         return 0
     return (pull - copysign(lambda1, pull)) / curvature
 
 
 def sweep_gram(const double[:, ::1] hessian, double[::1] gradient, double[::1] coef,
-               double lambda1, double tol, int max_sweeps):
+               const double[::1] lambda1, bint positive, double tol, int max_sweeps):
     """Update coef and gradient in place; return the last sweep's violation."""
     cdef Py_ssize_t j, size = coef.shape[0]
     cdef double best, step, violation = 0
@@ -30,7 +30,7 @@ def sweep_gram(const double[:, ::1] hessian, double[::1] gradient, double[::1] c
         violation = 0
         with nogil:
             for j in range(size):
-                best = minimiser(coef[j], gradient[j], hessian[j, j], lambda1)
+                best = minimiser(coef[j], gradient[j], hessian[j, j], lambda1[j], positive)
                 step, coef[j] = best - coef[j], best
                 if step:
                     kernels.add_scaled(step, &hessian[j, 0], &gradient[0], size)
@@ -59,12 +59,12 @@ def weighted_column_sums(const int64_t[::1] starts, const int32_t[::1] rows,
 def sweep_columns(const int64_t[::1] starts, const int32_t[::1] rows, const floating[::1] values,
                   const Py_ssize_t[::1] columns, const double[::1] weights, double total_weight,
                   const double[::1] means, const double[::1] curvatures, const double[::1] slopes,
-                  const double[::1] start, double lambda1, double lambda2,
-                  double[::1] coef, double[::1] moved):
+                  const double[::1] start, const double[::1] lambda1, const double[::1] lambda2,
+                  bint positive, double[::1] coef, double[::1] moved):
     """One sweep over some columns of a CSC matrix X; returns its violation.
 
     With d = coef - start, the quadratic is
-        slopes'd + (weights'((X - means) d)^2 + lambda2 |d|^2) / 2.
+        slopes'd + (weights'((X - means) d)^2 + lambda2'd^2) / 2.
     `moved` holds weights * (X d), and is updated with `coef`.
     """
     cdef Py_ssize_t j, entry, first, stop
@@ -74,10 +74,11 @@ def sweep_columns(const int64_t[::1] starts, const int32_t[::1] rows, const floa
             mean_move += means[j] * (coef[j] - start[j])
         for j in range(columns.shape[0]):
             first, stop = starts[columns[j]], starts[columns[j] + 1]
-            slope = slopes[j] + lambda2 * (coef[j] - start[j]) - total_weight * means[j] * mean_move
+            slope = slopes[j] + lambda2[j] * (coef[j] - start[j])
+            slope -= total_weight * means[j] * mean_move
             for entry in range(first, stop):
                 slope += values[entry] * moved[rows[entry]]
-            best = minimiser(coef[j], slope, curvatures[j], lambda1)
+            best = minimiser(coef[j], slope, curvatures[j], lambda1[j], positive)
             step, coef[j] = best - coef[j], best
             if step:
                 for entry in range(first, stop):

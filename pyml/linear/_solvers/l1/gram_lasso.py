@@ -36,10 +36,12 @@ def minimize_on_hessian(
     Without `damping` the solve goes on from `tol` to the exact answer.
     """
     target, threads = point.theta.copy(), objective.problem.threads
+    lambda1, _ = objective.penalty.strengths(len(objective.problem.centre))
     masks = independent_parts(objective, chosen, objective.problem.loss.is_coupled)
     found = hessians(objective, point.theta, masks, n_rows, damping)
     for mask, (hessian, _) in zip(masks, found, strict=True):
-        is_weight = np.nonzero(mask)[1] < mask.shape[1] - 1
+        columns = np.nonzero(mask)[1]
+        is_weight = columns < len(lambda1)
         weights, intercepts = np.flatnonzero(is_weight), np.flatnonzero(~is_weight)
         theta, gradient = point.theta[mask], point.gradient[mask]
         # The intercepts are free, so they follow a move d of the weights by -(responses d + own).
@@ -48,7 +50,8 @@ def minimize_on_hessian(
         solved = free.solve(np.column_stack([cross, gradient[intercepts]]))
         responses, own = solved[:, :-1], solved[:, -1]
         reduced = _eliminated(hessian, weights, intercepts, responses)
-        lasso = _Lasso(objective, reduced, gradient[weights] - own @ cross, theta[weights])
+        slopes = gradient[weights] - own @ cross
+        lasso = _Lasso(objective, reduced, slopes, theta[weights], lambda1[columns[weights]])
         if damping:
             lasso.solve_roughly(tol)
         else:
@@ -56,7 +59,7 @@ def minimize_on_hessian(
         theta[intercepts] -= responses @ (lasso.coef - theta[weights]) + own
         theta[weights] = lasso.coef
         target[mask] = theta
-    return target
+    return objective.penalty.feasible(target)  # against rounding
 
 
 def _eliminated(
@@ -80,8 +83,19 @@ def _eliminated(
 class _Lasso:
     """Minimises gradient'd + d'Hd / 2 + lambda1 |coef + d|_1; updates `coef` and `gradient`."""
 
-    def __init__(self, objective: Objective, hessian: Hessian, gradient: Floats, coef: Floats):
-        self.lambda1, self.threads = objective.penalty.lambda1, objective.problem.threads
+    def __init__(
+        self,
+        objective: Objective,
+        hessian: Hessian,
+        gradient: Floats,
+        coef: Floats,
+        lambda1: Floats,
+    ) -> None:
+        self.penalty, self.threads, self.lambda1 = (
+            objective.penalty,
+            objective.problem.threads,
+            lambda1,
+        )
         self.hessian, self.gradient, self.coef = hessian, gradient, coef
 
     def solve_roughly(self, tol: float) -> None:
@@ -117,20 +131,26 @@ class _Lasso:
                 move *= -coef[first] / move[first]
                 move[first] = -coef[first]
                 self._move(self.hessian, support, move)
-            if not np.any(np.abs(self.gradient[self.coef == 0]) > self.lambda1):
+            if not np.any((self.penalty.pull(self.gradient) > self.lambda1) & (self.coef == 0)):
                 return
             self._sweep(0.0, 1)
 
     def _sweep(self, tol: float, n_sweeps: int) -> float:
         return sweep_gram(
-            self.hessian.matrix, self.gradient, self.coef, self.lambda1, tol, n_sweeps
+            self.hessian.matrix,
+            self.gradient,
+            self.coef,
+            self.lambda1,
+            self.penalty.positive,
+            tol,
+            n_sweeps,
         )
 
     def _signed(self, hessian: Hessian, jitter: Floats) -> tuple[Indices, Cholesky, Floats]:
         """The non-zero weights, the factor of their Hessian, and their slope with the L1 term."""
         support = np.flatnonzero(self.coef)
         own = hessian.restricted(support).plus_diagonal(jitter[support])
-        slope = self.gradient[support] + self.lambda1 * np.sign(self.coef[support])
+        slope = self.gradient[support] + self.lambda1[support] * np.sign(self.coef[support])
         return support, Cholesky(own, MEASURED_NOISE, self.threads), slope
 
     def _move(self, hessian: Hessian, support: Indices, move: Floats) -> None:

@@ -100,8 +100,9 @@ def _choose(objective: Objective, point: Point) -> tuple[Mask, bool]:
     chosen[:, -1] = False
     n_outputs, n_columns = len(chosen), chosen.shape[1] - 1
     room = max(FIRST_SIZE * n_outputs, int(chosen.sum()))
-    excess = np.abs(objective.centred_gradient(point)) - objective.penalty.lambda1
-    excess = np.where(chosen, -math.inf, excess * objective.gradient_scale)[:, :-1].ravel()
+    pull = objective.penalty.pull(objective.centred_gradient(point)[:, :-1])
+    excess = (pull - objective.penalty.lambda1) * objective.gradient_scale[:, :-1]
+    excess = np.where(chosen[:, :-1], -math.inf, excess).ravel()
     n_violators = int(np.sum(excess > 0))
     wanted = room if n_columns <= FIRST_SIZE and objective.is_quadratic else n_violators + N_SPARE
     count = min(room, wanted, len(excess))

@@ -38,9 +38,12 @@ cdef class LossStep(RowStep):
         cdef double* traces = NULL if self.traces is None else &self.traces[block.start]
         cdef double* scores
         cdef Py_ssize_t i, k, n_rows = block.n_rows
-        for k in range(0 if self.offsets is None else block.n_outputs):
-            for i in range(n_rows):
-                block.scores[k * MAX_BLOCK_ROWS + i] += self.offsets[block.start + i, k]
+        for k in range(block.n_outputs):
+            scores = block.scores + k * MAX_BLOCK_ROWS
+            for i in range(0 if self.offsets is None else n_rows):
+                scores[i] += self.offsets[block.start + i, k]
+            for i in range(n_rows if weights else 0):  # or a weightless row could give 0 * inf
+                scores[i] = scores[i] if weights[i] else 0
         if traces:
             memset(traces, 0, n_rows * sizeof(double))
         for k in range(block.n_outputs):

@@ -61,7 +61,8 @@ def assert_optimal(solution, rows, loss, penalty):
 @pytest.mark.parametrize("shape", [(200, 4), (60_000, 4), (100, 300)])
 def test_offsets(shape, lambda1, loss, rng):
     rows, penalty = counts(rng, *shape), Regularizer(lambda1, 0.01)
-    solution = solve(RowProblem.of_rows(rows, loss, True, 1), penalty, Start(), SolverOptions())
+    wild = rows._replace(X=np.where(rows.weights[:, None] > 0, rows.X, 1e30))
+    solution = solve(RowProblem.of_rows(wild, loss, True, 1), penalty, Start(), SolverOptions())
     assert_optimal(solution, rows, loss, penalty)
     assert solution.n_iter < 30
 

@@ -125,6 +125,18 @@ def test_frames_with_text(cluster):
     assert sampled.categories_ == fitted.categories_ == in_memory.categories_
 
 
+@pytest.mark.parametrize("edges", [None, [-1, 1]], ids=["numbers", "classes"])
+def test_chosen_settings_and_derived_features(cluster, edges, rng):
+    levels = rng.integers(0, 100, N_ROWS)
+    X = pd.DataFrame({"size": rng.normal(size=N_ROWS), "shop": [f"s{i}" for i in levels]})
+    y = X["size"].to_numpy() + rng.normal(size=100)[levels] + rng.normal(size=N_ROWS) / 2
+    y = y if edges is None else np.digitize(y, edges)
+    model = (pyml.RereXGboost if edges else pyml.RereXGboostRegressor)(3, max_depth=2)
+    spread = pyml.distributed.fit(clone(model), dd.from_pandas(X, 3), y, n_shards=2)
+    assert spread.derived_features_ == model.fit(X, y).derived_features_ != []
+    np.testing.assert_allclose(spread.explain(X), model.explain(X), atol=1e-9)
+
+
 def test_bins_from_a_sample_match_the_quality():
     model = regressor(30)
     X, y = regression(12_000)

@@ -52,7 +52,9 @@ class TreeClassifier(Classifier, TreeModel):
 
     def predict(self, X: Data) -> NDArray[Any]:
         """The likeliest label."""
-        state = self._state
+        return self._best_labels(X, self._state)
+
+    def _best_labels(self, X: Data, state: TreeEnsemble) -> NDArray[Any]:
         matrix = self._matrix(X, state)
         best = np.empty(matrix.n_rows, np.intp)
         state.sweep(matrix, BestClass(best), thread_count(self.n_jobs), True)

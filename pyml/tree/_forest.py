@@ -4,21 +4,26 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.utils import Tags
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats
-from pyml._data import check_choice, check_labels, check_targets, check_weights
+from pyml._core.threads import thread_count
+from pyml._data import check_choice, check_flag, check_labels, check_targets, check_weights
 from pyml._errors import OUT_OF_RANGE
 from pyml._source import in_memory
 from pyml._state import Choice, Fitted
 from pyml._supervised import ClassificationResult, Regressor
+from pyml._uncertainty import Estimate, PredictsIntervals, PredictsSets
 from pyml.tree._bagging.state import ForestState
 from pyml.tree._estimator import TreeClassifier
 from pyml.tree._forest_base import NO_ROW_DATA, Forest, Targets
 from pyml.tree._model.views import RFTree
 
 SPREAD_LIMIT = 1e140  # of y, whose squares are summed
+# Fewer trees leave a row so few out-of-bag votes that those say little about the whole forest's.
+FEWEST_CALIBRATED_TREES = 20
 
 
 class SplitCriterion(Choice):
@@ -45,7 +50,7 @@ class RandomForestResult(ClassificationResult):
 
 
 @with_parameters
-class RereRandomForest(TreeClassifier, Forest):
+class RereRandomForest(TreeClassifier, Forest, PredictsSets):
     """A random forest classifier (Breiman, 2001). X may hold text, categories, dates and gaps.
 
     Parameters
@@ -65,6 +70,9 @@ class RereRandomForest(TreeClassifier, Forest):
         done whenever there is a bootstrap.
     voting : {"soft", "hard"}, default "soft"
         Average the leaves' class shares, or give each tree one vote.
+    calibrated : bool, optional
+        Turn the trees' mean shares into probabilities by a curve that is fitted to the out-of-bag
+        rows. By default that is done for soft voting by 20 trees or more. False gives raw shares.
     class_weight : dict or "balanced", optional
     categorical_features : names, positions or a mask, optional
         Columns to take as categories, besides those with text or a categorical type.
@@ -94,6 +102,7 @@ class RereRandomForest(TreeClassifier, Forest):
     _: KW_ONLY
     criterion: SplitCriterion | str = "gini"
     voting: str = "soft"
+    calibrated: bool | None = None
     class_weight: dict[Any, float] | str | None = None
 
     oob_decision_function_ = Fitted[Floats](absent=NO_ROW_DATA)
@@ -104,9 +113,19 @@ class RereRandomForest(TreeClassifier, Forest):
         self._fit(in_memory(X, y, sample_weight, self.n_jobs))
         return self
 
+    def predict(self, X: Data) -> NDArray[Any]:
+        """The likeliest label."""
+        state = self._state
+        if state.calibration is None:
+            return self._best_labels(X, state)
+        return state.classes.take(self._probabilities(X, state).argmax(axis=1))
+
     def predict_proba(self, X: Data) -> Floats:
-        """The mean class shares of the leaves, or under hard voting the shares of the votes."""
-        return self._mean_outputs(X)
+        """The probability of each class, in the order of `classes_`.
+
+        Without calibration it is the mean share in the leaves, or the share of the hard votes.
+        """
+        return self._probabilities(X, self._state)
 
     @property
     def result_(self) -> RandomForestResult:
@@ -124,14 +143,21 @@ class RereRandomForest(TreeClassifier, Forest):
         by_class = dict(zip(classes.tolist(), factors.tolist(), strict=True))
         return Targets(codes.astype(np.float64), weights, classes, by_class)
 
-    def _split_rules(self) -> tuple[bool, bool]:
+    def _probabilities(self, X: Data, state: ForestState) -> Floats:
+        return state.outputs(self._matrix(X, state), thread_count(self.n_jobs))
+
+    def _class_rules(self, n_trees: int, has_oob: bool) -> tuple[bool, bool, bool]:
         criterion = check_choice("criterion", self.criterion, list(SplitCriterion))
-        voting = check_choice("voting", self.voting, ("soft", "hard"))
-        return criterion == SplitCriterion.ENTROPY, voting == "hard"
+        is_hard = check_choice("voting", self.voting, ("soft", "hard")) == "hard"
+        if self.calibrated is None:
+            is_calibrated = not is_hard and n_trees >= FEWEST_CALIBRATED_TREES
+        elif (is_calibrated := check_flag("calibrated", self.calibrated)) and not has_oob:
+            raise ValueError("calibrated=True needs out-of-bag rows: bootstrap and oob_score.")
+        return criterion == SplitCriterion.ENTROPY, is_hard, is_calibrated
 
 
 @with_parameters
-class RereRandomForestRegressor(Regressor, Forest):
+class RereRandomForestRegressor(Regressor, Forest, PredictsIntervals):
     """A random forest for one or several numeric targets, whose splits lower the variance.
 
     The parameters are those of `RereRandomForest` that do not concern classes, and every feature is
@@ -158,7 +184,8 @@ class RereRandomForestRegressor(Regressor, Forest):
 
     def predict(self, X: Data) -> Floats:
         """The mean of the trees' predictions: shape (n_rows,), or (n_rows, n_targets)."""
-        scores = self._mean_outputs(X)
+        state = self._state
+        scores = state.scores(self._matrix(X, state), thread_count(self.n_jobs))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @property
@@ -177,6 +204,9 @@ class RereRandomForestRegressor(Regressor, Forest):
             raise ValueError(f"y {OUT_OF_RANGE}.")
         return Targets(targets, check_weights(sample_weight, n_rows), np.empty(0), {})
 
-    def _split_rules(self) -> tuple[bool, bool]:
+    def _estimate(self, X: Data, state: ForestState) -> Estimate:
+        return state.estimate(self._matrix(X, state), thread_count(self.n_jobs))
+
+    def _class_rules(self, n_trees: int, has_oob: bool) -> tuple[bool, bool, bool]:
         check_choice("criterion", self.criterion, ("squared_error",))
-        return False, False
+        return False, False, False

@@ -3,7 +3,7 @@
 import math
 import zlib
 from abc import ABC, abstractmethod
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats, Indices
-from pyml._core.threads import thread_count
 from pyml._data import Columns, check_flag, check_integer, check_number, check_random_state
 from pyml._progress import progress
 from pyml._source import Source
 from pyml._state import Fitted, Snapshot
-from pyml.tree._bagging.bagging import ForestSettings, grow_forest
+from pyml.tree._bagging.bagging import ForestSettings, grow_forest, out_of_bag_outputs
 from pyml.tree._bagging.bootstrap import BOOTSTRAP_BITS, EXACT_BITS
+from pyml.tree._bagging.calibration import OutOfBagSample
 from pyml.tree._bagging.out_of_bag import OutOfBag, oob_score
 from pyml.tree._bagging.state import ForestState
 from pyml.tree._estimator import TreeModel
@@ -65,8 +65,9 @@ class Forest(TreeModel, ABC):
         return RFTree.all_of(self._state)
 
     def oob_permutation_importances(self, X: Data, y: Data, sample_weight: Data = None) -> Floats:
-        """How far `oob_score_` falls when each column is shuffled. Pass what `fit` was given.
+        """How far the out-of-bag score falls when each column is shuffled.
 
+        Pass what `fit` was given. A classifier is scored by its raw shares, without calibration.
         Unlike `feature_importances_`, these do not favour columns with many values. The cost is
         one out-of-bag prediction per column.
         """
@@ -88,22 +89,18 @@ class Forest(TreeModel, ABC):
             order[counted] = rng.permutation(counted)
             return order
 
+        trees, sources = replace(state.trees, half_vote_weight=0.0), state.columns.sources
         with self._computing(state.columns.names) as threads:
-            return OutOfBag(state.trees, in_bag, len(targets)).importances(
-                matrix, targets, weights, state.columns.sources, shuffle, threads
-            )
+            out_of_bag = OutOfBag(trees, in_bag, np.arange(len(targets)))
+            return out_of_bag.importances(matrix, targets, weights, sources, shuffle, threads)
 
     @abstractmethod
     def _read_targets(self, y: Data, n_rows: int, sample_weight: Data) -> Targets:
         """Check y and the weights."""
 
     @abstractmethod
-    def _split_rules(self) -> tuple[bool, bool]:
-        """Whether the impurity is entropy, and whether votes are hard."""
-
-    def _mean_outputs(self, X: Data) -> Floats:
-        state = self._state
-        return state.scores(self._matrix(X, state), thread_count(self.n_jobs))
+    def _class_rules(self, n_trees: int, has_oob: bool) -> tuple[bool, bool, bool]:
+        """Whether the impurity is entropy, votes are hard, and their shares are calibrated."""
 
     def _fit(self, source: Source, sample_size: int | None = None) -> None:
         source = source.tables()
@@ -119,30 +116,38 @@ class Forest(TreeModel, ABC):
             counted = train._replace(weights=None)  # with so many bins, no weight need place them
             data = TrainingData.of(source, gathered, counted, columns, sample_size)
             with progress(self.verbose, "trees", settings.n_trees) as report:
-                (trees, decrease, in_bag), outputs = grow_forest(
-                    source, data, train, settings, rng, threads, report
+                forest = grow_forest(source, data, train, settings, rng, threads, report)
+            state = ForestState(
+                columns,
+                forest.trees,
+                classes,
+                feature_importances=importances(forest.impurity_decrease, columns),
+                impurity_decrease=sum_by_column(forest.impurity_decrease, columns),
+                class_weights=class_weights,
+            )
+            if settings.has_oob:
+                if held := OutOfBagSample.of(data, train, forest.in_bag, len(classes) > 0):
+                    state = state.with_calibration(held, settings.is_calibrated, threads)
+                means = out_of_bag_outputs(data, forest._replace(trees=state.trees), threads)
+                outputs = state.calibrated(means)
+                state = replace(
+                    state,
+                    oob_score=oob_score(state.trees, outputs, targets, weights),
+                    oob_outputs=outputs,
+                    in_bag=forest.in_bag,
+                    target_checksum=zlib.crc32(targets.tobytes()),
                 )
-        self._state = ForestState(
-            columns,
-            trees,
-            classes,
-            feature_importances=importances(decrease, columns),
-            impurity_decrease=sum_by_column(decrease, columns),
-            class_weights=class_weights,
-            oob_score=None if outputs is None else oob_score(trees, outputs, targets, weights),
-            oob_outputs=outputs,
-            in_bag=None if outputs is None else in_bag,
-            target_checksum=zlib.crc32(targets.tobytes()),
-        )
+        self._state = state
 
     def _settings(self, columns: Columns, n_classes: int) -> ForestSettings:
-        is_entropy, hard_votes = self._split_rules()
         bootstrap = check_flag("bootstrap", self.bootstrap)
         has_oob = bootstrap if self.oob_score is None else check_flag("oob_score", self.oob_score)
         if has_oob and not bootstrap:
             raise ValueError("oob_score=True needs bootstrap=True, or no row is out of bag.")
+        n_trees = check_integer("n_estimators", self.n_estimators, 1, MAX_TREES)
+        is_entropy, hard_votes, is_calibrated = self._class_rules(n_trees, has_oob)
         return ForestSettings(
-            check_integer("n_estimators", self.n_estimators, 1, MAX_TREES),
+            n_trees,
             n_classes,
             is_entropy,
             _features_to_try(self.max_features, columns.n_encoded),
@@ -151,6 +156,7 @@ class Forest(TreeModel, ABC):
             bootstrap,
             has_oob,
             hard_votes,
+            is_calibrated,
         )
 
 

@@ -61,7 +61,7 @@ def test_features(form, X, derived):
     expected = np.vstack([X.T, lookups, np.where(np.isfinite(pairs), pairs, np.nan)])
     extended = derived.extend(FeatureMatrix(form(X)), 2)
     assert_array_equal(extended.gather(np.arange(8), None), expected)
-    assert derived.labels(["a", "b", "c"])[1:3] == ["count(c)", "((a - 0.5) / 2) + (b / -1)"]
+    assert derived.labels(["a", "b", "c"])[1:3] == ["count(c)", "((a - 0.5) / 2) - b"]
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -46,7 +46,8 @@ def table(rng):
 
 
 def test_brute_force(regressor, table):
-    model = regressor(3, max_depth=5, categorical_features=[2]).fit(*table)
+    model = regressor(3, max_depth=5, categorical_features=[2])
+    model.set_params(**{} if hasattr(model, "bootstrap") else {"learning_rate": 0.1}).fit(*table)
     rows = table[0][:4]
     divisor = 3 if hasattr(model, "bootstrap") else 1
     expected = [sum(shapley(tree, row) for tree in model.trees_) / divisor for row in rows]

@@ -65,11 +65,12 @@ def test_balanced_classes_shift_predictions_and_stay_out_of_bag(rng):
 
 def test_on_noise_a_heavier_class_is_predicted_ever_more_often(rng):
     X, new, y = rng.normal(size=(2000, 4)), rng.normal(size=(2000, 4)), rng.random(2000) < 0.1
-    shares = [
-        RereRandomForest(50, class_weight={True: factor}).fit(X, y).predict(new).mean()
-        for factor in (1, 9, 10_000)
-    ]
-    assert_allclose(shares, [0, 0.5, 1], atol=0.15)
+    models = [RereRandomForest(50, class_weight={True: k}).fit(X, y) for k in (1, 9, 10_000)]
+    chances = [model.predict_proba(new)[:, 1].mean() for model in models]
+    assert_allclose(chances, [0.1, 0.5, 1], atol=0.06)
+    shares = [model.predict(new).mean() for model in models]
+    assert shares == sorted(shares)
+    assert (shares[0], shares[2]) == (0, 1)
 
 
 @pytest.mark.parametrize("factor", [10, 100])

@@ -46,6 +46,7 @@ class ForestSettings:
     bootstrap: bool
     has_oob: bool
     hard_votes: bool
+    is_calibrated: bool
 
 
 class Bagged(NamedTuple):
@@ -76,8 +77,7 @@ def grow_forest(
     rng: np.random.Generator,
     threads: int,
     report: Report,
-) -> tuple[Bagged, Floats | None]:
-    """The forest, and each row's out-of-bag outputs if the settings ask for them."""
+) -> Bagged:
     bins = data.learn_bins(train._replace(weights=None), MAX_BINS, MAX_BINS, threads)
     seeds = rng.integers(2**63, size=(settings.n_trees, 2)).tolist()  # for rows, and for features
     grown = source.spread(
@@ -88,13 +88,14 @@ def grow_forest(
         seeds,
         report,
     )
-    forest = _mean_of(grown, bins, threads)
-    del grown
-    if not settings.has_oob:
-        return forest, None
+    return _mean_of(grown, bins, threads)
+
+
+def out_of_bag_outputs(data: TrainingData, forest: Bagged, threads: int) -> Floats:
+    """Those of every row, block by block."""
     starts, threads = [0, *accumulate(data.block_sizes[:-1])], data.block_threads(threads)
     outputs = data.blocks.map(_out_of_bag, threads, shared=forest, each=starts)
-    return forest, outputs.concatenate()
+    return outputs.concatenate()
 
 
 def _join_blocks(blocks: list[Matrix | None], plan: _Plan) -> tuple[Matrix, _Plan]:
@@ -103,7 +104,8 @@ def _join_blocks(blocks: list[Matrix | None], plan: _Plan) -> tuple[Matrix, _Pla
 
 
 def _out_of_bag(matrix: FeatureMatrix, forest: Bagged, start: int, threads: int) -> Floats:
-    return OutOfBag(forest.trees, forest.in_bag, matrix.n_rows, start).predict(matrix, threads)
+    rows = np.arange(start, start + matrix.n_rows)
+    return OutOfBag(forest.trees, forest.in_bag, rows).predict(matrix, threads)
 
 
 def _grow_trees(

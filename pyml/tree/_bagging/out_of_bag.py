@@ -13,17 +13,23 @@ from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._model.predictor import Predictor
 from pyml.tree._model.trees import CLASS_LEAVES, Trees
 
+UNPACKED_BYTES = 2**20  # at a time, which stay in the cache
+
 
 class OutOfBag:
-    """For `n_rows` rows from `start` on. `in_bag` has for each tree a bit for each row it drew."""
+    """For some rising `rows` of X. `in_bag` has for each tree a bit for each row that it drew."""
 
-    def __init__(self, trees: Trees, in_bag: NDArray[np.uint8], n_rows: int, start: int = 0):
-        own_bits = np.empty((len(in_bag), (n_rows + 7) // 8), np.uint8)
-        self.n_votes = np.full(n_rows, len(in_bag), np.int32)
-        for tree, packed in enumerate(in_bag[:, start // 8 :]):
-            drawn = np.unpackbits(packed, count=start % 8 + n_rows, bitorder="little")[start % 8 :]
-            own_bits[tree] = np.packbits(drawn, bitorder="little")
-            self.n_votes -= drawn
+    def __init__(self, trees: Trees, in_bag: NDArray[np.uint8], rows: Indices) -> None:
+        own_bits = np.empty((len(in_bag), (len(rows) + 7) // 8), np.uint8)
+        self.n_votes = np.full(len(rows), len(in_bag), np.int32)
+        stretch, places = in_bag[:, rows[0] // 8 : rows[-1] // 8 + 1], rows - rows[0] // 8 * 8
+        is_run = rows[-1] - rows[0] < len(rows)
+        step = max(1, UNPACKED_BYTES // (8 * stretch.shape[1]))
+        for first in range(0, len(in_bag), step):
+            bits = np.unpackbits(stretch[first : first + step], axis=1, bitorder="little")
+            drawn = bits[:, places[0] : places[-1] + 1] if is_run else bits.take(places, axis=1)
+            own_bits[first : first + step] = np.packbits(drawn, axis=1, bitorder="little")
+            self.n_votes -= drawn.sum(axis=0, dtype=np.int32)
         self.trees, self.predictor = trees, Predictor(replace(trees, divisor=1.0), None, own_bits)
 
     def predict(self, matrix: FeatureMatrix, threads: int) -> Floats:

@@ -1,6 +1,7 @@
 """A fitted forest."""
 
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -9,6 +10,9 @@ from numpy.typing import NDArray
 from pyml._core.arrays import Floats
 from pyml._data import Columns
 from pyml._state import Sizes, record, row_data
+from pyml._uncertainty import Estimate, HeldOut, Intervals, LabelSets, ShareCalibration
+from pyml.tree._bagging.calibration import OutOfBagSample, SquaredLeaves, calibrate_votes
+from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._model.ensemble import TreeEnsemble
 from pyml.tree._model.format_1 import ensemble_fields
 from pyml.tree._model.trees import CLASS_LEAVES, VECTOR_LEAVES
@@ -23,10 +27,57 @@ class ForestState(TreeEnsemble):
     _: KW_ONLY
     impurity_decrease: Annotated[Floats, "float[d]"]
     class_weights: dict[Any, float]
-    oob_score: float | None
+    oob_score: float | None = None
+    calibration: ShareCalibration | None = None
     oob_outputs: Annotated[Floats, "float[n, k]"] | None = row_data()
     in_bag: Annotated[NDArray[np.uint8], "byte[m, *]"] | None = row_data()
     target_checksum: int | None = row_data()
+
+    def with_calibration(self, held: OutOfBagSample, calibrates_votes: bool, threads: int) -> Self:
+        """Learn intervals or sets of labels, and on request probabilities, from held-out rows."""
+        if not len(self.classes):
+            means, squares = held.outputs(self.trees, threads), SquaredLeaves.of(self.trees)
+            spreads = squares.spreads(means, held.outputs(squares.trees, threads))
+            estimate = Estimate(held.matrix.data, means, spreads)
+            intervals = Intervals.fit(
+                self.columns, estimate, held.targets, held.weights, self.feature_importances
+            )
+            return replace(self, intervals=intervals)
+        trees, calibration, probabilities = calibrate_votes(
+            self.trees, held, calibrates_votes, threads
+        )
+        label_sets = LabelSets.fit(probabilities, held.targets.astype(np.intp), held.weights)
+        return replace(self, trees=trees, calibration=calibration, label_sets=label_sets)
+
+    def outputs(self, matrix: FeatureMatrix, threads: int) -> Floats:
+        """Predictions or probabilities, of shape (n_rows, n_outputs)."""
+        return self.calibrated(self.scores(matrix, threads))
+
+    def calibrated(self, means: Floats) -> Floats:
+        return means if self.calibration is None else self.calibration(means)
+
+    def explain(self, matrix: FeatureMatrix, threads: int) -> Floats:
+        effects = super().explain(matrix, threads)
+        return effects if self.calibration is None else self.calibration.carry(effects)
+
+    def estimate(self, matrix: FeatureMatrix, threads: int) -> Estimate:
+        """With the spread of the trees' predictions."""
+        means, (squares, ensemble) = self.scores(matrix, threads), self._squares
+        return Estimate(
+            matrix.data, means, squares.spreads(means, ensemble.scores(matrix, threads))
+        )
+
+    @cached_property
+    def _squares(self) -> tuple[SquaredLeaves, Self]:
+        squares = SquaredLeaves.of(self.trees)
+        return squares, replace(self, trees=squares.trees)
+
+    @property
+    def held_out(self) -> HeldOut | None:
+        if self.oob_outputs is None:
+            return None
+        rows = np.flatnonzero(~np.isnan(self.oob_outputs[:, 0]))
+        return HeldOut(rows, self.oob_outputs[rows])
 
     @property
     def oob_decision_function(self) -> Floats | None:
@@ -43,6 +94,7 @@ class ForestState(TreeEnsemble):
         return (
             super().is_sound(sizes)
             and self.derived is None
+            and (self.calibration is None or n_classes > 0)
             and n_classes in (0, sizes["k"])
             and bool((self.trees.outputs == output).all())
         )

@@ -49,6 +49,13 @@ cdef class FeatureMatrix:
             return FeatureMatrix(sparse.hstack([self.data, appended], "csr"))
         return FeatureMatrix((self.data if isinstance(self.data, list) else [self.data]) + columns)
 
+    def take(self, rows):
+        """Some rows, listed in rising order."""
+        if len(rows) == self.n_rows:
+            return self
+        is_list = isinstance(self.data, list)
+        return FeatureMatrix([part[rows] for part in self.data] if is_list else self.data[rows])
+
     def shuffled(self, columns, order):
         """The matrix with the rows of some columns in another order, for a predictor to walk."""
         cdef FeatureMatrix matrix = FeatureMatrix(self.data)

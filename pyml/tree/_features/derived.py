@@ -46,8 +46,11 @@ class ColumnPair(Record):
         return DerivedFeatures((), (self,), None).values(matrix)[:, 0]
 
     def label(self, labels: list[str]) -> str:
-        first, second = map(_term, [labels[j] for j in self.columns], self.origins, self.scales)
-        return f"{first} {'+*/'[OPERATIONS.index(self.operation)]} {second}"
+        symbol, scales = "+*/"[OPERATIONS.index(self.operation)], self.scales
+        if symbol == "+" and scales[1] < 0:
+            symbol, scales = "-", (scales[0], -scales[1])
+        first, second = map(_term, [labels[j] for j in self.columns], self.origins, scales)
+        return f"{first} {symbol} {second}"
 
     def is_sound(self, sizes: Sizes) -> bool:
         is_pair = len(self.columns) == len(self.origins) == len(self.scales) == 2
@@ -120,5 +123,5 @@ class DerivedFeatures(Record):
 
 
 def _term(label: str, origin: float, scale: float) -> str:
-    centred = f"({label} {'-' if origin > 0 else '+'} {abs(origin):.15g})" if origin else label
-    return centred if scale == 1 else f"({centred} / {scale:.15g})"
+    centred = f"({label} {'-' if origin > 0 else '+'} {abs(origin):.6g})" if origin else label
+    return centred if scale == 1 else f"({centred} / {scale:.6g})"

@@ -1,6 +1,6 @@
 """All that a tree model needs in order to predict, as one object that never changes."""
 
-from dataclasses import field, replace
+from dataclasses import KW_ONLY, field, replace
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -11,6 +11,7 @@ from pyml._core.arrays import Floats, Indices
 from pyml._data import Categories, Columns
 from pyml._linalg import RowStep, StoreScores
 from pyml._state import Sizes, State, record
+from pyml._uncertainty import Intervals, LabelSets
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._features import DerivedFeatures
 from pyml.tree._model.byte_plan import plan_bytes
@@ -32,7 +33,10 @@ class TreeEnsemble(State):
     trees: Trees
     classes: Annotated[NDArray[Any], "labels[*]"] = field(default_factory=lambda: np.empty(0))
     derived: DerivedFeatures | None = None
-    feature_importances: Annotated[Floats, "float[d]"] = field(kw_only=True)
+    _: KW_ONLY
+    feature_importances: Annotated[Floats, "float[d]"]
+    intervals: Intervals | None = None
+    label_sets: LabelSets | None = None
 
     def sweep(
         self,
@@ -79,6 +83,8 @@ class TreeEnsemble(State):
         columns, derived = self.columns, self.derived
         if derived is not None and not derived.agrees_with(columns):
             return False
+        if self.intervals is not None and not self.intervals.agrees_with(columns):
+            return False
         if self.trees.n_columns != columns.n_encoded + (len(derived.sources) if derived else 0):
             return False
         n_levels = np.full(self.trees.n_columns, -1, np.intp)
@@ -102,6 +108,9 @@ class TreeEnsemble(State):
             derived = derived.keep_used(is_used[self.columns.n_encoded :])
             for column, mask in is_kept.items():
                 mask |= derived.needed_levels(column, len(mask))
+        if self.intervals is not None:
+            for column, mask in is_kept.items():
+                mask |= self.intervals.needed_levels(column, len(mask))
         columns = self.columns.keep_levels(is_kept)
         return replace(super().without_data(), columns=columns, derived=derived)
 

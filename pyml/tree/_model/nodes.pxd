@@ -23,7 +23,7 @@ cdef class Nodes:
     cdef const int32_t[::1] level_sets, mixed_classes
     cdef const double[::1] mixed_shares, base
     cdef const double[:, ::1] leaf_vectors
-    cdef double divisor
+    cdef double divisor, half_vote_weight
     cdef Py_ssize_t n_trees, n_outputs
 
 
@@ -42,10 +42,13 @@ cdef inline float leaf_weight(const Node* leaf) noexcept nogil:
     return weight
 
 
-cdef inline void add_leaf(Nodes trees, Py_ssize_t output, double value, double factor,
+cdef inline void add_leaf(Nodes trees, Py_ssize_t output, const Node* leaf, double factor,
                           double* scores, Py_ssize_t stride) noexcept nogil:
     """Add factor times what a leaf predicts to scores[k * stride], for each output k."""
     cdef Py_ssize_t entry
+    cdef double value = leaf.value
+    if trees.half_vote_weight:
+        factor *= leaf_weight(leaf) / (leaf_weight(leaf) + trees.half_vote_weight)
     if output >= 0:
         scores[output * stride] += factor * value
     elif output == VECTOR_LEAVES:

@@ -15,6 +15,7 @@ cdef class Nodes:
         self.level_sets = trees.level_sets
         self.mixed_classes, self.mixed_shares = trees.mixed_classes, trees.mixed_shares
         self.leaf_vectors, self.base, self.divisor = trees.leaf_vectors, trees.base, trees.divisor
+        self.half_vote_weight = trees.half_vote_weight
         self.n_trees, self.n_outputs = len(trees.outputs), len(trees.base)
         cdef uint8_t[::1] used = np.zeros(trees.n_columns, np.uint8)
         cdef Py_ssize_t i

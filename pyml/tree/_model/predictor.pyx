@@ -150,7 +150,7 @@ cdef class Predictor:
         find_leaves(self.trees, walks, n_walks, values, stride, leaves)
         for i in range(n_walks):
             row = rows[i]
-            add_leaf(self.trees, outputs[i], self.trees.nodes[leaves[i]].value, 1,
+            add_leaf(self.trees, outputs[i], &self.trees.nodes[leaves[i]], 1,
                      scores + score_position(row, n_outputs), MAX_BLOCK_ROWS)
 
 

@@ -81,7 +81,7 @@ cdef class Explainer:
             root = self.trees.starts[tree]
             for node in range(root, self.trees.starts[tree + 1]):
                 if self.trees.nodes[node].rule < 0:
-                    add_leaf(self.trees, self.trees.outputs[tree], self.trees.nodes[node].value,
+                    add_leaf(self.trees, self.trees.outputs[tree], &self.trees.nodes[node],
                              self.weights[node] / self.weights[root], &scores[0], 1)
         return scores
 
@@ -127,7 +127,7 @@ cdef class Explainer:
         cdef double* sums = marks + walk.width
         memset(marks, 0, walk.width * sizeof(double))
         if node.rule < 0:
-            add_leaf(self.trees, walk.output, node.value, 1, marks, 1)
+            add_leaf(self.trees, walk.output, node, 1, marks, 1)
             for k in range(walk.width):
                 if marks[k]:
                     scale(products, marks[k], size, sums + k * size)

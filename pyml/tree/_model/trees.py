@@ -38,6 +38,8 @@ class Trees(Record):
     - VECTOR_LEAVES: row `value` of `leaf_vectors`.
     - CLASS_LEAVES: 1 to class `value`, if that is 0 or more. Otherwise its classes are listed from
       entry -1 - value of `mixed_classes` up to the next -1, beside their `mixed_shares`.
+
+    That counts times weight / (weight + half_vote_weight), which can give small leaves less say.
     """
 
     nodes: Annotated[NDArray[Any], "struct[*]"]
@@ -52,12 +54,14 @@ class Trees(Record):
     leaf_vectors: Annotated[Floats, "finite[*, *]"] = field(
         default_factory=lambda: np.empty((0, 1))
     )
+    half_vote_weight: float = 0.0
 
     def is_sound(self, sizes: Sizes) -> bool:
         """All but the nodes, which are checked against the columns."""
         return (
             self.nodes.dtype == NODE
             and 1 <= self.divisor < np.inf
+            and 0 <= self.half_vote_weight < np.inf
             and len(self.starts) == sizes["m"] + 1
             and divides(self.starts, len(self.nodes), 1)
             and within(self.outputs, sizes["k"], VECTOR_LEAVES)

@@ -1,0 +1,102 @@
+"""Turns the shares of a vote into probabilities that hold on new rows."""
+
+from typing import Annotated, Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import exprel
+
+from pyml._core.arrays import Floats, Indices
+from pyml._state import Record, Sizes, record
+from pyml._uncertainty.quantiles import effective_rows
+
+# Normal priors keep a few rows, or rows without an error, from pushing the fit to extremes. They
+# centre on the shares themselves, with the floor of about one vote in a hundred.
+USUAL_FLOOR, FLOOR_PRECISION, POWER_PRECISION, BIAS_PRECISION = 0.01, 0.3, 1, 2
+MAX_LOG = 12  # of the power and the floor: far outside the priors, and safe to exponentiate
+TOLERANCE = 1e-5  # of the loss; its sampling error is a thousand times that
+TINY = 1e-300
+
+
+@record("uncertainty.share_calibration")
+class ShareCalibration(Record):
+    """probabilities = softmax(power * log(shares + floor) + biases)"""
+
+    power: float
+    floor: float
+    biases: Annotated[Floats, "finite[k]"]
+
+    @classmethod
+    def fit(cls, shares: Floats, codes: Indices, weights: Floats) -> tuple[Self, float]:
+        """The likeliest calibration for held-out rows, and its loss, which includes the priors."""
+        weights = weights * (effective_rows(weights) / weights.sum())
+        by_class, own = np.ascontiguousarray(shares.T), (codes, np.arange(len(codes)))
+        totals = np.bincount(codes, weights, len(by_class))
+        centres = np.append([0, np.log(USUAL_FLOOR)], np.zeros(len(totals)))
+        precisions = np.append([POWER_PRECISION, FLOOR_PRECISION], [BIAS_PRECISION] * len(totals))
+        # Steps of these sizes change the loss about equally, which halves the iterations.
+        units = (
+            precisions + np.append([0.3, 0.01] * totals.sum(keepdims=True), totals / 8)
+        ) ** -0.5
+
+        def unpack(steps: Floats) -> Self:
+            point = centres + units * steps
+            power, floor = np.exp(point[:2].clip(-MAX_LOG, MAX_LOG)).tolist()
+            return cls(power, floor, point[2:])
+
+        def loss_and_gradient(steps: Floats) -> tuple[float, Floats]:
+            model, offsets = unpack(steps), units * steps
+            floored = by_class + model.floor
+            logs = np.log(floored)
+            scores = model.power * logs + model.biases[:, None]
+            scores -= scores.max(axis=0)
+            slopes = np.exp(scores)
+            sums = slopes.sum(axis=0)
+            loss = weights @ (np.log(sums) - scores[own]) + precisions @ offsets**2 / 2
+            # d loss / d score = weight * (probability - [it is the row's class])
+            slopes *= weights / sums
+            slopes[own] -= weights
+            by_logs = model.power * np.array(
+                [np.vdot(slopes, logs), model.floor * np.sum(slopes / floored)]
+            )
+            return loss, units * (np.append(by_logs, slopes.sum(axis=1)) + precisions * offsets)
+
+        start, options = np.zeros(len(units)), {"ftol": TOLERANCE}
+        best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
+        return unpack(best.x), float(best.fun)
+
+    def scores(self, shares: Floats) -> Floats:
+        """The log probabilities but for a constant in each row."""
+        return self.power * np.log(shares + self.floor) + self.biases
+
+    def __call__(self, shares: Floats) -> Floats:
+        scores = self.scores(shares)
+        odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+
+    def carry(self, effects: Floats) -> Floats:
+        """From effects[row, class, column] that sum to the shares, ones that sum to probabilities.
+
+        The last column is the expected output in both. Each step scales the effects by its slope
+        between that and the row's output, so the sums are exact.
+        """
+        start = effects[:1, :, -1]
+        shares = np.maximum(effects.sum(axis=2), 0)
+        # change of score = power * change of share / L(floored shares)
+        slopes = self.power / _logarithmic_mean(shares + self.floor, start + self.floor)
+        changes = effects * slopes[..., None]
+        # change of probability = L(probabilities) * (change of score - its mean, weighted by L)
+        means = _logarithmic_mean(self(shares), self(start))[..., None]
+        changes -= np.sum(means * changes, axis=1, keepdims=True) / means.sum(axis=1, keepdims=True)
+        changes *= means
+        changes[..., -1] = self(start)
+        return changes
+
+    def is_sound(self, sizes: Sizes) -> bool:
+        return all(0 < number <= np.exp(MAX_LOG) for number in (self.power, self.floor))
+
+
+def _logarithmic_mean(a: Floats, b: Floats) -> Floats:
+    """L(a, b) = (a - b) / (log a - log b), the slope of exp between log a and log b."""
+    high, low = np.maximum(np.maximum(a, b), TINY), np.maximum(np.minimum(a, b), TINY)
+    return np.asarray(high * exprel(np.log(low / high)))

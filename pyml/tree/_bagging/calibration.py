@@ -1,0 +1,90 @@
+"""Learns from its out-of-bag rows how far a forest can be trusted."""
+
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml._core.arrays import Floats, Indices
+from pyml._uncertainty import ShareCalibration, calibration_sample
+from pyml.tree._bagging.out_of_bag import OutOfBag
+from pyml.tree._binning.feature_matrix import FeatureMatrix
+from pyml.tree._model.trees import LEAF, NODE, Trees
+from pyml.tree._rows import RowSubset
+from pyml.tree._training import TrainingData
+
+# Where labels are noisy, a leaf of a few rows is mostly luck, and should have less say. Where they
+# are not, all leaves count alike. The out-of-bag rows choose between these `half_vote_weight`s.
+HALF_VOTE_WEIGHTS = 0.0, 50.0
+MEDIAN_LEAVES = 1000  # enough to find an origin among the targets, whose squares keep their digits
+FEWEST_ROWS = 50  # that can correct the shares more than they disturb them
+
+
+class OutOfBagSample(NamedTuple):
+    """A sample of the training rows that some tree did not draw. `rows` are their numbers in X."""
+
+    matrix: FeatureMatrix
+    rows: Indices
+    targets: Floats
+    weights: Floats
+    in_bag: NDArray[np.uint8]
+
+    @classmethod
+    def of(
+        cls, data: TrainingData, train: RowSubset, in_bag: NDArray[np.uint8], has_classes: bool
+    ) -> Self | None:
+        """None if every tree drew every row."""
+        rows = np.arange(len(train.targets)) if train.rows is None else train.rows
+        is_usable = np.unpackbits(~np.bitwise_and.reduce(in_bag), bitorder="little")[rows] > 0
+        if data.sampled_rows is not None:
+            is_usable &= np.isin(rows, data.sampled_rows)
+        if not is_usable.any():
+            return None
+        weights = is_usable * (1.0 if train.weights is None else train.weights)
+        codes = train.targets.astype(np.intp) if has_classes else None
+        drawn, weights = calibration_sample(len(rows), weights, codes)
+        rows = rows[drawn]
+        at_hand = rows if data.sampled_rows is None else np.searchsorted(data.sampled_rows, rows)
+        return cls(data.sample.take(at_hand), rows, train.targets[drawn], weights, in_bag)
+
+    def outputs(self, trees: Trees, threads: int) -> Floats:
+        return OutOfBag(trees, self.in_bag, self.rows).predict(self.matrix, threads)
+
+
+def calibrate_votes(
+    trees: Trees, held: OutOfBagSample, is_wanted: bool, threads: int
+) -> tuple[Trees, ShareCalibration | None, Floats]:
+    """The trees with their best way of voting, its calibration, and the held-out probabilities."""
+    codes = held.targets.astype(np.intp)
+    # A tree that lacks a class's only row cannot know the class, as the forest does.
+    rows = np.flatnonzero(np.bincount(codes)[codes] > 1)
+    if not is_wanted or len(rows) < FEWEST_ROWS:
+        return trees, None, held.outputs(trees, threads)
+    options = [replace(trees, half_vote_weight=weight) for weight in HALF_VOTE_WEIGHTS]
+    shares = [held.outputs(option, threads) for option in options]
+    fits = [ShareCalibration.fit(own[rows], codes[rows], held.weights[rows]) for own in shares]
+    best = np.argmin([loss for _, loss in fits])
+    return options[best], fits[best][0], fits[best][0](shares[best])
+
+
+class SquaredLeaves(NamedTuple):
+    """Trees that predict (leaf - origin)^2, and so tell how much a forest's trees disagree."""
+
+    trees: Trees
+    origins: Floats
+
+    @classmethod
+    def of(cls, trees: Trees) -> Self:
+        if len(trees.leaf_vectors):
+            origins = np.median(trees.leaf_vectors[:MEDIAN_LEAVES], axis=0)
+            return cls(replace(trees, leaf_vectors=(trees.leaf_vectors - origins) ** 2), origins)
+        nodes = trees.nodes.view(np.int64).copy().view(NODE)  # faster than by fields
+        values, leaves = nodes["value"], np.flatnonzero(nodes["rule"] == LEAF)
+        origins = np.median(values[leaves[:MEDIAN_LEAVES]], keepdims=True)
+        values[leaves] = (values[leaves] - origins) ** 2
+        return cls(replace(trees, nodes=nodes), origins)
+
+    def spreads(self, means: Floats, mean_squares: Floats) -> Floats:
+        """variance = mean (leaf - origin)^2 - (mean leaf - origin)^2"""
+        return np.sqrt(np.maximum(mean_squares - (means - self.origins) ** 2, 0))

@@ -70,7 +70,7 @@ class Memory(Record):
         rows = Rows.joined([batch] if self.X is None else [self.rows, batch])
         totals = np.bincount(batch.y, batch.weights, len(self.is_unseen))
         total, is_unseen = self.total_weight + float(totals.sum()), self.is_unseen & (totals == 0)
-        return type(self)(total, is_unseen, self.anchor, *rows)
+        return type(self)(total, is_unseen, self.anchor, rows.X, rows.y, rows.weights)
 
     @property
     def rows(self) -> Rows:
@@ -147,7 +147,7 @@ class Memory(Record):
             old_share = old.stiffness[-1] / (stiffness[-1] or 1)
             offset = offset + old_share * (old.centre - problem.centre - offset)
         anchor = _anchor_at(problem, offset, theta, value, gradient, stiffness)
-        return type(self)(self.total_weight, self.is_unseen, anchor, *rows)
+        return type(self)(self.total_weight, self.is_unseen, anchor, rows.X, rows.y, rows.weights)
 
 
 class _Scaled(NamedTuple):

@@ -74,6 +74,9 @@ class LinearClassifier(ClassifierParameters, Classifier, CustomLossModel):
             if earlier is None or memory.anchor is None:
                 solution, settings, is_separable = solve_with_penalty(problem, settings, Start())
             else:
+                settings = settings.for_columns(problem.spread)
+                if settings.standardizes and earlier.penalty_factors is not None:
+                    settings = settings._replace(penalty_factors=earlier.penalty_factors)
                 settings, is_separable = self._carry_penalty(problem, settings, earlier, memory)
                 solution = memory.solve(problem, settings, Start(earlier.coef, earlier.intercepts))
             memory = memory.thinned(problem, solution)

@@ -60,7 +60,9 @@ class RereGLM(Regressor, LinearModel):
     lambda1, lambda2 : float, optional
         With no penalty given there is none, unless the weights have no finite optimum, as for a
         level that has no counts. The fit then takes a ridge. An explicit 0 stays 0.
-    regularization, fit_intercept, solver, penalty, learning_rate, max_iter, tol, n_jobs, verbose
+    penalty_factors, positive, regularization, fit_intercept, penalty
+        As in `RereLinearRegression`.
+    solver, learning_rate, max_iter, tol, warm_start, n_jobs, verbose
         As in `RereLogisticRegression`.
 
     Attributes

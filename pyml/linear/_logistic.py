@@ -41,7 +41,9 @@ class RereLogisticRegression(LinearClassifier):
     lambda1, lambda2 : float, optional
         With no penalty given there is none, unless some class is separable. The weights would then
         grow without limit, so the fit takes a ridge. An explicit 0 stays 0.
-    regularization, fit_intercept, penalty, learning_rate, max_iter, n_jobs
+    penalty_factors, positive, regularization, fit_intercept, penalty
+        As in `RereLinearRegression`.
+    learning_rate, max_iter, warm_start, n_jobs
         As in `RereLinearRegression`.
     class_weight : dict or "balanced", optional
         A factor on the weights of each label's rows. "balanced" gives all classes equal weight.
@@ -62,7 +64,8 @@ class RereLogisticRegression(LinearClassifier):
     separable_ : bool
         Whether the fit, having no penalty from the user, found that it had no finite optimum.
     penalty_factors_ : ndarray of shape (n_features,) or None
-        Each column's factor on a `lambda2_` that the fit chose, if the columns differ in size.
+        Each column's factor on `lambda2_`. A ridge that the fit chose has them if the columns
+        differ in size.
     lambda1_, lambda2_, loss_, n_iter_, converged_, regularization_, history_
         As in `RereLinearRegression`.
 
@@ -152,7 +155,7 @@ class RereLogisticRegression(LinearClassifier):
         assert memory.anchor is not None
         assert earlier.memory is not None
         has_new_column = (problem.spread > 0)[memory.anchor.stiffness[:-1] == 0].any()
-        is_at_risk = settings.is_plain and (earlier.separable or has_new_column)
+        is_at_risk = not settings.is_penalized and (earlier.separable or has_new_column)
         is_separable = bool(is_at_risk and has_separation(problem))
         if settings.is_penalty_given or not is_separable:
             return settings, is_separable

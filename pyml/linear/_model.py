@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from pyml._base import Estimator, with_parameters
 from pyml._core.arrays import Data, Floats, Matrix
 from pyml._core.threads import thread_count
-from pyml._data import Columns, check_features, check_weights
+from pyml._data import Columns, check_features, check_flag, check_weights
 from pyml._errors import require_finite
 from pyml._linalg import RowStep, StoreScores, make_design
 from pyml._source import Block, Source, computed, in_memory
@@ -74,11 +74,14 @@ class LinearModel(LinearParameters, Estimator, ABC):
         }[RegularizationType.infer(lambda1, lambda2)]
 
     def _current_settings(self) -> Settings:
+        """With what the parameters leave to the data as the last fit found it."""
         settings = Settings.of(self)
-        if settings.is_penalty_given or not self.__sklearn_is_fitted__():
+        if not self.__sklearn_is_fitted__():
             return settings
         state = self._state
-        return settings._replace(lambda2=state.lambda2, penalty_factors=state.penalty_factors)
+        if settings.standardizes or not settings.is_penalty_given:
+            settings = settings._replace(penalty_factors=state.penalty_factors)
+        return settings if settings.is_penalty_given else settings._replace(lambda2=state.lambda2)
 
     def _check_rows(
         self, X: Data, y: Data, sample_weight: Data, state: LinearState | None
@@ -91,7 +94,18 @@ class LinearModel(LinearParameters, Estimator, ABC):
         return Block(0, matrix, y, weights, thread_count(self.n_jobs)), columns
 
     def _start(self, coef_init: Data, intercept_init: Data, shape: tuple[int, int]) -> Start:
-        return self._check_start(coef_init, intercept_init, shape, "_init")
+        """The given weights, or else under `warm_start` those of the last fit."""
+        start = self._check_start(coef_init, intercept_init, shape, "_init")
+        is_warm = check_flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
+        if start.coef is not None or not is_warm:
+            return start
+        state = self._state
+        if state.coef_matrix.shape != shape:
+            raise ValueError(
+                f"warm_start needs weights of shape {shape}, but the last fit's are "
+                f"{state.coef_matrix.shape}."
+            )
+        return Start(state.coef_matrix.copy(), state.intercepts * self.fit_intercept)
 
     def _check_start(
         self, coef: Data, intercept: Data, shape: tuple[int, int], suffix: str
@@ -218,6 +232,8 @@ def objective_at(problem: RowProblem, settings: Settings, point: Start) -> tuple
     """The objective and its gradient, where an intercept that is not given is zero."""
     assert point.coef is not None
     intercept = np.zeros(len(point.coef)) if point.intercept is None else point.intercept
+    if settings.penalty_factors is None or not settings.standardizes:
+        settings = settings.for_columns(problem.spread)
     return evaluate_objective(problem, settings.regularizer, point.coef, intercept)
 
 

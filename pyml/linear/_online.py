@@ -109,6 +109,7 @@ class Memory(Record):
                 gradient=anchor.gradient / kept,
                 stiffness=anchor.stiffness / kept,
             ),
+            penalty.positive,
         )
         if options.learning_rate is not None:
             options = options._replace(learning_rate=options.learning_rate * share)

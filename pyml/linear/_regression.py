@@ -29,6 +29,7 @@ NO_STATISTICS = (
     f"{ALWAYS_SUMMARIZED_COLUMNS} columns. Train a new model with partial_fit, which always keeps "
     "them."
 )
+NO_STEPS = "would not act: solver='auto' takes no steps without an L1 penalty. Use 'lbfgs' or 'gd'."
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,11 @@ class RereLinearRegression(Regressor, CustomLossModel):
     ----------
     lambda1, lambda2 : float, default 0
         Strengths of the L1 and L2 penalties, in the units of the data as given.
+    penalty_factors : array of shape (n_features,) or "standardize", optional
+        Multiplies both strengths, column by column; 0 leaves a column free. "standardize"
+        penalises the weights as if each column had unit variance.
+    positive : bool, default False
+        Allow no negative weight. The intercept stays free.
     regularization : RegularizationType or str, optional
         If given, it must be the type that the two strengths imply.
     fit_intercept : bool, default True
@@ -73,6 +79,8 @@ class RereLinearRegression(Regressor, CustomLossModel):
         Iterative solvers stop once the gradient is this small, with X and y scaled to unit
         variance, and a duality gap or a Newton step confirms the minimum. None runs exactly
         `max_iter` steps.
+    warm_start : bool, default False
+        Start any iterations from the weights of the last fit.
     n_jobs : int, optional
         Threads. The default uses every core that the process may use.
     verbose : bool, default False
@@ -88,6 +96,8 @@ class RereLinearRegression(Regressor, CustomLossModel):
     converged_ : bool
     lambda1_, lambda2_ : float
         The strengths of the fit.
+    penalty_factors_ : ndarray of shape (n_features,) or None
+        Each column's factor on `lambda2_`.
     regularization_ : RegularizationType
     history_ : History or None
         The course of a gradient descent.
@@ -174,6 +184,8 @@ class RereLinearRegression(Regressor, CustomLossModel):
     def _fit(self, source: Source, coef_init: Data = None, intercept_init: Data = None) -> None:
         settings, source = Settings.of(self), source.numeric()
         columns, whole = Columns(source.n_columns, source.names), source.whole
+        if settings.has_closed_form and not (coef_init is None and intercept_init is None):
+            raise ValueError(f"coef_init and intercept_init {NO_STEPS}")
         if whole is None:
             require_statistics("Linear regression on blocks", columns.n_features, settings)
         rows: SummarizedRows | WholeRows
@@ -183,7 +195,7 @@ class RereLinearRegression(Regressor, CustomLossModel):
             else:
                 rows = WholeRows.of(whole)
             shape = rows.n_targets, columns.n_features
-            start = self._check_start(coef_init, intercept_init, shape, "_init")
+            start = self._start(coef_init, intercept_init, shape)
             is_narrow = columns.n_features <= ALWAYS_SUMMARIZED_COLUMNS
             state = self._learn(rows, columns, settings, start, keeps_statistics=is_narrow)
         self._adopt(state, settings.options, USERS_CALL)
@@ -196,11 +208,10 @@ class RereLinearRegression(Regressor, CustomLossModel):
         start: Start,
         keeps_statistics: bool,
     ) -> RegressionState:
-        if settings.has_closed_form and (start.coef is not None or settings.options.tol < 0):
-            raise ValueError(
-                "solver='auto' needs no steps without an L1 penalty, so it takes neither "
-                "coef_init, intercept_init nor tol=None; set solver to 'lbfgs' or 'gd'."
-            )
+        if settings.has_closed_form and settings.options.tol < 0:
+            raise ValueError(f"tol=None {NO_STEPS}")
+        if self.penalty_factors is not None:
+            settings = settings.for_columns(rows.spread(settings.fit_intercept))
         if self._penalizes_intercept(settings):
             no_intercept = settings._replace(fit_intercept=False)
             solution, scores = rows.with_ones().solve(no_intercept, as_weight(start))
@@ -222,7 +233,7 @@ class RereLinearRegression(Regressor, CustomLossModel):
     def _evaluate(
         self, block: Block, columns: Columns, coef: Data, intercept: Data
     ) -> tuple[float, Floats]:
-        settings, rows = Settings.of(self), WholeRows.of(block)
+        settings, rows = self._current_settings(), WholeRows.of(block)
         start = self._check_start(coef, intercept, (rows.n_targets, columns.n_features), "")
         if is_weight := self._penalizes_intercept(settings):
             rows, start = rows.with_ones(), as_weight(start)
@@ -236,6 +247,8 @@ class RereLinearRegression(Regressor, CustomLossModel):
         is_asked = check_flag("penalize_intercept", self.penalize_intercept)
         if is_asked and not settings.fit_intercept:
             raise ValueError("penalize_intercept is True, but fit_intercept is False.")
+        if is_asked and (settings.positive or self.penalty_factors is not None):
+            raise ValueError("penalize_intercept takes neither positive nor penalty_factors.")
         return is_asked and settings.is_penalized
 
 

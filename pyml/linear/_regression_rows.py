@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 from pyml._core.arrays import Floats
 from pyml._data import check_targets
 from pyml._loss import SquaredError
+from pyml._moments import column_moments
 from pyml._moments.sufficient import SufficientStatistics
 from pyml._scoring import r_squared
 from pyml._source import Block, Blocks
@@ -49,6 +50,10 @@ class WholeRows(NamedTuple):
 
     def with_ones(self) -> Self:
         return self._replace(block=with_ones(self.block))
+
+    def spread(self, centred: bool) -> Floats:
+        moments = column_moments(self.block.X, self.block.weights, self.block.threads)
+        return moments.variance if centred else moments.variance + moments.mean**2
 
     def problem(self, settings: Settings) -> RowProblem:
         loss = settings.loss(SquaredError(self.n_targets))
@@ -98,6 +103,9 @@ class SummarizedRows(NamedTuple):
 
     def with_ones(self) -> Self:
         return self._replace(statistics=self.statistics.with_ones())
+
+    def spread(self, centred: bool) -> Floats:
+        return self.statistics.second_moments(centred).diagonal()[: self.statistics.n_features]
 
     def solve(self, settings: Settings, start: Start) -> tuple[Solution, list[float]]:
         """The solution, and R² for each target."""

@@ -3,9 +3,11 @@
 from dataclasses import KW_ONLY
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from pyml._base import with_parameters
-from pyml._core.arrays import Floats
-from pyml._data import check_choice, check_flag, check_integer, check_number
+from pyml._core.arrays import Data, Floats
+from pyml._data import check_choice, check_flag, check_integer, check_number, check_targets
 from pyml._loss import GradientAdapter
 from pyml._loss import Loss as BuiltInLoss
 from pyml._state import Choice
@@ -39,17 +41,24 @@ class LinearParameters:
 
     _: KW_ONLY
     regularization: RegularizationType | str | None = None
+    penalty_factors: Data = None
+    positive: bool = False
     fit_intercept: bool = True
     solver: str | Optimizer = "auto"
     penalty: Penalty | None = None
     learning_rate: float | None = None
     max_iter: int | None = None
+    warm_start: bool = False
     n_jobs: int | None = None
     verbose: bool = False
 
 
 class Settings(NamedTuple):
-    """What to minimise, and how. Column j has the ridge `lambda2 * penalty_factors[j]`."""
+    """What to minimise, and how.
+
+    Column j has the strengths times `penalty_factors[j]`. If it `standardizes`, that factor is the
+    column's variance, of which the L1 term takes the root.
+    """
 
     lambda1: float
     lambda2: float
@@ -58,7 +67,9 @@ class Settings(NamedTuple):
     fit_intercept: bool
     options: SolverOptions
     is_penalty_given: bool
-    penalty_factors: Floats | None = None
+    positive: bool
+    standardizes: bool
+    penalty_factors: Floats | None
 
     @classmethod
     def of(cls, model: Any) -> Self:
@@ -67,6 +78,8 @@ class Settings(NamedTuple):
         lambda1 = 0.0 if first is None else check_number("lambda1", first)
         lambda2 = 0.0 if second is None else check_number("lambda2", second)
         _check_regularization(model.regularization, lambda1, lambda2)
+        standardizes, factors = _check_factors(model.penalty_factors, lambda1 or lambda2)
+        is_open = first is None and second is None and custom is None
         return cls(
             lambda1,
             lambda2,
@@ -74,15 +87,33 @@ class Settings(NamedTuple):
             _check_part("loss", getattr(model, "loss", None), Loss),
             check_flag("fit_intercept", model.fit_intercept),
             _solver_options(model),
-            not (
-                first is None and second is None and custom is None and model.regularization is None
-            ),
+            not is_open or model.regularization is not None,
+            check_flag("positive", model.positive),
+            standardizes,
+            factors,
         )
+
+    def for_columns(self, spread: Floats) -> Self:
+        """With the factors for columns of this mean square, less what an intercept explains."""
+        if self.standardizes:
+            return self._replace(penalty_factors=np.where(spread > 0, spread, 1.0))
+        if self.penalty_factors is not None and len(self.penalty_factors) != len(spread):
+            raise ValueError(
+                f"penalty_factors has {len(self.penalty_factors)} entries, but X has "
+                f"{len(spread)} columns."
+            )
+        return self
 
     @property
     def regularizer(self) -> Regularizer:
-        factors = 1.0 if self.penalty_factors is None else self.penalty_factors
-        return Regularizer(self.lambda1, self.lambda2 * factors, self.custom_penalty)
+        lambda1: float | Floats = self.lambda1
+        lambda2: float | Floats = self.lambda2
+        if (factors := self.penalty_factors) is not None:
+            lambda1 = self.lambda1 and lambda1 * (
+                np.sqrt(factors) if self.standardizes else factors
+            )
+            lambda2 = self.lambda2 and lambda2 * factors
+        return Regularizer(lambda1, lambda2, self.custom_penalty, positive=self.positive)
 
     @property
     def is_penalized(self) -> bool:
@@ -90,14 +121,14 @@ class Settings(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
-        """Whether the objective is the built-in loss alone."""
-        return self.custom_loss is None and not self.is_penalized
+        """Whether the objective is the built-in loss alone, without a constraint."""
+        return self.custom_loss is None and not (self.is_penalized or self.positive)
 
     @property
     def has_closed_form(self) -> bool:
         """Whether least squares under these settings is one linear system, for pyml to solve."""
         is_built_in = self.custom_loss is None and self.custom_penalty is None
-        return is_built_in and not self.lambda1 and self.options.solver == "auto"
+        return is_built_in and not (self.lambda1 or self.positive) and self.options.solver == "auto"
 
     def loss(self, built_in: BuiltInLoss) -> BuiltInLoss:
         custom = self.custom_loss
@@ -125,6 +156,21 @@ def _solver_options(model: Any) -> SolverOptions:
         max_iter = DEFAULT_DESCENT_STEPS if rate else DEFAULT_MAX_ITER
     tol = -1.0 if model.tol is None else check_number("tol", model.tol)
     return SolverOptions(solver, rate, max_iter, tol, model.verbose)
+
+
+def _check_factors(given: Data, strength: float) -> tuple[bool, Floats | None]:
+    """Whether to standardise, or else the factors, if there are any."""
+    if given is None:
+        return False, None
+    if not strength:
+        raise ValueError("penalty_factors needs a lambda1 or a lambda2 above 0.")
+    if isinstance(given, str):
+        check_choice("penalty_factors (unless an array)", given, ("standardize",))
+        return True, None
+    factors = check_targets(given, None, "penalty_factors").copy()
+    if factors.ndim != 1 or factors.min() < 0:
+        raise ValueError("penalty_factors must be a vector of numbers that are not negative.")
+    return False, factors
 
 
 def _check_regularization(declared: Any, lambda1: float, lambda2: float) -> None:

@@ -31,7 +31,7 @@ class LinearState(State):
     intercept: Annotated[Floats, "finite[k]"] | float
     lambda1: float
     lambda2: float
-    penalty_factors: Annotated[Floats, "positive[d]"] | None = None
+    penalty_factors: Annotated[Floats, "finite[d]"] | None = None
     has_intercept: bool
     is_plain: bool
     separable: bool = False  # without a penalty, the weights have no finite optimum
@@ -105,7 +105,9 @@ class LinearState(State):
 
     def require_plain(self) -> None:
         if not self.is_plain:
-            raise ValueError("summary() needs a fit with the built-in loss and no penalty.")
+            raise ValueError(
+                "summary() needs a fit with the built-in loss, no penalty and no constraint."
+            )
 
 
 @record("linear.regression")

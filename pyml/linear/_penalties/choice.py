@@ -20,9 +20,11 @@ class Outcome(NamedTuple):
 
 def solve_with_penalty(problem: RowProblem, settings: Settings, start: Start) -> Outcome:
     """With no penalty given, a problem that has no finite optimum takes a ridge."""
+    settings = settings.for_columns(problem.spread)
     may_choose = not settings.is_penalty_given and settings.custom_loss is None
-    # The fit itself shows separation, but a solver of the user's choice might take for ever.
+    # The fit itself shows separation, but not under a constraint or with a slow solver.
     is_auto = settings.options.solver == "auto" and settings.options.tol >= 0
+    is_auto &= not settings.positive
     if not (may_choose and (_has_separating_column if is_auto else has_separation)(problem)):
         solution = solve(problem, settings.regularizer, start, settings.options)
         if not (may_choose and solution.is_unbounded):

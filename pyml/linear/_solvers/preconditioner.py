@@ -63,7 +63,8 @@ class Preconditioner:
             inverse = self.early if self.n_builds < EARLY_BUILDS else self.late
             self._build(inverse, point, self._sample_size(inverse), damping(violation))
         self.violation_at_build = violation
-        return self.n_refined > 0 or (self.inverse.is_complete and self.n_rows is None)
+        is_whole = self.inverse.is_complete and self.n_rows is None
+        return self.n_refined > 0 or (is_whole and self._is_exact)
 
     def refine(self, point: Point) -> tuple[Inverse, int | None]:
         """Build the best inverse, undamped. Return it, and the size of its sample.

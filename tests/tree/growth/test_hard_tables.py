@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import log_loss
 
 from pyml import RereXGboost, RereXGboostRegressor
 
@@ -88,6 +89,26 @@ def test_a_noise_category_is_left_alone_when_nothing_else_remains(n_levels, rng)
     X, y = categories(codes, signal), signal + rng.normal(size=8000)
     errors = regressor().fit(X[:4000], y[:4000]).predict(X[4000:]) - signal[4000:]
     assert errors.std() < 0.1
+
+
+@pytest.mark.parametrize("share", [0.5, 0.05])
+@pytest.mark.parametrize("n_levels", [300, 10**9])
+def test_identifiers_and_rare_events_do_not_pass_for_effects(n_levels, share, rng):
+    flag = rng.integers(0, 2, 8000)
+    X = categories(flag, rng.integers(0, n_levels, 8000))
+    y = rng.random(8000) < share * (0.5 + flag)
+    with_noise, without = (
+        log_loss(y[4000:], classifier().fit(table[:4000], y[:4000]).predict_proba(table[4000:]))
+        for table in (X, X[["c0"]])
+    )
+    assert with_noise < 1.01 * without
+
+
+def test_a_long_tail_does_not_pass_for_an_effect(rng):
+    signal = rng.integers(0, 3, 6000)
+    X, noise = categories(signal, rng.integers(0, 500, 6000)), rng.lognormal(0, 1.3, 6000)
+    errors = regressor().fit(X, signal + noise).predict(X) - signal
+    assert errors.std() < 0.1 * noise.std()
 
 
 def test_a_wild_weight_does_not_silence_the_other_rows(rng):

@@ -72,35 +72,30 @@ cdef void add_dense(const Columns* columns, RowList own, const int64_t* cells,
 
 cdef inline void add_unrolled(Py_ssize_t remainder, const Columns* columns, RowList own,
                               const int64_t* cells, int64_t* scratch) noexcept nogil:
-    cdef Py_ssize_t i, j, row, ahead, width = columns.width, n_eights = columns.count // 8
-    cdef bint is_whole = columns.count == width
+    cdef Py_ssize_t i, row, ahead, width = columns.width, n_eights = columns.count // 8
     cdef const uint8_t* tile = columns.bins
-    cdef const uint8_t* bins
-    cdef const int32_t* places
-    cdef int64_t cell
-    cdef int64_t* out
+    cdef const int32_t* places = &columns.places[0]
     for i in range(own.size):
         row, ahead = own.rows[i], own.rows[i + LOOK_AHEAD]
         prefetch(tile + ahead * width)
         if width > 16:
             prefetch(tile + ahead * width + width - 1)
         prefetch(cells + ahead)
-        cell, bins, out = cells[row], tile + row * width, scratch
-        if is_whole:  # spares a load for each bin, which is a fifth of the time
-            for _ in range(n_eights):
-                for j in range(8):
-                    (out + j * TILE_STRIDE)[bins[j]] += cell
-                bins, out = bins + 8, out + 8 * TILE_STRIDE
-            for j in range(remainder):
-                (out + j * TILE_STRIDE)[bins[j]] += cell
-            continue
-        places = &columns.places[0]
-        for _ in range(n_eights):
-            for j in range(8):
-                (out + j * TILE_STRIDE)[bins[places[j]]] += cell
-            places, out = places + 8, out + 8 * TILE_STRIDE
-        for j in range(remainder):
-            (out + j * TILE_STRIDE)[bins[places[j]]] += cell
+        if 8 * n_eights + remainder == width:  # a whole tile needs no list, and one load less a bin
+            add_row(n_eights, remainder, tile + row * width, NULL, cells[row], scratch)
+        else:
+            add_row(n_eights, remainder, tile + row * width, places, cells[row], scratch)
+
+
+cdef inline void add_row(Py_ssize_t n_eights, Py_ssize_t remainder, const uint8_t* bins,
+                         const int32_t* places, int64_t cell, int64_t* out) noexcept nogil:
+    cdef Py_ssize_t j, first = 0
+    for _ in range(n_eights):
+        for j in range(8):
+            (out + j * TILE_STRIDE)[bins[places[first + j] if places else first + j]] += cell
+        first, out = first + 8, out + 8 * TILE_STRIDE
+    for j in range(remainder):
+        (out + j * TILE_STRIDE)[bins[places[first + j] if places else first + j]] += cell
 
 
 cdef void add_wide(const uint16_t* bins, Rows rows, const int64_t* cells,

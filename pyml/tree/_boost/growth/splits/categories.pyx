@@ -4,11 +4,12 @@ The best subset is a cut of the levels in the order of their leaf values (Fisher
 many subsets to choose from, noise alone gains much. A set of m among k levels therefore pays for
 the bits that it takes to name:
 
-    penalty = variance * max(log2(C(k, m)) - FREE_BITS, 0) * (1 + skewness * shift / 3)
+    penalty = variance * max(log2(C(k, m)) - FREE_BITS, 0) * (1 + skewness * shift)
 
 One odd level costs little, half of all levels cost about k bits, and a few levels cost nothing.
-The last factor is from Bernstein's inequality: rare events make small sets look odd far more often
-than normal noise does. `shift` is how far the set's rows stand out, in their standard deviations.
+The last factor has the form of Bernstein's inequality: rare events and long tails make a small set
+look odd far more often than normal noise does. `shift` is how far its mean stands out, in standard
+deviations of a row.
 """
 
 from libc.math cimport INFINITY, sqrt
@@ -96,7 +97,7 @@ cdef inline void appraise(Subset* subset, double bits, const Node* node, double 
         # shift^2 = gain / (variance * the rows on the lighter side)
         lighter = min(hessian_of(subset.left, rules),
                       hessian_of(minus(node.total, subset.left), rules))
-        subset.penalty += bits * noise.skewness / 3 * sqrt(
+        subset.penalty += bits * noise.skewness * sqrt(
             subset.gain * noise.variance * noise.row_hessian / lighter)
 
 

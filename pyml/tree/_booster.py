@@ -146,14 +146,19 @@ class Booster(TreeModel, BoostParameters, ABC):
             metric = check_metric(self.eval_metric, objective, parts[-1].labelled, classes)
             max_bins = check_integer("max_bins", self.max_bins, 2, MAX_BINS)
             plan = Plan(parts, objective, settings, metric, max_bins)
+            held_out = None
             if earlier:
                 plan = plan.continuing(earlier, threads)
             elif is_tuned:
                 choice = choose(plan.task(splitter, unset), threads)
                 plan = plan.with_choice(choice.settings, choice.derived, choice.training_matrix)
+                held_out = choice.held_out
             with progress(self.verbose, "boosting", plan.settings.n_rounds) as report:
                 bins, boosted = shards.run(source, plan, callback, n_shards, threads, report)
-        state = BoosterState.of(plan, bins, boosted, classes, self._listed_quantiles())
+            state = BoosterState.of(plan, bins, boosted, classes, self._listed_quantiles())
+            # A model that a callback has cut short is not the one that was validated.
+            if held_out and not boosted.was_stopped:
+                state = state.calibrated(parts[0], held_out)
         self._state = earlier.followed_by(state) if earlier else state
 
     def _learn_columns(self, source: Source) -> Columns:

@@ -18,6 +18,7 @@ from pyml._loss import AbsoluteError, Huber, Loss, Pinball, SquaredError, Tweedi
 from pyml._loss.links import LINKS
 from pyml._source import Gathered, in_memory
 from pyml._supervised import ClassificationResult, Regressor
+from pyml._uncertainty import Estimate, PredictsIntervals, PredictsSets
 from pyml.metrics import r2_score
 from pyml.tree._boost.rounds import Watch
 from pyml.tree._boost.state import BoosterState
@@ -65,7 +66,7 @@ class XGBoostResult(ClassificationResult):
 
 
 @with_parameters
-class RereXGboost(TreeClassifier, Booster):
+class RereXGboost(TreeClassifier, Booster, PredictsSets):
     """Gradient-boosted trees for two classes or more (Chen and Guestrin, 2016).
 
     Each tree minimises a second-order model of the summed log loss, plus ``gamma`` per leaf and
@@ -194,12 +195,7 @@ class RereXGboost(TreeClassifier, Booster):
 
     def predict_proba(self, X: Data, *, offset: Data = None, n_rounds: int | None = None) -> Floats:
         """The probability of each class, in the order of `classes_`."""
-        state = self._state
-        matrix = self._matrix(X, state)
-        shares = np.empty((matrix.n_rows, len(state.classes)))
-        options = state.options(matrix.n_rows, n_rounds, offset)
-        state.sweep(matrix, Probabilities(shares), thread_count(self.n_jobs), False, *options)
-        return shares
+        return self._probabilities(X, self._state, offset, n_rounds)
 
     def decision_function(
         self, X: Data, *, offset: Data = None, n_rounds: int | None = None
@@ -211,6 +207,15 @@ class RereXGboost(TreeClassifier, Booster):
     def result_(self) -> XGBoostResult:
         """The outcome of the fit, as one record."""
         return XGBoostResult.of(self._state)
+
+    def _probabilities(
+        self, X: Data, state: BoosterState, offset: Data = None, n_rounds: int | None = None
+    ) -> Floats:
+        matrix = self._matrix(X, state)
+        shares = np.empty((matrix.n_rows, len(state.classes)))
+        options = state.options(matrix.n_rows, n_rounds, offset)
+        state.sweep(matrix, Probabilities(shares), thread_count(self.n_jobs), False, *options)
+        return shares
 
     def _read_targets(
         self, rows: Gathered, earlier: BoosterState | None
@@ -233,7 +238,7 @@ class RereXGboost(TreeClassifier, Booster):
 
 
 @with_parameters
-class RereXGboostRegressor(Regressor, Booster):
+class RereXGboostRegressor(Regressor, Booster, PredictsIntervals):
     """Gradient-boosted trees for numbers. See `RereXGboost` for all but these parameters.
 
     y may have a column for each of several targets.
@@ -316,15 +321,21 @@ class RereXGboostRegressor(Regressor, Booster):
         exposure: Data = None,
     ) -> float:
         """R², averaged over the targets. Of several quantiles, that nearest the median counts."""
-        predictions = self.predict(X, offset=offset, exposure=exposure)
-        if (quantiles := self._state.quantiles) is not None:
-            predictions = predictions[:, np.abs(quantiles - 0.5).argmin()]
-        return r2_score(y, predictions, sample_weight=sample_weight)
+        estimate = self._estimate(X, self._state, offset, exposure)
+        return r2_score(y, estimate.predictions, sample_weight=sample_weight)
 
     @property
     def result_(self) -> XGBoostResult:
         """The outcome of the fit, as one record."""
         return XGBoostResult.of(self._state)
+
+    def _estimate(
+        self, X: Data, state: BoosterState, offset: Data = None, exposure: Data = None
+    ) -> Estimate:
+        matrix = self._matrix(X, state)
+        options = state.options(matrix.n_rows, None, offset, exposure)
+        scores = state.scores(matrix, thread_count(self.n_jobs), *options)
+        return Estimate(matrix.data, state.central(state.predictions(scores)))
 
     def _amend_tags(self, tags: Tags) -> None:
         super()._amend_tags(tags)

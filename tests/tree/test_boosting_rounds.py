@@ -165,3 +165,18 @@ def test_vector_leaves_take_newtons_step_for_each_class(rng):
     in_leaf = (leaves.ravel() == np.arange(4)[:, None]) * weights
     expected = -0.1 * (in_leaf @ gradients) / (4 / 3 * in_leaf @ curvatures + 3)
     assert_allclose(vectors, expected, atol=1e-7)
+
+
+def test_a_default_fit_knows_its_held_out_errors(rng):
+    X, weights = rng.normal(size=(5000, 2)), np.arange(1500) % 3
+    y = 3 * X[:, 0] + np.exp(X[:, 1] / 2) * rng.normal(size=5000)
+    model = pyml.RereXGboostRegressor().fit(X[:1500], y[:1500], weights)
+    low, high = model.predict_interval(X[1500:], 0.8).T
+    assert np.mean((low <= y[1500:]) & (y[1500:] <= high)) == pytest.approx(0.8, abs=0.04)
+    held = model._state.held_out
+    assert weights[held.rows].all()
+    assert metrics.r2_score(y[held.rows], held.predictions) > 0.75
+    sets = pyml.RereXGboost().fit(X[:1500], y[:1500] > 0).predict_set(X[1500:], 0.97)
+    assert sets[np.arange(3500), 1 * (y[1500:] > 0)].mean() == pytest.approx(0.97, abs=0.02)
+    with pytest.raises(ValueError, match="calibrate"):
+        model.fit(X[:99], y[:99], callback=lambda done: True).predict_interval(X)

@@ -53,6 +53,7 @@ class Boosted(NamedTuple):
     train_losses: list[float]
     validation_losses: list[float]
     validation_metrics: list[float]
+    was_stopped: bool  # by a `watch`
 
 
 class Rounds:
@@ -86,7 +87,7 @@ class Rounds:
 
     def run(self, watch: Watch | None = None) -> Pooled[Boosted]:
         """Add rounds until the settings, or the `watch` of any shard, say to stop."""
-        settings, metrics, kept = self.settings, self.validation_metrics, 0
+        settings, metrics, kept, stops = self.settings, self.validation_metrics, 0, False
         sign = -1 if self.metric is not None and self.metric.higher_is_better else 1
         for done in range(1, settings.n_rounds + 1):
             yield from self._add_rounds(1)
@@ -95,18 +96,12 @@ class Rounds:
             if watch is not None:
                 answer = watch(self._latest())
                 stops = answer is True or answer is np.True_  # not a count that `write` returned
-                if (yield np.array([int(stops)]))[0] if self.is_shard else stops:
-                    break
-            if settings.patience and done - kept >= settings.patience:
+                if self.is_shard:
+                    stops = bool((yield np.array([int(stops)]))[0])
+            if stops or (settings.patience and done - kept >= settings.patience):
                 break
-        return Boosted(
-            self.stage.trees,
-            self.stage.leaf_vectors(),
-            kept,
-            self.train_losses,
-            self.validation_losses,
-            metrics,
-        )
+        histories = self.train_losses, self.validation_losses, metrics
+        return Boosted(self.stage.trees, self.stage.leaf_vectors(), kept, *histories, stops)
 
     def _add_rounds(self, count: int) -> Pooled[None]:
         """A metric is measured after the last of them."""

@@ -11,8 +11,9 @@ from pyml._data import Columns, check_integer
 from pyml._loss import Loss
 from pyml._loss.links import LINKS, LOGIT, MULTINOMIAL_LOGIT
 from pyml._loss.offsets import check_offsets
-from pyml._loss.quantile import uncrossing_order
-from pyml._state import Sizes, record
+from pyml._loss.quantile import uncross, uncrossing_order
+from pyml._state import Sizes, record, row_data
+from pyml._uncertainty import Estimate, HeldOut, Intervals, LabelSets
 from pyml.tree._binning.bins import Bins
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._boost.assemble import assemble
@@ -20,7 +21,8 @@ from pyml.tree._boost.parameters import CHOSEN
 from pyml.tree._boost.rounds import Boosted
 from pyml.tree._boost.settings import BoostSettings
 from pyml.tree._boost.splitter import DEFAULT_FRACTION
-from pyml.tree._boost.task import Plan
+from pyml.tree._boost.task import Part, Plan
+from pyml.tree._boost.tuning.search import HeldOutScores
 from pyml.tree._model.derived import sum_by_column
 from pyml.tree._model.ensemble import TreeEnsemble
 from pyml.tree._model.format_1 import ensemble_fields
@@ -48,6 +50,7 @@ class BoosterState(TreeEnsemble):
     train_loss_history: Annotated[Floats, "float[r]"]
     validation_loss_history: Annotated[Floats, "float[*]"]
     validation_metric_history: Annotated[Floats, "float[*]"]
+    held_out: HeldOut | None = row_data()
 
     @classmethod
     def of(
@@ -82,6 +85,36 @@ class BoosterState(TreeEnsemble):
             validation_loss_history=np.array(boosted.validation_losses),
             validation_metric_history=np.array(boosted.validation_metrics if plan.metric else []),
         )
+
+    def calibrated(self, train: Part, held: HeldOutScores) -> Self:
+        """With intervals or sets of labels, from the scores that validation gave some rows."""
+        sample, positions = train.sample()
+        positions = held.rows if positions is None else positions[held.rows]
+        rows = positions if train.subset.rows is None else train.subset.rows[positions]
+        targets, predictions = sample.labelled.targets[held.rows], self.predictions(held.scores)
+        state = replace(self, held_out=HeldOut(rows, predictions))
+        if len(self.classes):
+            label_sets = LabelSets.fit(predictions, targets.astype(np.intp), held.weights)
+            return replace(state, label_sets=label_sets)
+        cells = sample.matrix.take(held.rows if sample.rows is None else sample.rows[held.rows])
+        estimate = Estimate(cells.data, self.central(predictions))
+        intervals = Intervals.fit(
+            self.columns, estimate, targets, held.weights, self.feature_importances
+        )
+        return replace(state, intervals=intervals)
+
+    def predictions(self, scores: Floats) -> Floats:
+        """What raw scores stand for, with a column for each target, quantile or class."""
+        if self.quantiles is not None:
+            return uncross(scores, self.quantiles)
+        values = LINKS[self.link].inverse(scores)
+        return np.hstack([1 - values, values]) if len(self.classes) == 2 else values
+
+    def central(self, predictions: Floats) -> Floats:
+        """Of several quantiles, only the one nearest the median."""
+        if self.quantiles is None:
+            return predictions
+        return predictions[:, [np.abs(self.quantiles - 0.5).argmin()]]
 
     def settings_to_continue(
         self, settings: BoostSettings, unset: frozenset[str], loss: Loss

@@ -13,7 +13,7 @@ from pyml.tree._boost.metrics import Metric
 from pyml.tree._boost.objective import Labelled, Objective
 from pyml.tree._boost.settings import BoostSettings
 from pyml.tree._boost.splitter import Splitter
-from pyml.tree._model.derived import Derived
+from pyml.tree._features import DerivedFeatures
 from pyml.tree._model.ensemble import TreeEnsemble
 from pyml.tree._rows import RowSubset
 from pyml.tree._training import TrainingData
@@ -50,7 +50,7 @@ class Part:
         own = offsets if self.subset.rows is None else offsets[self.subset.rows]
         return replace(self, offsets=own if self.offsets is None else own + self.offsets)
 
-    def extended(self, derived: Derived, sample: FeatureMatrix | None = None) -> Self:
+    def extended(self, derived: DerivedFeatures, sample: FeatureMatrix | None = None) -> Self:
         """With derived features and their linear term. `sample` has its own values of them."""
         data = self.data
         if (linear := derived.offsets(data.sample)) is not None and data.sampled_rows is not None:
@@ -112,7 +112,7 @@ class Plan:
     settings: BoostSettings
     metric: Metric | None
     max_bins: int
-    derived: Derived | None = None
+    derived: DerivedFeatures | None = None
 
     def task(self, splitter: Splitter, unset: frozenset[str]) -> Task:
         train, *others = self.parts
@@ -133,7 +133,7 @@ class Plan:
         )
 
     def with_choice(
-        self, settings: BoostSettings, derived: Derived | None, sample: FeatureMatrix | None
+        self, settings: BoostSettings, derived: DerivedFeatures | None, sample: FeatureMatrix | None
     ) -> Self:
         """`sample` is the task's matrix with the derived features that training should see."""
         if derived is None:
@@ -158,11 +158,13 @@ def _scores(matrix: FeatureMatrix, model: TreeEnsemble, threads: int) -> Floats:
     return model.scores(matrix, threads)
 
 
-def _linear_term(matrix: FeatureMatrix, derived: Derived) -> Floats | None:
+def _linear_term(matrix: FeatureMatrix, derived: DerivedFeatures) -> Floats | None:
     return derived.offsets(matrix)
 
 
-def _extend(matrix: FeatureMatrix, derived: Derived, own: tuple[Indices, Floats]) -> FeatureMatrix:
+def _extend(
+    matrix: FeatureMatrix, derived: DerivedFeatures, own: tuple[Indices, Floats]
+) -> FeatureMatrix:
     """The rows of the sample keep its features, in which their own targets play no part."""
     extended, (rows, features) = derived.extend(matrix), own
     cells = extended.gather(np.arange(extended.n_columns), None)

@@ -1,0 +1,141 @@
+"""Walks one strength down from where it holds every weight, until going on cannot help.
+
+All strengths derive from the loss's gradient and curvature, so they follow the target's units.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from pyml._core.arrays import Floats
+from pyml.linear._path.assignment import HELD_OUT
+from pyml.linear._path.folds import Folds
+from pyml.linear._path.record import PenaltyPath
+from pyml.linear._path.tracer import Stretch, Tracer, UnitPenalty
+
+L1, L2 = 0, 1
+# The lasso's first grid is the field's usual one. Beyond it, the loss moves slowly.
+N_L1_STRENGTHS, L1_RANGE, L1_EXTENSION = 100, 100.0, 10 ** (1 / 12)
+L2_STEP = 10 ** (1 / 5)  # a ridge shrinks smoothly, so half this step changes little
+# The ridges start where they leave every weight under a thousandth of its size, and reach at least
+# where they take a tenth off a typical one.
+STRONGEST_RIDGE, WEAKEST_RIDGE = 1000.0, 0.1
+# Strengths that are fitted together, over which working sets and Hessians change little
+L1_BATCH, COARSE_BATCH = 8, 2
+MAX_EXTENSIONS = 300  # batches, which span 50 decades
+NEAR_END = 1.4  # the least loss counts as found once the strength is this many times weaker
+NEGLIGIBLE_GAIN, ROUNDING = 1e-6, 1e-14  # of the training loss, and of the null model's
+# Among p columns of noise the largest squared z-score is near 2 log p, and seldom this far above.
+CHANCE_MARGIN = 10.0
+
+
+class Walk:
+    """The path of one strength, which is `varied`, while the other stays `fixed`."""
+
+    def __init__(
+        self, folds: Folds, penalty: UnitPenalty, tracer: Tracer, varied: int, fixed: float
+    ):
+        self.folds, self.problem, self.penalty = folds, folds.problem, penalty
+        self.tracer, self.varied, self.fixed = tracer, varied, fixed
+        self.factors = penalty.factors[varied, :-1]
+        self.is_held = (self.factors > 0) & (self.problem.spread > 0)
+        self.strengths: list[float] = []
+        self.losses: list[Floats] = []
+        self.coefs: list[sparse.csr_array] = []
+        self.intercepts: list[Floats] = []
+
+    def run(self) -> PenaltyPath:
+        """The path, on which the least loss is chosen."""
+        if self.varied == L1:
+            grid, batch, step = self._lasso_grid(), L1_BATCH, L1_EXTENSION
+        else:
+            grid, batch, step = ridge_grid(self.folds, self.penalty), COARSE_BATCH, L2_STEP
+        batch = min(batch, self.folds.affordable_strengths)
+        for start in range(0, len(grid), batch):
+            last = self._visit(grid[start : start + batch])
+        for _ in range(MAX_EXTENSIONS):
+            if not self._should_extend(last):
+                break
+            last = self._visit(
+                self.strengths[-1] / step ** np.arange(1, min(COARSE_BATCH, batch) + 1)
+            )
+        loss, error = self._mean_and_error()
+        return PenaltyPath(
+            *self._pairs(np.array(self.strengths)).T.copy(),
+            loss,
+            error,
+            np.vstack(self.losses),
+            sparse.vstack(self.coefs, "csr"),
+            np.vstack(self.intercepts),
+            int(loss.argmin()),
+        )
+
+    def _pairs(self, strengths: Floats) -> Floats:
+        pairs = np.full((len(strengths), 2), self.fixed)
+        pairs[:, self.varied] = strengths
+        return pairs
+
+    def _lasso_grid(self) -> Floats:
+        """From the least strength that keeps every penalised weight at zero."""
+        null, held = self.problem.null, self.is_held
+        # By Cauchy-Schwarz, no gradient exceeds its column's size times that of the rows' slopes.
+        sizes = np.sqrt(self.problem.spread[held] * null.curvature) * np.max(null.unit)
+        beyond = L1_RANGE * np.max(sizes / self.factors[held], initial=0) or 1.0
+        gradient = self.tracer.advance(self._pairs(np.array([beyond]))).gradient[:, :-1]
+        pulls = self.penalty.regularizer.pull(gradient)[:, held] / self.factors[held]
+        top = np.max(pulls, initial=0)
+        top = top * (1 + 1e-9) if top > ROUNDING * beyond else beyond / L1_RANGE
+        return top * np.geomspace(1, 1 / L1_RANGE, N_L1_STRENGTHS)
+
+    def _visit(self, strengths: Floats) -> Stretch:
+        stretch = self.tracer.advance(self._pairs(strengths))
+        self.strengths += strengths.tolist()
+        self.losses.append(np.nan_to_num(stretch.held_out_losses, nan=np.inf, posinf=np.inf))
+        self.coefs.append(sparse.csr_array(stretch.thetas[..., :-1].reshape(len(strengths), -1)))
+        self.intercepts.append(self.problem.intercept(stretch.thetas))
+        return stretch
+
+    def _mean_and_error(self) -> tuple[Floats, Floats]:
+        """Over the folds, each by the weight that it holds out."""
+        losses, weights = np.vstack(self.losses), self.folds.totals[HELD_OUT, :-1]
+        mean = np.average(losses, axis=1, weights=weights)
+        with np.errstate(all="ignore"):
+            ratios = np.nan_to_num(losses / mean[:, None] - 1)  # squares of losses could overflow
+            variance = np.average(ratios**2, axis=1, weights=weights) / max(len(weights) - 1, 1)
+            return mean, np.where(np.isfinite(mean), np.abs(mean) * np.sqrt(variance), np.inf)
+
+    def _should_extend(self, last: Stretch) -> bool:
+        """While the least loss lies at the end, or a column with a clear effect is still held back.
+
+        The second happens to columns in small units, long after the large ones have been fitted.
+        """
+        problem, held, coef = self.problem, self.is_held, last.thetas[-1, :, :-1]
+        ridge = self._pairs(np.array(self.strengths[-1:]))[0, L2] * self.penalty.factors[L2, :-1]
+        pulls = ridge * np.abs(coef)
+        if self.varied == L1:
+            pulls = np.maximum(
+                self.penalty.regularizer.pull(last.gradient[:, :-1] + ridge * coef), 0
+            )
+        # Freeing one weight alone would gain pull^2 / (2 curvature).
+        gains = (pulls[:, held] / np.sqrt(problem.spread[held] * problem.null.curvature)) ** 2 / 2
+        loss = abs(last.training_loss)
+        if not gains.sum() > NEGLIGIBLE_GAIN * loss + ROUNDING * np.sum(problem.null.unit**2):
+            return False
+        best = self.strengths[self._mean_and_error()[0].argmin()]
+        chance = (2 * np.log(gains.size) + CHANCE_MARGIN) * loss / problem.columns.n_counted
+        return bool(best < NEAR_END * self.strengths[-1] or gains.max() > chance)
+
+
+def ridge_scales(folds: Folds, penalty: UnitPenalty) -> Floats:
+    """For each penalised column, the lambda2 that would halve its weight if it stood alone."""
+    problem, factors = folds.problem, penalty.factors[L2, :-1]
+    is_held = (factors > 0) & (problem.spread > 0)
+    scales: Floats = problem.null.curvature * problem.spread[is_held] / factors[is_held]
+    return scales if is_held.any() else np.ones(1)
+
+
+def ridge_grid(folds: Folds, penalty: UnitPenalty) -> Floats:
+    """No direction is more curved than all columns together."""
+    scales = ridge_scales(folds, penalty)
+    top, bottom = STRONGEST_RIDGE * scales.sum(), WEAKEST_RIDGE * np.median(scales)
+    grid: Floats = top / L2_STEP ** np.arange(np.log(top / bottom) / np.log(L2_STEP) + 1)
+    return grid

@@ -14,10 +14,12 @@ ROWS_PER_KNOT, MAX_KNOTS = 100, 8
 ROWS_PER_LEVEL, MAX_LEVELS = 30, 24
 SIGNIFICANCE, MAX_COLUMNS = 0.01, 12  # a column must show an effect, and be among the best
 RIDGES = 2.0 ** np.arange(0, 13)  # in rows; the best is chosen by leaving each row out
-# An error counts as log(1 + size / floor), where the floor is this share of the row's typical size:
+# An error counts as log(1 + size / floor), where the floor is this many times the typical size:
 # neither the many errors near zero nor a few wild ones then rule the fit.
-FLOOR = 0.5
-N_STEPS = 3  # each can widen the range of the scales about tenfold
+FLOOR = 2
+N_STEPS = 3  # each lets the scales spread further; later ones change little
+# The slope of a step is about 0.35. Taking it as more damps the steps, which scores better.
+SLOPE = 0.5
 FEWEST_ON_A_SIDE = 20  # with fewer errors of one sign, those of both give its scale
 LARGEST = 1e150  # knots within this bound, and its inverse apart, have finite slopes
 
@@ -98,13 +100,11 @@ def fit_scale(
 
 
 def _working_targets(sizes: Floats, log_scales: Floats, weights: Floats) -> Floats:
-    """A scoring step: log scale + (psi - its mean) / its slope, with psi(u) = log(1 + u)."""
+    """A scoring step: log scale + (psi - its mean) / SLOPE, with psi(u) = log(1 + u)."""
     ratios = sizes / np.exp(log_scales)
     if ratios.any():
         ratios /= FLOOR * np.median(ratios[ratios > 0])
-    # The slope is about 0.6, and less only where many errors are exactly zero.
-    slope = max(np.average(ratios / (1 + ratios), weights=weights), 0.5)
-    targets = log_scales + np.log1p(ratios) / slope
+    targets = log_scales + np.log1p(ratios) / SLOPE
     return np.asarray(targets - np.average(targets, weights=weights))
 
 

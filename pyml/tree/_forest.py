@@ -24,6 +24,9 @@ from pyml.tree._model.views import RFTree
 SPREAD_LIMIT = 1e140  # of y, whose squares are summed
 # Fewer trees leave a row so few out-of-bag votes that those say little about the whole forest's.
 FEWEST_CALIBRATED_TREES = 20
+FAVOURED_RATIO = (
+    3**0.5
+)  # of two classes' mean weights; irrational, so no round ratio is on the edge
 
 
 class SplitCriterion(Choice):
@@ -72,7 +75,8 @@ class RereRandomForest(TreeClassifier, Forest, PredictsSets):
         Average the leaves' class shares, or give each tree one vote.
     calibrated : bool, optional
         Turn the trees' mean shares into probabilities by a curve that is fitted to the out-of-bag
-        rows. By default that is done for soft voting by 20 trees or more. False gives raw shares.
+        rows. By default that is done for soft voting by 20 trees or more, unless the weights favour
+        a class. False gives the raw shares.
     class_weight : dict or "balanced", optional
     categorical_features : names, positions or a mask, optional
         Columns to take as categories, besides those with text or a categorical type.
@@ -146,11 +150,15 @@ class RereRandomForest(TreeClassifier, Forest, PredictsSets):
     def _probabilities(self, X: Data, state: ForestState) -> Floats:
         return state.outputs(self._matrix(X, state), thread_count(self.n_jobs))
 
-    def _class_rules(self, n_trees: int, has_oob: bool) -> tuple[bool, bool, bool]:
+    def _class_rules(
+        self, targets: Targets, n_trees: int, has_oob: bool
+    ) -> tuple[bool, bool, bool]:
         criterion = check_choice("criterion", self.criterion, list(SplitCriterion))
         is_hard = check_choice("voting", self.voting, ("soft", "hard")) == "hard"
         if self.calibrated is None:
-            is_calibrated = not is_hard and n_trees >= FEWEST_CALIBRATED_TREES
+            is_calibrated = (
+                not is_hard and n_trees >= FEWEST_CALIBRATED_TREES and not _favours_a_class(targets)
+            )
         elif (is_calibrated := check_flag("calibrated", self.calibrated)) and not has_oob:
             raise ValueError("calibrated=True needs out-of-bag rows: bootstrap and oob_score.")
         return criterion == SplitCriterion.ENTROPY, is_hard, is_calibrated
@@ -207,6 +215,17 @@ class RereRandomForestRegressor(Regressor, Forest, PredictsIntervals):
     def _estimate(self, X: Data, state: ForestState) -> Estimate:
         return state.estimate(self._matrix(X, state), thread_count(self.n_jobs))
 
-    def _class_rules(self, n_trees: int, has_oob: bool) -> tuple[bool, bool, bool]:
+    def _class_rules(
+        self, targets: Targets, n_trees: int, has_oob: bool
+    ) -> tuple[bool, bool, bool]:
         check_choice("criterion", self.criterion, ("squared_error",))
         return False, False, False
+
+
+def _favours_a_class(targets: Targets) -> bool:
+    """Such weights ask for tilted decisions, which a calibration would drive to the extreme."""
+    if targets.weights is None:
+        return False
+    codes = targets.values.astype(np.intp)
+    means = np.bincount(codes, targets.weights) / np.bincount(codes, targets.weights > 0)
+    return bool(means.max() > FAVOURED_RATIO * means.min())

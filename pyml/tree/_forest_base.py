@@ -99,17 +99,18 @@ class Forest(TreeModel, ABC):
         """Check y and the weights."""
 
     @abstractmethod
-    def _class_rules(self, n_trees: int, has_oob: bool) -> tuple[bool, bool, bool]:
+    def _class_rules(
+        self, targets: Targets, n_trees: int, has_oob: bool
+    ) -> tuple[bool, bool, bool]:
         """Whether the impurity is entropy, votes are hard, and their shares are calibrated."""
 
     def _fit(self, source: Source, sample_size: int | None = None) -> None:
         source = source.tables()
         gathered, rng = source.gather(), check_random_state(self.random_state)
-        targets, weights, classes, class_weights = self._read_targets(
-            gathered.y, gathered.n_rows, gathered.weights
-        )
+        read = self._read_targets(gathered.y, gathered.n_rows, gathered.weights)
+        targets, weights, classes, class_weights = read
         columns = source.learn_columns(self.categorical_features)
-        settings = self._settings(columns, len(classes))
+        settings = self._settings(columns, read)
         bits = BOOTSTRAP_BITS if settings.bootstrap else EXACT_BITS
         train = RowSubset.of(targets, rounded_ratios(weights, bits))
         with self._computing(columns.names) as threads:
@@ -139,16 +140,16 @@ class Forest(TreeModel, ABC):
                 )
         self._state = state
 
-    def _settings(self, columns: Columns, n_classes: int) -> ForestSettings:
+    def _settings(self, columns: Columns, targets: Targets) -> ForestSettings:
         bootstrap = check_flag("bootstrap", self.bootstrap)
         has_oob = bootstrap if self.oob_score is None else check_flag("oob_score", self.oob_score)
         if has_oob and not bootstrap:
             raise ValueError("oob_score=True needs bootstrap=True, or no row is out of bag.")
         n_trees = check_integer("n_estimators", self.n_estimators, 1, MAX_TREES)
-        is_entropy, hard_votes, is_calibrated = self._class_rules(n_trees, has_oob)
+        is_entropy, hard_votes, is_calibrated = self._class_rules(targets, n_trees, has_oob)
         return ForestSettings(
             n_trees,
-            n_classes,
+            len(targets.classes),
             is_entropy,
             _features_to_try(self.max_features, columns.n_encoded),
             MAX_NODES if self.max_depth is None else check_integer("max_depth", self.max_depth),

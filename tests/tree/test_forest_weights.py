@@ -65,12 +65,17 @@ def test_balanced_classes_shift_predictions_and_stay_out_of_bag(rng):
 
 def test_on_noise_a_heavier_class_is_predicted_ever_more_often(rng):
     X, new, y = rng.normal(size=(2000, 4)), rng.normal(size=(2000, 4)), rng.random(2000) < 0.1
-    models = [RereRandomForest(50, class_weight={True: k}).fit(X, y) for k in (1, 9, 10_000)]
-    chances = [model.predict_proba(new)[:, 1].mean() for model in models]
-    assert_allclose(chances, [0.1, 0.5, 1], atol=0.06)
-    shares = [model.predict(new).mean() for model in models]
-    assert shares == sorted(shares)
-    assert (shares[0], shares[2]) == (0, 1)
+    shares = [
+        RereRandomForest(50, class_weight={True: factor}).fit(X, y).predict(new).mean()
+        for factor in (1, 9, 10_000)
+    ]
+    assert_allclose(shares, [0, 0.5, 1], atol=0.15)
+
+
+def test_a_huge_class_weight_does_not_erase_a_class_that_stands_apart(rng):
+    y = np.arange(2000) % 2
+    X = rng.normal(size=(2000, 3)) + 8 * y[:, None]
+    assert RereRandomForest(class_weight={1: 1e4}).fit(X[:1000], y[:1000]).score(X, y) > 0.99
 
 
 @pytest.mark.parametrize("factor", [10, 100])

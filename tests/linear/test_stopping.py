@@ -211,6 +211,13 @@ def test_a_penalty_of_the_user_on_nearly_equal_columns(rng):
     assert_allclose(model.coef_, RereLinearRegression(0, 1).fit(stamped, y).coef_, atol=1e-6)
 
 
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_a_wild_value_in_wide_data(kind, rng):
+    X, y = labelled(rng, 80, 3, 1500)
+    X[np.argmax(y == 1), 0] = 1e9
+    assert kind(lambda2=0.01, max_iter=300).fit(X, y).converged_
+
+
 def test_a_wide_lasso_finds_a_duration(rng):
     X = rng.normal(size=(150, 1200))
     model = RereLasso(0.1).fit(with_timestamps(X), 3 * X[:, 0])

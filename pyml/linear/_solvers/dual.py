@@ -28,6 +28,7 @@ MAX_ROWS_PER_COLUMN = 3  # at ten, L-BFGS is ten times as fast
 COUPLING = 0.05  # of the intercept, as a share of a typical row's squared length
 SUPPORT_SWEEPS = 3  # between those over all rows
 ROUNDS_PER_STEP = 16  # enough for well scaled columns, and for a step's own pass to cost little
+MOST_FLAT_STEPS = 40  # scale alone needs under 20; nearly equal columns need the primal's factor
 BALANCING_PASSES = 4  # the shares need only be right to a factor of two
 
 
@@ -84,7 +85,7 @@ class DualDescent(Method):
         return Lbfgs(self.objective, Preconditioner(self.objective, self.tol), MEMORY)
 
     def newton_cost(self, point: Point) -> float:
-        return math.inf  # the primal is for when this method is stuck
+        return MOST_FLAT_STEPS
 
 
 class _Output:

@@ -100,17 +100,19 @@ class _Lasso:
 
     def solve_roughly(self, tol: float) -> None:
         """Until the sweeps are short, which along nearly equal columns they are too soon."""
-        hessian = Hessian(self.hessian.matrix)
+        hessian, solved = Hessian(self.hessian.matrix), np.zeros(len(self.coef))
         for _ in range(MAX_ROUNDS):
             if self._sweep(tol, SWEEPS_PER_ROUND) <= tol or not self.coef.any():
+                return
+            if np.array_equal(np.sign(self.coef), solved):  # only the jitter is left to undo
                 return
             support, factor, slope = self._signed(hessian, JITTER * hessian.matrix.diagonal())
             coef = self.coef[support]
             move = _keep_signs(factor, coef, slope, all_at_once=True) - coef
-            curvature = np.sum((factor.upper @ (move[factor.order] * factor.scale)) ** 2)
-            if not slope @ move + curvature / 2 < 0:
+            if not _change(factor, slope, move) < 0:
                 move = _keep_signs(factor, coef, slope, all_at_once=False) - coef
             self._move(hessian, support, move)
+            solved = np.sign(self.coef)
 
     def solve_exactly(self, tol: float, objective_size: float) -> None:
         """An active-set method: walk to the optimum for these signs, or to the first zero."""
@@ -123,14 +125,9 @@ class _Lasso:
         for _ in range(MAX_ROUNDS):
             while self.coef.any():
                 support, factor, slope = self._signed(self.hessian, jitter)
-                coef, move = self.coef[support], -factor.solve(slope)
-                first = int(np.argmin(move / coef))
-                if not move[first] / coef[first] < -1:
-                    self._move(self.hessian, support, move)
+                self._move(self.hessian, support, _walk(factor, self.coef[support], slope))
+                if self.coef[support].all():
                     break
-                move *= -coef[first] / move[first]
-                move[first] = -coef[first]
-                self._move(self.hessian, support, move)
             if not np.any((self.penalty.pull(self.gradient) > self.lambda1) & (self.coef == 0)):
                 return
             self._sweep(0.0, 1)
@@ -158,6 +155,28 @@ class _Lasso:
         padded[support] = move
         self.coef += padded
         self.gradient += hessian.times(padded)
+
+
+def _change(factor: Cholesky, slope: Floats, move: Floats) -> float:
+    """slope'move + |R move|^2 / 2"""
+    return float(
+        slope @ move + np.sum((factor.upper @ (move[factor.order] * factor.scale)) ** 2) / 2
+    )
+
+
+def _walk(factor: Cholesky, coef: Floats, slope: Floats) -> Floats:
+    """Newton's move, up to the first zero; or, if that is lower, with all crossings pinned.
+
+    Only the first is sure to keep its digits where a flat direction makes the move vast.
+    """
+    move = -factor.solve(slope)
+    first = int(np.argmin(move / coef))
+    if not move[first] / coef[first] < -1:
+        return move
+    move *= -coef[first] / move[first]
+    move[first] = -coef[first]
+    pinned = _keep_signs(factor, coef, slope, all_at_once=True) - coef
+    return pinned if _change(factor, slope, pinned) < _change(factor, slope, move) else move
 
 
 def _keep_signs(factor: Cholesky, coef: Floats, slope: Floats, all_at_once: bool) -> Floats:

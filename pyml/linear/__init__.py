@@ -4,6 +4,7 @@ from pyml.linear._glm import GLMResult, RereGLM
 from pyml.linear._history import History
 from pyml.linear._inference.summary import Summary
 from pyml.linear._logistic import LogisticRegressionResult, RereLogisticRegression
+from pyml.linear._path import PenaltyPath
 from pyml.linear._protocols import Loss, Optimizer, Penalty
 from pyml.linear._regression import RegressionResult, RereLasso, RereLinearRegression, RereRidge
 from pyml.linear._settings import RegularizationType
@@ -16,6 +17,7 @@ __all__ = [
     "Loss",
     "Optimizer",
     "Penalty",
+    "PenaltyPath",
     "RegressionResult",
     "RegularizationType",
     "RereGLM",

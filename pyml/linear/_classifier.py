@@ -20,7 +20,7 @@ from pyml.linear._inference.summary import Refusal
 from pyml.linear._labels import encode_blocks
 from pyml.linear._model import USERS_CALL, CustomLossModel, objective_at
 from pyml.linear._online import Memory
-from pyml.linear._penalties.choice import Outcome, solve_with_penalty
+from pyml.linear._penalties.choice import Outcome, search_strengths, solve_with_penalty
 from pyml.linear._problem import RowProblem, Rows
 from pyml.linear._settings import Settings
 from pyml.linear._solvers import Start
@@ -55,6 +55,7 @@ class LinearClassifier(ClassifierParameters, Classifier, CustomLossModel):
         close to that.
         """
         settings, earlier = Settings.of(self), self._state if self.__sklearn_is_fitted__() else None
+        settings.require_fixed_strengths()
         if settings.custom_loss is not None or self.class_weight == "balanced":
             raise ValueError("partial_fit takes neither a custom loss nor class_weight='balanced'.")
         block, columns = self._check_rows(X, y, sample_weight, earlier)
@@ -71,10 +72,10 @@ class LinearClassifier(ClassifierParameters, Classifier, CustomLossModel):
             memory = memory.with_batch(self._labelled(block, known))
             rows, loss = memory.training_rows(), self._loss(len(known))
             problem = RowProblem.of_rows(rows, loss, settings.fit_intercept, threads)
+            settings = settings.for_columns(problem.spread)
             if earlier is None or memory.anchor is None:
                 solution, settings, is_separable = solve_with_penalty(problem, settings, Start())
             else:
-                settings = settings.for_columns(problem.spread)
                 if settings.standardizes and earlier.penalty_factors is not None:
                     settings = settings._replace(penalty_factors=earlier.penalty_factors)
                 settings, is_separable = self._carry_penalty(problem, settings, earlier, memory)
@@ -101,8 +102,15 @@ class LinearClassifier(ClassifierParameters, Classifier, CustomLossModel):
     @abstractmethod
     def _loss(self, n_classes: int) -> Loss: ...
 
-    def _fit(self, source: Source, coef_init: Data = None, intercept_init: Data = None) -> None:
-        settings, source = Settings.of(self), source.numeric()
+    def _fit(
+        self,
+        source: Source,
+        coef_init: Data = None,
+        intercept_init: Data = None,
+        groups: Data = None,
+    ) -> None:
+        settings = Settings.of(self).with_groups(source.in_row_order(groups, "groups"))
+        source = source.numeric()
         columns = Columns(source.n_columns, source.names)
         with self._computing(columns.names) as threads:
             classes, blocks = encode_blocks(source.blocks, self.class_weight)
@@ -110,6 +118,8 @@ class LinearClassifier(ClassifierParameters, Classifier, CustomLossModel):
             start = self._start(coef_init, intercept_init, shape)
             loss = settings.loss(self._loss(len(classes)))
             problem = RowProblem.of(blocks, loss, settings.fit_intercept, threads)
+            settings = settings.for_columns(problem.spread)
+            settings, start = search_strengths(blocks, loss, settings, start, threads)
             solution, settings, is_separable = outcome = solve_with_penalty(
                 problem, settings, start
             )

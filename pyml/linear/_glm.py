@@ -21,7 +21,7 @@ from pyml.linear._inference.glm import GlmInference
 from pyml.linear._inference.likelihood import SEPARATION, hessian_cost, is_cheap
 from pyml.linear._inference.summary import Refusal, Summary
 from pyml.linear._model import USERS_CALL, LinearModel, of_one_target
-from pyml.linear._penalties.choice import solve_with_penalty
+from pyml.linear._penalties.choice import search_strengths, solve_with_penalty
 from pyml.linear._settings import Settings
 from pyml.linear._state import GlmState
 from pyml.metrics import r2_score
@@ -57,10 +57,10 @@ class RereGLM(Regressor, LinearModel):
     overdispersion : float, optional
         For negative_binomial: the variance is ``mean + overdispersion * mean**2``. By default the
         most likely value.
-    lambda1, lambda2 : float, optional
+    lambda1, lambda2 : float or "auto", optional
         With no penalty given there is none, unless the weights have no finite optimum, as for a
         level that has no counts. The fit then takes a ridge. An explicit 0 stays 0.
-    penalty_factors, positive, regularization, fit_intercept, penalty
+    cv, one_standard_error, penalty_factors, positive, regularization, fit_intercept, penalty
         As in `RereLinearRegression`.
     solver, learning_rate, max_iter, tol, warm_start, n_jobs, verbose
         As in `RereLogisticRegression`.
@@ -73,7 +73,7 @@ class RereGLM(Regressor, LinearModel):
         Summed over the training rows, whose weights count with a mean of 1.
     link_ : str
     power_, overdispersion_ : float or None
-    separable_, penalty_factors_, lambda1_, lambda2_, loss_, n_iter_, converged_, history_
+    separable_, penalty_factors_, lambda1_, lambda2_, path_, loss_, n_iter_, converged_, history_
         As in `RereLogisticRegression`.
 
     Examples
@@ -88,8 +88,8 @@ class RereGLM(Regressor, LinearModel):
     link: str | None = None
     power: float | None = None
     overdispersion: float | None = None
-    lambda1: float | None = None
-    lambda2: float | None = None
+    lambda1: float | str | None = None
+    lambda2: float | str | None = None
     tol: float | None = 1e-6
 
     _state = Snapshot(GlmState)
@@ -126,12 +126,15 @@ class RereGLM(Regressor, LinearModel):
         offset : array of shape (n_rows,), optional
             Is added to the score.
         groups : array of shape (n_rows,), optional
-            Labels of rows that depend on each other. `summary()` then gives clustered errors.
+            Labels of rows that depend on each other. `summary()` then gives clustered errors, and a
+            `cv` such as `GroupKFold` keeps them together.
         coef_init, intercept_init : optional
             Where the solver starts.
         """
-        source = in_memory(X, y, sample_weight, self.n_jobs)
-        self._fit(source, coef_init, intercept_init, exposure, offset, groups)
+        X, y, sample_weight, *vectors = computed(
+            X, y=y, sample_weight=sample_weight, exposure=exposure, offset=offset, groups=groups
+        )
+        self._fit(in_memory(X, y, sample_weight, self.n_jobs), coef_init, intercept_init, *vectors)
         return self
 
     def predict(self, X: Data, *, exposure: Data = None, offset: Data = None) -> Floats:
@@ -174,7 +177,10 @@ class RereGLM(Regressor, LinearModel):
         weights: str = "relative",
         X: Data = None,
         y: Data = None,
-        **vectors: Data,
+        sample_weight: Data = None,
+        exposure: Data = None,
+        offset: Data = None,
+        groups: Data = None,
     ) -> Summary:
         """Standard errors, p values and intervals of an unpenalised fit; deviance and AIC.
 
@@ -193,11 +199,12 @@ class RereGLM(Regressor, LinearModel):
         if state.separable:
             raise SEPARATION.error(None)
         state.require_plain()
-        inference = state.inference
+        inference, vectors = state.inference, {"y": y, "sample_weight": sample_weight}
+        vectors |= {"exposure": exposure, "offset": offset, "groups": groups}
         if X is not None:
-            inference = self._infer_again(state, X, y, errors == "robust", **vectors)
-        elif y is not None or vectors:
-            raise ValueError(f"summary() takes {[*vectors, 'y'][0]} only together with X.")
+            inference = self._infer_again(state, errors == "robust", *computed(X, **vectors))
+        elif given := [name for name, vector in vectors.items() if vector is not None]:
+            raise ValueError(f"summary() takes {given[0]} only together with X.")
         if inference is None:
             raise ValueError("This fit kept no Hessian; pass its rows as summary(X=X, y=y).")
         if isinstance(inference, Refusal):
@@ -219,15 +226,17 @@ class RereGLM(Regressor, LinearModel):
     ) -> None:
         settings, source, family = Settings.of(self), source.numeric(), self._family()
         columns = Columns(source.n_columns, source.names)
-        if groups is not None and not settings.is_plain:
-            raise ValueError("groups are for the errors of summary(), which needs no penalty.")
         start = self._start(coef_init, intercept_init, (1, columns.n_features))
         is_chosen = isinstance(family, NegativeBinomial) and self.overdispersion is None
         vectors = {"exposure": exposure, "offset": offset, "groups": groups}
         vectors = {name: source.in_row_order(vector, name) for name, vector in vectors.items()}
+        if not settings.is_plain:  # and so has no summary
+            settings = settings.with_groups(vectors["groups"])
         with self._computing(columns.names) as threads:
             rows = GlmRows.of(source, family, **vectors)
             problem = rows.problem(family, settings.fit_intercept, threads)
+            settings = settings.for_columns(problem.spread)
+            settings, start = search_strengths(rows.blocks, problem.loss, settings, start, threads)
             if is_chosen:
                 family, problem, outcome = solve_with_overdispersion(rows, problem, settings, start)
             else:
@@ -268,23 +277,12 @@ class RereGLM(Regressor, LinearModel):
         return kind(link, parameter)
 
     def _infer_again(
-        self,
-        state: GlmState,
-        X: Data,
-        y: Data,
-        is_robust: bool,
-        sample_weight: Data = None,
-        exposure: Data = None,
-        offset: Data = None,
-        groups: Data = None,
+        self, state: GlmState, is_robust: bool, X: Data, y: Data, weights: Data, *vectors: Data
     ) -> GlmInference | Refusal:
-        X, y, sample_weight, exposure, offset, groups = computed(
-            X, y=y, sample_weight=sample_weight, exposure=exposure, offset=offset, groups=groups
-        )
         family = FAMILIES[state.family](state.link, state.parameter)
-        source = in_memory(self._encode(X, state), y, sample_weight, self.n_jobs)
+        source = in_memory(self._encode(X, state), y, weights, self.n_jobs)
         with self._computing(state.columns.names) as threads:
-            rows = GlmRows.of(source, family, exposure, offset, groups)
+            rows = GlmRows.of(source, family, *vectors)
             problem = rows.problem(family, state.has_intercept, threads)
             theta = problem.theta(state.coef_matrix, state.intercepts)
             return GlmInference.of(problem, theta, family, is_robust, rows.groups)

@@ -44,9 +44,7 @@ def _with_labels(block: Block) -> Block:
     return block._replace(y=encode_labels(block.y, block.X.shape[0]))
 
 
-def _with_codes(
-    block: Block, labels: NDArray[Any], codes: Codes, factors: Floats | None
-) -> Block | None:
+def _with_codes(block: Block, labels: NDArray[Any], codes: Codes, factors: Floats | None) -> Block:
     (own_labels, own_codes), weights = block.y, block.weights
     positions = Labels(own_labels, np.arange(len(own_labels), dtype=np.int32)).codes_among(
         labels, "y", "an earlier pass"
@@ -54,5 +52,4 @@ def _with_codes(
     if factors is not None:
         weights = factors[positions].take(own_codes) * (1 if weights is None else weights)
     y = codes[positions].take(own_codes)
-    block = block._replace(X=for_many_passes(block.X), y=y, weights=weights)
-    return block if block.has_weight else None
+    return block._replace(X=for_many_passes(block.X), y=y, weights=weights)

@@ -38,10 +38,10 @@ class RereLogisticRegression(LinearClassifier):
 
     Parameters
     ----------
-    lambda1, lambda2 : float, optional
+    lambda1, lambda2 : float or "auto", optional
         With no penalty given there is none, unless some class is separable. The weights would then
         grow without limit, so the fit takes a ridge. An explicit 0 stays 0.
-    penalty_factors, positive, regularization, fit_intercept, penalty
+    cv, one_standard_error, penalty_factors, positive, regularization, fit_intercept, penalty
         As in `RereLinearRegression`.
     learning_rate, max_iter, warm_start, n_jobs
         As in `RereLinearRegression`.
@@ -66,7 +66,7 @@ class RereLogisticRegression(LinearClassifier):
     penalty_factors_ : ndarray of shape (n_features,) or None
         Each column's factor on `lambda2_`. A ridge that the fit chose has them if the columns
         differ in size.
-    lambda1_, lambda2_, loss_, n_iter_, converged_, regularization_, history_
+    lambda1_, lambda2_, path_, loss_, n_iter_, converged_, regularization_, history_
         As in `RereLinearRegression`.
 
     Examples
@@ -78,8 +78,8 @@ class RereLogisticRegression(LinearClassifier):
     (True, 0.98)
     """
 
-    lambda1: float | None = None
-    lambda2: float | None = None
+    lambda1: float | str | None = None
+    lambda2: float | str | None = None
 
     separable_ = Fitted[bool]()
 

@@ -17,6 +17,7 @@ from pyml._linalg import RowStep, StoreScores, make_design
 from pyml._source import Block, Source, computed, in_memory
 from pyml._state import Fitted, Snapshot
 from pyml.linear._history import History
+from pyml.linear._path import PenaltyPath
 from pyml.linear._problem import RowProblem, evaluate_objective
 from pyml.linear._protocols import Loss
 from pyml.linear._settings import LinearParameters, RegularizationType, Settings
@@ -36,6 +37,7 @@ class LinearModel(LinearParameters, Estimator, ABC):
     lambda1_ = Fitted[float]()
     lambda2_ = Fitted[float]()
     penalty_factors_ = Fitted[Floats | None]()
+    path_ = Fitted[PenaltyPath | None]()
     regularization_ = Fitted[RegularizationType]()
     loss_ = Fitted[float]()
     n_iter_ = Fitted[int]()
@@ -64,8 +66,14 @@ class LinearModel(LinearParameters, Estimator, ABC):
     @property
     def regularization_description(self) -> str:
         """The penalty that the parameters ask for, or else the one that the fit took, in words."""
-        lambda1, lambda2, *_ = self._current_settings()
-        first, second = f"lambda1={lambda1:g}", f"lambda2={lambda2:g}"
+        settings = self._current_settings()
+        lambda1, lambda2, *_ = settings
+        first, second = (
+            f"{name}=auto" if strength is None else f"{name}={strength:g}"
+            for name, strength in zip(
+                ("lambda1", "lambda2"), settings.search or settings, strict=False
+            )
+        )
         return {
             RegularizationType.NONE: "no regularization",
             RegularizationType.L1: f"L1 (lasso), {first}",
@@ -81,6 +89,8 @@ class LinearModel(LinearParameters, Estimator, ABC):
         state = self._state
         if settings.standardizes or not settings.is_penalty_given:
             settings = settings._replace(penalty_factors=state.penalty_factors)
+        if settings.search is not None:
+            return settings._replace(lambda1=state.lambda1, lambda2=state.lambda2, search=None)
         return settings if settings.is_penalty_given else settings._replace(lambda2=state.lambda2)
 
     def _check_rows(
@@ -165,15 +175,17 @@ class CustomLossModel(LinearModel, ABC):
         y: Data,
         sample_weight: Data = None,
         *,
+        groups: Data = None,
         coef_init: Data = None,
         intercept_init: Data = None,
     ) -> Self:
         """Fit to X of shape (n_rows, n_features), and each row's label, target or targets.
 
         Only the ratios of the weights matter. An iterative solver starts from `coef_init` and
-        `intercept_init`, if they are given.
+        `intercept_init`, if they are given. `groups` are for a `cv` such as `GroupKFold`.
         """
-        self._fit(in_memory(X, y, sample_weight, self.n_jobs), coef_init, intercept_init)
+        X, y, sample_weight, groups = computed(X, y=y, sample_weight=sample_weight, groups=groups)
+        self._fit(in_memory(X, y, sample_weight, self.n_jobs), coef_init, intercept_init, groups)
         return self
 
     def objective(
@@ -202,7 +214,13 @@ class CustomLossModel(LinearModel, ABC):
         return gradient[..., :-1], gradient.T[-1]
 
     @abstractmethod
-    def _fit(self, source: Source, coef_init: Data = None, intercept_init: Data = None) -> None: ...
+    def _fit(
+        self,
+        source: Source,
+        coef_init: Data = None,
+        intercept_init: Data = None,
+        groups: Data = None,
+    ) -> None: ...
 
     @abstractmethod
     def _evaluate(
@@ -231,6 +249,8 @@ def of_one_target(solution: Solution) -> Solution:
 def objective_at(problem: RowProblem, settings: Settings, point: Start) -> tuple[float, Floats]:
     """The objective and its gradient, where an intercept that is not given is zero."""
     assert point.coef is not None
+    if settings.search is not None:
+        raise ValueError("A strength that is 'auto' has no value before fit.")
     intercept = np.zeros(len(point.coef)) if point.intercept is None else point.intercept
     if settings.penalty_factors is None or not settings.standardizes:
         settings = settings.for_columns(problem.spread)
@@ -240,6 +260,8 @@ def objective_at(problem: RowProblem, settings: Settings, point: Start) -> tuple
 def _advice(state: LinearState, options: SolverOptions) -> str:
     if not isinstance(options.solver, str):
         return "The given Optimizer stopped short of the minimum."
+    if state.n_iter < options.max_iter and state.has_bounded_scores:
+        return "At the optimum some mean may be at the edge of its range; try the default link."
     if state.n_iter < options.max_iter:
         return "No step lowers the objective further: raise tol, or check a custom gradient."
     if options.solver == "auto":

@@ -8,11 +8,13 @@ from sklearn.utils import Tags
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats
 from pyml._data import Columns, check_flag, check_integer
+from pyml._loss import SquaredError
 from pyml._source import Block, Source
 from pyml._state import Fitted, Snapshot
 from pyml._supervised import Regressor
 from pyml.linear._inference.summary import Refusal, Summary
 from pyml.linear._model import USERS_CALL, CustomLossModel, objective_at, of_one_target
+from pyml.linear._penalties.choice import search_strengths
 from pyml.linear._penalties.intercept import as_intercept, as_weight
 from pyml.linear._regression_rows import (
     SummarizedRows,
@@ -52,8 +54,13 @@ class RereLinearRegression(Regressor, CustomLossModel):
 
     Parameters
     ----------
-    lambda1, lambda2 : float, default 0
-        Strengths of the L1 and L2 penalties, in the units of the data as given.
+    lambda1, lambda2 : float or "auto", default 0
+        Strengths of the L1 and L2 penalties, in the units of the data as given. "auto" chooses one
+        by cross-validation.
+    cv : int or splitter, optional
+        The folds for "auto": five by default.
+    one_standard_error : bool, default False
+        Let "auto" take the strongest penalty whose loss is within one standard error of the best.
     penalty_factors : array of shape (n_features,) or "standardize", optional
         Multiplies both strengths, column by column; 0 leaves a column free. "standardize"
         penalises the weights as if each column had unit variance.
@@ -98,6 +105,8 @@ class RereLinearRegression(Regressor, CustomLossModel):
         The strengths of the fit.
     penalty_factors_ : ndarray of shape (n_features,) or None
         Each column's factor on `lambda2_`.
+    path_ : PenaltyPath or None
+        What "auto" tried: the strengths, their weights and their held-out losses.
     regularization_ : RegularizationType
     history_ : History or None
         The course of a gradient descent.
@@ -111,8 +120,8 @@ class RereLinearRegression(Regressor, CustomLossModel):
     array([20.])
     """
 
-    lambda1: float = 0.0
-    lambda2: float = 0.0
+    lambda1: float | str = 0.0
+    lambda2: float | str = 0.0
     _: KW_ONLY
     penalize_intercept: bool = False
     tol: float | None = 1e-8
@@ -135,6 +144,7 @@ class RereLinearRegression(Regressor, CustomLossModel):
             raise ValueError(f"partial_fit {NO_STATISTICS} Files need include_data=True for them.")
         settings = Settings.of(self)
         block, columns = self._check_rows(X, y, sample_weight, earlier)
+        settings.require_fixed_strengths()
         require_statistics("partial_fit", columns.n_features, settings)
         with self._computing(columns.names):
             rows = SummarizedRows.of_batch(block, earlier)
@@ -181,8 +191,15 @@ class RereLinearRegression(Regressor, CustomLossModel):
         names, terms = state.term_names(), state.terms()[target]
         return inference.summary(names, terms, state.has_intercept, target, confidence, weights)
 
-    def _fit(self, source: Source, coef_init: Data = None, intercept_init: Data = None) -> None:
-        settings, source = Settings.of(self), source.numeric()
+    def _fit(
+        self,
+        source: Source,
+        coef_init: Data = None,
+        intercept_init: Data = None,
+        groups: Data = None,
+    ) -> None:
+        settings = Settings.of(self).with_groups(source.in_row_order(groups, "groups"))
+        source = source.numeric()
         columns, whole = Columns(source.n_columns, source.names), source.whole
         if settings.has_closed_form and not (coef_init is None and intercept_init is None):
             raise ValueError(f"coef_init and intercept_init {NO_STEPS}")
@@ -212,7 +229,11 @@ class RereLinearRegression(Regressor, CustomLossModel):
             raise ValueError(f"tol=None {NO_STEPS}")
         if self.penalty_factors is not None:
             settings = settings.for_columns(rows.spread(settings.fit_intercept))
-        if self._penalizes_intercept(settings):
+        is_intercept_a_weight = self._penalizes_intercept(settings)
+        if settings.search is not None:
+            loss = settings.loss(SquaredError(rows.n_targets))
+            settings, start = search_strengths(rows.blocks, loss, settings, start, rows.threads)
+        if is_intercept_a_weight:
             no_intercept = settings._replace(fit_intercept=False)
             solution, scores = rows.with_ones().solve(no_intercept, as_weight(start))
             solution = as_intercept(solution)
@@ -247,8 +268,8 @@ class RereLinearRegression(Regressor, CustomLossModel):
         is_asked = check_flag("penalize_intercept", self.penalize_intercept)
         if is_asked and not settings.fit_intercept:
             raise ValueError("penalize_intercept is True, but fit_intercept is False.")
-        if is_asked and (settings.positive or self.penalty_factors is not None):
-            raise ValueError("penalize_intercept takes neither positive nor penalty_factors.")
+        if is_asked and (settings.positive or settings.search or self.penalty_factors is not None):
+            raise ValueError("penalize_intercept takes no 'auto', positive or penalty_factors.")
         return is_asked and settings.is_penalized
 
 
@@ -262,7 +283,7 @@ class RereLasso(RereLinearRegression):
     array([1.6, 0. ])
     """
 
-    lambda1: float = 0.01
+    lambda1: float | str = 0.01
 
 
 @with_parameters
@@ -275,5 +296,5 @@ class RereRidge(RereLinearRegression):
     array([1.])
     """
 
-    lambda1: float = field(default=0.0, kw_only=True)
-    lambda2: float = 0.01
+    lambda1: float | str = field(default=0.0, kw_only=True)
+    lambda2: float | str = 0.01

@@ -48,16 +48,24 @@ class WholeRows(NamedTuple):
     def n_targets(self) -> int:
         return len(self.block.y.T)
 
+    @property
+    def blocks(self) -> Blocks[Block]:
+        return OneBlock(self.block)
+
+    @property
+    def threads(self) -> int:
+        return self.block.threads
+
     def with_ones(self) -> Self:
         return self._replace(block=with_ones(self.block))
 
     def spread(self, centred: bool) -> Floats:
-        moments = column_moments(self.block.X, self.block.weights, self.block.threads)
+        moments = column_moments(self.block.X, self.block.weights, self.threads)
         return moments.variance if centred else moments.variance + moments.mean**2
 
     def problem(self, settings: Settings) -> RowProblem:
         loss = settings.loss(SquaredError(self.n_targets))
-        return RowProblem.of(OneBlock(self.block), loss, settings.fit_intercept, self.block.threads)
+        return RowProblem.of(self.blocks, loss, settings.fit_intercept, self.threads)
 
     def solve(self, settings: Settings, start: Start) -> tuple[Solution, list[float]]:
         """The solution, and R² for each target."""
@@ -83,9 +91,9 @@ class SummarizedRows(NamedTuple):
     @classmethod
     def of(cls, blocks: Blocks[Block], n_columns: int, threads: int) -> Self:
         """In one pass."""
-        blocks = blocks.map(_with_targets)
-        statistics, is_vector = blocks.map(_summarize).reduce_lists(_merge, n_columns**2)
-        return cls(blocks, statistics, is_vector, threads)
+        checked = blocks.map(WholeRows.of)
+        statistics, is_vector = checked.map(_summarize).reduce_lists(_merge, n_columns**2)
+        return cls(checked.map(_block_of), statistics, is_vector, threads)
 
     @classmethod
     def of_batch(cls, block: Block, state: RegressionState | None) -> Self:
@@ -128,14 +136,15 @@ class SummarizedRows(NamedTuple):
         return {"statistics": self.statistics, "error_moments": moments}
 
 
-def _with_targets(block: Block) -> Block | None:
-    block = block._replace(y=check_targets(block.y, block.X.shape[0]))
-    return block if block.has_weight else None
+def _block_of(rows: WholeRows) -> Block:
+    return rows.block
 
 
-def _summarize(block: Block) -> tuple[SufficientStatistics, bool]:
-    Y = block.y.reshape(len(block.y), -1)
-    return SufficientStatistics.of(block.X, Y, block.weights, block.threads), block.y.ndim == 1
+def _summarize(rows: WholeRows) -> tuple[SufficientStatistics, bool] | None:
+    block = rows.block
+    if not block.has_weight:
+        return None
+    return SufficientStatistics.of(block.X, block.y, block.weights, block.threads), rows.is_vector
 
 
 def _merge(parts: list[tuple[SufficientStatistics, bool]]) -> tuple[SufficientStatistics, bool]:

@@ -11,6 +11,7 @@ from pyml._data import check_choice, check_flag, check_integer, check_number, ch
 from pyml._loss import GradientAdapter
 from pyml._loss import Loss as BuiltInLoss
 from pyml._state import Choice
+from pyml.linear._path import PenaltyPath, Search
 from pyml.linear._problem import Regularizer
 from pyml.linear._protocols import Loss, Optimizer, Penalty
 from pyml.linear._solvers import SolverOptions
@@ -43,6 +44,8 @@ class LinearParameters:
     regularization: RegularizationType | str | None = None
     penalty_factors: Data = None
     positive: bool = False
+    cv: Any = None
+    one_standard_error: bool = False
     fit_intercept: bool = True
     solver: str | Optimizer = "auto"
     penalty: Penalty | None = None
@@ -57,7 +60,8 @@ class Settings(NamedTuple):
     """What to minimise, and how.
 
     Column j has the strengths times `penalty_factors[j]`. If it `standardizes`, that factor is the
-    column's variance, of which the L1 term takes the root.
+    column's variance, of which the L1 term takes the root. A strength that a `search` is to find
+    is 1 until there is a `path`.
     """
 
     lambda1: float
@@ -70,13 +74,15 @@ class Settings(NamedTuple):
     positive: bool
     standardizes: bool
     penalty_factors: Floats | None
+    search: Search | None
+    path: PenaltyPath | None = None
 
     @classmethod
     def of(cls, model: Any) -> Self:
         """Check and collect an estimator's parameters."""
         first, second, custom = model.lambda1, model.lambda2, vars(model)["penalty"]
-        lambda1 = 0.0 if first is None else check_number("lambda1", first)
-        lambda2 = 0.0 if second is None else check_number("lambda2", second)
+        lambda1 = _check_strength("lambda1", first)
+        lambda2 = _check_strength("lambda2", second)
         _check_regularization(model.regularization, lambda1, lambda2)
         standardizes, factors = _check_factors(model.penalty_factors, lambda1 or lambda2)
         is_open = first is None and second is None and custom is None
@@ -91,7 +97,24 @@ class Settings(NamedTuple):
             check_flag("positive", model.positive),
             standardizes,
             factors,
+            _check_search(model, lambda1, lambda2),
         )
+
+    def with_groups(self, groups: Data) -> Self:
+        """With the groups that the search's splitter is to keep together."""
+        if groups is None:
+            return self
+        if self.search is None:
+            raise ValueError(
+                "groups needs lambda1='auto' or lambda2='auto', and a cv that uses it."
+            )
+        return self._replace(search=self.search._replace(groups=groups))
+
+    def require_fixed_strengths(self) -> None:
+        if self.search is not None:
+            raise ValueError(
+                "partial_fit cannot cross-validate; give lambda1 and lambda2 as numbers."
+            )
 
     def for_columns(self, spread: Floats) -> Self:
         """With the factors for columns of this mean square, less what an intercept explains."""
@@ -156,6 +179,24 @@ def _solver_options(model: Any) -> SolverOptions:
         max_iter = DEFAULT_DESCENT_STEPS if rate else DEFAULT_MAX_ITER
     tol = -1.0 if model.tol is None else check_number("tol", model.tol)
     return SolverOptions(solver, rate, max_iter, tol, model.verbose)
+
+
+def _check_strength(name: str, given: Any) -> float:
+    if isinstance(given, str):
+        check_choice(f"{name} (unless a number)", given, ("auto",))
+        return 1.0
+    return 0.0 if given is None else check_number(name, given)
+
+
+def _check_search(model: Any, lambda1: float, lambda2: float) -> Search | None:
+    first = None if isinstance(model.lambda1, str) else lambda1
+    second = None if isinstance(model.lambda2, str) else lambda2
+    is_cautious = check_flag("one_standard_error", model.one_standard_error)
+    if first is None or second is None:
+        return Search(first, second, model.cv, None, is_cautious)
+    if model.cv is not None or is_cautious:
+        raise ValueError("cv and one_standard_error need lambda1='auto' or lambda2='auto'.")
+    return None
 
 
 def _check_factors(given: Data, strength: float) -> tuple[bool, Floats | None]:

@@ -18,6 +18,7 @@ from pyml.linear._inference.least_squares import ErrorMoments, LeastSquaresInfer
 from pyml.linear._inference.likelihood import SEPARATION, LogisticInference
 from pyml.linear._inference.summary import Refusal
 from pyml.linear._online import Memory
+from pyml.linear._path import PenaltyPath
 from pyml.linear._settings import RegularizationType, Settings
 from pyml.linear._solvers import Solution
 
@@ -39,6 +40,7 @@ class LinearState(State):
     n_iter: int
     converged: bool
     history: History | None
+    path: PenaltyPath | None = None
 
     @classmethod
     def of(cls, columns: Columns, solution: Solution, settings: Settings, **own: Any) -> Self:
@@ -55,6 +57,7 @@ class LinearState(State):
             n_iter=solution.n_iter,
             converged=bool(solution.converged),
             history=solution.history,
+            path=settings.path,
             **own,
         )
 
@@ -80,6 +83,11 @@ class LinearState(State):
     @property
     def regularization(self) -> RegularizationType:
         return RegularizationType.infer(self.lambda1, self.lambda2)
+
+    @property
+    def has_bounded_scores(self) -> bool:
+        """Whether the loss is defined for only some scores."""
+        return False
 
     @property
     def coef_matrix(self) -> Floats:
@@ -187,6 +195,10 @@ class GlmState(LinearState):
     is_parameter_chosen: bool
     deviance: float
     inference: GlmInference | Refusal | None
+
+    @property
+    def has_bounded_scores(self) -> bool:
+        return self.link != FAMILIES[self.family].links[0]
 
     @property
     def power(self) -> float | None:

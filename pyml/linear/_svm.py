@@ -22,9 +22,9 @@ class RereLinearSVM(LinearClassifier):
     array([0, 1])
     """
 
-    lambda2: float = 1e-4
+    lambda2: float | str = 1e-4
     _: KW_ONLY
-    lambda1: float = 0.0
+    lambda1: float | str = 0.0
 
     def _loss(self, n_classes: int) -> Loss:
         return SquaredHinge(n_classes)

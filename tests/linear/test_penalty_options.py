@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, sparse
 from sklearn.base import clone
+from sklearn.model_selection import GroupKFold
 
 from pyml import RereGLM, RereLinearRegression, RereLinearSVM, RereLogisticRegression, RereRidge
 
@@ -98,9 +99,36 @@ def test_warm_start(model, rng):
         {"positive": True, "penalize_intercept": True},
         {"positive": "yes"},
         {"warm_start": 1},
+        {"lambda1": "best"},
+        {"cv": 3},
+        {"one_standard_error": True},
     ],
     ids=str,
 )
 def test_bad_values_are_named(parameters, rng):
     with pytest.raises(ValueError, match=next(iter(parameters))):
         RereRidge(**parameters).fit(*data(rng))
+
+
+@pytest.mark.parametrize("model", MODELS, ids=str)
+@pytest.mark.parametrize("name", ["lambda1", "lambda2"])
+def test_auto_ends_at_the_fit_for_the_strength_that_it_reports(model, name, rng):
+    X, y = data(rng, 100, 20)
+    X, groups = X * np.logspace(-2, 2, 20), np.arange(100) % 7
+    fixed = new(model, penalty_factors="standardize")
+    auto = clone(fixed).set_params(cv=GroupKFold(3), **{name: "auto"})
+    assert f"{name}=auto" in auto.regularization_description
+    auto.fit(X, y, groups=groups)
+    fixed.set_params(lambda1=auto.lambda1_, lambda2=auto.lambda2_).fit(X, y)
+    assert auto.path_.strengths == (auto.lambda1_, auto.lambda2_)
+    assert auto.regularization_description == fixed.regularization_description
+    assert_allclose(auto.coef_, fixed.coef_, atol=1e-6)
+    assert fixed.path_ is None
+    with pytest.raises(ValueError, match="groups needs"):
+        fixed.fit(X, y, groups=groups)
+
+
+@pytest.mark.parametrize("model", MODELS[:2], ids=str)
+def test_batches_cannot_be_cross_validated(model, rng):
+    with pytest.raises(ValueError, match="partial_fit cannot cross-validate"):
+        new(model, lambda2="auto").partial_fit(*data(rng))

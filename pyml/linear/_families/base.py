@@ -1,6 +1,6 @@
 """A distribution of the target and a link, as the loss of a linear model."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,8 @@ class Family(Loss):
     the deviance is not finite, and so a solver turns back.
     """
 
-    links: ClassVar[tuple[str, ...]]  # the first is the default
-    has_dispersion: ClassVar[bool] = False  # else the variance is `variance(mean)` exactly
+    links: tuple[str, ...]  # the first is the default
+    has_dispersion = False  # else the variance is `variance(mean)` exactly
     is_compiled = False
 
     def __init__(self, link: str, parameter: float | None = None, /) -> None:

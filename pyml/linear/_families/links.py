@@ -18,7 +18,7 @@ def _gumbel_distribution(scores: Floats) -> Floats:
 
 
 def _square_of_positive(scores: Floats) -> Floats:
-    return np.where(scores >= 0, scores**2, np.nan)
+    return np.maximum(scores, 0) ** 2
 
 
 LINKS = {

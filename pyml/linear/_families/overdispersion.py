@@ -34,7 +34,8 @@ def solve_with_overdispersion(
         family = NegativeBinomial(family.link.name, best)
         problem = rows.problem(family, problem.fit_intercept, problem.threads)
         start = Start(solution.coef, solution.intercept)
-        solution = solve(problem, settings.regularizer, start, settings.options)
+        found = solve(problem, settings.regularizer, start, settings.options)
+        solution = found._replace(n_iter=solution.n_iter + found.n_iter)
     return family, problem, outcome._replace(solution=solution._replace(converged=False))
 
 

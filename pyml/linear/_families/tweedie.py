@@ -1,5 +1,7 @@
 """Counts and amounts, whose variance is a power of their mean: 1 for Poisson, 2 for gamma."""
 
+from typing import cast
+
 import numpy as np
 from scipy.special import gammaln, xlogy
 
@@ -30,7 +32,7 @@ class Tweedie(Family):
     def half_deviance(self, y: Floats, mean: Floats) -> Floats:
         p, mean = self.power, np.where(mean >= 0, mean, np.nan)
         if p == 1:
-            return xlogy(y, y) - xlogy(y, mean) - y + mean
+            return cast(Floats, xlogy(y, y) - xlogy(y, mean) - y + mean)
         if p == 2:
             return np.log(mean / y) + y / mean - 1
         observed = np.where(y > 0, y * mean ** (1 - p), 0)
@@ -39,10 +41,10 @@ class Tweedie(Family):
     def saturated_log_density(self, y: Floats, dispersion: float) -> Floats:
         if self.power == 1:
             counts = y / dispersion
-            return xlogy(counts, counts) - counts - gammaln(counts + 1)
+            return cast(Floats, xlogy(counts, counts) - counts - gammaln(counts + 1))
         if self.power == 2:
             shape = 1 / dispersion
-            return shape * np.log(shape) - shape - gammaln(shape) - np.log(y)
+            return float(shape * np.log(shape) - shape - gammaln(shape)) - np.log(y)
         densities = np.full(y.shape, 0 if self.power < 2 else np.nan, np.float64)
         if self.power < 2:
             densities[y > 0] = _compound_log_density(y[y > 0], self.power, dispersion)
@@ -79,4 +81,4 @@ def _compound_log_density(y: Floats, power: float, dispersion: float) -> Floats:
         j = first + step * stride
         log_term = j * (np.log(rate) + shape * np.log(rate * shape))
         log_total = np.logaddexp(log_total, log_term - gammaln(j + 1) - gammaln(j * shape))
-    return log_total + np.log(stride / y) - rate * (1 + shape)
+    return cast(Floats, log_total + np.log(stride / y) - rate * (1 + shape))

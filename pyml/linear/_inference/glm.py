@@ -52,6 +52,8 @@ class GlmInference(Record):
             return chosen
         rows = problem.blocks.map(_FittedRows.of, theta, family)
         hessian, gradient, deviance, pearson, *counts = rows.map(_sums, chosen).reduce(add)
+        if not np.isfinite(hessian).all():  # some mean is at the edge of its range
+            return NOT_OPTIMAL
         measured = Hessian(hessian, lambda V: rows.map(_products, chosen, V).reduce(add))
         root = inverse_root(measured, chosen, problem.centre, problem.noise, problem.threads)
         if isinstance(root, Refusal):

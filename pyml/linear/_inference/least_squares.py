@@ -139,8 +139,10 @@ class _Fit(NamedTuple):
     spare_rows: int
 
 
-def _error_moments(block: Block, fit: _Fit) -> ErrorMoments:
-    design, Y = make_design(block.X, block.threads), block.y.reshape(len(block.y), -1)
+def _error_moments(block: Block, fit: _Fit) -> ErrorMoments | None:
+    if not block.has_weight:
+        return None
+    design, Y = make_design(block.X, block.threads), block.y
     shares = (np.ones(len(Y)) if block.weights is None else block.weights) / fit.total_weight
     with np.errstate(all="ignore"):  # in rows of weight 0, which may hold anything
         errors = design.product(fit.coef, fit.target_centre - fit.coef @ fit.root.centre) - Y

@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+from pyml._loss import Loss
+from pyml._source import Block, Blocks
+from pyml.linear._path import choose_strengths
 from pyml.linear._penalties.default_ridge import choose_ridge
 from pyml.linear._problem import Regularizer, RowProblem, has_runaway_column
 from pyml.linear._settings import Settings
@@ -18,9 +21,21 @@ class Outcome(NamedTuple):
     is_separable: bool
 
 
+def search_strengths(
+    blocks: Blocks[Block], loss: Loss, settings: Settings, start: Start, threads: int
+) -> tuple[Settings, Start]:
+    """Cross-validate the strengths that are "auto". The settings have their factors already."""
+    if settings.search is None:
+        return settings, start
+    unit = settings._replace(lambda1=1.0, lambda2=1.0).regularizer
+    path = choose_strengths(blocks, loss, settings.fit_intercept, threads, unit, settings.search)
+    lambda1, lambda2 = path.strengths
+    settings = settings._replace(lambda1=lambda1, lambda2=lambda2, search=None, path=path)
+    return settings, path.start if start.coef is None else start
+
+
 def solve_with_penalty(problem: RowProblem, settings: Settings, start: Start) -> Outcome:
     """With no penalty given, a problem that has no finite optimum takes a ridge."""
-    settings = settings.for_columns(problem.spread)
     may_choose = not settings.is_penalty_given and settings.custom_loss is None
     # The fit itself shows separation, but not under a constraint or with a slow solver.
     is_auto = settings.options.solver == "auto" and settings.options.tol >= 0

@@ -120,7 +120,8 @@ class Intervals(Record):
             for j in (_candidates(columns, importances) if len(rows) >= ROWS_PER_KNOT else [])
         ]
         own_signals = [PREDICTION] if estimate.spreads is None else [PREDICTION, SPREAD]
-        lower, upper = [], []
+        lower: list[End] = []
+        upper: list[End] = []
         for k, target in enumerate(targets.T):
             predictions = estimate.predictions[rows, k]
             own = [Basis.of(j, estimate.signal(j, k)[rows], False) for j in own_signals]
@@ -147,7 +148,7 @@ class Intervals(Record):
         """Which levels of a category give another width than a gap does."""
         codes, curves = np.arange(float(n_levels)), self._curves()
         differ = [curve(codes) != curve.values[-1] for curve in curves if curve.signal == column]
-        return np.any([np.zeros(len(codes), bool), *differ], axis=0)
+        return np.asarray(np.any([np.zeros(n_levels, bool), *differ], axis=0))
 
     def agrees_with(self, columns: Columns) -> bool:
         signals = [curve.signal for curve in self._curves()]

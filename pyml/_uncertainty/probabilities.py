@@ -1,6 +1,6 @@
 """Turns the shares of a vote into probabilities that hold on new rows."""
 
-from typing import Annotated, Self
+from typing import Annotated
 
 import numpy as np
 from scipy.optimize import minimize
@@ -26,8 +26,8 @@ class ShareCalibration(Record):
     floor: float
     biases: Annotated[Floats, "finite[k]"]
 
-    @classmethod
-    def fit(cls, shares: Floats, codes: Indices, weights: Floats) -> tuple[Self, float]:
+    @staticmethod
+    def fit(shares: Floats, codes: Indices, weights: Floats) -> tuple["ShareCalibration", float]:
         """The likeliest calibration for held-out rows, and its loss, which includes the priors."""
         weights = weights * (effective_rows(weights) / weights.sum())
         by_class, own = np.ascontiguousarray(shares.T), (codes, np.arange(len(codes)))
@@ -39,10 +39,10 @@ class ShareCalibration(Record):
             precisions + np.append([0.3, 0.01] * totals.sum(keepdims=True), totals / 8)
         ) ** -0.5
 
-        def unpack(steps: Floats) -> Self:
+        def unpack(steps: Floats) -> ShareCalibration:
             point = centres + units * steps
             power, floor = np.exp(point[:2].clip(-MAX_LOG, MAX_LOG)).tolist()
-            return cls(power, floor, point[2:])
+            return ShareCalibration(power, floor, point[2:])
 
         def loss_and_gradient(steps: Floats) -> tuple[float, Floats]:
             model, offsets = unpack(steps), units * steps

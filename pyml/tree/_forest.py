@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.utils import Tags
 
 from pyml._base import with_parameters
-from pyml._core.arrays import Data, Floats
+from pyml._core.arrays import Data, Floats, Indices
 from pyml._core.threads import thread_count
 from pyml._data import check_choice, check_flag, check_labels, check_targets, check_weights
 from pyml._errors import OUT_OF_RANGE
@@ -122,7 +122,8 @@ class RereRandomForest(TreeClassifier, Forest, PredictsSets):
         state = self._state
         if state.calibration is None:
             return self._best_labels(X, state)
-        return state.classes.take(self._probabilities(X, state).argmax(axis=1))
+        best: Indices = self._probabilities(X, state).argmax(axis=1)
+        return state.classes.take(best)
 
     def predict_proba(self, X: Data) -> Floats:
         """The probability of each class, in the order of `classes_`.

@@ -41,7 +41,7 @@ class OutOfBagSample(NamedTuple):
             is_usable &= np.isin(rows, data.sampled_rows)
         if not is_usable.any():
             return None
-        weights = is_usable * (1.0 if train.weights is None else train.weights)
+        weights = np.where(is_usable, 1.0 if train.weights is None else train.weights, 0)
         codes = train.targets.astype(np.intp) if has_classes else None
         drawn, weights = calibration_sample(len(rows), weights, codes)
         rows = rows[drawn]

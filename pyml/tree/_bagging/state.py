@@ -29,9 +29,9 @@ class ForestState(TreeEnsemble):
     class_weights: dict[Any, float]
     oob_score: float | None = None
     calibration: ShareCalibration | None = None
-    oob_outputs: Annotated[Floats, "float[n, k]"] | None = row_data()
-    in_bag: Annotated[NDArray[np.uint8], "byte[m, *]"] | None = row_data()
-    target_checksum: int | None = row_data()
+    oob_outputs: Annotated[Floats, "float[n, k]"] | None = row_data(default=None)
+    in_bag: Annotated[NDArray[np.uint8], "byte[m, *]"] | None = row_data(default=None)
+    target_checksum: int | None = row_data(default=None)
 
     def with_calibration(self, held: OutOfBagSample, calibrates_votes: bool, threads: int) -> Self:
         """Learn intervals or sets of labels, and on request probabilities, from held-out rows."""

@@ -4,8 +4,6 @@ from pyml._core.arrays import Floats
 from pyml._data import Columns
 from pyml.tree._features import DerivedFeatures
 
-Derived = DerivedFeatures  # OLD
-
 
 def feature_sources(columns: Columns, derived: DerivedFeatures | None) -> list[tuple[int, ...]]:
     """The user's columns that each feature comes from."""

@@ -56,9 +56,8 @@ class ShareCalibration(Record):
             # d loss / d score = weight * (probability - [it is the row's class])
             slopes *= weights / sums
             slopes[own] -= weights
-            by_logs = model.power * np.array(
-                [np.vdot(slopes, logs), model.floor * np.sum(slopes / floored)]
-            )
+            by_power, by_floor = np.vdot(slopes, logs), model.floor * np.sum(slopes / floored)
+            by_logs = np.multiply(model.power, [by_power, by_floor])
             return loss, units * (np.append(by_logs, slopes.sum(axis=1)) + precisions * offsets)
 
         start, options = np.zeros(len(units)), {"ftol": TOLERANCE}

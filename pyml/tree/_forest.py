@@ -153,13 +153,12 @@ class RereRandomForest(TreeClassifier, Forest, PredictsSets):
 
     def _class_rules(
         self, targets: Targets, n_trees: int, has_oob: bool
-    ) -> tuple[bool, bool, bool]:
+    ) -> tuple[bool, bool, bool | None]:
         criterion = check_choice("criterion", self.criterion, list(SplitCriterion))
         is_hard = check_choice("voting", self.voting, ("soft", "hard")) == "hard"
         if self.calibrated is None:
-            is_calibrated = (
-                not is_hard and n_trees >= FEWEST_CALIBRATED_TREES and not _favours_a_class(targets)
-            )
+            is_suited = not is_hard and n_trees >= FEWEST_CALIBRATED_TREES
+            is_calibrated = None if is_suited and not _favours_a_class(targets) else False
         elif (is_calibrated := check_flag("calibrated", self.calibrated)) and not has_oob:
             raise ValueError("calibrated=True needs out-of-bag rows: bootstrap and oob_score.")
         return criterion == SplitCriterion.ENTROPY, is_hard, is_calibrated
@@ -218,7 +217,7 @@ class RereRandomForestRegressor(Regressor, Forest, PredictsIntervals):
 
     def _class_rules(
         self, targets: Targets, n_trees: int, has_oob: bool
-    ) -> tuple[bool, bool, bool]:
+    ) -> tuple[bool, bool, bool | None]:
         check_choice("criterion", self.criterion, ("squared_error",))
         return False, False, False
 

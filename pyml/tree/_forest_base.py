@@ -1,7 +1,6 @@
 """What the forest classifier and regressor share: parameters, the fit, out-of-bag figures."""
 
 import math
-import zlib
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, replace
 from typing import Any, NamedTuple
@@ -18,7 +17,7 @@ from pyml._state import Fitted, Snapshot
 from pyml.tree._bagging.bagging import ForestSettings, grow_forest, out_of_bag_outputs
 from pyml.tree._bagging.bootstrap import BOOTSTRAP_BITS, EXACT_BITS
 from pyml.tree._bagging.calibration import OutOfBagSample
-from pyml.tree._bagging.out_of_bag import OutOfBag, oob_score
+from pyml.tree._bagging.out_of_bag import OutOfBag
 from pyml.tree._bagging.state import ForestState
 from pyml.tree._estimator import TreeModel
 from pyml.tree._model.derived import importances, sum_by_column
@@ -76,8 +75,7 @@ class Forest(TreeModel, ABC):
         if in_bag is None:
             raise ValueError(f"This forest has no out-of-bag importances: {NO_ROW_DATA}.")
         targets, weights, *_ = self._read_targets(y, matrix.n_rows, sample_weight)
-        has_all_rows = in_bag.shape[1] == (len(targets) + 7) // 8
-        if not has_all_rows or zlib.crc32(targets.tobytes()) != state.target_checksum:
+        if not state.was_fitted_to(targets):
             raise ValueError(
                 "Out-of-bag importances need the rows that fit was given, in their order."
             )
@@ -101,7 +99,7 @@ class Forest(TreeModel, ABC):
     @abstractmethod
     def _class_rules(
         self, targets: Targets, n_trees: int, has_oob: bool
-    ) -> tuple[bool, bool, bool]:
+    ) -> tuple[bool, bool, bool | None]:
         """Whether the impurity is entropy, votes are hard, and their shares are calibrated."""
 
     def _fit(self, source: Source, sample_size: int | None = None) -> None:
@@ -130,14 +128,7 @@ class Forest(TreeModel, ABC):
                 if held := OutOfBagSample.of(data, train, forest.in_bag, len(classes) > 0):
                     state = state.with_calibration(held, settings.is_calibrated, threads)
                 means = out_of_bag_outputs(data, forest._replace(trees=state.trees), threads)
-                outputs = state.calibrated(means)
-                state = replace(
-                    state,
-                    oob_score=oob_score(state.trees, outputs, targets, weights),
-                    oob_outputs=outputs,
-                    in_bag=forest.in_bag,
-                    target_checksum=zlib.crc32(targets.tobytes()),
-                )
+                state = state.with_out_of_bag(means, forest.in_bag, targets, weights)
         self._state = state
 
     def _settings(self, columns: Columns, targets: Targets) -> ForestSettings:

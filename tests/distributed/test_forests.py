@@ -25,7 +25,7 @@ def two_targets():
 @pytest.mark.parametrize(
     ("model", "data", "weights", "outputs"),
     [
-        (pyml.RereRandomForest(9), classification(), awkward_weights(), "oob_decision_function_"),
+        (pyml.RereRandomForest(20), classification(), awkward_weights(), "oob_decision_function_"),
         (pyml.RereRandomForestRegressor(9), regression(), None, "oob_prediction_"),
         (pyml.RereRandomForestRegressor(9), two_targets(), awkward_weights(), "oob_prediction_"),
     ],
@@ -36,6 +36,8 @@ def test_the_same_forest(scheduler, model, data, weights, outputs):
     X[::7, 0] = X[-1, 1] = np.nan
     fits = both_fits(model, X, y, weights)
     assert_array_equal(*(fit.predict(X) for fit in fits))
+    doubts = "predict_set" if hasattr(model, "predict_set") else "predict_interval"
+    assert_array_equal(*(getattr(fit, doubts)(X) for fit in fits))
     assert_close(*fits, f"oob_score_ impurity_decrease_ {outputs}", 0)
     assert_array_equal(*(fit.oob_permutation_importances(X, y, weights) for fit in fits))
 
@@ -48,3 +50,4 @@ def test_flags_that_dask_turns_into_text_and_dates(sample_size):
     model = pyml.RereRandomForestRegressor(5)
     pyml.distributed.fit(model, dd.from_pandas(X, 3), y, sample_size=sample_size)
     assert model.score(X, y) > 0.999
+    assert np.ptp(model.predict_interval(X, 0.5), axis=1).max() < 0.1

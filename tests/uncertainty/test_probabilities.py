@@ -68,6 +68,8 @@ def test_classes_of_one_row_are_still_told_apart():
 def test_calibration_needs_out_of_bag_rows(noisy):
     with pytest.raises(ValueError, match="calibrated=True needs out-of-bag rows"):
         pyml.RereRandomForest(calibrated=True, oob_score=False).fit(*noisy[:2])
+    with pytest.raises(ValueError, match="calibrated=True needs 50 out-of-bag rows"):
+        pyml.RereRandomForest(calibrated=True).fit(noisy[0][:30], noisy[1][:30])
 
 
 @pytest.mark.parametrize("bootstrap", [True, False])

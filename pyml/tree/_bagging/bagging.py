@@ -46,7 +46,7 @@ class ForestSettings:
     bootstrap: bool
     has_oob: bool
     hard_votes: bool
-    is_calibrated: bool
+    is_calibrated: bool | None  # None: if there are enough out-of-bag rows
 
 
 class Bagged(NamedTuple):

@@ -53,13 +53,15 @@ class OutOfBagSample(NamedTuple):
 
 
 def calibrate_votes(
-    trees: Trees, held: OutOfBagSample, is_wanted: bool, threads: int
+    trees: Trees, held: OutOfBagSample, is_wanted: bool | None, threads: int
 ) -> tuple[Trees, ShareCalibration | None, Floats]:
     """The trees with their best way of voting, its calibration, and the held-out probabilities."""
     codes = held.targets.astype(np.intp)
     # A tree that lacks a class's only row cannot know the class, as the forest does.
     rows = np.flatnonzero(np.bincount(codes)[codes] > 1)
-    if not is_wanted or len(rows) < FEWEST_ROWS:
+    if is_wanted and len(rows) < FEWEST_ROWS:
+        raise ValueError(f"calibrated=True needs {FEWEST_ROWS} out-of-bag rows, not {len(rows)}.")
+    if is_wanted is False or len(rows) < FEWEST_ROWS:
         return trees, None, held.outputs(trees, threads)
     options = [replace(trees, half_vote_weight=weight) for weight in HALF_VOTE_WEIGHTS]
     shares = [held.outputs(option, threads) for option in options]

@@ -1,5 +1,6 @@
 """A fitted forest."""
 
+import zlib
 from dataclasses import KW_ONLY, replace
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -12,6 +13,7 @@ from pyml._data import Columns
 from pyml._state import Sizes, record, row_data
 from pyml._uncertainty import Estimate, HeldOut, Intervals, LabelSets, ShareCalibration
 from pyml.tree._bagging.calibration import OutOfBagSample, SquaredLeaves, calibrate_votes
+from pyml.tree._bagging.out_of_bag import oob_score
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._model.ensemble import TreeEnsemble
 from pyml.tree._model.format_1 import ensemble_fields
@@ -20,8 +22,10 @@ from pyml.tree._model.trees import CLASS_LEAVES, VECTOR_LEAVES
 
 @record("trees.forest")
 class ForestState(TreeEnsemble):
-    """`in_bag` has for each tree a bit for each row that it drew, of the rows whose targets have
-    the CRC `target_checksum`.
+    """The trees, and what their out-of-bag rows have shown.
+
+    `in_bag` has for each tree a bit for each row that it drew, and `target_checksum` is the CRC of
+    those rows' targets.
     """
 
     _: KW_ONLY
@@ -33,7 +37,9 @@ class ForestState(TreeEnsemble):
     in_bag: Annotated[NDArray[np.uint8], "byte[m, *]"] | None = row_data(default=None)
     target_checksum: int | None = row_data(default=None)
 
-    def with_calibration(self, held: OutOfBagSample, calibrates_votes: bool, threads: int) -> Self:
+    def with_calibration(
+        self, held: OutOfBagSample, calibrates_votes: bool | None, threads: int
+    ) -> Self:
         """Learn intervals or sets of labels, and on request probabilities, from held-out rows."""
         if not len(self.classes):
             means, squares = held.outputs(self.trees, threads), SquaredLeaves.of(self.trees)
@@ -48,6 +54,24 @@ class ForestState(TreeEnsemble):
         )
         label_sets = LabelSets.fit(probabilities, held.targets.astype(np.intp), held.weights)
         return replace(self, trees=trees, calibration=calibration, label_sets=label_sets)
+
+    def with_out_of_bag(
+        self, means: Floats, in_bag: NDArray[np.uint8], targets: Floats, weights: Floats | None
+    ) -> Self:
+        """`means` are every training row's, over the trees that did not draw it."""
+        outputs = self.calibrated(means)
+        return replace(
+            self,
+            oob_score=oob_score(self.trees, outputs, targets, weights),
+            oob_outputs=outputs,
+            in_bag=in_bag,
+            target_checksum=zlib.crc32(targets.tobytes()),
+        )
+
+    def was_fitted_to(self, targets: Floats) -> bool:
+        """Whether `in_bag` is about rows with these targets, in this order."""
+        has_all_rows = self.in_bag is not None and self.in_bag.shape[1] == (len(targets) + 7) // 8
+        return has_all_rows and zlib.crc32(targets.tobytes()) == self.target_checksum
 
     def outputs(self, matrix: FeatureMatrix, threads: int) -> Floats:
         """Predictions or probabilities, of shape (n_rows, n_outputs)."""

@@ -75,7 +75,7 @@ cdef extern from "table.h":
         void cumulate_cells(int64_t*, Py_ssize_t, Py_ssize_t, Py_ssize_t, int64_t*) noexcept nogil
         void add_cells(const int64_t*, int, Py_ssize_t, int64_t*) noexcept nogil
         Py_ssize_t best_cut(const int64_t**, const int64_t*, Py_ssize_t, const Cuts*, Py_ssize_t,
-                            double, double, float*) noexcept nogil
+                            double, double, double, float*) noexcept nogil
         void sort_distinct(const uint32_t*, Py_ssize_t, uint32_t*) noexcept nogil
         Py_ssize_t divide_rows(const int32_t*, Py_ssize_t, const uint8_t*, const uint8_t*,
                                const uint8_t*, int32_t*) noexcept nogil

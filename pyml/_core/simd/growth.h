@@ -91,16 +91,24 @@ static void add_cells(const int64_t *cells, int sign, ptrdiff_t n_cells, int64_t
 /* What the gains of a node's cuts share. */
 typedef struct {
     int32_t gradient, hessian;
-    float unit, ridge, loss;
+    float unit, ridge, loss, lasso, clipped;
 } Whole;
+
+INLINE f32v clip(f32v value, float limit) {
+    return f32_min(f32_max(value, f32_splat(-limit)), f32_splat(limit));
+}
 
 /* With a = left H + ridge and b = right H + ridge, a cut gains
  *
  *     (left G * b - right G * a)^2 / (a b (a + b))  -  G^2 ridge / ((H + ridge) (a + b)).
  *
  * That form has no cancellation to fear in float32, and with a + b scaled to 1 no overflow. Two
- * vectors of sums are dealt into the even and the odd lanes. A cut that is too light gains 0. */
-INLINE f32v cut_gains(const int64_t *sums, int64_t skipped, Whole whole, int32_t least) {
+ * vectors of sums are dealt into the even and the odd lanes. A cut that is too light gains 0.
+ *
+ * A lasso takes its clipped value off each G. If the sides then add up to d more than the node's T,
+ * the cut gains d (2 T + d) / (a + b) as well. */
+INLINE f32v cut_gains(const int64_t *sums, int64_t skipped, Whole whole, int32_t least,
+                      int has_lasso) {
     const u64v even = (u64v)(i64_load(sums) - skipped);
     const u64v odd = (u64v)(i64_load(sums + F64_LANES) - skipped);
     const i32v gradient = (i32v)(even >> 32 | (odd & 0xffffffff00000000));
@@ -108,14 +116,22 @@ INLINE f32v cut_gains(const int64_t *sums, int64_t skipped, Whole whole, int32_t
     const f32v unit = f32_splat(whole.unit), ridge = f32_splat(whole.ridge);
     const f32v a = f32_multiply_add(f32_of(hessian), unit, ridge);
     const f32v b = f32_multiply_add(f32_of(right), unit, ridge);
-    const f32v contrast =
-        f32_multiply_add(f32_of(gradient), b, f32_of(gradient - whole.gradient) * a);
-    const f32v gain = f32_multiply_add(contrast * contrast / (a * b), unit, f32_splat(-whole.loss));
+    f32v left_pull = f32_of(gradient), right_pull = f32_of(whole.gradient - gradient);
+    f32v extra = f32_splat(-whole.loss);
+    if (has_lasso) {
+        const f32v left_cut = clip(left_pull, whole.lasso), right_cut = clip(right_pull, whole.lasso);
+        const f32v d = whole.clipped - left_cut - right_cut;
+        left_pull -= left_cut, right_pull -= right_cut;
+        extra += d * (2 * (whole.gradient - whole.clipped) + d) * unit;
+    }
+    const f32v contrast = f32_multiply_add(left_pull, b, -(right_pull * a));
+    const f32v gain = f32_multiply_add(contrast * contrast / (a * b), unit, extra);
     return (f32v)((i32v)gain & (i32_min(hessian, right) >= least));
 }
 
 INLINE ptrdiff_t scan_cuts(const int64_t *const *sums, const Whole *wholes, ptrdiff_t n_nodes,
-                           const Cuts *cuts, ptrdiff_t n_cuts, int32_t least, float *top_gain) {
+                           const Cuts *cuts, ptrdiff_t n_cuts, int32_t least, int has_lasso,
+                           float *top_gain) {
     const i32v lanes = i32_lane_numbers(), dealt = (lanes >> 1) + (lanes & 1) * F64_LANES;
     f32v best = {0};
     i32v best_place = {0};
@@ -126,7 +142,8 @@ INLINE ptrdiff_t scan_cuts(const int64_t *const *sums, const Whole *wholes, ptrd
             f32v gain = -(f32v){0};
             for (ptrdiff_t node = 0; node < n_nodes; node++) {
                 const int64_t *feature = sums[node] + own.offset;
-                gain += cut_gains(feature + i, feature[0] & -own.missing_right, wholes[node], least);
+                const int64_t skipped = feature[0] & -own.missing_right;
+                gain += cut_gains(feature + i, skipped, wholes[node], least, has_lasso);
             }
             gain = (f32v)((i32v)gain & (place < 256 * run + own.stop));
             best_place = (i32v)f32_select(gain > best, (f32v)place, (f32v)best_place);
@@ -141,18 +158,19 @@ INLINE ptrdiff_t scan_cuts(const int64_t *const *sums, const Whole *wholes, ptrd
 }
 
 static ptrdiff_t best_cut(const int64_t *const *sums, const int64_t *totals, ptrdiff_t n_nodes,
-                          const Cuts *cuts, ptrdiff_t n_cuts, double ridge, double least_hessian,
-                          float *top_gain) {
+                          const Cuts *cuts, ptrdiff_t n_cuts, double ridge, double lasso,
+                          double least_hessian, float *top_gain) {
     Whole wholes[MAX_CUT_NODES];
     for (ptrdiff_t node = 0; node < n_nodes; node++) {
         const int32_t gradient = (int32_t)(totals[node] >> 32), hessian = (int32_t)totals[node];
-        const double unit = 1 / (hessian + 2 * ridge);
-        const double loss = ridge * unit * gradient * gradient / (hessian + ridge);
-        wholes[node] = (Whole){gradient, hessian, (float)unit, (float)(ridge * unit), (float)loss};
+        const double clipped = gradient > lasso ? lasso : gradient < -lasso ? -lasso : gradient;
+        const double unit = 1 / (hessian + 2 * ridge), pull = gradient - clipped;
+        const double loss = ridge * unit * pull * pull / (hessian + ridge);
+        wholes[node] = (Whole){gradient, hessian, unit, ridge * unit, loss, lasso, clipped};
     }
     const int32_t least = (int32_t)__builtin_ceil(least_hessian);
-    return n_nodes == 1 ? scan_cuts(sums, wholes, 1, cuts, n_cuts, least, top_gain)
-                        : scan_cuts(sums, wholes, n_nodes, cuts, n_cuts, least, top_gain);
+    return n_nodes == 1 && !lasso ? scan_cuts(sums, wholes, 1, cuts, n_cuts, least, 0, top_gain)
+           : scan_cuts(sums, wholes, n_nodes, cuts, n_cuts, least, lasso > 0, top_gain);
 }
 
 /* Each value's place is the number of those below it. */

@@ -146,12 +146,12 @@ typedef struct {
     /* out += sign * cells, for a multiple of eight. */
     void (*add_cells)(const int64_t *cells, int sign, ptrdiff_t n_cells, int64_t *out);
 
-    /* 256 * run + entry for the first cut with the top gain in G^2 / (H + ridge), to float32
-     * precision, or -1 if none gains. The gain is summed over up to MAX_CUT_NODES nodes, in those
-     * where the cut leaves least_hessian on each side. */
+    /* 256 * run + entry for the first cut with the top gain in (|G| - lasso)^2 / (H + ridge), to
+     * float32 precision, or -1 if none gains. The gain is summed over up to MAX_CUT_NODES nodes, in
+     * those where the cut leaves least_hessian on each side. */
     ptrdiff_t (*best_cut)(const int64_t *const *sums, const int64_t *totals, ptrdiff_t n_nodes,
-                          const Cuts *cuts, ptrdiff_t n_cuts, double ridge, double least_hessian,
-                          float *top_gain);
+                          const Cuts *cuts, ptrdiff_t n_cuts, double ridge, double lasso,
+                          double least_hessian, float *top_gain);
 
     /* For a few values, since it compares all pairs. */
     void (*sort_distinct)(const uint32_t *values, ptrdiff_t count, uint32_t *sorted);

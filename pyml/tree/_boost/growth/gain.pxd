@@ -66,11 +66,18 @@ cdef inline double excess_of(Sum rows, double mean, const Rules* rules) noexcept
     return gradient_of(rows, rules) - mean * hessian_of(rows, rules)
 
 
-cdef inline double leaf_value(Sum rows, const Node* bounds, const Rules* rules) noexcept nogil:
+cdef inline double pull_of(Sum rows, const Rules* rules) noexcept nogil:
     cdef double gradient = gradient_of(rows, rules)
-    cdef double pull = copysign(max(fabs(gradient) - rules.lasso, 0), gradient)
+    return copysign(max(fabs(gradient) - rules.lasso, 0), gradient)
+
+
+cdef inline bint is_bounded(const Node* node) noexcept nogil:
+    return node.lower > -INFINITY or node.upper < INFINITY
+
+
+cdef inline double leaf_value(Sum rows, const Node* bounds, const Rules* rules) noexcept nogil:
     cdef double curvature = max(hessian_of(rows, rules) + rules.ridge, rules.fine_unit)
-    return min(max(-pull / curvature, bounds.lower), bounds.upper)
+    return min(max(-pull_of(rows, rules) / curvature, bounds.lower), bounds.upper)
 
 
 cdef inline double score(Sum rows, double value, const Rules* rules) noexcept nogil:
@@ -93,7 +100,12 @@ cdef inline double children_score(Sum left, int direction, const Node* node,
     cdef Sum right = minus(node.total, left)
     if not (can_be_leaf(left, rules) and can_be_leaf(right, rules)):
         return -INFINITY
-    cdef double low = leaf_value(left, node, rules), high = leaf_value(right, node, rules)
+    cdef double low, high
+    if not (direction or is_bounded(node)):  # each score is then pull^2 / (H + ridge)
+        low, high = pull_of(left, rules), pull_of(right, rules)
+        return (low * low / (hessian_of(left, rules) + rules.ridge)
+                + high * high / (hessian_of(right, rules) + rules.ridge))
+    low, high = leaf_value(left, node, rules), leaf_value(right, node, rules)
     if direction * (high - low) < 0:
         return -INFINITY
     return score(left, low, rules) + score(right, high, rules)

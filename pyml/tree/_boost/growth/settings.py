@@ -56,7 +56,6 @@ class TreeSettings:
         return self.max_depth <= MAX_SYMMETRIC_DEPTH and not (
             self.max_leaves
             or self.min_samples_leaf > 1
-            or self.reg_alpha
             or self.gamma
             or (self.directions is not None and self.directions.any())
             or self.interactions is not None

@@ -50,29 +50,8 @@ cdef inline void move_out(FeatureSampler features, Py_ssize_t feature, int64_t* 
 
 cdef void add_dense(const Columns* columns, RowList own, const int64_t* cells,
                     int64_t* scratch) noexcept nogil:
-    """Each remainder gets its own unrolled loop."""
-    cdef Py_ssize_t remainder = columns.count % 8
-    if remainder == 0:
-        add_unrolled(0, columns, own, cells, scratch)
-    elif remainder == 1:
-        add_unrolled(1, columns, own, cells, scratch)
-    elif remainder == 2:
-        add_unrolled(2, columns, own, cells, scratch)
-    elif remainder == 3:
-        add_unrolled(3, columns, own, cells, scratch)
-    elif remainder == 4:
-        add_unrolled(4, columns, own, cells, scratch)
-    elif remainder == 5:
-        add_unrolled(5, columns, own, cells, scratch)
-    elif remainder == 6:
-        add_unrolled(6, columns, own, cells, scratch)
-    else:
-        add_unrolled(7, columns, own, cells, scratch)
-
-
-cdef inline void add_unrolled(Py_ssize_t remainder, const Columns* columns, RowList own,
-                              const int64_t* cells, int64_t* scratch) noexcept nogil:
-    cdef Py_ssize_t i, row, ahead, width = columns.width, n_eights = columns.count // 8
+    cdef Py_ssize_t i, row, ahead, width = columns.width
+    cdef Py_ssize_t n_eights = columns.count // 8, remainder = columns.count % 8
     cdef const uint8_t* tile = columns.bins
     cdef const int32_t* places = &columns.places[0]
     for i in range(own.size):
@@ -89,6 +68,7 @@ cdef inline void add_unrolled(Py_ssize_t remainder, const Columns* columns, RowL
 
 cdef inline void add_row(Py_ssize_t n_eights, Py_ssize_t remainder, const uint8_t* bins,
                          const int32_t* places, int64_t cell, int64_t* out) noexcept nogil:
+    """Eight at a time, so that the compiler unrolls the loops with constant offsets."""
     cdef Py_ssize_t j, first = 0
     for _ in range(n_eights):
         for j in range(8):

@@ -1,16 +1,22 @@
 from libc.stdint cimport uint8_t, uint32_t
 
+from pyml.tree._boost.growth.features cimport Entries
 from pyml.tree._boost.growth.gain cimport Histogram, Node, Rules, Split
 from pyml.tree._boost.growth.splits.noise cimport Noise
 
 
-# One categorical feature of a node. `ranks` has room for twice its bins.
-cdef struct Levels:
+# What all categories of a node share. `ranks` has room for twice the bins of any.
+cdef struct Search:
     Histogram histogram
-    int feature, offset, n_bins
+    const Node* node
+    const Rules* rules
+    double mean, score
+    Noise noise
+    bint may_be_tentative
     uint32_t* ranks
 
 
-cdef void search_levels(Levels levels, const Node* node, Noise noise, bint may_be_tentative,
-                        const Rules* rules, Split* best) noexcept nogil
-cdef void list_sides(Levels levels, Node* node, const Rules* rules, uint8_t* sides) noexcept nogil
+cdef void search_levels(const Search* search, int feature, const Entries* entries,
+                        Split* best) noexcept nogil
+cdef void list_sides(const Search* search, const Entries* entries, Split* split,
+                     uint8_t* sides) noexcept nogil

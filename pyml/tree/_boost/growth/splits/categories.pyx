@@ -24,8 +24,6 @@ from pyml.tree._boost.growth.gain cimport (
     excess_of,
     hessian_of,
     is_worthwhile,
-    mean_of,
-    own_score,
     sum_up_to,
 )
 
@@ -53,52 +51,63 @@ cdef struct Subset:
     uint32_t first_rank, last_rank
 
 
-cdef void search_levels(Levels levels, const Node* node, Noise noise, bint may_be_tentative,
-                        const Rules* rules, Split* best) noexcept nogil:
+# An analysis of variance. With excess = G - mean * H for each level, `between` sums excess^2 / H,
+# which no split's gain exceeds. `explained` takes no H as less than a typical row's.
+cdef struct Analysis:
+    double between, explained
+    int oddest  # the place of the level with the greatest term
+
+
+cdef void search_levels(const Search* search, int feature, const Entries* entries,
+                        Split* best) noexcept nogil:
     """Where no subset pays its penalty, the one with the greatest gain is a last resort.
 
     It competes with a "gain" of -penalty / gain. Even if that gain is no more than chance, it may
     part a wild row from the rest, or reveal an interaction.
     """
-    cdef int i, count = rank_levels(levels, node, rules)
-    if count < 2:
+    cdef int i, count = list_levels(search, entries)
+    cdef Analysis analysis = analyse(search, entries, count)
+    if count < 2 or analysis.between <= best.gain:
         return
-    sort_ranks(levels.ranks, count, levels.ranks + levels.n_bins)
-    cdef double own = own_score(node, rules)
-    cdef uint32_t oddest = 0
-    noise.variance = variance_within(levels, count, node, noise, rules, &oddest)
-    cdef Subset subset, net, gross
-    # Small levels can crowd the end of the order, so the level that stands out most is tried alone.
-    subset.left, subset.first_rank, subset.last_rank = level_sum(levels, oddest), oddest, oddest
-    appraise(&subset, bits_to_name(1, count), node, own, &noise, rules)
-    net = gross = subset
-    subset.left, subset.first_rank = Sum(0, 0, 0), 0
-    for i in range(count - 1):
-        subset.left = plus(subset.left, level_sum(levels, levels.ranks[i]))
-        subset.last_rank = levels.ranks[i]
-        appraise(&subset, bits_to_name(i + 1, count), node, own, &noise, rules)
+    cdef double variance = variance_within(&search.noise, count, analysis.explained)
+    if best.gain > 0 and analysis.between - variance * bits_to_name(1, count) <= best.gain:
+        return
+    rank_levels(search, entries, count)
+    cdef uint32_t oddest = search.ranks[analysis.oddest]
+    sort_ranks(search.ranks, count, search.ranks + entries.count)
+
+    cdef Subset subset = Subset(-INFINITY, 0, Sum(0, 0, 0), 0, 0), net = subset, gross = subset
+    for i in range(count):
+        if i + 1 < count:
+            subset.last_rank = search.ranks[i]
+            subset.left = plus(subset.left, level_sum(search, entries, subset.last_rank))
+        else:  # small levels can crowd the ends of the order, so the oddest is also tried alone
+            subset.first_rank = subset.last_rank = oddest
+            subset.left = level_sum(search, entries, oddest)
+        appraise(search, variance, bits_to_name(min(i + 1, count - 1), count), &subset)
         if subset.gain - subset.penalty > net.gain - net.penalty:
             net = subset
         if subset.gain > gross.gain:
             gross = subset
-    cdef double by_chance = 0 if may_be_tentative else CHANCE * gross.penalty
-    if is_worthwhile(net.gain - net.penalty, own, rules):
-        offer(&net, net.gain - net.penalty, levels.feature, best)
-    elif is_worthwhile(gross.gain - by_chance, own, rules):
-        offer(&gross, -gross.penalty / gross.gain, levels.feature, best)
+
+    cdef double by_chance = 0 if search.may_be_tentative else CHANCE * gross.penalty
+    if is_worthwhile(net.gain - net.penalty, search.score, search.rules):
+        offer(&net, net.gain - net.penalty, feature, best)
+    elif is_worthwhile(gross.gain - by_chance, search.score, search.rules):
+        offer(&gross, -gross.penalty / gross.gain, feature, best)
 
 
-cdef inline void appraise(Subset* subset, double bits, const Node* node, double parent,
-                          const Noise* noise, const Rules* rules) noexcept nogil:
+cdef inline void appraise(const Search* search, double variance, double bits,
+                          Subset* subset) noexcept nogil:
     cdef double lighter
-    subset.gain = children_score(subset.left, 0, node, rules) - parent
-    subset.penalty = noise.variance * bits
-    if noise.skewness and subset.gain > 0:
+    subset.gain = children_score(subset.left, 0, search.node, search.rules) - search.score
+    subset.penalty = variance * bits
+    if search.noise.skewness and bits and subset.gain > 0:
         # shift^2 = gain / (variance * the rows on the lighter side)
-        lighter = min(hessian_of(subset.left, rules),
-                      hessian_of(minus(node.total, subset.left), rules))
-        subset.penalty += bits * noise.skewness * sqrt(
-            subset.gain * noise.variance * noise.row_hessian / lighter)
+        lighter = min(hessian_of(subset.left, search.rules),
+                      hessian_of(minus(search.node.total, subset.left), search.rules))
+        subset.penalty += bits * search.noise.skewness * sqrt(
+            subset.gain * variance * search.noise.row_hessian / lighter)
 
 
 cdef inline void offer(const Subset* subset, double gain, int feature, Split* best) noexcept nogil:
@@ -108,14 +117,16 @@ cdef inline void offer(const Subset* subset, double gain, int feature, Split* be
         best.evidence = subset.gain - CHANCE * subset.penalty
 
 
-cdef void list_sides(Levels levels, Node* node, const Rules* rules, uint8_t* sides) noexcept nogil:
+cdef void list_sides(const Search* search, const Entries* entries, Split* split,
+                     uint8_t* sides) noexcept nogil:
     """The side of each bin under the node's split, which may name a single `bin` to go left."""
-    cdef Split* split = &node.split
+    cdef int count = list_levels(search, entries)
     cdef uint32_t rank
     cdef bint is_left
-    memset(sides, UNSEEN, levels.n_bins)
-    for rank in levels.ranks[:rank_levels(levels, node, rules)]:
-        is_left = (split.first_rank <= rank <= split.last_rank if split.bin < 0
+    rank_levels(search, entries, count)
+    memset(sides, UNSEEN, entries.count)
+    for rank in search.ranks[:count]:
+        is_left = ((split.first_rank <= rank) & (rank <= split.last_rank) if split.bin < 0
                    else <int>(rank & LEVEL_MASK) == split.bin)
         sides[rank & LEVEL_MASK] = LEFT if is_left else RIGHT
     split.saw_missing, split.missing_right = sides[0] != UNSEEN, sides[0] == RIGHT
@@ -126,62 +137,73 @@ cdef inline double bits_to_name(int n_chosen, int n_levels) noexcept nogil:
                - LOG2_FACTORIALS[n_levels - n_chosen] - FREE_BITS, 0)
 
 
-cdef inline Sum level_sum(Levels levels, uint32_t rank) noexcept nogil:
-    cdef int entry = levels.offset + (rank & LEVEL_MASK)
-    cdef Sum up_to = sum_up_to(levels.histogram, entry)
-    return minus(up_to, sum_up_to(levels.histogram, entry - 1)) if rank & LEVEL_MASK else up_to
+cdef inline Sum level_sum(const Search* search, const Entries* entries,
+                          uint32_t rank) noexcept nogil:
+    cdef int entry = entries.offset + (rank & LEVEL_MASK)
+    cdef Sum up_to = sum_up_to(search.histogram, entry)
+    return minus(up_to, sum_up_to(search.histogram, entry - 1)) if rank & LEVEL_MASK else up_to
 
 
-cdef int rank_levels(Levels levels, const Node* node, const Rules* rules) noexcept nogil:
-    """List the ranks of the levels that the node has, and count them.
-
-    A level's leaf value, less the node's, is -(G - mean * H) / (H + ridge).
-    """
-    cdef double mean = mean_of(node.total, rules)
-    cdef const int64_t* cells = levels.histogram.cells + levels.offset
+cdef inline int list_levels(const Search* search, const Entries* entries) noexcept nogil:
+    """Put the bins that the node has in `ranks`, and count them."""
+    cdef const int64_t* cells = search.histogram.cells + entries.offset
+    cdef uint32_t* ranks = search.ranks
     cdef int64_t before = 0
     cdef int i, count = 0
-    cdef uint32_t bits
-    cdef float value
-    cdef Sum level
-    for i in range(levels.n_bins):
-        levels.ranks[count] = i
+    for i in range(entries.count):
+        ranks[count] = i
         count += cells[i] != before
         before = cells[i]
-    for i in range(count):
-        level = level_sum(levels, levels.ranks[i])
-        value = <float>(excess_of(level, mean, rules) / (hessian_of(level, rules) + rules.ridge))
-        memcpy(&bits, &value, sizeof(float))
-        bits ^= <uint32_t>(<int32_t>bits >> 31) | 0x80000000U  # now in the order of the floats
-        levels.ranks[i] |= bits >> LEVEL_BITS << LEVEL_BITS
     return count
 
 
-cdef double variance_within(Levels levels, int count, const Node* node, Noise noise,
-                            const Rules* rules, uint32_t* oddest) noexcept nogil:
-    """The noise that the levels do not explain, by analysis of variance, and the oddest level.
+cdef void rank_levels(const Search* search, const Entries* entries, int count) noexcept nogil:
+    """A level's leaf value, less the node's, is -excess / (H + ridge)."""
+    cdef uint32_t bits
+    cdef float value
+    cdef Sum level
+    cdef int i
+    for i in range(count):
+        level = level_sum(search, entries, search.ranks[i])
+        value = <float>(excess_of(level, search.mean, search.rules)
+                        / (hessian_of(level, search.rules) + search.rules.ridge))
+        memcpy(&bits, &value, sizeof(float))
+        bits ^= <uint32_t>(<int32_t>bits >> 31) | 0x80000000U  # now in the order of the floats
+        search.ranks[i] |= bits >> LEVEL_BITS << LEVEL_BITS
 
-        between = the sum over levels of (G - mean * H)^2 / H
-        within  = ((n - 1) * variance - between) / (n - levels)
+
+cdef inline Analysis analyse(const Search* search, const Entries* entries,
+                             int count) noexcept nogil:
+    cdef Analysis analysis = Analysis(0, 0, 0)
+    cdef double excess, hessian, term, top = 0, per_row = 1 / search.noise.row_hessian
+    cdef Sum level
+    cdef int i
+    for i in range(count):
+        level = level_sum(search, entries, search.ranks[i])
+        excess = excess_of(level, search.mean, search.rules)
+        hessian = max(hessian_of(level, search.rules), search.rules.fine_unit)
+        term = excess * excess / hessian
+        analysis.between += term
+        term *= min(hessian * per_row, 1)
+        analysis.explained += term
+        analysis.oddest += (i - analysis.oddest) * (term > top)
+        top = max(top, term)
+    return analysis
+
+
+cdef inline double variance_within(const Noise* noise, int n_levels,
+                                   double explained) noexcept nogil:
+    """The noise that the levels leave: ((n - 1) * variance - explained) / (n - levels).
 
     With fewer repeats than levels, as in a column of identifiers, little vouches for any level's
     effect, and the result is raised by that ratio.
     """
-    cdef double mean = mean_of(node.total, rules)
-    cdef double excess, square, top = -INFINITY, between = 0
-    cdef uint32_t rank
-    cdef Sum level
-    for rank in levels.ranks[:count]:
-        level = level_sum(levels, rank)
-        excess = excess_of(level, mean, rules)
-        square = excess * excess / max(hessian_of(level, rules), noise.row_hessian)
-        between += square
-        if square > top:
-            top, oddest[0] = square, rank
-    cdef double n_repeats = max(noise.n_rows - count, 0)
-    cdef double within = max((noise.n_rows - 1) * noise.variance - between, 0)
+    cdef double n_repeats = max(noise.n_rows - n_levels, 0)
+    cdef double within = max((noise.n_rows - 1) * noise.variance - explained, 0)
     within = (within + PRIOR_ROWS * noise.variance) / (n_repeats + PRIOR_ROWS)
-    return within if n_repeats >= count else max(within, noise.variance) * count / (n_repeats + 1)
+    if n_repeats >= n_levels:
+        return within
+    return max(within, noise.variance) * n_levels / (n_repeats + 1)
 
 
 cdef void sort_ranks(uint32_t* ranks, int count, uint32_t* spare) noexcept nogil:

@@ -7,7 +7,7 @@ from pyml.tree._boost.growth.features cimport FeatureSampler
 from pyml.tree._boost.growth.frontier cimport Frontier
 from pyml.tree._boost.growth.gain cimport Rules, Split
 from pyml.tree._boost.growth.histograms cimport Histograms
-from pyml.tree._boost.growth.splits.categories cimport Levels
+from pyml.tree._boost.growth.splits.categories cimport Search
 from pyml.tree._boost.growth.splits.noise cimport Noise
 
 cdef enum:
@@ -40,4 +40,4 @@ cdef class Splitter:
     cdef int choose(self, int place) except -1 nogil
     cdef void split_balanced(self, int place) noexcept nogil
     cdef Noise noise_of(self, int node) noexcept nogil
-    cdef Levels levels_of(self, int node, int feature, int thread) noexcept nogil
+    cdef Search search_of(self, int number, int thread) noexcept nogil

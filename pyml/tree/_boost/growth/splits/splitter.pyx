@@ -14,6 +14,7 @@ from pyml.tree._boost.growth.gain cimport (
     excess_of,
     hessian_of,
     mean_of,
+    own_score,
     sum_up_to,
 )
 from pyml.tree._boost.growth.splits.categories cimport list_sides, search_levels
@@ -21,8 +22,8 @@ from pyml.tree._boost.growth.splits.noise cimport noise_from
 from pyml.tree._boost.growth.splits.thresholds cimport (
     list_cuts,
     place_threshold,
-    search_constrained,
-    search_plain,
+    search_free,
+    search_run,
 )
 from pyml.tree._boost.growth.workspace cimport run_tasks
 
@@ -123,31 +124,36 @@ cdef class Splitter:
                 self.search_group(place, group, thread)
 
     cdef void search_group(self, int place, int group, int thread) noexcept nogil:
+        """Numbers go first, since their gain lets most categories be dismissed unsorted."""
         cdef int feature, i, n_new, n_cuts = 0, number = self.searched[place]
+        cdef int first = self.group_starts[group], stop = self.group_starts[group + 1]
         cdef const Node* node = &self.frontier.nodes[number]
         cdef Histogram histogram = self.histograms.of(number)
         cdef Cuts* cuts = self.cuts + thread * MAX_CUTS
         cdef Split* best = &self.candidates[place * self.n_groups + group]
-        cdef bint is_plain = not (self.rules.lasso or histogram.remainders
-                                  or node.lower > -INFINITY or node.upper < INFINITY)
+        cdef bint has_categories = False
         best.gain = -INFINITY
-        for feature in self.features.chosen[self.group_starts[group]:self.group_starts[group + 1]]:
-            if not self.allowed[place, feature]:
-                continue
-            if self.table.is_categorical[feature]:
-                search_levels(self.levels_of(number, feature, thread), node, self.noise_of(number),
-                              self.frontier.has_room_below(number, 2), &self.rules, best)
+        for feature in self.features.chosen[first:stop]:
+            has_categories |= self.table.is_categorical[feature]
+            if self.table.is_categorical[feature] or not self.allowed[place, feature]:
                 continue
             n_new = list_cuts(histogram, feature, &self.features.entries[feature], node,
                               &self.rules, cuts + n_cuts)
-            if is_plain and not self.frontier.directions[feature]:
+            if self.frontier.directions[feature]:
+                for i in range(n_cuts, n_cuts + n_new):
+                    search_run(histogram, &cuts[i], self.frontier.directions[feature], node,
+                               &self.rules, best)
+            else:
                 n_cuts += n_new
-                continue
-            for i in range(n_cuts, n_cuts + n_new):
-                search_constrained(histogram, &cuts[i], self.frontier.directions[feature], node,
-                                   &self.rules, best)
         if n_cuts:
-            search_plain(histogram, cuts, n_cuts, node, &self.rules, best)
+            search_free(histogram, cuts, n_cuts, node, &self.rules, best)
+        if not has_categories:
+            return
+        cdef Search search = self.search_of(number, thread)
+        search.noise = self.noise_of(number)
+        for feature in self.features.chosen[first:stop]:
+            if self.table.is_categorical[feature] and self.allowed[place, feature]:
+                search_levels(&search, feature, &self.features.entries[feature], best)
 
     cdef int choose(self, int place) except -1 nogil:
         """A node with a split keeps its histogram and waits. Any other is a leaf."""
@@ -164,11 +170,13 @@ cdef class Splitter:
             self.histograms.release(number)
             return 0
         cdef int feature = node.split.feature
+        cdef Search search
         if self.histograms.keeps_moments:
             node.split.evidence /= max(self.noise_of(number).variance, 1e-30)
         if self.table.is_categorical[feature]:
             node.split.sides = self.frontier.sides.size
-            list_sides(self.levels_of(number, feature, 0), node, &self.rules,
+            search = self.search_of(number, 0)
+            list_sides(&search, &self.features.entries[feature], &node.split,
                        self.frontier.sides.extend(self.table.counts[feature]))
         else:
             place_threshold(self.histograms.of(number), &self.features.entries[feature],
@@ -208,9 +216,14 @@ cdef class Splitter:
     cdef Noise noise_of(self, int node) noexcept nogil:
         return noise_from(self.histograms.moments(node), self.frontier.nodes[node].total.cell)
 
-    cdef Levels levels_of(self, int node, int feature, int thread) noexcept nogil:
-        return Levels(self.histograms.of(node), feature, self.features.entries[feature].offset,
-                      self.table.counts[feature], &self.ranks[thread, 0])
+    cdef Search search_of(self, int number, int thread) noexcept nogil:
+        cdef Search search
+        search.histogram, search.node = self.histograms.of(number), &self.frontier.nodes[number]
+        search.rules, search.ranks = &self.rules, &self.ranks[thread, 0]
+        search.mean = mean_of(search.node.total, &self.rules)
+        search.score = own_score(search.node, &self.rules)
+        search.may_be_tentative = self.frontier.has_room_below(number, 2)
+        return search
 
 
 cdef void search_task(void* splitter, int task, int thread) noexcept nogil:

@@ -80,7 +80,7 @@ cdef class LevelSplitter:
                 n_cuts += 1
         cdef Py_ssize_t found = kernels.best_cut(
             self.sums, self.totals, self.n_open, cuts, n_cuts, self.splitter.rules.ridge,
-            self.splitter.rules.least_hessian, &best.gain)
+            self.splitter.rules.lasso, self.splitter.rules.least_hessian, &best.gain)
         if found >= 0:
             best.cuts = cuts[found // 256]
             best.cuts.start = found % 256

@@ -6,7 +6,14 @@ from libc.stdint cimport int64_t
 from pyml._core.simd.dispatch cimport kernels
 from pyml.tree._boost.growth.cells cimport minus
 from pyml.tree._boost.growth.features cimport last_bin_of
-from pyml.tree._boost.growth.gain cimport children_score, is_worthwhile, own_score, sum_up_to
+from pyml.tree._boost.growth.gain cimport (
+    children_score,
+    is_bounded,
+    is_worthwhile,
+    leaf_value,
+    own_score,
+    sum_up_to,
+)
 
 
 cdef int list_cuts(Histogram histogram, int feature, const Entries* entries, const Node* node,
@@ -35,23 +42,39 @@ cdef inline int count_below(const int64_t* rising, int size, int64_t limit) noex
     return first + (rising[first] < limit)
 
 
-cdef Sum left_of(Histogram histogram, const Cuts* cuts, int last_entry) noexcept nogil:
+cdef inline Sum left_of(Histogram histogram, const Cuts* cuts, int last_entry) noexcept nogil:
     cdef Sum left = sum_up_to(histogram, cuts.offset + last_entry)
     return minus(left, sum_up_to(histogram, cuts.offset)) if cuts.missing_right else left
 
 
-cdef void search_plain(Histogram histogram, const Cuts* cuts, int n_cuts, const Node* node,
-                       const Rules* rules, Split* best) noexcept nogil:
-    """Without lasso, bounds or remainders, a vector kernel can pick the winner."""
+cdef void search_free(Histogram histogram, const Cuts* cuts, int n_cuts, const Node* node,
+                      const Rules* rules, Split* best) noexcept nogil:
+    """For features with no monotone constraint.
+
+    The vector kernel knows neither remainders nor bounds. But bounds only lower a score, so its
+    winner stands if they leave its values alone.
+    """
+    cdef Py_ssize_t i, found
     cdef float gain
-    cdef Py_ssize_t found = kernels.best_cut(&histogram.cells, &node.total.cell, 1, cuts, n_cuts,
-                                             rules.ridge, rules.least_hessian, &gain)
-    if found >= 0:
-        consider(histogram, &cuts[found // 256], found % 256, 0, node, rules, best)
+    if not histogram.remainders:
+        found = kernels.best_cut(&histogram.cells, &node.total.cell, 1, cuts, n_cuts, rules.ridge,
+                                 rules.lasso, rules.least_hessian, &gain)
+        if not is_bounded(node) or found >= 0 and is_within_bounds(
+                left_of(histogram, &cuts[found // 256], found % 256), node, rules):
+            if found >= 0:
+                consider(histogram, &cuts[found // 256], found % 256, 0, node, rules, best)
+            return
+    for i in range(n_cuts):
+        search_run(histogram, &cuts[i], 0, node, rules, best)
 
 
-cdef void search_constrained(Histogram histogram, const Cuts* cuts, int direction, const Node* node,
-                             const Rules* rules, Split* best) noexcept nogil:
+cdef inline bint is_within_bounds(Sum left, const Node* node, const Rules* rules) noexcept nogil:
+    return (node.lower < leaf_value(left, node, rules) < node.upper
+            and node.lower < leaf_value(minus(node.total, left), node, rules) < node.upper)
+
+
+cdef void search_run(Histogram histogram, const Cuts* cuts, int direction, const Node* node,
+                     const Rules* rules, Split* best) noexcept nogil:
     cdef int i, found = -1
     cdef double children, top = -INFINITY
     cdef int64_t before = histogram.cells[cuts.offset]  # the gaps never go left alone

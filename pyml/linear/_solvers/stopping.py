@@ -23,7 +23,6 @@ from pyml.linear._solvers.options import SolverOptions
 ROUNDING = 1e-12  # values within this share of each other may differ by rounding alone
 PATIENCE = 20  # steps without a new best, after which rounding is taken to have ended the descent
 NOTABLE_SHARE = 0.01  # of the tolerance: the least fall that counts as a new best
-SLOW_STEPS = 100  # a method that needs more is worth replacing by its refined form
 SAMPLING_SLACK = 10  # by which two estimates of one decrement may differ
 # A decrement from part of the Hessian can be too small, so it is asked for two more digits.
 PARTIAL_SHARE = 1e-4
@@ -50,6 +49,7 @@ class Method(ABC):
     """One way downhill."""
 
     name: str
+    usual_steps = 100  # if it needs more, it is worth replacing by its refined form
 
     @abstractmethod
     def advance(self, point: Point, violation: float) -> Point | None:
@@ -170,7 +170,7 @@ class _Search:
         """Once the steps have cost as much as a test; sooner if no gap can end the search."""
         objective, method, point = self.objective, self.method, self.point
         if self.violation > self.tol:
-            return self.n_untested >= SLOW_STEPS and self.n_untested >= method.newton_cost(point)
+            return self.n_untested >= method.usual_steps and self.n_untested >= method.newton_cost(point)
         if self.n_flat + 1 >= method.newton_cost(point):
             return True
         has_gap = objective.penalty.has_ridge or objective.penalty.has_lasso

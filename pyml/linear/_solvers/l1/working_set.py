@@ -29,6 +29,7 @@ class WorkingSets(RefinedMethod):
     """On sparse `columns` if given; else, and once refined, on the Hessian of the working set."""
 
     name = "working sets"
+    usual_steps = 20
 
     def __init__(self, objective: Objective, tol: float, columns: ColumnModel | None = None):
         self.objective, self.problem, self.tol = objective, objective.problem, tol

@@ -23,7 +23,9 @@ MAX_FACTOR_VALUES = 2**25  # 256 MB for the factors of all outputs
 HEAVY_COLUMNS = 512  # in the factor of a Hessian too large for a whole one
 # A sample of m rows for each column gets the eigenvalues right to about 2 / sqrt(m).
 FEWEST_ROWS_PER_COLUMN, MOST_ROWS_PER_COLUMN, FEWEST_ROWS = 3, 60, 2000
-CLUSTER_FACTOR = 16  # on a cluster a sample costs a whole pass, so it should be that much larger
+# Under this violation the curvature hardly moves any more, so one large sample can serve to the
+# end, for as long as each step gains the factor below. On a cluster any sample costs a whole pass.
+SETTLED, GOOD_GAIN, LARGE_SAMPLE_FACTOR = 1e-2, 4, 8
 EARLY_BUILDS = 2  # while the weights still move fast, a cheap inverse is as good as a dear one
 PATIENT_BUILDS = 6  # needing more hints at a sample that misses something
 SAMPLED_TESTS = 3  # a test can fail narrowly, but hardly so often
@@ -61,7 +63,8 @@ class Preconditioner:
             self.refine(point)
         else:
             inverse = self.early if self.n_builds < EARLY_BUILDS else self.late
-            self._build(inverse, point, self._sample_size(inverse), damping(violation))
+            n_rows = self._sample_size(inverse, violation < SETTLED and self.tol < SETTLED**2)
+            self._build(inverse, point, n_rows, damping(violation))
         self.violation_at_build = violation
         is_whole = self.inverse.is_complete and self.n_rows is None
         return self.n_refined > 0 or (is_whole and self._is_exact)
@@ -103,18 +106,21 @@ class Preconditioner:
             return False
         if not 0 < self.tol < violation < self.violation_at_build < math.inf:
             return True
-        # At the present rate, finishing may cost less than building.
         rate = math.log(self.violation_at_build / violation) / self.n_steps
+        if self.violation_at_build < SETTLED and rate > math.log(GOOD_GAIN):
+            return False
+        # At the present rate, finishing may cost less than building.
         return math.log(violation / self.tol) / rate * pass_cost > self.build_cost
 
     def _refining_size(self) -> int | None:
-        return self._sample_size(self.best) if self.n_refined < SAMPLED_TESTS else None
+        return self._sample_size(self.best, False) if self.n_refined < SAMPLED_TESTS else None
 
-    def _sample_size(self, inverse: Inverse) -> int | None:
+    def _sample_size(self, inverse: Inverse, is_large: bool) -> int | None:
         """As many rows as cost about three passes, within bounds that follow the columns."""
         problem, width = self.problem, self.problem.shape[1]
         affordable = 3 * problem.pass_cost / max(inverse.cost(1) - inverse.cost(0), 1)
-        most = MOST_ROWS_PER_COLUMN * width * (CLUSTER_FACTOR if problem.whole is None else 1)
+        most = max(MOST_ROWS_PER_COLUMN * width, FEWEST_ROWS)
+        most *= LARGE_SAMPLE_FACTOR if is_large or problem.whole is None else 1
         size = int(np.clip(affordable, FEWEST_ROWS_PER_COLUMN * width, most))
         size = max(size, FEWEST_ROWS) << min(max(self.n_builds - PATIENT_BUILDS, 0), 30)
         return size if size < problem.columns.n_rows else None

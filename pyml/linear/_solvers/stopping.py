@@ -170,7 +170,9 @@ class _Search:
         """Once the steps have cost as much as a test; sooner if no gap can end the search."""
         objective, method, point = self.objective, self.method, self.point
         if self.violation > self.tol:
-            return self.n_untested >= method.usual_steps and self.n_untested >= method.newton_cost(point)
+            return self.n_untested >= method.usual_steps and self.n_untested >= method.newton_cost(
+                point
+            )
         if self.n_flat + 1 >= method.newton_cost(point):
             return True
         has_gap = objective.penalty.has_ridge or objective.penalty.has_lasso

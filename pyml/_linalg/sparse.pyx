@@ -61,8 +61,6 @@ cdef class SparseDesign(Design):
         return stored.T
 
     cdef void forward(self, const Block* block, Coef coef) noexcept nogil:
-        if coef.support and not coef.n_support:  # the first pass of a fit, at no weights
-            return
         if self.is_float32:
             add_row_dots(self.starts, self.columns, self.singles, block, coef.values)
         else:

@@ -28,7 +28,7 @@ from pyml.linear._solvers.user_optimizer import run_optimizer
 # Widths up to which one Gram matrix costs less than the passes of an iterative method
 ALWAYS_SUMMARIZED_COLUMNS, MAX_SPARSE_SUMMARIZED_COLUMNS = 1024, 2048
 TINY_WIDTH = 128  # below this the Gram matrix is cheap even for wide data
-MAX_DENSIFIED_VALUES = 2**22  # 32 MB
+MAX_DENSIFIED_VALUES = 2**22  # 32 MB: worth it for the exact, shortest answer, if not for speed
 # Parameters up to which proximal Newton on a Hessian beats sweeps or first-order steps
 MAX_DENSE_L1_SIZE, MAX_SPARSE_L1_SIZE = 2500, 625
 SMALL_WORK = 1e7  # multiplications that take as long as the Python of a few L-BFGS steps

@@ -49,6 +49,9 @@ class RowSubset(NamedTuple):
             None if self.weights is None else self.weights[kept],
         )
 
+    def row_numbers(self) -> Indices:
+        return np.arange(self.n_table_rows) if self.rows is None else self.rows
+
     def rows_by_block(self, sizes: list[int]) -> Sequence[Indices | None]:
         """`rows`, counted within each block of a table whose blocks have these sizes."""
         if self.rows is None:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import sparse, stats
 
 import pyml
 from pyml._data import Columns
@@ -151,3 +151,10 @@ def test_a_file_keeps_the_intervals_and_the_levels_that_shape_them(rng, tmp_path
     loaded = pyml.load(tmp_path / "model.pyml")
     assert sorted(loaded.categories_[1]) == ["calm", "wild"]
     assert_array_equal(loaded.predict_interval(X), model.predict_interval(X))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_copy_of_a_row_does_not_vouch_for_it(form, counts):
+    X, y = counts
+    model = pyml.RereRandomForestRegressor().fit(form(X[:700].repeat(3, axis=0)), y[:700].repeat(3))
+    assert covered(model.predict_interval(X), y)[700:].mean() == pytest.approx(0.9, abs=0.04)

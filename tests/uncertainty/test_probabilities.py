@@ -87,3 +87,15 @@ def test_sets_hold_the_label_as_often_as_asked(bootstrap, noisy):
     assert_array_equal(
         model.predict_set(X, 0.01).argmax(axis=1), model.predict_proba(X).argmax(axis=1)
     )
+
+
+def test_oversampled_rows_keep_the_raw_shares_but_chance_repeats_do_not(noisy):
+    X, y, _ = noisy
+
+    def is_raw(X, y):
+        models = (pyml.RereRandomForest(20, calibrated=c).fit(X, y) for c in (None, False))
+        return np.array_equal(*(model.predict_proba(X) for model in models))
+
+    rows = np.repeat(np.arange(500), np.where(y[:500] == 2, 9, 1))
+    assert is_raw(X[rows], y[rows])
+    assert not is_raw(X[:500].round(), y[:500])

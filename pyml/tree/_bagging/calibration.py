@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats, Indices
 from pyml._uncertainty import ShareCalibration, calibration_sample
+from pyml.tree._bagging.copies import drawn_with_copies, find_copies
 from pyml.tree._bagging.out_of_bag import OutOfBag
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._model.trees import LEAF, NODE, Trees
@@ -29,27 +30,38 @@ class OutOfBagSample(NamedTuple):
     targets: Floats
     weights: Floats
     in_bag: NDArray[np.uint8]
+    has_copies: bool
 
     @classmethod
     def of(
         cls, data: TrainingData, train: RowSubset, in_bag: NDArray[np.uint8], has_classes: bool
     ) -> Self | None:
         """None if every tree drew every row."""
-        rows = np.arange(len(train.targets)) if train.rows is None else train.rows
-        is_usable = np.unpackbits(~np.bitwise_and.reduce(in_bag), bitorder="little")[rows] > 0
         if data.sampled_rows is not None:
-            is_usable &= np.isin(rows, data.sampled_rows)
-        if not is_usable.any():
+            train = train.take(np.searchsorted(train.row_numbers(), data.sampled_rows))
+        rows = train.row_numbers()
+        at_hand = rows if data.sampled_rows is None else np.arange(len(rows))
+        originals = find_copies(data.sample.row_hashes()[at_hand], train.targets)
+        if originals is not None:
+            widened = drawn_with_copies(in_bag, rows, originals)
+            # Rows with scores of copies are never out of bag together, and count as they are.
+            in_bag = widened if _has_vote(widened, rows).sum() >= FEWEST_ROWS else in_bag
+        weights = np.where(
+            _has_vote(in_bag, rows), 1.0 if train.weights is None else train.weights, 0
+        )
+        if not weights.any():
             return None
-        weights = np.where(is_usable, 1.0 if train.weights is None else train.weights, 0)
         codes = train.targets.astype(np.intp) if has_classes else None
         drawn, weights = calibration_sample(len(rows), weights, codes)
-        rows = rows[drawn]
-        at_hand = rows if data.sampled_rows is None else np.searchsorted(data.sampled_rows, rows)
-        return cls(data.sample.take(at_hand), rows, train.targets[drawn], weights, in_bag)
+        matrix, targets = data.sample.take(at_hand[drawn]), train.targets[drawn]
+        return cls(matrix, rows[drawn], targets, weights, in_bag, originals is not None)
 
     def outputs(self, trees: Trees, threads: int) -> Floats:
         return OutOfBag(trees, self.in_bag, self.rows).predict(self.matrix, threads)
+
+
+def _has_vote(in_bag: NDArray[np.uint8], rows: Indices) -> NDArray[np.bool_]:
+    return np.unpackbits(np.bitwise_and.reduce(in_bag), bitorder="little")[rows] == 0
 
 
 def calibrate_votes(
@@ -61,7 +73,8 @@ def calibrate_votes(
     rows = np.flatnonzero(np.bincount(codes)[codes] > 1)
     if is_wanted and len(rows) < FEWEST_ROWS:
         raise ValueError(f"calibrated=True needs {FEWEST_ROWS} out-of-bag rows, not {len(rows)}.")
-    if is_wanted is False or len(rows) < FEWEST_ROWS:
+    # Copies leave a row too few votes, and a class that was oversampled maybe none.
+    if is_wanted is False or len(rows) < FEWEST_ROWS or (held.has_copies and not is_wanted):
         return trees, None, held.outputs(trees, threads)
     options = [replace(trees, half_vote_weight=weight) for weight in HALF_VOTE_WEIGHTS]
     shares = [held.outputs(option, threads) for option in options]

@@ -3,6 +3,10 @@
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cython cimport floating
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
+
+from pyml._core.random cimport random_bits
 
 import numpy as np
 from scipy import sparse
@@ -48,6 +52,20 @@ cdef class FeatureMatrix:
             appended = sparse.csr_array(np.column_stack(columns))
             return FeatureMatrix(sparse.hstack([self.data, appended], "csr"))
         return FeatureMatrix((self.data if isinstance(self.data, list) else [self.data]) + columns)
+
+    def row_hashes(self):
+        """64 bits that are the same for equal rows, and as good as never for others."""
+        cdef uint64_t[::1] hashes = np.zeros(self.n_rows, np.uint64)
+        cdef Py_ssize_t row, j
+        with nogil:
+            for row in range(self.n_rows):
+                if self.is_sparse:
+                    for j in range(self.starts[row], self.starts[row + 1]):
+                        hashes[row] += cell_hash(self.indices[j], value_at(self.columns[0], j))
+                else:
+                    for j in range(self.n_columns):
+                        hashes[row] += cell_hash(j, value_at(self.columns[j], row))
+        return hashes.base
 
     def take(self, rows):
         """Some rows, listed in rising order."""
@@ -104,6 +122,14 @@ cdef class FeatureMatrix:
                 slot = selection.slots[self.indices[entry]]
                 if slot >= 0:
                     out[slot * stride + i] = value_at(self.columns[0], entry)
+
+
+cdef inline uint64_t cell_hash(Py_ssize_t column, double value) noexcept nogil:
+    """Zero adds nothing, as in a sparse matrix, and all gaps are alike."""
+    cdef uint64_t bits = 1
+    if value == value:
+        memcpy(&bits, &value, sizeof(double))
+    return random_bits(bits, column) if value != 0 else 0
 
 
 cdef Py_ssize_t describe(array, Column* out) except -1:

@@ -8,15 +8,14 @@ import numpy as np
 
 from pyml._core.arrays import Floats, Indices
 from pyml._core.parallel import map_in_threads
-from pyml._linalg import Design
+from pyml._linalg import DenseDesign, Design
 from pyml._loss import Loss
 from pyml._source import Blocks, add
 from pyml.linear._path.assignment import HELD_OUT, TRAINING, Counts
 from pyml.linear._problem import RowBlock, RowProblem, Rows
-from pyml.linear._problem.curvature import Curvature, Mask
 
 SLICE_SCORES, FEWEST_SLICE_ROWS = 2**15, 256  # 256 KB stay in cache; fewer rows would starve BLAS
-COPIED_VALUES = 2**22  # 32 MB, of the columns that a Hessian gathers from some rows
+PANEL = 1024  # columns, whose gradients stay in cache
 SPARE_SHARE, FEWEST_SPARE_VALUES = 1 / 3, 2**24  # of the size of X, but at least 128 MB
 # One wild value in a held-out row must not decide alone. This is the log loss of a probability
 # that cannot be told from zero beside 1.
@@ -150,15 +149,12 @@ class Folds:
         )
 
     def whole_gradients(self, thetas: Floats, folds: Indices) -> Floats:
-        """The gradients in all columns, of models whose other weights are zero."""
+        """The gradients in all columns, of models whose other weights are zero.
+
+        They lose digits in columns far from zero, and serve only to screen.
+        """
         gradients: Floats = self.blocks.map(_whole_gradients, thetas, folds).reduce(add)
         return gradients.reshape(len(folds), thetas.shape[1], -1)
-
-    def hessians(
-        self, thetas: Floats, folds: Indices, masks: list[list[Mask]]
-    ) -> list[list[Floats]]:
-        """For each model, the Hessians of its training loss in each of its masks."""
-        return self.blocks.map(_hessians, thetas, folds, masks).reduce(add)
 
 
 def _mean(values: Floats, shares: Floats) -> Floats:
@@ -194,29 +190,21 @@ def _evaluate(block: FoldBlock, thetas: Floats, folds: Indices) -> tuple[Floats,
 
 
 def _whole_gradients(block: FoldBlock, thetas: Floats, folds: Indices) -> Floats:
-    return _gradients(block.whole, block.slopes(block.design, thetas, folds, slice(None))[1])
+    whole, slopes = block.whole, block.slopes(block.design, thetas, folds, slice(None))[1]
+    if not isinstance(whole, DenseDesign):
+        return _gradients(whole, slopes)
+    # Threads that shared out the rows of wide data would each need gradients of their own.
+    gradients = np.empty((slopes.shape[1], whole.n_columns + 1))
+    gradients[:, -1], by_model = slopes.sum(axis=0), slopes.T.copy()
+
+    def fill(first: int) -> None:
+        columns = slice(first, min(first + PANEL, whole.n_columns))
+        products = by_model @ whole.matrix[:, columns].astype(np.float64, copy=False)
+        np.subtract(products, gradients[:, -1:] * whole.shift[columns], out=gradients[:, columns])
+
+    map_in_threads(fill, range(0, whole.n_columns, PANEL), whole.threads)
+    return gradients
 
 
 def _gradients(design: Design, slopes: Floats) -> Floats:
     return np.column_stack([design.transposed_product(slopes), slopes.sum(axis=0)])
-
-
-def _hessians(
-    block: FoldBlock, thetas: Floats, folds: Indices, masks: list[list[Mask]]
-) -> list[list[Floats]]:
-    def part(model: int, rows: slice) -> list[Floats]:
-        design, y = block.design.take_rows(rows), block.rows.y[rows]
-        shares = block.shares(TRAINING, [folds[model]], rows)
-        scores = block.scores(design, thetas[model, None], rows)[:, 0]
-        with np.errstate(all="ignore"):
-            diagonal = np.where(shares > 0, block.loss.derivatives(y, scores)[1], 0) * shares
-        means = block.loss.coupling(scores)
-        coupling = None if means is None else np.sqrt(shares) * means
-        return Curvature(design, y, diagonal, coupling).matrices(masks[model])
-
-    slices = slices_of(block.design, COPIED_VALUES)
-    return map_in_threads(
-        lambda model: reduce(add, (part(model, rows) for rows in slices)),
-        range(len(folds)),
-        block.design.threads,
-    )

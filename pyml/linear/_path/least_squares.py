@@ -43,9 +43,7 @@ class MomentTracer:
     def __init__(self, folds: Folds, penalty: UnitPenalty, moments: FoldMoments) -> None:
         self.problem, self.penalty, self.moments = folds.problem, penalty, moments
         self.thetas = np.zeros((len(folds), *self.problem.shape))
-        self.is_free = np.ones((1, self.problem.shape[1]), bool)
-        self.is_free[0, -1] = self.problem.fit_intercept
-        size = int(self.is_free.sum())
+        size = len(self.problem.centre) + self.problem.fit_intercept
         self.hessians = moments.training[:, :size, :size].copy()
 
     def advance(self, strengths: Floats) -> Stretch:
@@ -63,7 +61,7 @@ class MomentTracer:
         thetas, size = np.zeros((len(strengths), *starts.shape)), len(hessian)
         for k, cross in enumerate(self.moments.training[fold, starts.shape[1] :, :size]):
             thetas[:, k, :size] = self.penalty.minimize(
-                hessian, -cross, strengths, self.is_free, starts[k, :size]
+                hessian, -cross, strengths, np.arange(size), starts[k, :size]
             )
         self.thetas[fold] = thetas[-1]
         return thetas

@@ -11,6 +11,7 @@ import numpy as np
 from pyml._core.arrays import Floats, Indices
 from pyml._core.parallel import map_in_threads
 from pyml.linear._path.folds import Fits, Folds
+from pyml.linear._path.hessians import Hessian, take_hessians
 from pyml.linear._path.tracer import UnitPenalty
 from pyml.linear._problem.curvature import Mask
 
@@ -24,83 +25,84 @@ SETTLED_MOVE = 0.02
 
 @dataclass(frozen=True)
 class Newton:
-    """`masks` holds, for each fold, the entries of theta that may move.
+    """Moves `fits`, which are sorted by fold, to their minima at their `strengths`.
 
-    `extents` bounds the size of the values in each column.
+    `masks` holds each fold's entries of theta that may move, and `hessians` those that are known
+    in them. `extents` bounds the size of the values in each column.
     """
 
     folds: Folds
     penalty: UnitPenalty
+    fits: Fits
+    strengths: Floats
     masks: Mask
+    hessians: dict[int, list[Hessian]]
     extents: Floats
 
-    def minimize(self, fits: Fits, strengths: Floats) -> bool:
-        """Move the fits, which are sorted by fold, to their minima. Tells whether all got there."""
-        null, is_exact = self.folds.problem.null, self.folds.problem.loss.is_quadratic
-        settled_move = SETTLED_MOVE * np.max(null.unit) / np.sqrt(null.curvature)
-        values = fits.training_losses + self.penalty.values(fits.thetas, strengths)
-        pending, lengths = np.arange(len(values)), np.ones(len(values))
-        for step in range(MAX_STEPS):
-            current, own = fits.take(pending), strengths[pending]
-            # After the first step the models have spread out, and the middle one serves best.
-            if step == 0 or step % STEPS_PER_HESSIAN == 1:
-                hessians = self._hessians(current)
-            targets = self._targets(current, own, hessians)
-            if is_exact:
+    def minimize(self) -> bool:
+        """Tells whether all got there."""
+        problem, fits = self.folds.problem, self.fits
+        settled_move = SETTLED_MOVE * np.max(problem.null.unit) / np.sqrt(problem.null.curvature)
+        pending, lengths = np.arange(len(fits.folds)), np.ones(len(fits.folds))
+        self._take_hessians(pending[~np.isin(fits.folds, list(self.hessians))])
+        for step in range(1, MAX_STEPS):
+            current, strengths = fits.take(pending), self.strengths[pending]
+            targets = self._targets(current, strengths)
+            if problem.loss.is_quadratic:
                 fits.put(pending, self.folds.evaluate(targets, fits.folds))
                 return True
             moves = targets - current.thetas
+            before, after = (self.penalty.values(t, strengths) for t in (current.thetas, targets))
             # fall = -(gradient'move + the penalty's rise), at most twice what the step gains
-            rises = self.penalty.values(targets, own) - self.penalty.values(current.thetas, own)
-            falls = -(current.gradients * moves).sum(axis=(1, 2)) - rises
-            goes_on = falls > TOLERANCE * np.abs(values[pending])
+            falls = before - after - (current.gradients * moves).sum(axis=(1, 2))
+            goes_on = falls > TOLERANCE * np.abs(current.training_losses + before)
             goes_on |= (np.abs(moves) * self.extents).max(axis=(1, 2)) > settled_move
             if not goes_on.any():
                 return True
             pending = pending[goes_on]
-            thetas = current.thetas[goes_on] + lengths[pending, None, None] * moves[goes_on]
-            trials = self.folds.evaluate(thetas, fits.folds[pending])
-            reached = trials.training_losses + self.penalty.values(thetas, strengths[pending])
-            has_fallen = reached <= values[pending] + ROUNDING * np.abs(values[pending])
-            fits.put(pending[has_fallen], trials.take(np.flatnonzero(has_fallen)))
-            values[pending[has_fallen]] = reached[has_fallen]
+            trials = current.thetas[goes_on] + lengths[pending, None, None] * moves[goes_on]
+            has_fallen = self.try_thetas(pending, trials)
             lengths[pending] = np.minimum(lengths[pending] * np.where(has_fallen, 2, 0.25), 1)
+            if step % STEPS_PER_HESSIAN == 0:
+                self._take_hessians(pending)
         return False
 
-    def _parts(self, fold: int) -> list[Mask]:
-        """The fold's mask, or one for each output if they are independent."""
-        mask = self.masks[fold]
-        if self.folds.problem.loss.is_coupled:
-            return [mask] if mask.any() else []
-        outputs = np.arange(len(mask))[:, None]
-        return [mask & (outputs == k) for k in np.flatnonzero(mask.any(axis=1))]
+    def try_thetas(self, models: Indices, thetas: Floats) -> Mask:
+        """Move some models to these thetas where that lowers their objective, and tell where."""
+        fits, strengths = self.fits, self.strengths[models]
+        trials = self.folds.evaluate(thetas, fits.folds[models])
+        before = fits.training_losses[models] + self.penalty.values(fits.thetas[models], strengths)
+        with np.errstate(over="ignore"):
+            after = trials.training_losses + self.penalty.values(thetas, strengths)
+        has_fallen: Mask = after <= before + ROUNDING * np.abs(before)
+        fits.put(models[has_fallen], trials.take(np.flatnonzero(has_fallen)))
+        return has_fallen
 
-    def _hessians(self, fits: Fits) -> dict[int, list[Floats]]:
-        """By fold, at its middle model."""
-        runs = {fold: models for fold, models in _by_fold(fits) if self.masks[fold].any()}
-        middle = fits.take(
-            np.array([models[len(models) // 2] for models in runs.values()], np.intp)
-        )
-        found = self.folds.hessians(middle.thetas, middle.folds, list(map(self._parts, runs)))
-        return dict(zip(runs, found, strict=True))
+    def _take_hessians(self, models: Indices) -> None:
+        """At the middle one of each fold's models."""
+        if len(models):
+            middles = [(run.start + run.stop) // 2 for run in _runs(self.fits.folds[models])]
+            self.hessians.update(
+                take_hessians(self.folds, self.fits.take(models[middles]), self.masks)
+            )
 
-    def _targets(self, fits: Fits, strengths: Floats, hessians: dict[int, list[Floats]]) -> Floats:
+    def _targets(self, fits: Fits, strengths: Floats) -> Floats:
         """The minimum of each model's quadratic, whose linear term is gradient - H theta."""
         targets = fits.thetas.copy()
 
-        def solve_fold(run: tuple[int, Indices]) -> None:
-            fold, models = run
-            own = slice(models[0], models[-1] + 1)
-            for mask, hessian in zip(self._parts(fold), hessians.get(fold, []), strict=True):
-                thetas = fits.thetas[own, mask]
-                linear = fits.gradients[own, mask] - thetas @ hessian
-                targets[own, mask] = self.penalty.minimize(
-                    hessian, linear, strengths[own], mask, thetas[0]
+        def solve_fold(run: slice) -> None:
+            for outputs, columns, matrix, _ in self.hessians[fits.folds[run.start]]:
+                thetas = fits.thetas[run, outputs, columns]
+                linear = fits.gradients[run, outputs, columns] - thetas @ matrix
+                targets[run, outputs, columns] = self.penalty.minimize(
+                    matrix, linear, strengths[run], columns, thetas[0]
                 )
 
-        map_in_threads(solve_fold, _by_fold(fits), self.folds.problem.threads)
+        map_in_threads(solve_fold, _runs(fits.folds), self.folds.problem.threads)
         return targets
 
 
-def _by_fold(fits: Fits) -> list[tuple[int, Indices]]:
-    return [(fold, np.flatnonzero(fits.folds == fold)) for fold in np.unique(fits.folds).tolist()]
+def _runs(folds: Indices) -> list[slice]:
+    """Where each fold's models lie."""
+    starts = np.flatnonzero(np.diff(folds, prepend=-1)).tolist()
+    return list(map(slice, starts, [*starts[1:], len(folds)]))

@@ -8,6 +8,7 @@ import numpy as np
 
 from pyml._core.arrays import Floats, Indices
 from pyml.linear._path.folds import Fits, Folds
+from pyml.linear._path.hessians import Hessian, extend_hessians
 from pyml.linear._path.newton import Newton
 from pyml.linear._path.refits import RefitTracer
 from pyml.linear._path.tracer import Stretch, UnitPenalty
@@ -16,9 +17,10 @@ from pyml.linear._problem.curvature import Mask
 # A column is let in if its gradient is heading for this share of the strength. A lower share
 # makes larger Hessians, and a higher one more checks that fail.
 NEAR = 0.8
-FEWEST_CANDIDATES = 128  # beyond that, a working set at most doubles at a time
+FEWEST_CANDIDATES = 200  # beyond that, a working set at most doubles at a time
 COPIED_SHARE = 1 / 4  # of the columns; a copy of more would save little time, and cost memory
 MAX_HESSIAN_PASSES = 150  # what a solver without Hessians spends on a batch of strengths
+TINY = 1e-300
 
 
 class ScreenedTracer:
@@ -27,9 +29,10 @@ class ScreenedTracer:
     def __init__(self, folds: Folds, penalty: UnitPenalty) -> None:
         self.folds, self.penalty, self.problem = folds, penalty, folds.problem
         nulls = np.repeat(self.problem.theta()[None], len(folds), axis=0)
-        self.last = folds.evaluate(nulls, np.arange(len(folds)))
-        # The L1 strength of the last fits, and the rate at which their gradients moved with it
-        self.lambda1, self.drift = 0.0, np.zeros(nulls.shape)
+        # Each fold's fit at the end of the last batch and of the one before, and their strengths
+        self.last = self.earlier = folds.evaluate(nulls, np.arange(len(folds)))
+        self.ends: list[Floats] = []
+        self.hessians: dict[int, list[Hessian]] = {}
         self.successor: RefitTracer | None = None
         columns = self.problem.columns
         self.sizes = np.append(np.sqrt(self.problem.spread), 1)
@@ -39,8 +42,11 @@ class ScreenedTracer:
     def advance(self, strengths: Floats) -> Stretch:
         if self.successor is None:
             if (fits := self._fit(strengths)) is not None:
-                self._remember(fits, strengths[:, 0])
+                lasts = np.arange(1, len(self.folds) + 1) * len(strengths) - 1
+                self.earlier, self.last = self.last, fits.take(lasts)
+                self.ends.append(strengths[-1])
                 return Stretch.of(fits, len(self.folds))
+            self.hessians.clear()
             self.successor = RefitTracer(self.folds, self.penalty, self.last.thetas)
         return self.successor.advance(strengths)
 
@@ -48,38 +54,39 @@ class ScreenedTracer:
         fits = self.last.take(np.repeat(self.last.folds, len(strengths)))
         own = np.tile(strengths, (len(self.folds), 1))
         masks, pending = self._working_sets(strengths[-1, 0]), np.arange(len(own))
+        is_curved = not self.problem.loss.is_quadratic
+        if is_curved:
+            self.hessians.clear()
+        extrapolates = is_curved and len(self.ends) > 1
         while len(pending):
-            if not (self._is_affordable(masks) and self._solve(fits, pending, own[pending], masks)):
+            if not (
+                self._is_affordable(masks)
+                and self._solve(fits, pending, own[pending], masks, extrapolates)
+            ):
                 return None
             pending = self._admit_violators(fits, pending, own[pending, 0], masks)
+            extrapolates = False
         return fits
 
-    def _remember(self, fits: Fits, lambda1: Floats) -> None:
-        earlier, self.last = (
-            self.last,
-            fits.take(np.arange(1, len(self.folds) + 1) * len(lambda1) - 1),
-        )
-        if lambda1[-1] < self.lambda1:
-            self.drift = (self.last.gradients - earlier.gradients) / (lambda1[-1] - self.lambda1)
-        self.lambda1 = lambda1[-1]
-
     def _working_sets(self, lambda1: float) -> Mask:
-        """For each fold, the entries of theta that are not zero or may leave it by this strength."""
+        """By fold, the entries of theta that are not zero, or may leave it by this strength."""
         regularizer, thresholds = self.penalty.regularizer, lambda1 * self.penalty.factors[0]
         masks: Mask = (self.last.thetas != 0) | ((thresholds == 0) & (not regularizer.positive))
         masks[..., -1] = self.problem.fit_intercept
-        expected = self.last.gradients + self.drift * (lambda1 - self.lambda1)
-        pulls = np.maximum(regularizer.pull(expected), regularizer.pull(self.last.gradients))
-        for mask, pull in zip(masks, pulls, strict=True):
-            self._admit(mask, pull - NEAR * thresholds)
+        expected = self.last.gradients
+        if len(self.ends) > 1 and (span := self.ends[-1][0] - self.ends[-2][0]):
+            # Between the points where weights enter or leave, gradients are linear in lambda1.
+            ahead = (lambda1 - self.ends[-1][0]) / span
+            expected = expected + ahead * (expected - self.earlier.gradients)
+        for mask, pulls in zip(masks, regularizer.pull(expected), strict=True):
+            self._admit(mask, pulls - NEAR * thresholds)
         return masks
 
     def _admit(self, mask: Mask, excess: Floats) -> None:
         """Add the weights of the largest positive excess."""
         outputs, columns = np.nonzero((excess[:, :-1] > 0) & ~mask[:, :-1])
-        room = max(FEWEST_CANDIDATES, int(mask.sum()))
-        ranks = excess[outputs, columns] / np.maximum(self.sizes[columns], 1e-300)
-        best = np.argsort(-ranks, kind="stable")[:room]
+        ranks = excess[outputs, columns] / np.maximum(self.sizes[columns], TINY)
+        best = np.argsort(-ranks, kind="stable")[: max(FEWEST_CANDIDATES, int(mask.sum()))]
         mask[outputs[best], columns[best]] = True
 
     def _admit_violators(
@@ -87,7 +94,7 @@ class ScreenedTracer:
     ) -> Indices:
         """Widen the working sets of the models that are not optimal, and return those models."""
         pull, factors = self.penalty.regularizer.pull, self.penalty.factors[0]
-        failed, excesses = [], {}
+        failed, excesses = [], dict[int, Floats]()
         for model, strength in zip(models, lambda1, strict=True):
             fold, pulls = fits.folds[model], pull(fits.gradients[model])
             if ((pulls > strength * factors) & ~masks[fold])[:, :-1].any():
@@ -98,27 +105,57 @@ class ScreenedTracer:
             self._admit(masks[fold], excess)
         return np.array(failed, np.intp)
 
-    def _solve(self, fits: Fits, models: Indices, strengths: Floats, masks: Mask) -> bool:
+    def _solve(
+        self, fits: Fits, models: Indices, strengths: Floats, masks: Mask, extrapolates: bool
+    ) -> bool:
         """Minimise some of the fits within the masks, and find their gradients in all columns."""
-        is_used = masks[np.unique(fits.folds[models])].any(axis=(0, 1))
+        involved, width = np.unique(fits.folds[models]).tolist(), masks.shape[2]
+        is_used = masks[involved].any(axis=(0, 1))
         is_used[[0, -1]] = True  # a design needs a column
-        entries = np.flatnonzero(is_used)
-        if len(entries) > COPIED_SHARE * len(is_used):
-            found = fits.take(models)
-            has_converged = Newton(self.folds, self.penalty, masks, self.extents).minimize(
-                found, strengths
-            )
-            fits.put(models, found)
-            return has_converged
-        narrow, found = self.folds.narrowed(entries[:-1]), fits.take(models, entries)
-        newton = Newton(
-            narrow, self.penalty.narrowed(entries), masks[..., entries], self.extents[entries]
-        )
-        if not newton.minimize(found, strengths):
+        is_narrow = is_used.sum() <= COPIED_SHARE * width
+        entries = np.flatnonzero(is_used | (not is_narrow))
+        folds = self.folds.narrowed(entries[:-1]) if is_narrow else self.folds
+        found, masks = fits.take(models, entries), masks[..., entries]
+        hessians = self._reusable_hessians(folds, involved, entries, masks)
+        penalty, extents = self.penalty.narrowed(entries), self.extents[entries]
+        newton = Newton(folds, penalty, found, strengths, masks, hessians, extents)
+        if extrapolates:
+            newton.try_thetas(models, self._extrapolated(found, strengths, entries))
+        if not newton.minimize():
             return False
-        fits.put(models, found, entries)
-        fits.gradients[models] = narrow.whole_gradients(found.thetas, found.folds)
+        if self.problem.columns.is_dense and self.problem.loss.n_outputs == 1:
+            self.hessians |= {
+                fold: [part.renumbered(entries, width) for part in parts]
+                for fold, parts in hessians.items()
+                if parts
+            }
+        if is_narrow:
+            fits.gradients[models] = folds.whole_gradients(found.thetas, found.folds)
+        fits.put(models, found, entries if is_narrow else None)
         return True
+
+    def _reusable_hessians(
+        self, folds: Folds, involved: list[int], entries: Indices, masks: Mask
+    ) -> dict[int, list[Hessian]]:
+        """Those that were kept for these folds, on the narrowed columns and in the new masks."""
+        positions = np.full(len(self.sizes), -1)
+        positions[entries] = np.arange(len(entries))
+        hessians = {
+            fold: [self.hessians.pop(fold)[0].renumbered(positions, len(entries))]
+            for fold in involved
+            if fold in self.hessians and masks[fold].any()
+        }
+        extend_hessians(folds, hessians, masks)
+        return hessians
+
+    def _extrapolated(self, fits: Fits, strengths: Floats, entries: Indices) -> Floats:
+        """Thetas on the line through the last two, by log strength. No weight passes zero."""
+        before, last, *now = np.log(np.vstack([*self.ends[-2:], strengths]).clip(TINY)).sum(axis=1)
+        ahead = (np.array(now) - last)[:, None, None] / (last - before)
+        thetas = fits.thetas + ahead * (fits.thetas - self.earlier.take(fits.folds, entries).thetas)
+        if strengths[:, 0].any() or self.penalty.regularizer.positive:
+            thetas[..., :-1] *= np.sign(thetas[..., :-1]) == np.sign(fits.thetas[..., :-1])
+        return thetas
 
     def _is_affordable(self, masks: Mask) -> bool:
         problem, sizes = self.problem, masks.sum(axis=2, dtype=np.float64)

@@ -9,7 +9,6 @@ from pyml._core.arrays import Floats, Indices
 from pyml.linear._path.active_set import minimize_in_turn
 from pyml.linear._path.folds import Fits
 from pyml.linear._problem import Regularizer
-from pyml.linear._problem.curvature import Mask
 
 
 class Stretch(NamedTuple):
@@ -38,7 +37,7 @@ class Tracer(Protocol):
 
 @dataclass(frozen=True)
 class UnitPenalty:
-    """The penalty at strengths of 1. `factors` has a row for each of the two, as long as theta's."""
+    """The penalty at strengths of 1. `factors` has a row for L1 and one for L2, as theta's."""
 
     regularizer: Regularizer
     factors: Floats
@@ -67,16 +66,15 @@ class UnitPenalty:
         return values
 
     def minimize(
-        self, hessian: Floats, linear: Floats, strengths: Floats, mask: Mask, start: Floats
+        self, hessian: Floats, linear: Floats, strengths: Floats, entries: Indices, start: Floats
     ) -> Floats:
         """For each row of strengths, the least of linear'w + w'Hw / 2 + the penalty.
 
-        w holds the entries of theta that are in the mask.
+        `entries` tells where in its row of theta each weight of w lies.
         """
-        entries = np.nonzero(mask)[1]
         lambda1, lambda2 = np.ascontiguousarray(
             strengths.T[..., None] * self.factors[:, None, entries]
         )
-        is_positive = (entries < mask.shape[1] - 1) & self.regularizer.positive
+        is_positive = (entries < self.factors.shape[1] - 1) & self.regularizer.positive
         linear = np.ascontiguousarray(np.broadcast_to(linear, lambda1.shape))
         return minimize_in_turn(hessian, linear, lambda1, lambda2, is_positive, start)

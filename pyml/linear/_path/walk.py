@@ -22,7 +22,7 @@ STRONGEST_RIDGE, WEAKEST_RIDGE = 1000.0, 0.1
 # Strengths that are fitted together, over which working sets and Hessians change little
 L1_BATCH, COARSE_BATCH = 8, 2
 MAX_EXTENSIONS = 300  # batches, which span 50 decades
-NEAR_END = 1.4  # the least loss counts as found once the strength is this many times weaker
+NEAR_END = 1.15  # the least loss counts as found once the strength is this many times weaker
 NEGLIGIBLE_GAIN, ROUNDING = 1e-6, 1e-14  # of the training loss, and of the null model's
 # Among p columns of noise the largest squared z-score is near 2 log p, and seldom this far above.
 CHANCE_MARGIN = 10.0

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
+from scipy import sparse
 
 from pyml._core.arrays import Matrix
 
@@ -22,6 +23,10 @@ class ColumnError(ValueError):
         return f"Column {label} of X {self.problem}."
 
 
+class GapError(ColumnError):
+    """A column of a dense X holds NaN."""
+
+
 @contextmanager
 def naming_columns(names: Sequence[str] | None) -> Iterator[None]:
     """Give these names to any `ColumnError` raised inside."""
@@ -36,10 +41,13 @@ def require_finite(X: Matrix, names: Sequence[str] | None = None) -> None:
     """Name the first NaN or infinity. Call it once a real pass over X has shown a sign of one."""
     if isinstance(X, np.ndarray):
         rows, columns = np.nonzero(~np.isfinite(X))
+    elif not sparse.issparse(X):
+        return  # a coded matrix is finite by construction
     else:
         entries = np.flatnonzero(~np.isfinite(X.data))
         rows, columns = np.searchsorted(X.indptr, entries, "right") - 1, X.indices[entries]
     if len(rows):
         kind = "NaN" if np.isnan(X[rows[0], columns[0]]) else "infinity"
         problem = f"contains {kind}, first in row {rows[0]}; a TableEncoder can fill gaps"
-        raise ColumnError(int(columns[0]), problem, names)
+        is_gap = kind == "NaN" and isinstance(X, np.ndarray)
+        raise (GapError if is_gap else ColumnError)(int(columns[0]), problem, names)

@@ -17,6 +17,7 @@ LAYERS = [
         "_loss",
         "_source",
         "_state",
+        "_terms",
         "_scoring",
         "_foreign_names",
         "_distances",

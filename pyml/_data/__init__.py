@@ -3,6 +3,7 @@
 from pyml._data.columns import Categories, Columns, check_features
 from pyml._data.containers import RawTable, open_table
 from pyml._data.labels import Labels, check_labels, encode_labels, weigh_classes
+from pyml._data.levels import GAP, Levels
 from pyml._data.parameters import (
     check_choice,
     check_flag,
@@ -10,13 +11,15 @@ from pyml._data.parameters import (
     check_number,
     check_random_state,
 )
-from pyml._data.survey import Survey
+from pyml._data.survey import Survey, declared_positions
 from pyml._data.vectors import check_one_target, check_targets, check_weights, relative_weights
 
 __all__ = [
+    "GAP",
     "Categories",
     "Columns",
     "Labels",
+    "Levels",
     "RawTable",
     "Survey",
     "check_choice",
@@ -29,6 +32,7 @@ __all__ = [
     "check_random_state",
     "check_targets",
     "check_weights",
+    "declared_positions",
     "encode_labels",
     "open_table",
     "relative_weights",

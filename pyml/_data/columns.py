@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pyml._core.arrays import Data, Floats, Indices, Matrix
 from pyml._data.cells import Level, as_cell, as_level
 from pyml._data.containers import RawTable, is_records, open_table
-from pyml._data.dates import CALENDAR_PARTS, calendar_parts, time_zone
+from pyml._data.dates import CALENDAR_PARTS, MOST_CALENDAR_VALUES, calendar_parts, time_zone
 from pyml._data.features import FLOAT_TYPES
 from pyml._data.kinds import Category, CellError, Date, Duration, Kind, Number
 from pyml._data.raw_columns import Coded
@@ -82,12 +82,20 @@ class Columns:
         in_place = table.is_frame and table.shape[0] > SHORT_FRAME
         if not self.kinds and not in_place and (matrix := table.matrix()) is not None:
             return matrix
-        encoded = [
-            _encode_column(self.kinds.get(j, self.others), table, j, self.names)
-            for j in range(self.n_features)
-        ]
-        for j, kind in self._calendars().items():
-            encoded += calendar_parts(encoded[j], kind.zone)
+        return self.read(table, as_levels=False)
+
+    def read(self, table: RawTable, as_levels: bool = True) -> list[Any]:
+        """The encoded columns of a matched table: floats, or `Levels` for a category."""
+        encoded: list[Any] = []
+        for j in range(self.n_features):
+            kind = self.kinds.get(j, self.others or Number())
+            read = kind.look_up if as_levels and isinstance(kind, Category) else kind.encode
+            try:
+                encoded.append(read(table.column(j)))
+            except CellError as error:
+                raise ColumnError(j, str(error), self.names or table.names) from None
+        for j, date in self._calendars().items():
+            encoded += calendar_parts(encoded[j], date.zone)
         return encoded
 
     def match(self, X: Data, owner: str = "pyml") -> RawTable:
@@ -133,6 +141,12 @@ class Columns:
     @property
     def n_levels(self) -> dict[int, int]:
         return {j: len(levels) for j, levels in self.categories.items()}
+
+    @property
+    def n_values(self) -> dict[int, int]:
+        """A bound on the values of each category and calendar part."""
+        parts = range(self.n_features, self.n_encoded)
+        return self.n_levels | dict.fromkeys(parts, MOST_CALENDAR_VALUES)
 
     @property
     def ordered(self) -> list[int]:
@@ -250,13 +264,6 @@ def _numeric_matrix(table: RawTable) -> Matrix:
             error.column_is, error.advice = "must hold numbers for this model", advice
             raise ColumnError(j, str(error), table.names) from None
     return np.array(columns).T
-
-
-def _encode_column(kind: Kind, table: RawTable, j: int, names: list[str] | None) -> NDArray[Any]:
-    try:
-        return kind.encode(table.column(j))
-    except CellError as error:
-        raise ColumnError(j, str(error), names or table.names) from None
 
 
 def _fields(kind: Kind) -> dict[str, Any]:

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from pyml._data.cells import ROUNDED, Cell, Level, as_level, spelled, type_name
 from pyml._data.dates import MICROSECOND, Instant, find_day_first, is_date, parse_iso_dates
 from pyml._data.features import FLOAT_TYPES
-from pyml._data.raw_columns import Dates, Durations, RawColumn, as_coded
+from pyml._data.levels import GAP, UNSEEN, Levels
+from pyml._data.raw_columns import Coded, Dates, Durations, RawColumn, as_coded
 
 EXACT_SINGLES = 2**24
 OR_DECLARE = "correct the cell, or list the column in categorical_features"
@@ -36,14 +37,19 @@ class CellError(ValueError):
 
 
 def _by_cell(column: RawColumn, value_of: Callable[[Cell], float], dtype: type) -> NDArray[Any]:
-    coded, values = as_coded(column), []
+    coded = as_coded(column)
+    return np.array(_cell_values(coded, value_of), dtype).take(coded.codes)
+
+
+def _cell_values(coded: Coded, value_of: Callable[[Cell], float]) -> list[float]:
+    values = []
     for code, cell in enumerate(coded.cells):
         try:
             values.append(np.nan if cell is None else value_of(cell))
         except CellError as error:
             error.row, error.cell = coded.first_row(code), cell
             raise
-    return np.array(values, dtype).take(coded.codes)
+    return values
 
 
 @dataclass(frozen=True)
@@ -151,6 +157,14 @@ class Category:
     def encode(self, column: RawColumn) -> NDArray[Any]:
         dtype = np.float32 if len(self.levels) <= EXACT_SINGLES else np.float64
         return _by_cell(column, self.value_of, dtype)
+
+    def look_up(self, column: RawColumn) -> Levels:
+        """As `encode`, with no work for each row, and with gaps apart from unseen levels."""
+        coded = as_coded(column)
+        values = np.array(_cell_values(coded, self.value_of), np.float64)
+        for code in np.flatnonzero(np.isnan(values)).tolist():
+            values[code] = GAP if spelled(coded.cells[code]) is None else UNSEEN
+        return Levels(values.astype(np.intp), coded.codes)
 
     def value_of(self, cell: Cell) -> float:
         """A cell matches the level that it is, or else the one level with the same meaning."""

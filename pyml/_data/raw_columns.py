@@ -8,8 +8,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml._core.arrays import Codes, Floats
+from pyml._core.arrays import Floats
 from pyml._data.cells import LARGEST_EXACT, Cell, as_cell
+from pyml._data.codes import sum_by_code
 from pyml._data.dates import MICROSECOND, Instant, as_microseconds, zone_name
 from pyml._data.factorize import factorize
 
@@ -28,10 +29,13 @@ class Durations(NamedTuple):
 
 
 class Coded(NamedTuple):
-    """The distinct cells, and each row's place among them. A categorical type may give an order."""
+    """The distinct cells, and each row's place among them, where -1 is the last.
+
+    A categorical type may give an order.
+    """
 
     cells: list[Cell]
-    codes: Codes
+    codes: NDArray[Any]  # signed, of up to 32 bits
     is_categorical: bool = False
     order: list[Cell] | None = None
 
@@ -111,6 +115,11 @@ def _read_categorical(series: Any) -> Coded:
         # NumPy would get the dictionary's last level for a null, and times without their zone.
         values = nw.from_native(native.cast(native.type.value_type), series_only=True)
         coded = as_coded(read_series(values))
+    elif series.implementation.is_pandas() and len(native.dtype.categories) <= len(native):
+        codes, levels = native.array.codes, native.dtype.categories.tolist()
+        counts = sum_by_code(codes, len(levels) + 1, None).tolist()
+        cells = [as_cell(level) if n else None for level, n in zip(levels, counts, strict=False)]
+        coded = Coded([*cells, None], codes)
     else:
         coded = _code_series(series)
     return coded._replace(is_categorical=True, order=order)
@@ -121,7 +130,7 @@ def _code_series(series: Any) -> Coded:
         return _code(series.to_numpy())
     codes, distinct = series.to_native().factorize()  # it makes no object for each row
     cells = [as_cell(value) for value in distinct.tolist()]
-    return Coded([*cells, None], np.where(codes < 0, len(cells), codes).astype(np.int32))
+    return Coded([*cells, None], codes.astype(np.int16 if len(cells) < 2**15 else np.int32))
 
 
 def _code_list(series: Any) -> Coded:

@@ -9,7 +9,8 @@ import numpy as np
 
 from pyml._core.arrays import Data, Floats
 from pyml._data.cells import Cell, Level, as_level, column_type, spelled
-from pyml._data.containers import RawTable, open_table
+from pyml._data.codes import sum_by_code
+from pyml._data.containers import open_table
 from pyml._data.dates import Instant, find_day_first, parse_iso_dates
 from pyml._data.kinds import Category, Date, Duration, Kind, spellings
 from pyml._data.raw_columns import Coded, Dates, Durations, RawColumn, as_coded
@@ -32,7 +33,7 @@ class Tally:
             counts = Counter({cell: len(column.microseconds)})
             return cls(counts, counts)
         coded = as_coded(column)
-        counts = _sum_by_cell(coded, None if weights is None else weights > 0)
+        counts = _sum_by_cell(coded, None if weights is None else np.sign(weights))
         totals = counts if weights is None else _sum_by_cell(coded, weights)
         return cls(counts, totals, is_declared or coded.is_categorical, coded.order)
 
@@ -92,7 +93,7 @@ class Survey:
     def of(cls, X: Data, declared: Any = None, weights: Floats | None = None) -> Self:
         """`declared` is an estimator's `categorical_features`, and `weights` are checked."""
         table = open_table(X)
-        positions, tallies = _declared_positions(declared, table), {}
+        positions, tallies = declared_positions(declared, table.shape[1], table.names), {}
         for j in sorted(positions) if table.is_numeric() else range(table.shape[1]):
             column = table.column(j)
             if j in positions or not isinstance(column, np.ndarray):
@@ -110,19 +111,19 @@ class Survey:
         return {j: kind for j, kind in kinds.items() if kind is not None}
 
 
-def _sum_by_cell(column: Coded, amounts: Any) -> Counter[Cell]:
+def _sum_by_cell(column: Coded, amounts: Floats | None) -> Counter[Cell]:
     sums: Counter[Cell] = Counter()
-    by_code = np.bincount(column.codes, amounts, len(column.cells)).tolist()
+    by_code = sum_by_code(column.codes, len(column.cells), amounts).tolist()
     for cell, amount in zip(column.cells, by_code, strict=True):
         if cell is not None and amount:
             sums[cell] = sums.get(cell, 0) + amount
     return sums
 
 
-def _declared_positions(declared: Any, table: RawTable) -> set[int]:
+def declared_positions(declared: Any, n_columns: int, names: list[str] | None) -> set[int]:
+    """The columns that an estimator's `categorical_features` lists."""
     if declared is None:
         return set()
-    n_columns = table.shape[1]
     items = (
         list(declared) if np.iterable(declared) and not isinstance(declared, str) else [declared]
     )
@@ -134,7 +135,7 @@ def _declared_positions(declared: Any, table: RawTable) -> set[int]:
             )
         return set(np.flatnonzero(items).tolist())
     known: dict[Any, int] = {j: j for j in range(n_columns)}
-    known |= {name: j for j, name in enumerate(table.names or [])}
+    known |= {name: j for j, name in enumerate(names or [])}
     if unknown := [item for item in items if item not in known]:
         raise ValueError(f"categorical_features names {unknown}, which X does not have.")
     return {known[item] for item in items}

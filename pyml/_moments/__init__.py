@@ -10,7 +10,7 @@ import numpy as np
 
 from pyml._core.arrays import Floats, Matrix
 from pyml._errors import OUT_OF_RANGE, ColumnError, require_finite
-from pyml._linalg import DenseDesign, Design, make_design
+from pyml._linalg import CodedMatrix, DenseDesign, Design, make_design
 from pyml._moments.shifts import median_of_rows, review_offsets
 
 MAX_PASSES = 5  # each new shift gains about 15 digits
@@ -90,7 +90,10 @@ def count_rows(n_rows: int, weights: Floats | None) -> tuple[int, float]:
 def _first_shift(X: Matrix, weights: Floats | None) -> Floats:
     """The median of three rows: seldom an outlier, and exact for a constant column."""
     if not isinstance(X, np.ndarray):
-        return np.zeros(X.shape[1])
+        shift = np.zeros(X.shape[1])
+        if isinstance(X, CodedMatrix):
+            shift[X.positions] = _first_shift(X.numbers, weights)
+        return shift
     rows = range(len(X)) if weights is None or weights.all() else np.flatnonzero(weights)
     n = len(rows)
     return median_of_rows(X, rows[n // 6], rows[n // 2], rows[n * 5 // 6])

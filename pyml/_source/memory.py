@@ -8,11 +8,11 @@ import numpy as np
 
 from pyml._core.arrays import Data, Indices
 from pyml._core.threads import thread_count
-from pyml._data import check_features, check_weights, open_table
+from pyml._data import Columns, check_features, check_weights, open_table
 from pyml._source.alignment import computed
 from pyml._source.blocks import Block, Blocks
 from pyml._source.lockstep import alone
-from pyml._source.source import Gathered, Job, Report, Source, Worker
+from pyml._source.source import Encoder, Gathered, Job, Report, Source, Worker
 
 _Value = TypeVar("_Value", covariant=True)
 _Result = TypeVar("_Result")
@@ -79,6 +79,17 @@ class MemorySource(Source):
         number, X, y, weights, threads, _ = self.whole
         matrix, names = check_features(X)
         return MemorySource(Block(number, matrix, y, weights, threads), (matrix.shape[1], names))
+
+    def plain_numbers(self) -> Source | None:
+        X = self.whole.X
+        if type(X) is np.ndarray and X.dtype.kind == "f":
+            return self.numeric()
+        table = open_table(X)
+        return MemorySource(self.whole._replace(X=table)).numeric() if table.is_numeric() else None
+
+    def encoded(self, encoder: Encoder, columns: Columns) -> Source:
+        block = self.whole._replace(X=encoder.encode(self.whole.X))
+        return MemorySource(block, (columns.n_features, columns.names))
 
     def tables(self) -> Source:
         return MemorySource(self.whole._replace(X=open_table(self.whole.X)))

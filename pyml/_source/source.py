@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from pyml._core.arrays import Data, Floats, Indices
+from pyml._core.arrays import Data, Floats, Indices, Matrix
 from pyml._data import Columns, Survey
 from pyml._source.blocks import Block, Blocks
 from pyml._source.lockstep import Pooled
@@ -19,6 +19,12 @@ Report: TypeAlias = Callable[[int], None]
 
 # Given its blocks' values, its threads and where to report, gives one worker's computation.
 Job: TypeAlias = Callable[[list[Any], int, Report], Pooled[_Result]]
+
+
+class Encoder(Protocol):
+    """Turns a block's X into a matrix."""
+
+    def encode(self, X: Data) -> Matrix: ...
 
 
 class Worker(NamedTuple):
@@ -75,6 +81,14 @@ class Source(ABC):
     @abstractmethod
     def numeric(self) -> "Source":
         """With X as a checked matrix. NaN and infinity are left to the first real pass."""
+
+    @abstractmethod
+    def plain_numbers(self) -> "Source | None":
+        """`numeric`, if the types of X say that it holds nothing but numbers."""
+
+    @abstractmethod
+    def encoded(self, encoder: Encoder, columns: Columns) -> "Source":
+        """With X as the encoder gives it, which is in these columns."""
 
     @abstractmethod
     def tables(self) -> "Source":

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from pyml._core.arrays import Floats
 from pyml._moments import ColumnMoments, column_moments
@@ -18,6 +19,7 @@ class ColumnSummary(NamedTuple):
     n_stored: float
     n_bytes: float
     is_dense: bool
+    is_sparse: bool  # a coded matrix is neither
     total_weight: float
     origin: Floats
     offset: Floats
@@ -45,15 +47,17 @@ class ColumnSummary(NamedTuple):
     def of_moments(cls, block: Block, moments: ColumnMoments) -> Self:
         """For a block whose moments are known already."""
         design, offset, is_dense = moments.design, moments.offset, isinstance(block.X, np.ndarray)
-        half = moments.extent / 2 if is_dense else 0
+        is_sparse = not is_dense and sparse.issparse(block.X)
+        half = 0 if is_sparse else moments.extent / 2
         # A sparse value has a 4-byte index, and a row has its target and its weight.
-        n_bytes = design.n_stored * (block.X.dtype.itemsize + 4 * (not is_dense))
+        n_bytes = design.n_stored * (block.X.dtype.itemsize + 4 * is_sparse)
         return cls(
             design.n_rows,
             block.n_counted,
             design.n_stored,
             n_bytes + 16 * design.n_rows,
             is_dense,
+            is_sparse,
             moments.total_weight,
             design.shift,
             offset,
@@ -84,6 +88,7 @@ class ColumnSummary(NamedTuple):
             self.n_stored + other.n_stored,
             self.n_bytes + other.n_bytes,
             self.is_dense and other.is_dense,
+            self.is_sparse or other.is_sparse,
             pool.total_weight,
             pool.origin,
             pool.offset,

@@ -17,7 +17,7 @@ from pyml._data import Columns, open_table
 from pyml._source import Block, Blocks, Gathered, Report, Source, Worker, in_memory
 from pyml._source.alignment import has_index
 from pyml._source.memory import run_here
-from pyml._source.source import Job
+from pyml._source.source import Encoder, Job
 from pyml.distributed._alignment import read_blocks
 from pyml.distributed._blocks import DaskBlocks, constant
 from pyml.distributed._collections import check_collection, example_row
@@ -70,7 +70,14 @@ class DaskSource(Source):
         return (self.X.shape[0], self.X.dtype) if is_dense else None
 
     def numeric(self) -> Source:
-        return replace(self, blocks=self.blocks.map(_numeric, self.columns))
+        return self.encoded(self.columns, self.columns)
+
+    def plain_numbers(self) -> Source | None:
+        dtypes = [self.X.dtype] if isinstance(self.X, da.Array) else self.X.dtypes
+        return self.numeric() if all(dtype.kind in "fiub" for dtype in dtypes) else None
+
+    def encoded(self, encoder: Encoder, columns: Columns) -> Source:
+        return replace(self, blocks=self.blocks.map(_encoded, shared=encoder), columns=columns)
 
     def tables(self) -> Source:
         return self  # a task reads its block anew in any case
@@ -145,8 +152,8 @@ def _in_order(block: Block, labels: list[Any]) -> Block:
     return block if list(block.X.columns) == labels else block._replace(X=block.X[labels])
 
 
-def _numeric(block: Block, columns: Columns) -> Block:
-    return block._replace(X=columns.encode(block.X))
+def _encoded(block: Block, encoder: Encoder) -> Block:
+    return block._replace(X=encoder.encode(block.X))
 
 
 def _join(join: Callable[[list[Any], Any], Any], shared: Any, *values: Any) -> Any:

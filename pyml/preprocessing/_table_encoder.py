@@ -1,23 +1,22 @@
 """Turns a raw table into numbers for the models that need them."""
 
 from dataclasses import KW_ONLY
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
 from pyml._base import Estimator, with_parameters
 from pyml._core.arrays import Data, Floats, Matrix
-from pyml._data import Categories, Columns, check_flag, check_integer
-from pyml._data.dates import MOST_CALENDAR_VALUES
-from pyml._errors import ColumnError
-from pyml._moments.pooling import Pool
-from pyml._source import Block, Source, in_memory
+from pyml._data import Categories, check_choice, check_features, check_flag, check_integer
+from pyml._errors import require_finite
+from pyml._linalg import CodedMatrix
+from pyml._source import Source, in_memory
 from pyml._state import Snapshot
-from pyml.preprocessing._column_statistics import column_statistics
+from pyml._terms import Coding, Profile, Terms
+from pyml.preprocessing._decoding import decode
 from pyml.preprocessing._scalers import varies
 from pyml.preprocessing._state import EncoderState
 
@@ -38,6 +37,10 @@ class TableEncoder(TransformerMixin, Estimator):
         The commonest levels to keep for each column.
     categorical_features : names, positions or a mask, optional
         Columns to take as categories, besides those with text or a categorical type.
+    drop : "first", optional
+        Leave out the column of each category's reference level, as a model without a penalty needs.
+        That is the commonest level, or the first of an ordered category. Rare and unseen levels
+        then count as the reference, and gaps get a column.
     rescale : bool, default False
         Divide the numeric columns by their standard deviations, so that penalties treat them alike.
         They are not centred, which would fill in sparse data.
@@ -48,6 +51,8 @@ class TableEncoder(TransformerMixin, Estimator):
     ----------
     categories_ : dict
         The levels of each categorical column, by position.
+    reference_levels_ : dict
+        The dropped levels, by the name of their column.
     mean_, scale_ : ndarray of shape (n_features,)
     had_gaps_ : ndarray of bool
 
@@ -63,6 +68,7 @@ class TableEncoder(TransformerMixin, Estimator):
     _: KW_ONLY
     max_categories: int = 100
     categorical_features: Any = None
+    drop: str | None = None
     rescale: bool = False
     n_jobs: int | None = None
 
@@ -71,20 +77,24 @@ class TableEncoder(TransformerMixin, Estimator):
     @property
     def categories_(self) -> Categories:
         state = self._state
-        categories = state.columns.categories.items()
-        return {j: [levels[code] for code in state.indicated[j]] for j, levels in categories}
+        known = state.coding.known_values
+        return {j: state.terms.levels(j, known(j)) for j in state.columns.categories}
+
+    @property
+    def reference_levels_(self) -> dict[str, Any]:
+        return self._state.terms.references
 
     @property
     def mean_(self) -> Floats:
-        return self._state.mean[: self.n_features_in_]
+        return self._state.coding.mean[: self.n_features_in_]
 
     @property
     def scale_(self) -> Floats:
-        return self._state.scale[: self.n_features_in_]
+        return self._state.coding.scale[: self.n_features_in_]
 
     @property
     def had_gaps_(self) -> NDArray[np.bool_]:
-        return self._state.had_gaps[: self.n_features_in_]
+        return self._state.coding.flags_gaps[: self.n_features_in_]
 
     def _amend_tags(self, tags: Tags) -> None:
         tags.input_tags.allow_nan = True
@@ -100,122 +110,43 @@ class TableEncoder(TransformerMixin, Estimator):
     def _fit(self, source: Source) -> None:
         limit = check_integer("max_categories", self.max_categories)
         rescale = check_flag("rescale", self.rescale)
+        if self.drop is not None:
+            check_choice("drop", self.drop, ["first"])
         source = source.tables()
         columns = source.learn_columns(self.categorical_features)
-        filled = source.blocks.map(_Filled.of, shared=columns).reduce(_Filled.merge)
-        indicated = {}
-        for column, totals in filled.value_weights.items():
-            seen = np.flatnonzero(totals)
-            if column < columns.n_features:
-                shares = (totals[seen] / totals.sum()).astype(np.float32)  # so that ties hold
-                indicated[column] = seen[np.argsort(-shares, kind="stable")][:limit].tolist()
-            else:
-                indicated[column] = seen.tolist() if len(seen) > 1 else []
+        profile = Profile.of(source, columns)
+        indicated = {j: profile.commonest(j)[:limit] for j in columns.n_levels}
         is_kept = {j: np.isin(np.arange(n), indicated[j]) for j, n in columns.n_levels.items()}
+        for part in profile.value_counts.keys() - indicated.keys():
+            indicated[part] = seen if len(seen := profile.seen(part)) > 1 else []
         is_number = ~np.isin(np.arange(columns.n_encoded), list(indicated))
-        had_gaps = filled.had_gaps & is_number
-        had_gaps[columns.n_features :] = False  # the date's own flag tells of those
-        mean, deviation = filled.origin + filled.offset, filled.deviation
+        mean, deviation = profile.mean, profile.deviation
         scale = np.where(rescale & is_number & varies(deviation, mean), deviation, 1.0)
-        self._state = EncoderState(
-            columns.keep_levels(is_kept), mean * is_number, scale, had_gaps, indicated
-        )
+        coding = Coding(mean, scale, profile.has_gaps & is_number, dict(sorted(indicated.items())))
+        if self.drop is not None:
+            coding = profile.with_references(coding, columns, list(coding.indicated))
+        self._state = EncoderState(columns.keep_levels(is_kept), coding)
 
     def transform(self, X: Data) -> Matrix:
         """A float64 matrix without gaps."""
-        state = self._state
-        matrix = _as_matrix(self._encode(X, state), state.columns)
-        widths = 1 + state.had_gaps.astype(np.intp)
-        widths[list(state.indicated)] = [len(values) for values in state.indicated.values()]
-        starts, shape = np.cumsum(widths) - widths, (matrix.shape[0], int(widths.sum()))
-        if sparse.issparse(matrix):
-            entries = matrix.tocoo()
-            is_gap = np.isnan(entries.data)
-            values = np.where(is_gap, state.mean[entries.col], entries.data)
-            flagged = is_gap & state.had_gaps[entries.col]
-            values = np.append(values / state.scale[entries.col], np.ones(flagged.sum()))
-            rows = np.append(entries.row, entries.row[flagged])
-            columns = np.append(starts[entries.col], starts[entries.col[flagged]] + 1)
-            return sparse.csr_array((values, (rows, columns)), shape)
-        out = np.zeros(shape, order="F")
-        for column, (values, start) in enumerate(zip(matrix.T, starts, strict=True)):
-            is_gap = np.isnan(values)
-            if column in state.indicated:
-                _indicate(values, is_gap, state.indicated[column], out[:, start:])
-                continue
-            out[:, start] = np.where(is_gap, state.mean[column], values) / state.scale[column]
-            if state.had_gaps[column]:
-                out[:, start + 1] = is_gap
-        return out
+        terms = self._state.terms.encode(X, type(self).__name__)
+        return terms.toarray() if isinstance(terms, CodedMatrix) else terms.astype(np.float64)
+
+    def inverse_transform(self, X: Data) -> Matrix:
+        """The table that these columns stand for: floats, or objects unless it held only numbers.
+
+        A gap is NaN among numbers, and None otherwise. A level without a column comes back as the
+        reference, if there is one, and else as None. Dates with a time zone come back in it.
+        """
+        terms, (matrix, _) = self._state.terms, check_features(X)
+        if matrix.shape[1] != terms.n_columns:
+            raise ValueError(
+                f"X has {matrix.shape[1]} columns, but transform gives {terms.n_columns}."
+            )
+        require_finite(matrix, terms.labels)
+        return decode(matrix, terms)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """`name` and `name missing` for a numeric column, and `name=level` for a category."""
-        state, names = self._state, []
-        categories = state.columns.categories
-        for column, label in enumerate(state.columns.relabelled(input_features).encoded_labels):
-            if column in state.indicated:
-                levels = categories.get(column, range(MOST_CALENDAR_VALUES))
-                names += [f"{label}={levels[value]}" for value in state.indicated[column]]
-            else:
-                names += [label, f"{label} missing"][: 1 + state.had_gaps[column]]
-        return np.array(names, dtype=object)
-
-
-class _Filled(NamedTuple):
-    """The filled cells of each encoded column: their weight, their moments, and their values."""
-
-    total_weight: Floats
-    origin: Floats
-    offset: Floats
-    deviation: Floats
-    had_gaps: NDArray[np.bool_]
-    value_weights: dict[int, Floats]  # of the columns to be one-hot encoded
-
-    @classmethod
-    def of(cls, block: Block, columns: Columns) -> Self | None:
-        if not block.has_weight:
-            return None
-        matrix = _as_matrix(columns.encode(block.X), columns)
-        weights = np.ones(matrix.shape[0]) if block.weights is None else block.weights
-        mean, deviation, share, n_gaps = column_statistics(matrix, weights)
-        derived = enumerate(columns.derived, columns.n_features)
-        sizes = {k: MOST_CALENDAR_VALUES for k, (_, part) in derived if part != "day of year"}
-        value_weights: dict[int, Any] = {}
-        for column, size in (columns.n_levels | sizes).items():
-            codes = np.nan_to_num(matrix[:, column], nan=size).astype(np.intp)
-            value_weights[column] = np.bincount(codes, weights, size)[:size]
-        return cls(share * weights.sum(), mean, 0 * mean, deviation, n_gaps > 0, value_weights)
-
-    def merge(self, other: Self) -> Self:
-        pool = Pool.of([self, other])
-        return type(self)(
-            pool.total_weight,
-            pool.origin,
-            pool.offset,
-            np.sqrt(pool.variance([self.deviation**2, other.deviation**2])),
-            self.had_gaps | other.had_gaps,
-            {k: totals + other.value_weights[k] for k, totals in self.value_weights.items()},
-        )
-
-
-def _indicate(values: Floats, is_gap: NDArray[np.bool_], listed: list[int], out: Floats) -> None:
-    """Set out[i, k] to 1 where values[i] is listed[k]."""
-    unlisted = max(listed, default=0) + 1
-    places = np.full(unlisted + 1, -1)
-    places[listed] = np.arange(len(listed))
-    found = places.take(np.where(is_gap, unlisted, values).astype(np.intp), mode="clip")
-    rows = np.flatnonzero(found >= 0)
-    out[rows, found[rows]] = 1
-
-
-def _as_matrix(data: Matrix, columns: Columns) -> Matrix:
-    """An encoded table as one matrix, which must not hold infinity."""
-    if sparse.issparse(data):
-        infinite = data.indices[np.isinf(data.data)]
-    else:
-        data = np.array(data if isinstance(data, list) else data.T, np.float64, order="C").T
-        infinite = np.flatnonzero(np.isinf(data).any(axis=0))
-    if len(infinite):
-        problem = "contains infinity; make such cells missing"
-        raise ColumnError(int(infinite[0]), problem, columns.names)
-    return data
+        state = self._state
+        return np.array(Terms(state.columns.relabelled(input_features), state.coding).labels, object)

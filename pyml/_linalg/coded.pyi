@@ -1,0 +1,3 @@
+from pyml._linalg.base import Design
+
+class CodedDesign(Design): ...

@@ -1,0 +1,73 @@
+"""The terms that a linear model takes from a table."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pyml._data import Columns
+from pyml._data.dates import DAY
+from pyml._data.kinds import Date, Duration
+from pyml._terms.coding import Coding
+from pyml._terms.profile import Profile
+from pyml._terms.terms import Terms
+
+UNITS = {Date: DAY, Duration: 1_000_000}  # in microseconds: a weight is per day, or per second
+# A part could pass for the trend unless the dates span about a whole cycle, here in days.
+LEAST_SPANS = {"weekday": 6, "month": 334, "hour": 23 / 24}
+ROWS_PER_CALENDAR_VALUE = 5  # with fewer, the terms would fit mostly noise
+# A column identifies its rows if it has many levels, and most rows have theirs to themselves.
+MANY_LEVELS, LONE_SHARE = 20, 0.5
+COMMON_COUNT = 10  # in such a column, a level with so many rows is no ID but a word like "unknown"
+
+
+class Request(NamedTuple):
+    """What an estimator asks of its terms. `declared` is its `categorical_features`.
+
+    A fit without a penalty needs references, or the terms of a category would add up to 1.
+    """
+
+    declared: object = None
+    needs_references: bool = False
+    has_intercept: bool = True
+
+
+def choose_terms(columns: Columns, profile: Profile, request: Request, kept: set[int]) -> Terms:
+    """The columns in `kept` are never taken for identifiers."""
+    indicated, pooled = {}, []
+    for j in columns.n_levels:
+        counts = profile.value_counts[j]
+        indicated[j] = profile.seen(j)
+        is_lone = np.count_nonzero(counts == 1) > LONE_SHARE * counts.sum()
+        if is_lone and len(indicated[j]) > MANY_LEVELS and j not in kept:
+            indicated[j] = np.flatnonzero(counts >= COMMON_COUNT).tolist()
+            pooled.append(j)
+    for k, (j, part) in enumerate(columns.derived, columns.n_features):
+        indicated[k] = profile.seen(k) if _is_informed(profile, j, k, part) else []
+    scale = np.ones(columns.n_encoded)
+    for j, kind in columns.kinds.items():
+        scale[j] = UNITS.get(type(kind), 1)
+    coding = Coding(profile.mean, scale, profile.has_gaps, indicated, pooled=pooled)
+    columns = columns.keep_levels({j: profile.value_counts[j] >= COMMON_COUNT for j in pooled})
+    if request.needs_references:
+        chosen = [k for k, values in indicated.items() if values and k not in pooled]
+        if chosen and chosen[0] < columns.n_features and not request.has_intercept:
+            del chosen[0]  # its terms take the place of the intercept
+        terms = Terms(columns, profile.with_references(coding, columns, chosen))
+        if terms.n_columns:
+            return terms
+    if not Terms(columns, coding).n_columns:
+        raise ValueError(
+            "X has nothing to learn from: each of its columns is empty or only identifies the "
+            "rows. List a column in categorical_features to keep all its levels."
+        )
+    return Terms(columns, coding)
+
+
+def _is_informed(profile: Profile, date: int, column: int, part: str) -> bool:
+    """Whether the rows can tell the effects of a calendar part from chance and from the trend."""
+    span = (profile.latest[date] - profile.earliest[date]) / DAY
+    if not span >= LEAST_SPANS.get(part, np.inf):
+        return False
+    counts = profile.value_counts[column]
+    n_values = np.count_nonzero(counts)
+    return bool(n_values > 1 and counts.sum() >= ROWS_PER_CALENDAR_VALUE * n_values)

@@ -24,7 +24,7 @@ class ColumnError(ValueError):
 
 
 class GapError(ColumnError):
-    """A column of a dense X holds NaN."""
+    """A column of X holds NaN."""
 
 
 @contextmanager
@@ -49,5 +49,4 @@ def require_finite(X: Matrix, names: Sequence[str] | None = None) -> None:
     if len(rows):
         kind = "NaN" if np.isnan(X[rows[0], columns[0]]) else "infinity"
         problem = f"contains {kind}, first in row {rows[0]}; a TableEncoder can fill gaps"
-        is_gap = kind == "NaN" and isinstance(X, np.ndarray)
-        raise (GapError if is_gap else ColumnError)(int(columns[0]), problem, names)
+        raise (GapError if kind == "NaN" else ColumnError)(int(columns[0]), problem, names)

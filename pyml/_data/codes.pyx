@@ -3,7 +3,7 @@
 A code is a position in a list, where -1 is the last as in Python. Callers keep codes in range.
 """
 
-from libc.stdint cimport int8_t, int16_t, int32_t, uint16_t, uint32_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint16_t, uint32_t
 
 import numpy as np
 
@@ -11,6 +11,7 @@ ctypedef fused code_t:
     int8_t
     int16_t
     int32_t
+    int64_t
 
 ctypedef fused entry_t:
     uint16_t

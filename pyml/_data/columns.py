@@ -1,6 +1,7 @@
 """The fitted description of a table, which encodes X in the same way in fit and in predict."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
@@ -189,6 +190,15 @@ class Columns:
             j: replace(k, has_calendar=False) for j, k in self._calendars().items() if j in columns
         }
         return replace(self, kinds=self.kinds | plain)
+
+    def with_levels(self, table: RawTable, chosen: Collection[int], weights: Floats | None) -> Self:
+        """With the levels that a matched table adds to these columns. No code changes."""
+        kinds = dict(self.kinds)
+        for j, kind in self.kinds.items():
+            if j in chosen and isinstance(kind, Category):
+                with suppress(CellError):  # encoding the table reports it
+                    kinds[j] = kind.extended(table.column(j), weights)
+        return replace(self, kinds=kinds)
 
     def keep_levels(self, is_kept: Mapping[int, NDArray[np.bool_]]) -> Self:
         """Forget the other levels of these columns, which become unseen. No code changes."""

@@ -12,7 +12,9 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from pyml._core.arrays import Floats
 from pyml._data.cells import ROUNDED, Cell, Level, as_level, spelled, type_name
+from pyml._data.codes import sum_by_code
 from pyml._data.dates import MICROSECOND, Instant, find_day_first, is_date, parse_iso_dates
 from pyml._data.features import FLOAT_TYPES
 from pyml._data.levels import GAP, UNSEEN, Levels
@@ -191,6 +193,18 @@ class Category:
             rivals = " or ".join(repr(self.levels[code]) for code in codes[:2])
             raise CellError("holds categories", f"that could be {rivals}, so give it as text")
         return codes[0] if len(codes) == 1 else np.nan
+
+    def extended(self, column: RawColumn, weights: Floats | None) -> Self:
+        """With the unseen levels of the rows of positive weight, after the known ones."""
+        coded = as_coded(column)
+        is_new = self.look_up(coded).values == UNSEEN
+        is_new &= sum_by_code(coded.codes, len(coded.cells), weights) > 0
+        cells = [coded.cells[code] for code in np.flatnonzero(is_new)]
+        if not cells:
+            return self
+        added = self.of(sorted(set(map(as_level, cells)), key=str), cells)
+        types = sorted({*self.types, *added.types})
+        return replace(self, levels=self.levels + added.levels, types=types)
 
     def keeping(self, is_kept: NDArray[np.bool_]) -> Self:
         """Without the other levels, save those that would then be taken for a kept one."""

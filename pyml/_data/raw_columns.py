@@ -35,7 +35,7 @@ class Coded(NamedTuple):
     """
 
     cells: list[Cell]
-    codes: NDArray[Any]  # signed, of up to 32 bits
+    codes: NDArray[Any]  # signed integers
     is_categorical: bool = False
     order: list[Cell] | None = None
 

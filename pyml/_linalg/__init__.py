@@ -9,7 +9,17 @@ from pyml._linalg.coded_matrix import CodedMatrix, stack_rows
 from pyml._linalg.dense import DenseDesign
 from pyml._linalg.sparse import SparseDesign
 
-__all__ = ["CodedDesign", "CodedMatrix", "DenseDesign", "Design", "RowStep", "SparseDesign", "StoreScores", "make_design", "stack_rows"]
+__all__ = [
+    "CodedDesign",
+    "CodedMatrix",
+    "DenseDesign",
+    "Design",
+    "RowStep",
+    "SparseDesign",
+    "StoreScores",
+    "make_design",
+    "stack_rows",
+]
 
 
 def make_design(X: Matrix, threads: int, shift: Floats | None = None) -> Design:

@@ -64,10 +64,13 @@ class CodedMatrix(Record):
         codes = places.astype(code_type(width))[self.codes]
         return type(self)(numbers, places[self.positions[is_kept]], codes, width)
 
-    def widened(self, places: Indices, n_columns: int) -> Self:
-        """With its columns at these rising places among more, the rest of which are zero."""
-        codes = np.append(places, n_columns).astype(code_type(n_columns))[self.codes]
-        return type(self)(self.numbers, places[self.positions], codes, n_columns)
+    def with_ones(self) -> Self:
+        """With a last column of ones."""
+        last, ones = self.n_columns, np.ones((len(self.codes), 1), self.dtype)
+        codes = self.codes.astype(code_type(last + 1))
+        codes[codes == last] += 1
+        numbers = np.hstack([self.numbers, ones])
+        return type(self)(numbers, np.append(self.positions, last), codes, last + 1)
 
     def with_numbers(self, columns: Indices, values: Floats) -> Self:
         """With these values in some columns that had codes."""
@@ -103,11 +106,8 @@ def stack_rows(matrices: Sequence[Matrix]) -> Matrix:
     if all(isinstance(X, np.ndarray) for X in matrices):
         return np.vstack(matrices)
     if all(isinstance(X, CodedMatrix) for X in matrices):
-        numbers, codes = (np.vstack(parts) for parts in zip(*map(_parts, matrices), strict=True))
+        numbers = np.vstack([X.numbers for X in matrices])
+        codes = np.vstack([X.codes for X in matrices])
         return replace(matrices[0], numbers=numbers, codes=codes)
     rows = [X.tocsr() if isinstance(X, CodedMatrix) else sparse.csr_array(X) for X in matrices]
     return sparse.vstack(rows, "csr")
-
-
-def _parts(X: CodedMatrix) -> tuple[Matrix, NDArray[Any]]:
-    return X.numbers, X.codes

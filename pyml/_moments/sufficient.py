@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 
-from pyml._core.arrays import Floats, Matrix
+from pyml._core.arrays import Floats, Indices, Matrix
 from pyml._moments import Covariance, count_rows, covariance
 from pyml._moments.pooling import Pool
 from pyml._moments.triangle import Triangle, triangularize, triangularize_rows
@@ -90,18 +90,28 @@ class SufficientStatistics(Record):
         counts = sum(part.n_rows for part in parts), sum(part.squared_weight for part in parts)
         return cls(pool.total_weight, pool.origin, pool.offset, gram, triangle, *counts)
 
-    def with_ones(self) -> Self:
-        """The statistics with a column of ones after the features."""
+    def widened(self, places: Indices, n_features: int) -> Self:
+        """With its features at these rising places among more, the rest of which are zero."""
         p, old = self.n_features, self.triangle
+        size = len(self.origin) + n_features - p
+        places = np.append(places, np.arange(n_features, size))
+        added, at = np.setdiff1d(np.arange(size), places), np.full(n_features - p, p)
         triangle = replace(
             old,
-            rows=np.insert(old.rows, p, 0, axis=1),
-            order=np.insert(old.order + (old.order >= p), p, p),
-            scale=np.insert(old.scale, p, 1),
+            rows=np.insert(old.rows, at, 0, axis=1),
+            order=np.insert(places[old.order], at, added),
+            scale=np.insert(old.scale, at, 1),
         )
-        gram = np.insert(np.insert(self.gram, p, 0, axis=0), p, 0, axis=1)
-        origin, offset = np.insert(self.origin, p, 1), np.insert(self.offset, p, 0)
+        origin, offset, gram = np.zeros(size), np.zeros(size), np.zeros((size, size))
+        origin[places], offset[places] = self.origin, self.offset
+        gram[np.ix_(places, places)] = self.gram
         return replace(self, origin=origin, offset=offset, gram=gram, triangle=triangle)
+
+    def with_ones(self) -> Self:
+        """The statistics with a column of ones after the features."""
+        wider = self.widened(np.arange(self.n_features), self.n_features + 1)
+        wider.origin[self.n_features] = 1
+        return wider
 
     def second_moments(self, centred: bool) -> Floats:
         """M'M / total weight, for M = [X, Y] less its mean if `centred`."""

@@ -9,6 +9,7 @@ import numpy as np
 from pyml._core.arrays import Data, Indices
 from pyml._core.threads import thread_count
 from pyml._data import Columns, check_features, check_weights, open_table
+from pyml._linalg import CodedMatrix
 from pyml._source.alignment import computed
 from pyml._source.blocks import Block, Blocks
 from pyml._source.lockstep import alone
@@ -154,4 +155,4 @@ def take_rows(X: Data, rows: Indices) -> Data:
 
 
 def _count_rows(X: Data) -> int:
-    return open_table(X).shape[0]
+    return X.shape[0] if isinstance(X, CodedMatrix) else open_table(X).shape[0]

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from pyml._core.arrays import Floats
 from pyml._linalg import make_design
@@ -37,7 +38,13 @@ def without_aliases(terms: Terms, source: Source) -> Terms:
         if k >= n_features
     }
     flags_gaps = coding.flags_gaps & is_kept[terms.flags]
-    coding = replace(coding, flags_gaps=flags_gaps, indicated=coding.indicated | indicated)
+    coding = replace(
+        coding,
+        flags_gaps=flags_gaps,
+        indicated=coding.indicated | indicated,
+        closed=coding.closed + [k for k in indicated if indicated[k] != coding.indicated[k]],
+        unflagged=np.flatnonzero(flags_gaps != coding.flags_gaps).tolist(),
+    )
     fewer = Terms(terms.columns, coding)
     return fewer if fewer.n_columns else terms
 
@@ -45,11 +52,11 @@ def without_aliases(terms: Terms, source: Source) -> Terms:
 def _gram(block: Block, terms: Terms) -> Floats:
     """Of the centred terms and a column of ones, in which every row of positive weight counts 1."""
     assert terms.coding is not None
-    centre = np.repeat(terms.coding.mean / terms.coding.scale, terms.widths)
-    centre[terms.flags[terms.coding.flags_gaps]] = 0
-    for k, values in terms.coding.indicated.items():
-        centre[terms.starts[k] : terms.starts[k] + len(values)] = 0
-    design = make_design(terms.encode(block.X), block.threads, centre)
+    matrix, centre = terms.encode(block.X), np.zeros(terms.n_columns)
+    if not sparse.issparse(matrix):
+        numbered = np.setdiff1d(np.arange(len(terms.starts)), list(terms.coding.indicated))
+        centre[terms.starts[numbered]] = (terms.coding.mean / terms.coding.scale)[numbered]
+    design = make_design(matrix, block.threads, centre)
     return design.gram(None if block.weights is None else np.sign(block.weights))
 
 

@@ -41,19 +41,24 @@ class Cells(NamedTuple):
 
     def find_gaps(self, columns: Columns) -> Indices:
         """The columns of `numbers` that hold NaN. Infinity is an error."""
-        with np.errstate(all="ignore"):
-            suspects = np.flatnonzero(~np.isfinite(self.numbers.sum(axis=0)))
-        found = []
-        for j in suspects:
-            values = self.numbers[:, [j]]
-            values = values.toarray() if sparse.issparse(values) else values
-            if (is_infinite := np.isinf(values)).any():
-                row = is_infinite.argmax()
-                problem = f"contains infinity, first in row {row}; make such cells missing"
-                raise ColumnError(int(self.numbered[j]), problem, columns.names)
-            if np.isnan(values).any():
-                found.append(j)
-        return np.array(found, np.intp)
+        numbers = self.numbers
+        if sparse.issparse(numbers):
+            entries = np.flatnonzero(~np.isfinite(numbers.data))
+            rows, found = (
+                numbers.indptr.searchsorted(entries, "right") - 1,
+                numbers.indices[entries],
+            )
+            values = numbers.data[entries]
+        else:
+            with np.errstate(all="ignore"):
+                if np.isfinite(numbers.sum()):
+                    return np.empty(0, np.intp)
+            rows, found = np.nonzero(~np.isfinite(numbers))
+            values = numbers[rows, found]
+        for entry in np.flatnonzero(np.isinf(values))[:1]:
+            problem = f"contains infinity, first in row {rows[entry]}; make such cells missing"
+            raise ColumnError(int(self.numbered[found[entry]]), problem, columns.names)
+        return np.flatnonzero(np.bincount(found))
 
 
 def _side_by_side(vectors: list[NDArray[Any]], n_rows: int) -> Matrix:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyml._data import Columns
+from pyml._data import Columns, declared_positions
 from pyml._data.dates import DAY
 from pyml._data.kinds import Date, Duration
 from pyml._terms.coding import Coding
@@ -17,6 +17,7 @@ LEAST_SPANS = {"weekday": 6, "month": 334, "hour": 23 / 24}
 ROWS_PER_CALENDAR_VALUE = 5  # with fewer, the terms would fit mostly noise
 # A column identifies its rows if it has many levels, and most rows have theirs to themselves.
 MANY_LEVELS, LONE_SHARE = 20, 0.5
+MANY_BATCH_LEVELS = 500  # in a small batch, the levels of a true category are mostly lone too
 COMMON_COUNT = 10  # in such a column, a level with so many rows is no ID but a word like "unknown"
 
 
@@ -29,16 +30,19 @@ class Request(NamedTuple):
     declared: object = None
     needs_references: bool = False
     has_intercept: bool = True
+    is_first_batch: bool = False
 
 
-def choose_terms(columns: Columns, profile: Profile, request: Request, kept: set[int]) -> Terms:
-    """The columns in `kept` are never taken for identifiers."""
+def choose_terms(columns: Columns, profile: Profile, request: Request) -> Terms:
+    """A column that the user has declared is never taken for an identifier."""
+    declared = declared_positions(request.declared, columns.n_features, columns.names)
+    most_levels = MANY_BATCH_LEVELS if request.is_first_batch else MANY_LEVELS
     indicated, pooled = {}, []
     for j in columns.n_levels:
         counts = profile.value_counts[j]
         indicated[j] = profile.seen(j)
         is_lone = np.count_nonzero(counts == 1) > LONE_SHARE * counts.sum()
-        if is_lone and len(indicated[j]) > MANY_LEVELS and j not in kept:
+        if is_lone and len(indicated[j]) > most_levels and j not in declared:
             indicated[j] = np.flatnonzero(counts >= COMMON_COUNT).tolist()
             pooled.append(j)
     for k, (j, part) in enumerate(columns.derived, columns.n_features):
@@ -46,7 +50,10 @@ def choose_terms(columns: Columns, profile: Profile, request: Request, kept: set
     scale = np.ones(columns.n_encoded)
     for j, kind in columns.kinds.items():
         scale[j] = UNITS.get(type(kind), 1)
-    coding = Coding(profile.mean, scale, profile.has_gaps, indicated, pooled=pooled)
+    closed = pooled + [
+        k for k, values in indicated.items() if k >= columns.n_features and not values
+    ]
+    coding = Coding(profile.mean, scale, profile.has_gaps, indicated, closed=closed)
     columns = columns.keep_levels({j: profile.value_counts[j] >= COMMON_COUNT for j in pooled})
     if request.needs_references:
         chosen = [k for k, values in indicated.items() if values and k not in pooled]

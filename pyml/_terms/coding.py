@@ -17,7 +17,10 @@ class Coding(Record):
 
     A column in `indicated` gives a 0/1 term for each listed value, and none for its reference. Any
     other gives the term x / scale, where `mean` stands in for a gap. If `flags_gaps`, one more 0/1
-    term follows. A column that is `pooled` had levels that were too rare for a term.
+    term follows.
+
+    Later batches add no terms where earlier rows would have needed them too: for the values of the
+    columns that are `closed`, and for the gaps of those that are `unflagged`.
     """
 
     mean: Annotated[Floats, "finite[e]"]
@@ -25,7 +28,8 @@ class Coding(Record):
     flags_gaps: Annotated[NDArray[np.bool_], "bool[e]"]
     indicated: dict[int, list[int]] = field(default_factory=dict)
     references: dict[int, int] = field(default_factory=dict)
-    pooled: list[int] = field(default_factory=list)
+    closed: list[int] = field(default_factory=list)
+    unflagged: list[int] = field(default_factory=list)
 
     @classmethod
     def of_numbers(cls, mean: Floats) -> Self:
@@ -36,9 +40,11 @@ class Coding(Record):
         """Whether a coding from a file can be used on these columns."""
         n_values = columns.n_values
         return (
-            len(self.mean) == columns.n_encoded
+            columns.others is not None
+            and len(self.mean) == columns.n_encoded
             and columns.n_levels.keys() <= self.indicated.keys() <= n_values.keys()
             and self.references.keys() <= self.indicated.keys()
+            and within(self.unflagged, len(self.mean))
             and all(within(self.known_values(k), n_values[k]) for k in self.indicated)
         )
 

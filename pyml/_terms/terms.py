@@ -11,6 +11,7 @@ from scipy import sparse
 from pyml._core.arrays import Data, Floats, Indices, Matrix
 from pyml._data import GAP, Columns, Levels
 from pyml._data.cells import Level
+from pyml._errors import require_finite
 from pyml._linalg import CodedMatrix
 from pyml._linalg.coded_matrix import code_type
 from pyml._terms.cells import Cells
@@ -24,7 +25,7 @@ class Terms:
     columns: Columns
     coding: Coding | None = None
 
-    @property
+    @cached_property
     def is_plain(self) -> bool:
         """Whether the terms are just the user's columns."""
         return self.coding is None or self.columns.others is None
@@ -98,15 +99,16 @@ class Terms:
 
     def filled(self, X: Data, owner: str = "pyml") -> Matrix:
         """The terms of X, all finite. They are a `CodedMatrix` if any of them are 0/1."""
-        coding = self.coding
-        assert coding is not None
+        if (coding := self.coding) is None:
+            require_finite(matrix := self.columns.encode(X, owner), self.names)
+            return matrix
         as_numbers = [k for k in self._calendar_parts if k not in coding.indicated]
         cells = Cells.of(X, self.columns, owner, as_numbers)
         numbers, numbered = cells.numbers, cells.numbered
         gappy = cells.find_gaps(self.columns)
         if sparse.issparse(numbers):
             return self._fill_sparse(numbers, coding)
-        coded = self._coded
+        coded = self.coded
         codes = np.full((len(numbers), len(coded)), self.n_columns, code_type(self.n_columns))
         for k, levels in cells.levels.items():
             if k in coded:
@@ -124,6 +126,24 @@ class Terms:
         if not coded:
             return numbers
         return CodedMatrix(numbers, self.starts[numbered], codes, self.n_columns)
+
+    def shares(self, matrix: Matrix, coef: Floats, mean: Floats) -> Floats:
+        """For finite terms, coef * (term - mean) summed by the user's column."""
+        sources, n_features = self.sources, self.columns.n_features
+        if not isinstance(matrix, CodedMatrix):
+            matrix = matrix.toarray() if sparse.issparse(matrix) else matrix
+            if self.n_columns == n_features:
+                return (matrix - mean) * coef
+            matrix = CodedMatrix(matrix, np.arange(len(coef)), matrix[:, :0], len(coef))
+        positions, level_means = matrix.positions, mean.copy()
+        level_means[positions] = 0
+        shares = np.zeros((matrix.shape[0], n_features), order="F")
+        shares -= np.bincount(sources, coef * level_means, n_features)
+        for values, term in zip(matrix.numbers.T, positions, strict=True):
+            shares[:, sources[term]] += (values - mean[term]) * coef[term]
+        for codes, j in zip(matrix.codes.T, self.columns.sources[list(self.coded)], strict=False):
+            shares[:, j] += np.append(coef, 0)[codes]
+        return shares
 
     def _fill_sparse(self, matrix: Matrix, coding: Coding) -> Matrix:
         entries = matrix.tocoo()
@@ -144,9 +164,10 @@ class Terms:
         return range(self.columns.n_features, len(self.widths))
 
     @cached_property
-    def _coded(self) -> dict[int, int]:
+    def coded(self) -> dict[int, int]:
         """The encoded columns that have 0/1 terms, and the place of each among them."""
-        assert self.coding is not None
+        if self.coding is None:
+            return {}
         has_levels = [k for k, values in self.coding.indicated.items() if values]
         coded = sorted({*has_levels, *np.flatnonzero(self.coding.flags_gaps).tolist()})
         return {k: place for place, k in enumerate(coded)}

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import KW_ONLY
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,12 +10,13 @@ from numpy.typing import NDArray
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats
-from pyml._data import Columns, Labels, check_weights, encode_labels, weigh_classes
+from pyml._data import Labels, check_weights, encode_labels, weigh_classes
 from pyml._linalg.classes import BestClass
 from pyml._loss import Loss
-from pyml._source import Block, ColumnSummary, Source
+from pyml._source import Block, ColumnSummary, Source, in_memory
 from pyml._state import Fitted, Snapshot
 from pyml._supervised import Classifier
+from pyml._terms import Terms, fit_on_terms
 from pyml.linear._inference.likelihood import LogisticInference
 from pyml.linear._inference.summary import Refusal
 from pyml.linear._labels import encode_blocks
@@ -58,31 +60,11 @@ class LinearClassifier(ClassifierParameters, Classifier, CustomLossModel):
         settings.require_fixed_strengths()
         if settings.custom_loss is not None or self.class_weight == "balanced":
             raise ValueError("partial_fit takes neither a custom loss nor class_weight='balanced'.")
-        block, columns = self._check_rows(X, y, sample_weight, earlier)
         known = _online_classes(y if classes is None and earlier is None else classes, earlier)
-        coef_shape(len(known), columns.n_features)
-        memory = Memory(0.0, np.ones(len(known), bool)) if earlier is None else earlier.memory
-        if memory is None:
-            raise ValueError(
-                "partial_fit cannot go on from a model that was saved without include_data=True, "
-                "or fitted with a custom loss."
-            )
-        with self._computing(columns.names) as threads:
-            ColumnSummary.of(block)  # so that an error counts rows from the start of the batch
-            memory = memory.with_batch(self._labelled(block, known))
-            rows, loss = memory.training_rows(), self._loss(len(known))
-            problem = RowProblem.of_rows(rows, loss, settings.fit_intercept, threads)
-            settings = settings.for_columns(problem.spread)
-            if earlier is None or memory.anchor is None:
-                solution, settings, is_separable = solve_with_penalty(problem, settings, Start())
-            else:
-                if settings.standardizes and earlier.penalty_factors is not None:
-                    settings = settings._replace(penalty_factors=earlier.penalty_factors)
-                settings, is_separable = self._carry_penalty(problem, settings, earlier, memory)
-                solution = memory.solve(problem, settings, Start(earlier.coef, earlier.intercepts))
-            memory = memory.thinned(problem, solution)
-        own = {"classes": known, "separable": is_separable, "memory": memory}
-        state = ClassifierState.of(columns, solution, settings, **own)
+        learn = partial(self._learn_batch, settings, known)
+        state = self._fit_batch(
+            in_memory(X, y, sample_weight, self.n_jobs), settings, earlier, learn
+        )
         self._adopt(state, settings.options, USERS_CALL - 1, is_batch=True)
         return self
 
@@ -94,7 +76,7 @@ class LinearClassifier(ClassifierParameters, Classifier, CustomLossModel):
     def predict(self, X: Data) -> NDArray[Any]:
         """The label with the top score."""
         state = self._state
-        matrix = self._encode(X, state)
+        matrix = state.terms.encode(X, type(self).__name__)
         best = np.empty(matrix.shape[0], np.intp)
         self._sweep(matrix, state, BestClass(best))
         return state.classes.take(best)
@@ -110,21 +92,31 @@ class LinearClassifier(ClassifierParameters, Classifier, CustomLossModel):
         groups: Data = None,
     ) -> None:
         settings = Settings.of(self).with_groups(source.in_row_order(groups, "groups"))
-        source = source.numeric()
-        columns = Columns(source.n_columns, source.names)
-        with self._computing(columns.names) as threads:
+        learn = partial(self._learn, settings, coef_init, intercept_init)
+        state = fit_on_terms(source, learn, self._request(settings))
+        self._adopt(state, settings.options, USERS_CALL)
+
+    def _learn(
+        self,
+        settings: Settings,
+        coef_init: Data,
+        intercept_init: Data,
+        source: Source,
+        terms: Terms,
+    ) -> ClassifierState:
+        with self._computing(terms.names) as threads:
             classes, blocks = encode_blocks(source.blocks, self.class_weight)
-            shape = coef_shape(len(classes), columns.n_features)
-            start = self._start(coef_init, intercept_init, shape)
+            n_outputs, _ = coef_shape(len(classes), terms.n_columns)
+            start = self._start(coef_init, intercept_init, n_outputs, terms)
             loss = settings.loss(self._loss(len(classes)))
             problem = RowProblem.of(blocks, loss, settings.fit_intercept, threads)
-            settings = settings.for_columns(problem.spread)
+            settings = settings.for_terms(terms).for_columns(problem.spread)
             settings, start = search_strengths(blocks, loss, settings, start, threads)
-            solution, settings, is_separable = outcome = solve_with_penalty(
-                problem, settings, start
-            )
-            state = ClassifierState.of(
-                columns,
+            outcome = solve_with_penalty(problem, settings, start)
+            solution, settings, is_separable = outcome
+            return ClassifierState.of(
+                terms,
+                problem.columns.mean,
                 solution,
                 settings,
                 classes=classes,
@@ -132,7 +124,39 @@ class LinearClassifier(ClassifierParameters, Classifier, CustomLossModel):
                 memory=Memory.of_fit(problem, solution, settings) if loss.is_compiled else None,
                 inference=self._infer(problem, outcome),
             )
-        self._adopt(state, settings.options, USERS_CALL)
+
+    def _learn_batch(
+        self,
+        settings: Settings,
+        known: NDArray[Any],
+        block: Block,
+        terms: Terms,
+        earlier: ClassifierState | None,
+    ) -> ClassifierState:
+        coef_shape(len(known), terms.n_columns)
+        settings = settings.for_terms(terms)
+        memory = Memory(0.0, np.ones(len(known), bool)) if earlier is None else earlier.memory
+        if memory is None:
+            raise ValueError(
+                "partial_fit cannot go on from a model that was saved without include_data=True, "
+                "or fitted with a custom loss."
+            )
+        with self._computing(terms.names) as threads:
+            ColumnSummary.of(block)  # so that an error counts rows from the start of the batch
+            memory = memory.with_batch(self._labelled(block, known))
+            rows, loss = memory.training_rows(), self._loss(len(known))
+            problem = RowProblem.of_rows(rows, loss, settings.fit_intercept, threads)
+            settings = settings.for_columns(problem.spread)
+            if earlier is None or memory.anchor is None:
+                solution, settings, is_separable = solve_with_penalty(problem, settings, Start())
+            else:
+                if settings.standardizes and earlier.penalty_factors is not None:
+                    settings = settings._replace(penalty_factors=earlier.penalty_factors)
+                settings, is_separable = self._carry_penalty(problem, settings, earlier, memory)
+                solution = memory.solve(problem, settings, Start(earlier.coef, earlier.intercepts))
+            memory = memory.thinned(problem, solution)
+        own = {"classes": known, "separable": is_separable, "memory": memory}
+        return ClassifierState.of(terms, problem.columns.mean, solution, settings, **own)
 
     def _carry_penalty(
         self, problem: RowProblem, settings: Settings, earlier: ClassifierState, memory: Memory
@@ -145,13 +169,13 @@ class LinearClassifier(ClassifierParameters, Classifier, CustomLossModel):
         return None
 
     def _evaluate(
-        self, block: Block, columns: Columns, coef: Data, intercept: Data
+        self, block: Block, terms: Terms, coef: Data, intercept: Data
     ) -> tuple[float, Floats]:
         is_fitted = self.__sklearn_is_fitted__()
         classes = self._state.classes if is_fitted else _online_classes(block.y, None)
         settings, rows = self._current_settings(), self._labelled(block, classes)
-        start = self._check_start(coef, intercept, coef_shape(len(classes), columns.n_features), "")
-        with self._computing(columns.names) as threads:
+        start = self._check_start(coef, intercept, coef_shape(len(classes), terms.n_columns), "")
+        with self._computing(terms.names) as threads:
             loss = settings.loss(self._loss(len(classes)))
             problem = RowProblem.of_rows(rows, loss, settings.fit_intercept, threads)
             return objective_at(problem, settings, start)

@@ -1,6 +1,7 @@
 """Generalised linear models."""
 
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -8,11 +9,12 @@ from sklearn.utils import Tags
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats
-from pyml._data import Columns, check_choice, check_number
+from pyml._data import check_choice, check_number
 from pyml._loss.offsets import check_offsets
 from pyml._source import Source, computed, in_memory
 from pyml._state import Fitted, Snapshot
 from pyml._supervised import Regressor
+from pyml._terms import Terms, fit_on_terms
 from pyml.linear._families import FAMILIES, Family, NegativeBinomial
 from pyml.linear._families.links import LINKS
 from pyml.linear._families.overdispersion import solve_with_overdispersion
@@ -101,6 +103,7 @@ class RereGLM(Regressor, LinearModel):
     separable_ = Fitted[bool]()
 
     def _amend_tags(self, tags: Tags) -> None:
+        super()._amend_tags(tags)
         tags.target_tags.positive_only = self.family != "gaussian"
 
     def fit(
@@ -208,11 +211,11 @@ class RereGLM(Regressor, LinearModel):
         if inference is None:
             raise ValueError("This fit kept no Hessian; pass its rows as summary(X=X, y=y).")
         if isinstance(inference, Refusal):
-            raise inference.error(state.columns.names)
-        [terms] = state.terms()
+            raise inference.error(state.terms.names)
+        [terms] = state.estimates()
         n_estimated = len(terms) + state.is_parameter_chosen
         return inference.summary(
-            state.term_names(), terms, n_estimated, confidence, errors, weights
+            state.estimate_names(), terms, n_estimated, confidence, errors, weights
         )
 
     def _fit(
@@ -224,15 +227,28 @@ class RereGLM(Regressor, LinearModel):
         offset: Data = None,
         groups: Data = None,
     ) -> None:
-        settings, source, family = Settings.of(self), source.numeric(), self._family()
-        columns = Columns(source.n_columns, source.names)
-        start = self._start(coef_init, intercept_init, (1, columns.n_features))
-        is_chosen = isinstance(family, NegativeBinomial) and self.overdispersion is None
+        settings, family = Settings.of(self), self._family()
         vectors = {"exposure": exposure, "offset": offset, "groups": groups}
         vectors = {name: source.in_row_order(vector, name) for name, vector in vectors.items()}
         if not settings.is_plain:  # and so has no summary
             settings = settings.with_groups(vectors["groups"])
-        with self._computing(columns.names) as threads:
+        learn = partial(self._learn, settings, family, (coef_init, intercept_init), vectors)
+        state = fit_on_terms(source, learn, self._request(settings))
+        self._adopt(state, settings.options, USERS_CALL)
+
+    def _learn(
+        self,
+        settings: Settings,
+        family: Family,
+        given_start: tuple[Data, Data],
+        vectors: dict[str, Data],
+        source: Source,
+        terms: Terms,
+    ) -> GlmState:
+        settings, groups = settings.for_terms(terms), vectors["groups"]
+        start = self._start(*given_start, 1, terms)
+        is_chosen = isinstance(family, NegativeBinomial) and self.overdispersion is None
+        with self._computing(terms.names) as threads:
             rows = GlmRows.of(source, family, **vectors)
             problem = rows.problem(family, settings.fit_intercept, threads)
             settings = settings.for_columns(problem.spread)
@@ -247,8 +263,9 @@ class RereGLM(Regressor, LinearModel):
                 inference = GlmInference.of(problem, solution.theta, family, is_robust, rows.groups)
         # A compiled loss leaves in the part that no score can change.
         floor = problem.null.floor if problem.loss.is_compiled else 0.0
-        state = GlmState.of(
-            columns,
+        return GlmState.of(
+            terms,
+            problem.columns.mean,
             of_one_target(solution._replace(objective=solution.objective - floor)),
             settings,
             family=family.name,
@@ -259,7 +276,6 @@ class RereGLM(Regressor, LinearModel):
             separable=is_separable,
             inference=inference,
         )
-        self._adopt(state, settings.options, USERS_CALL)
 
     def _family(self) -> Family:
         name = check_choice("family", self.family, FAMILIES)
@@ -280,8 +296,8 @@ class RereGLM(Regressor, LinearModel):
         self, state: GlmState, is_robust: bool, X: Data, y: Data, weights: Data, *vectors: Data
     ) -> GlmInference | Refusal:
         family = FAMILIES[state.family](state.link, state.parameter)
-        source = in_memory(self._encode(X, state), y, weights, self.n_jobs)
-        with self._computing(state.columns.names) as threads:
+        source = in_memory(state.terms.filled(X, type(self).__name__), y, weights, self.n_jobs)
+        with self._computing(state.terms.names) as threads:
             rows = GlmRows.of(source, family, *vectors)
             problem = rows.problem(family, state.has_intercept, threads)
             theta = problem.theta(state.coef_matrix, state.intercepts)

@@ -86,7 +86,7 @@ class RereLogisticRegression(LinearClassifier):
     def predict_proba(self, X: Data) -> Floats:
         """The probability of each class, in the order of `classes_`."""
         state = self._state
-        matrix = self._encode(X, state)
+        matrix = state.terms.encode(X, type(self).__name__)
         probabilities = np.empty((matrix.shape[0], len(state.classes)))
         self._sweep(matrix, state, Probabilities(probabilities))
         return probabilities
@@ -127,9 +127,9 @@ class RereLogisticRegression(LinearClassifier):
         state.require_plain()
         inference = state.inference
         if X is not None:
-            block, columns = self._check_rows(X, y, sample_weight, state)
+            block, _ = self._check_rows(X, y, sample_weight, state)
             rows, loss = self._labelled(block, state.classes), self._loss(len(state.classes))
-            with self._computing(columns.names) as threads:
+            with self._computing(state.terms.names) as threads:
                 problem = RowProblem.of_rows(rows, loss, state.has_intercept, threads)
                 theta = problem.theta(state.coef, state.intercepts)
                 inference = LogisticInference.of(problem, theta, self.class_weight is not None)
@@ -138,8 +138,8 @@ class RereLogisticRegression(LinearClassifier):
         if inference is None:
             raise ValueError("This fit kept no Hessian; pass its rows as summary(X=X, y=y).")
         if isinstance(inference, Refusal):
-            raise inference.error(state.columns.names)
-        names, terms = state.term_names(), state.terms()
+            raise inference.error(state.terms.names)
+        names, terms = state.estimate_names(), state.estimates()
         if len(terms) > 1:
             names = [f"{label}: {name}" for label in state.classes[1:].tolist() for name in names]
             terms = terms[1:] - terms[0]

@@ -2,20 +2,22 @@
 
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import field, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
 
 from pyml._base import Estimator, with_parameters
 from pyml._core.arrays import Data, Floats, Matrix
 from pyml._core.threads import thread_count
 from pyml._data import Columns, check_features, check_flag, check_weights
-from pyml._errors import require_finite
 from pyml._linalg import RowStep, StoreScores, make_design
 from pyml._source import Block, Source, computed, in_memory
 from pyml._state import Fitted, Snapshot
+from pyml._terms import Request, Terms, Widening, fit_on_later_batch, fit_on_terms
 from pyml.linear._history import History
 from pyml.linear._path import PenaltyPath
 from pyml.linear._problem import RowProblem, evaluate_objective
@@ -23,6 +25,8 @@ from pyml.linear._protocols import Loss
 from pyml.linear._settings import LinearParameters, RegularizationType, Settings
 from pyml.linear._solvers import Solution, SolverOptions, Start
 from pyml.linear._state import LinearState
+
+_State = TypeVar("_State", bound=LinearState)
 
 USERS_CALL = 4  # the stack level of the caller of `fit`, from a method that `_fit` calls
 
@@ -34,6 +38,8 @@ class LinearModel(LinearParameters, Estimator, ABC):
 
     coef_ = Fitted[Floats]()
     intercept_ = Fitted[Floats | float]()
+    term_names_ = Fitted[list[str]]()
+    reference_levels_ = Fitted[dict[str, Any]]()
     lambda1_ = Fitted[float]()
     lambda2_ = Fitted[float]()
     penalty_factors_ = Fitted[Floats | None]()
@@ -81,12 +87,66 @@ class LinearModel(LinearParameters, Estimator, ABC):
             RegularizationType.ELASTIC_NET: f"elastic net, {first}, {second}",
         }[RegularizationType.infer(lambda1, lambda2)]
 
+    def explain(self, X: Data) -> Floats:
+        """What each column adds to each row's score, beyond what it adds on average in training.
+
+        The shape is (n_rows, n_features + 1), or (n_rows, n_outputs, n_features + 1) for several
+        outputs. The last entry is the mean score, so each row adds up to its own score.
+        """
+        state = self._state
+        if (mean := state.mean) is None:
+            raise ValueError("explain needs the means of the columns; fit this old model again.")
+        terms = state.terms
+        matrix = terms.filled(X, type(self).__name__)
+        shares = np.empty((matrix.shape[0], len(state.intercepts), terms.columns.n_features + 1))
+        for k, coef in enumerate(state.coef_matrix):
+            shares[:, k, :-1] = terms.shares(matrix, coef, mean)
+        shares[..., -1] = state.intercepts + state.coef_matrix @ mean
+        return shares[:, 0] if len(state.intercepts) == 1 else shares
+
+    def _amend_tags(self, tags: Tags) -> None:
+        tags.input_tags.allow_nan = True
+
+    def _request(self, settings: Settings) -> Request:
+        """Under a penalty or a constraint, leaving out a level would favour it."""
+        factors = settings.penalty_factors
+        is_free = not settings.is_penalized or (factors is not None and not factors.all())
+        needs_references = is_free and not settings.positive
+        return Request(self.categorical_features, needs_references, settings.fit_intercept)
+
+    def _fit_batch(
+        self,
+        source: Source,
+        settings: Settings,
+        earlier: _State | None,
+        learn: Callable[[Block, Terms, _State | None], _State],
+    ) -> _State:
+        """Call `learn` with a batch, its terms, and the earlier state in those terms."""
+        if earlier is None:
+
+            def first(encoded: Source, terms: Terms) -> _State:
+                assert encoded.whole is not None
+                return learn(encoded.whole, terms, None)
+
+            return fit_on_terms(
+                source, first, self._request(settings)._replace(is_first_batch=True)
+            )
+
+        def later(block: Block, terms: Terms) -> _State:
+            has_grown = terms.n_columns > earlier.terms.n_columns
+            before = earlier.widened(Widening(earlier.terms, terms)) if has_grown else earlier
+            return learn(block, terms, before)
+
+        assert source.whole is not None
+        return fit_on_later_batch(source.whole, later, earlier.terms, type(self).__name__)
+
     def _current_settings(self) -> Settings:
         """With what the parameters leave to the data as the last fit found it."""
         settings = Settings.of(self)
         if not self.__sklearn_is_fitted__():
             return settings
         state = self._state
+        settings = settings.for_terms(state.terms)
         if settings.standardizes or not settings.is_penalty_given:
             settings = settings._replace(penalty_factors=state.penalty_factors)
         if settings.search is not None:
@@ -95,27 +155,36 @@ class LinearModel(LinearParameters, Estimator, ABC):
 
     def _check_rows(
         self, X: Data, y: Data, sample_weight: Data, state: LinearState | None
-    ) -> tuple[Block, Columns]:
-        """Numeric rows in memory, with the columns of the state or else with their own."""
+    ) -> tuple[Block, Terms]:
+        """Finite rows in memory, in the terms of the state or else as plain numbers."""
         X, y, sample_weight = computed(X, y=y, sample_weight=sample_weight)
-        matrix, names = check_features(X) if state is None else (self._encode(X, state), None)
-        columns = Columns(matrix.shape[1], names) if state is None else state.columns
+        if state is None:
+            matrix, names = check_features(X)
+            terms = Terms(Columns(matrix.shape[1], names))
+        else:
+            matrix, terms = state.terms.filled(X, type(self).__name__), state.terms
         weights = check_weights(sample_weight, matrix.shape[0])
-        return Block(0, matrix, y, weights, thread_count(self.n_jobs)), columns
+        return Block(0, matrix, y, weights, thread_count(self.n_jobs)), terms
 
-    def _start(self, coef_init: Data, intercept_init: Data, shape: tuple[int, int]) -> Start:
+    def _start(self, coef_init: Data, intercept_init: Data, n_outputs: int, terms: Terms) -> Start:
         """The given weights, or else under `warm_start` those of the last fit."""
+        shape = n_outputs, terms.n_columns
         start = self._check_start(coef_init, intercept_init, shape, "_init")
         is_warm = check_flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
         if start.coef is not None or not is_warm:
             return start
         state = self._state
-        if state.coef_matrix.shape != shape:
+        coef = state.coef_matrix.copy()
+        is_same_table = terms.columns.labels == state.columns.labels
+        if is_same_table and not (terms.is_plain and state.terms.is_plain):
+            # Other rows have other levels, in another order.
+            by_name = dict(zip(state.term_names, coef.T, strict=True))
+            coef = np.column_stack([by_name.get(name, 0 * coef[:, 0]) for name in terms.labels])
+        if coef.shape != shape:
             raise ValueError(
-                f"warm_start needs weights of shape {shape}, but the last fit's are "
-                f"{state.coef_matrix.shape}."
+                f"warm_start needs weights of shape {shape}, but the last fit's are {coef.shape}."
             )
-        return Start(state.coef_matrix.copy(), state.intercepts * self.fit_intercept)
+        return Start(coef, state.intercepts * self.fit_intercept)
 
     def _check_start(
         self, coef: Data, intercept: Data, shape: tuple[int, int], suffix: str
@@ -129,17 +198,19 @@ class LinearModel(LinearParameters, Estimator, ABC):
 
     def _scores(self, X: Data, state: LinearState) -> Floats:
         """Scores of shape (n_rows, n_outputs)."""
-        matrix = self._encode(X, state)
+        matrix = state.terms.encode(X, type(self).__name__)
         scores = np.empty((matrix.shape[0], state.coef.size // matrix.shape[1]))
         self._sweep(matrix, state, StoreScores(scores))
         return scores
 
     def _sweep(self, matrix: Matrix, state: LinearState, step: RowStep) -> None:
         """Hand the scores to a step that stores its result and counts those that are not finite."""
-        coef, bias = state.coef_matrix, state.intercepts
-        design = make_design(matrix, thread_count(self.n_jobs))
-        if design.sweep(coef, bias, step, backward=False, skip_zeros=False)[0]:
-            require_finite(matrix, state.columns.names)
+        coef, bias, threads = state.coef_matrix, state.intercepts, thread_count(self.n_jobs)
+        if not make_design(matrix, threads).sweep(coef, bias, step, False, skip_zeros=False)[0]:
+            return
+        if state.terms.is_plain:  # then nothing has looked for gaps yet
+            matrix = state.terms.filled(matrix)
+        if make_design(matrix, threads).sweep(coef, bias, step, False, skip_zeros=False)[0]:
             raise ValueError("X holds values so large that the prediction overflows.")
 
     def _adopt(
@@ -224,13 +295,13 @@ class CustomLossModel(LinearModel, ABC):
 
     @abstractmethod
     def _evaluate(
-        self, block: Block, columns: Columns, coef: Data, intercept: Data
+        self, block: Block, terms: Terms, coef: Data, intercept: Data
     ) -> tuple[float, Floats]:
         """The objective and its gradient, whose last entries belong to the intercept."""
 
     def _check_point(
         self, X: Data, y: Data, sample_weight: Data, coef: Data, intercept: Data
-    ) -> tuple[Block, Columns, Data, Data]:
+    ) -> tuple[Block, Terms, Data, Data]:
         state = self._state if coef is None or self.__sklearn_is_fitted__() else None
         if state is not None and coef is None:
             coef, intercept = state.coef, state.intercept if intercept is None else intercept

@@ -13,8 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Codes, Floats, Matrix
+from pyml._linalg import CodedMatrix
 from pyml._moments import column_moments
 from pyml._state import Record, Sizes, record, within
+from pyml._terms import Widening
 from pyml.linear._problem import Anchor, Regularizer, RowBlock, RowProblem, Rows
 from pyml.linear._protocols import Penalty
 from pyml.linear._settings import Settings
@@ -34,7 +36,7 @@ class Memory(Record):
     total_weight: float
     is_unseen: Annotated[NDArray[np.bool_], "bool[c]"]
     anchor: Anchor | None = None
-    X: Annotated[Matrix, "matrix[n, d]"] | None = None
+    X: Annotated[Matrix, "matrix[n, d]"] | CodedMatrix | None = None
     codes: Annotated[Codes, "code[n]"] | None = None
     weights: Annotated[Floats, "finite[n]"] | None = None
 
@@ -64,7 +66,17 @@ class Memory(Record):
             has_rows = self.X is None and self.anchor is not None
         else:
             has_rows = within(self.codes, sizes["c"]) and self.weights.min() >= 0
+            has_rows &= self.X.shape == (len(self.codes), sizes["d"])
         return has_rows and 0 < self.total_weight < np.inf
+
+    def widened(self, widening: Widening) -> Self:
+        """The new terms were zero in all rows so far, and so have neither slope nor curvature."""
+        anchor = self.anchor
+        if anchor is not None:
+            arrays = anchor.centre, anchor.theta, anchor.gradient, anchor.stiffness
+            centre, theta, gradient, stiffness = map(widening.padded, arrays)
+            anchor = Anchor(centre, theta, anchor.value, gradient, stiffness)
+        return replace(self, anchor=anchor, X=None if self.X is None else widening.rows(self.X))
 
     def with_batch(self, batch: Rows) -> Self:
         rows = Rows.joined([batch] if self.X is None else [self.rows, batch])
@@ -85,7 +97,11 @@ class Memory(Record):
         weights = rows.full_weights()
         mean = column_moments(rows.X, weights, 1).mean.astype(rows.X.dtype)
         half = np.full(len(unseen), weights.sum() / np.count_nonzero(weights) / 2)
-        return Rows.joined([rows, Rows(np.tile(mean, (len(unseen), 1)), unseen, half)])
+        X = np.tile(mean, (len(unseen), 1))
+        if isinstance(coded := rows.X, CodedMatrix):  # they hold no level
+            codes = np.full((len(X), coded.codes.shape[1]), coded.n_columns, coded.codes.dtype)
+            X = replace(coded, numbers=X[:, coded.positions], codes=codes)
+        return Rows.joined([rows, Rows(X, unseen, half)])
 
     def solve(self, problem: RowProblem, settings: Settings, start: Start) -> Solution:
         """Minimise the objective of all rows so far, given the problem of the remembered ones.

@@ -7,11 +7,12 @@ from sklearn.utils import Tags
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats
-from pyml._data import Columns, check_flag, check_integer
+from pyml._data import check_flag, check_integer
 from pyml._loss import SquaredError
-from pyml._source import Block, Source
+from pyml._source import Block, Source, in_memory
 from pyml._state import Fitted, Snapshot
 from pyml._supervised import Regressor
+from pyml._terms import Terms, fit_on_terms
 from pyml.linear._inference.summary import Refusal, Summary
 from pyml.linear._model import USERS_CALL, CustomLossModel, objective_at, of_one_target
 from pyml.linear._penalties.choice import search_strengths
@@ -132,6 +133,7 @@ class RereLinearRegression(Regressor, CustomLossModel):
     dual_gap_ = Fitted[float | None]()
 
     def _amend_tags(self, tags: Tags) -> None:
+        super()._amend_tags(tags)
         tags.target_tags.multi_output = True
 
     def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
@@ -143,12 +145,16 @@ class RereLinearRegression(Regressor, CustomLossModel):
         if earlier is not None and earlier.statistics is None:
             raise ValueError(f"partial_fit {NO_STATISTICS} Files need include_data=True for them.")
         settings = Settings.of(self)
-        block, columns = self._check_rows(X, y, sample_weight, earlier)
         settings.require_fixed_strengths()
-        require_statistics("partial_fit", columns.n_features, settings)
-        with self._computing(columns.names):
-            rows = SummarizedRows.of_batch(block, earlier)
-            state = self._learn(rows, columns, settings, Start(), keeps_statistics=True)
+
+        def learn(block: Block, terms: Terms, before: RegressionState | None) -> RegressionState:
+            require_statistics("partial_fit", terms.n_columns, settings)
+            with self._computing(terms.names):
+                rows = SummarizedRows.of_batch(block, before)
+                return self._learn(rows, terms, settings, Start(), keeps_statistics=True)
+
+        source = in_memory(X, y, sample_weight, self.n_jobs)
+        state = self._fit_batch(source, settings, earlier, learn)
         self._adopt(state, settings.options, USERS_CALL - 1)
         return self
 
@@ -187,8 +193,8 @@ class RereLinearRegression(Regressor, CustomLossModel):
         if inference is None:
             raise ValueError(f"summary() {NO_STATISTICS}")
         if isinstance(inference, Refusal):
-            raise inference.error(state.columns.names)
-        names, terms = state.term_names(), state.terms()[target]
+            raise inference.error(state.terms.names)
+        names, terms = state.estimate_names(), state.estimates()[target]
         return inference.summary(names, terms, state.has_intercept, target, confidence, weights)
 
     def _fit(
@@ -199,28 +205,30 @@ class RereLinearRegression(Regressor, CustomLossModel):
         groups: Data = None,
     ) -> None:
         settings = Settings.of(self).with_groups(source.in_row_order(groups, "groups"))
-        source = source.numeric()
-        columns, whole = Columns(source.n_columns, source.names), source.whole
         if settings.has_closed_form and not (coef_init is None and intercept_init is None):
             raise ValueError(f"coef_init and intercept_init {NO_STEPS}")
-        if whole is None:
-            require_statistics("Linear regression on blocks", columns.n_features, settings)
-        rows: SummarizedRows | WholeRows
-        with self._computing(columns.names) as threads:
-            if whole is None or suits_statistics(whole, settings):
-                rows = SummarizedRows.of(source.blocks, columns.n_features, threads)
-            else:
-                rows = WholeRows.of(whole)
-            shape = rows.n_targets, columns.n_features
-            start = self._start(coef_init, intercept_init, shape)
-            is_narrow = columns.n_features <= ALWAYS_SUMMARIZED_COLUMNS
-            state = self._learn(rows, columns, settings, start, keeps_statistics=is_narrow)
+
+        def fit(source: Source, terms: Terms) -> RegressionState:
+            whole = source.whole
+            if whole is None:
+                require_statistics("Linear regression on blocks", terms.n_columns, settings)
+            rows: SummarizedRows | WholeRows
+            with self._computing(terms.names) as threads:
+                if whole is None or suits_statistics(whole, settings.for_terms(terms)):
+                    rows = SummarizedRows.of(source.blocks, terms.n_columns, threads)
+                else:
+                    rows = WholeRows.of(whole)
+                start = self._start(coef_init, intercept_init, rows.n_targets, terms)
+                is_narrow = terms.n_columns <= ALWAYS_SUMMARIZED_COLUMNS
+                return self._learn(rows, terms, settings, start, keeps_statistics=is_narrow)
+
+        state = fit_on_terms(source, fit, self._request(settings))
         self._adopt(state, settings.options, USERS_CALL)
 
     def _learn(
         self,
         rows: SummarizedRows | WholeRows,
-        columns: Columns,
+        terms: Terms,
         settings: Settings,
         start: Start,
         keeps_statistics: bool,
@@ -228,22 +236,23 @@ class RereLinearRegression(Regressor, CustomLossModel):
         if settings.has_closed_form and settings.options.tol < 0:
             raise ValueError(f"tol=None {NO_STEPS}")
         if self.penalty_factors is not None:
-            settings = settings.for_columns(rows.spread(settings.fit_intercept))
+            settings = settings.for_terms(terms).for_columns(rows.spread(settings.fit_intercept))
         is_intercept_a_weight = self._penalizes_intercept(settings)
         if settings.search is not None:
             loss = settings.loss(SquaredError(rows.n_targets))
             settings, start = search_strengths(rows.blocks, loss, settings, start, rows.threads)
         if is_intercept_a_weight:
             no_intercept = settings._replace(fit_intercept=False)
-            solution, scores = rows.with_ones().solve(no_intercept, as_weight(start))
+            solution, scores, mean = rows.with_ones().solve(no_intercept, as_weight(start))
             solution = as_intercept(solution)
         else:
-            solution, scores = rows.solve(settings, start)
+            solution, scores, mean = rows.solve(settings, start)
         kept = {}
         if keeps_statistics and isinstance(rows, SummarizedRows):
             kept = rows.remember(solution.coef, settings)
         return RegressionState.of(
-            columns,
+            terms,
+            mean[: terms.n_columns],
             of_one_target(solution) if rows.is_vector else solution,
             settings,
             r2_score=sum(scores) / len(scores),
@@ -252,14 +261,14 @@ class RereLinearRegression(Regressor, CustomLossModel):
         )
 
     def _evaluate(
-        self, block: Block, columns: Columns, coef: Data, intercept: Data
+        self, block: Block, terms: Terms, coef: Data, intercept: Data
     ) -> tuple[float, Floats]:
         settings, rows = self._current_settings(), WholeRows.of(block)
-        start = self._check_start(coef, intercept, (rows.n_targets, columns.n_features), "")
+        start = self._check_start(coef, intercept, (rows.n_targets, terms.n_columns), "")
         if is_weight := self._penalizes_intercept(settings):
             rows, start = rows.with_ones(), as_weight(start)
             settings = settings._replace(fit_intercept=False)
-        with self._computing(columns.names):
+        with self._computing(terms.names):
             value, gradient = objective_at(rows.problem(settings), settings, start)
         gradient = gradient[:, :-1] if is_weight else gradient
         return value, gradient[0] if rows.is_vector else gradient

@@ -67,8 +67,8 @@ class WholeRows(NamedTuple):
         loss = settings.loss(SquaredError(self.n_targets))
         return RowProblem.of(self.blocks, loss, settings.fit_intercept, self.threads)
 
-    def solve(self, settings: Settings, start: Start) -> tuple[Solution, list[float]]:
-        """The solution, and R² for each target."""
+    def solve(self, settings: Settings, start: Start) -> tuple[Solution, list[float], Floats]:
+        """The solution, R² for each target, and the mean of each column."""
         problem = self.problem(settings)
         solution = solve(problem, settings.regularizer, start, settings.options)
         if problem.loss.is_quadratic and self.n_targets == 1:  # which saves a pass
@@ -76,7 +76,8 @@ class WholeRows(NamedTuple):
         else:
             errors = problem.squared_errors(solution.theta).tolist()
         assert problem.target_variance is not None
-        return solution, list(map(r_squared, errors, problem.target_variance.tolist()))
+        scores = list(map(r_squared, errors, problem.target_variance.tolist()))
+        return solution, scores, problem.columns.mean
 
 
 class SummarizedRows(NamedTuple):
@@ -115,8 +116,8 @@ class SummarizedRows(NamedTuple):
     def spread(self, centred: bool) -> Floats:
         return self.statistics.second_moments(centred).diagonal()[: self.statistics.n_features]
 
-    def solve(self, settings: Settings, start: Start) -> tuple[Solution, list[float]]:
-        """The solution, and R² for each target."""
+    def solve(self, settings: Settings, start: Start) -> tuple[Solution, list[float], Floats]:
+        """The solution, R² for each target, and the mean of each column."""
         statistics = self.statistics
         problem = LeastSquaresProblem(statistics, settings.fit_intercept, self.threads)
         solution = solve(problem, settings.regularizer, start, settings.options)
@@ -125,7 +126,7 @@ class SummarizedRows(NamedTuple):
             errors = [2 * solution.mean_loss]
         else:
             errors = statistics.squared_errors(solution.coef, solution.intercept).tolist()
-        return solution, list(map(r_squared, errors, variances))
+        return solution, list(map(r_squared, errors, variances)), statistics.mean
 
     def remember(self, coef: Floats, settings: Settings) -> dict[str, Any]:
         """The fields of a state that let `partial_fit` and `summary()` follow."""

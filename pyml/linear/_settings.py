@@ -11,6 +11,7 @@ from pyml._data import check_choice, check_flag, check_integer, check_number, ch
 from pyml._loss import GradientAdapter
 from pyml._loss import Loss as BuiltInLoss
 from pyml._state import Choice
+from pyml._terms import Terms
 from pyml.linear._path import PenaltyPath, Search
 from pyml.linear._problem import Regularizer
 from pyml.linear._protocols import Loss, Optimizer, Penalty
@@ -41,6 +42,7 @@ class LinearParameters:
     """The keyword parameters whose defaults all linear models share."""
 
     _: KW_ONLY
+    categorical_features: Any = None
     regularization: RegularizationType | str | None = None
     penalty_factors: Data = None
     positive: bool = False
@@ -115,6 +117,13 @@ class Settings(NamedTuple):
             raise ValueError(
                 "partial_fit cannot cross-validate; give lambda1 and lambda2 as numbers."
             )
+
+    def for_terms(self, terms: Terms) -> Self:
+        """A factor that is given for a column of a table holds for each of its terms."""
+        factors = self.penalty_factors
+        if factors is None or len(factors) != terms.columns.n_features:
+            return self
+        return self._replace(penalty_factors=factors[terms.sources])
 
     def for_columns(self, spread: Floats) -> Self:
         """With the factors for columns of this mean square, less what an intercept explains."""

@@ -1,6 +1,7 @@
 """What a fitted linear model holds, and how the models of release 0.1 come to hold it."""
 
 from dataclasses import KW_ONLY, replace
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -10,7 +11,8 @@ from pyml._core.arrays import Floats
 from pyml._core.threads import own_threads
 from pyml._data import Columns
 from pyml._moments.sufficient import SufficientStatistics
-from pyml._state import Sizes, State, record, row_data
+from pyml._state import Record, Sizes, State, record, row_data
+from pyml._terms import Coding, Terms, Widening
 from pyml.linear._families import FAMILIES
 from pyml.linear._history import History
 from pyml.linear._inference.glm import GlmInference
@@ -25,9 +27,14 @@ from pyml.linear._solvers import Solution
 
 @record("linear")
 class LinearState(State):
-    """The scores are X @ coef.T + intercept. A plain fit had the built-in loss and no penalty."""
+    """The scores are terms @ coef.T + intercept. A plain fit had the built-in loss and no penalty.
+
+    Without a `coding`, the terms are the user's columns. Here `d` is the number of terms.
+    """
 
     _: KW_ONLY
+    coding: Coding | None = None
+    mean: Annotated[Floats, "finite[d]"] | None = None  # of the terms; release 0.1 kept none
     coef: Annotated[Floats, "finite[d]", "finite[k, d]"]
     intercept: Annotated[Floats, "finite[k]"] | float
     lambda1: float
@@ -43,9 +50,13 @@ class LinearState(State):
     path: PenaltyPath | None = None
 
     @classmethod
-    def of(cls, columns: Columns, solution: Solution, settings: Settings, **own: Any) -> Self:
+    def of(
+        cls, terms: Terms, mean: Floats, solution: Solution, settings: Settings, **own: Any
+    ) -> Self:
         return cls(
-            columns,
+            terms.columns,
+            coding=None if terms.is_plain else terms.coding,
+            mean=mean,
             coef=solution.coef,
             intercept=solution.intercept,
             lambda1=settings.lambda1,
@@ -80,6 +91,19 @@ class LinearState(State):
             **own,
         )
 
+    @cached_property
+    def terms(self) -> Terms:
+        terms = Terms(self.columns, self.coding)
+        return terms if self.mean is None else terms.with_means(self.mean)
+
+    @property
+    def term_names(self) -> list[str]:
+        return self.terms.labels
+
+    @property
+    def reference_levels(self) -> dict[str, Any]:
+        return self.terms.references
+
     @property
     def regularization(self) -> RegularizationType:
         return RegularizationType.infer(self.lambda1, self.lambda2)
@@ -92,11 +116,26 @@ class LinearState(State):
     @property
     def coef_matrix(self) -> Floats:
         """With a row for each output, even if there is only one."""
-        return self.coef.reshape(-1, self.columns.n_features)
+        return self.coef.reshape(-1, self.coef.shape[-1])
 
     @property
     def intercepts(self) -> Floats:
         return np.array(self.intercept, np.float64, ndmin=1)
+
+    def widened(self, widening: Widening) -> Self:
+        """What a further batch needs of this state, in terms that have grown."""
+        factors = self.penalty_factors
+        factors = None if factors is None else widening.repeated(factors)
+        return replace(self, coef=widening.padded(self.coef), penalty_factors=factors)
+
+    def check(self, sizes: Sizes | None = None) -> None:
+        if isinstance(self.coding, Coding):
+            self.coding.check({})
+            if not self.coding.suits(self.columns):
+                raise ValueError("the terms of a linear model do not agree with its columns")
+        elif self.coding is not None or self.columns.others is not None:
+            raise ValueError("a linear model of a table lacks its terms")
+        Record.check(self, {"d": Terms(self.columns, self.coding).n_columns})
 
     def is_sound(self, sizes: Sizes) -> bool:
         has_shapes = self.coef.shape[:-1] == np.shape(self.intercept)
@@ -104,12 +143,12 @@ class LinearState(State):
         has_outputs = sizes.get("k", 1) == n_outputs and sizes.get("t", n_terms) == n_terms
         return has_shapes and has_outputs and bool(np.isfinite(self.intercept).all())
 
-    def terms(self) -> Floats:
+    def estimates(self) -> Floats:
         """For each output, the intercept if there is one, and the weights."""
         return np.column_stack([self.intercepts, self.coef_matrix])[:, not self.has_intercept :]
 
-    def term_names(self) -> list[str]:
-        return ["intercept"] * self.has_intercept + self.columns.labels
+    def estimate_names(self) -> list[str]:
+        return ["intercept"] * self.has_intercept + self.terms.labels
 
     def require_plain(self) -> None:
         if not self.is_plain:
@@ -144,6 +183,15 @@ class RegressionState(LinearState):
             self.statistics, self.error_moments, self.coef_matrix, self.has_intercept, threads
         )
 
+    def widened(self, widening: Widening) -> Self:
+        assert self.statistics is not None
+        layout, moments = (widening.places, widening.later.n_columns), self.error_moments
+        return replace(
+            super().widened(widening),
+            statistics=self.statistics.widened(*layout),
+            error_moments=moments and tuple(part.widened(*layout) for part in moments),
+        )
+
     def without_data(self) -> Self:
         with own_threads(1) as threads:
             return replace(super().without_data(), inference=self.infer(threads))
@@ -172,6 +220,10 @@ class ClassifierState(LinearState):
             "memory": Memory.from_format_1(old["_memory_"], len(old["classes_"])),
         }
         return super().from_format_1(old, columns, **own)
+
+    def widened(self, widening: Widening) -> Self:
+        memory = self.memory and self.memory.widened(widening)
+        return replace(super().widened(widening), memory=memory)
 
     @property
     def needs_rows(self) -> bool:

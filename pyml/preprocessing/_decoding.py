@@ -44,7 +44,9 @@ def _levels(own: Floats, column: int, terms: Terms, coding: Coding) -> Any:
 
 
 def _times(microseconds: Floats, kind: Date | Duration) -> list[Any]:
-    lengths = [round(time) * MICROSECOND if time == time else None for time in microseconds.tolist()]
+    lengths = [
+        round(time) * MICROSECOND if time == time else None for time in microseconds.tolist()
+    ]
     if isinstance(kind, Duration):
         return lengths
     if kind.zone is None:

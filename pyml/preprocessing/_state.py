@@ -33,7 +33,7 @@ class EncoderState(State):
         return Terms(self.columns, self.coding)
 
     def is_sound(self, sizes: Sizes) -> bool:
-        return self.columns.others is not None and self.coding.suits(self.columns)
+        return self.coding.suits(self.columns)
 
     @classmethod
     def from_format_1(cls, old: dict[str, Any], columns: Columns) -> Self:

@@ -149,4 +149,6 @@ class TableEncoder(TransformerMixin, Estimator):
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """`name` and `name missing` for a numeric column, and `name=level` for a category."""
         state = self._state
-        return np.array(Terms(state.columns.relabelled(input_features), state.coding).labels, object)
+        return np.array(
+            Terms(state.columns.relabelled(input_features), state.coding).labels, object
+        )

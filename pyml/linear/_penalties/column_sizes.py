@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from pyml._core.arrays import Floats, Matrix
+from pyml._linalg import CodedMatrix
 
 PAST_HALF = 0.5 + 1e-7  # so that rounding does not decide between two middle values
 
@@ -13,6 +14,10 @@ def typical_sizes(X: Matrix, weights: Floats) -> Floats:
 
     A flag has size 1 however rare it is, and a normal column 0.67 of its standard deviation.
     """
+    if isinstance(X, CodedMatrix):
+        sizes = np.ones(X.n_columns)
+        sizes[X.positions] = typical_sizes(X.numbers, weights) if len(X.positions) else []
+        return sizes
     counted, every = np.flatnonzero(weights), np.arange(X.shape[1])
     stored = sparse.coo_array(X[counted])
     shares = (weights[counted] / weights.sum())[stored.row]

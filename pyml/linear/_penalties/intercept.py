@@ -5,11 +5,14 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from pyml._linalg import CodedMatrix
 from pyml._source import Block
 from pyml.linear._solvers import Solution, Start
 
 
 def with_ones(block: Block) -> Block:
+    if isinstance(block.X, CodedMatrix):
+        return block._replace(X=block.X.with_ones())
     X, ones = block.X, np.ones((block.X.shape[0], 1), block.X.dtype)
     is_dense = isinstance(X, np.ndarray)
     return block._replace(X=np.hstack([X, ones]) if is_dense else sparse.hstack([X, ones], "csr"))

@@ -1,6 +1,7 @@
 """One block's part of a problem: its sums of the loss and of the loss's derivatives."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from pyml._core.arrays import Floats, Indices, Matrix
-from pyml._linalg import Design, make_design
+from pyml._linalg import CodedMatrix, Design, make_design, stack_rows
 from pyml._loss import Loss, LossStep
 from pyml._sampling import sample_rows
 from pyml._source import Block, ColumnSummary, add
@@ -36,13 +37,9 @@ class Rows(NamedTuple):
     def joined(cls, parts: list["Rows"]) -> "Rows":
         if len(parts) == 1:
             return parts[0]._replace(weights=parts[0].full_weights())
-        matrices = [part.X for part in parts]
-        all_dense = all(isinstance(X, np.ndarray) for X in matrices)
         offsets = [part.offsets for part in parts if part.offsets is not None]
         return cls(
-            np.vstack(matrices)
-            if all_dense
-            else sparse.vstack([sparse.csr_array(X) for X in matrices], "csr"),
+            stack_rows([part.X for part in parts]),
             np.concatenate([part.y for part in parts]),
             np.concatenate([part.full_weights() for part in parts]),
             np.concatenate(offsets) if offsets else None,
@@ -175,11 +172,15 @@ class RowBlock:
     def sparse_slices(self) -> Iterator[tuple[slice, sparse.csr_array]]:
         """X - centre as sparse rows, for the rare jobs that look at single values."""
         matrix = self.design.matrix
-        if not isinstance(matrix, np.ndarray):
+        if sparse.issparse(matrix):
             yield slice(None), matrix
             return
-        for rows in row_slices(*matrix.shape):
-            yield rows, sparse.csr_array(matrix[rows] - self.design.shift)
+        design, shift = self.design, self.design.shift
+        for rows in row_slices(design.n_rows, int(design.n_stored // design.n_rows)):
+            if isinstance(part := matrix[rows], CodedMatrix):
+                yield rows, replace(part, numbers=part.numbers - shift[part.positions]).tocsr()
+            else:
+                yield rows, sparse.csr_array(part - shift)
 
     def _parts(self, theta: Floats, size: int) -> list[tuple[slice | Indices, Floats | float]]:
         """Rows and their boosts: a sample in proportion to curvature, or all rows in slices."""
@@ -205,7 +206,7 @@ class RowBlock:
     def _leverage(self) -> Floats | float:
         """Roughly: 1 for most rows, and far more for the few that alone inform a rare level."""
         design, variance, extent = self.design, self.columns.variance, self.columns.extent
-        if isinstance(design.matrix, np.ndarray):
+        if not sparse.issparse(design.matrix):
             is_rare = variance < RARE_SHARE * extent**2
             if not is_rare.any():
                 return 1.0

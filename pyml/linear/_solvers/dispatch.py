@@ -171,7 +171,7 @@ def _method(objective: Objective, options: SolverOptions) -> Method:
             return _first_order(objective, tol, MEMORY)
         return Lbfgs(objective, Preconditioner(objective, tol), MEMORY)
     if options.solver == "auto":
-        size, is_dense = problem.shape[0] * problem.shape[1], problem.columns.is_dense
+        size, is_dense = problem.shape[0] * problem.shape[1], not problem.columns.is_sparse
         is_independent = not problem.loss.is_coupled
         is_small = size <= (MAX_DENSE_L1_SIZE if is_dense else MAX_SPARSE_L1_SIZE)
         if is_small or (is_dense and is_independent):

@@ -38,7 +38,7 @@ def suits_dual(objective: Objective) -> bool:
     return (
         problem.loss.margin is not None
         and np.ndim(ridge) == 0
-        and not problem.columns.is_dense
+        and problem.columns.is_sparse
         and problem.columns.n_rows <= MAX_ROWS_PER_COLUMN * len(problem.centre)
         and len(problem.centre) > min(problem.columns.n_rows, MAX_SPARSE_WIDTH)
         and bool(0 < ridge * problem.columns.n_rows / 2 < problem.columns.variance.sum())

@@ -131,7 +131,7 @@ def _steering_inverses(objective: Objective) -> tuple[Inverse, Inverse]:
     problem = objective.problem
     n_outputs, width = problem.shape
     blocks_fit = n_outputs * width**2 <= MAX_FACTOR_VALUES
-    widest = MAX_DENSE_WIDTH if problem.columns.is_dense else MAX_SPARSE_WIDTH
+    widest = MAX_SPARSE_WIDTH if problem.columns.is_sparse else MAX_DENSE_WIDTH
     if width > widest or not (blocks_fit or problem.loss.is_coupled):
         return (DiagonalInverse(objective),) * 2
     if not problem.loss.is_coupled:

@@ -1,4 +1,4 @@
-"""The design matrix X - shift, dense, sparse or coded, read in place one block of rows at a time."""
+"""The design matrix X - shift, of any kind, read in place one block of rows at a time."""
 
 import numpy as np
 

@@ -47,6 +47,9 @@ class CodedMatrix(Record):
         dtype: np.dtype[Any] = self.numbers.dtype
         return dtype
 
+    def __sizeof__(self) -> int:
+        return int(self.numbers.nbytes + self.codes.nbytes)
+
     def __getitem__(self, rows: slice | NDArray[Any]) -> Self:
         """Some rows, by a slice, positions or a mask."""
         if isinstance(rows, slice):

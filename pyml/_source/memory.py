@@ -22,7 +22,7 @@ _Result = TypeVar("_Result")
 def in_memory(X: Data, y: Data, sample_weight: Data, n_jobs: int | None) -> Source:
     """The source for the arguments of `fit`. Nothing is copied."""
     X, y, sample_weight = computed(X, y=y, sample_weight=sample_weight)
-    weights = None if sample_weight is None else check_weights(sample_weight, _count_rows(X))
+    weights = None if sample_weight is None else check_weights(sample_weight, shape_of(X)[0])
     return MemorySource(Block(0, X, y, weights, thread_count(n_jobs)))
 
 
@@ -97,7 +97,7 @@ class MemorySource(Source):
 
     def gather(self) -> Gathered:
         _, X, y, weights, *_ = self.whole
-        return Gathered(self.blocks, [_count_rows(X)], y, weights, partial(take_rows, X))
+        return Gathered(self.blocks, [shape_of(X)[0]], y, weights, partial(take_rows, X))
 
     def beside(self, X: Data, y: Data, sample_weight: Data) -> Source:
         return in_memory(X, y, sample_weight, self.whole.threads)
@@ -154,5 +154,6 @@ def take_rows(X: Data, rows: Indices) -> Data:
     return table.data[rows].to_native() if table.is_frame else table.data[rows]
 
 
-def _count_rows(X: Data) -> int:
-    return X.shape[0] if isinstance(X, CodedMatrix) else open_table(X).shape[0]
+def shape_of(X: Data) -> tuple[int, int]:
+    """Of X as the user gave it, or encoded."""
+    return X.shape if isinstance(X, CodedMatrix) else open_table(X).shape

@@ -9,9 +9,8 @@ from dask.sizeof import sizeof
 from scipy import sparse
 
 from pyml._core.arrays import Data, Floats, Indices
-from pyml._data import open_table
 from pyml._source import Block, Blocks, Gathered
-from pyml._source.memory import take_rows
+from pyml._source.memory import shape_of, take_rows
 
 
 def gather(blocks: Blocks[Block]) -> Gathered:
@@ -47,7 +46,7 @@ def _take_all(blocks: Blocks[Block], sizes: list[int], rows: Indices) -> Data:
 
 
 def _vectors(block: Block) -> tuple[int, str, int, Any, Floats | None]:
-    return open_table(block.X).shape[0], _token(block), sizeof(block.X), block.y, block.weights
+    return shape_of(block.X)[0], _token(block), sizeof(block.X), block.y, block.weights
 
 
 def _token(block: Block) -> str:
@@ -55,7 +54,7 @@ def _token(block: Block) -> str:
     vectors = [
         vector if vector is None else np.ascontiguousarray(vector) for vector in (y, block.weights)
     ]
-    return str(tokenize(open_table(block.X).shape, *vectors))
+    return str(tokenize(shape_of(block.X), *vectors))
 
 
 def _unchanged(block: Block, token: str | None) -> Block:

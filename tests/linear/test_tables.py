@@ -129,7 +129,7 @@ def test_summaries_are_those_of_statsmodels(model, family):
     y = target(model, counts)
     formula = "y ~ age + C(region, Treatment('south')) + power + make"
     data = table.assign(y=y.astype(float))
-    theirs = (smf.ols(formula, data) if family is None else smf.glm(formula, data, family)).fit()
+    theirs = (smf.ols(formula, data) if family is None else smf.glm(formula, data, family=family)).fit()
     names = theirs.params.index.str.replace(r"C\((\w+).*\)", r"\1", regex=True)
     names = names.str.replace(r"\[T\.(\w+)\]", r"=\1", regex=True).str.lower()
     ours = model.fit(table, y).summary()
@@ -215,7 +215,7 @@ def test_an_identifier_is_left_out_unless_declared(tmp_path):
 
 def test_a_date_gives_a_trend_and_the_cycles_that_it_spans():
     days = pd.date_range("2021-01-01", periods=800)
-    y = 0.01 * np.arange(800) + 3 * (days.weekday == 5) + 2 * (days.month == 12)
+    y = 0.01 * np.arange(800) + 3 * (days.day_of_week == 5) + 2 * (days.month == 12)
     model = RereLinearRegression().fit(pd.DataFrame({"day": days}), y)
     coef = dict(zip(model.summary().names[1:], model.coef_, strict=True))
     assert len(coef) == 1 + 6 + 11
@@ -307,7 +307,7 @@ def test_dask_blocks_with_different_levels_give_the_same_fit(model):
 )
 def test_the_one_hot_matrix_is_never_built(model, rng, monkeypatch):
     def refuse_large(convert):
-        return lambda X: convert(X) if X.shape[0] * X.shape[1] < 1e8 else pytest.fail("built")
+        return lambda X: convert(X) if X.shape[0] <= n_rows / 2 else pytest.fail("built")
 
     for name in "toarray", "tocsr":
         monkeypatch.setattr(CodedMatrix, name, refuse_large(getattr(CodedMatrix, name)))

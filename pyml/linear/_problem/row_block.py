@@ -176,7 +176,8 @@ class RowBlock:
             yield slice(None), matrix
             return
         design, shift = self.design, self.design.shift
-        for rows in row_slices(design.n_rows, int(design.n_stored // design.n_rows)):
+        # With its index and the copies on the way, a sparse value takes the room of four.
+        for rows in row_slices(design.n_rows, int(4 * design.n_stored // design.n_rows)):
             if isinstance(part := matrix[rows], CodedMatrix):
                 yield rows, replace(part, numbers=part.numbers - shift[part.positions]).tocsr()
             else:

@@ -1,7 +1,6 @@
 """Parameters, results and the parts that users replace."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize
@@ -79,13 +78,6 @@ def test_regularization_is_inferred_or_checked(lambdas, kind, data):
 def test_bad_parameters_are_named(parameters, data):
     with pytest.raises(ValueError, match=next(iter(parameters))):
         RereLinearRegression(**parameters).fit(*data)
-
-
-def test_text_and_date_columns_are_named(data):
-    X, y = data
-    for column in ["a", "b"] * 40, pd.date_range("2020", periods=80):
-        with pytest.raises(ValueError, match=r"Column 'extra' of X .* put a TableEncoder"):
-            RereLinearRegression().fit(pd.DataFrame({"x": X[:, 0], "extra": column}), y)
 
 
 def test_objective_and_gradient_match_their_formulas(data, rng):

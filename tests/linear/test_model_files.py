@@ -23,10 +23,10 @@ def stored_numbers(path):
         return sum(np.load(archive.open(name)).size for name in names)
 
 
-def test_a_ridge_is_about_the_size_of_its_weights(path, rng):
+def test_a_ridge_is_about_the_size_of_its_weights_and_means(path, rng):
     model = RereRidge().fit(rng.normal(size=(1010, 1000)), rng.normal(size=1010))
     pyml.save(model, path)
-    assert path.stat().st_size < 1.25 * model.coef_.nbytes
+    assert path.stat().st_size < 2.25 * model.coef_.nbytes
 
 
 @pytest.mark.parametrize("model", [RereLinearRegression(), RereLogisticRegression()], ids=str)
@@ -35,7 +35,7 @@ def test_a_summary_needs_only_a_few_numbers_for_each_term(model, is_weighted, pa
     X, y = rng.normal(size=(300, 20)), rng.integers(0, 2, 300)
     model.fit(X, y, rng.uniform(1, 5, 300) if is_weighted else None)
     pyml.save(model, path)
-    assert stored_numbers(path) <= 3 * 21 + 2  # a Gram matrix would show a row with its own flag
+    assert stored_numbers(path) <= 4 * 21 + 1  # a Gram matrix would show a row with its own flag
     loaded = pyml.load(path)
     for weights in "relative", "counts":
         assert_array_equal(*(m.summary(weights=weights).p_value for m in (loaded, model)))
@@ -66,7 +66,7 @@ def test_kept_rows_make_save_ask(path, rng):
     with pytest.raises(ValueError, match="include_data"):
         pyml.save(model, path)
     pyml.save(model, path, include_data=False)
-    assert stored_numbers(path) == 3 + 1 + 2
+    assert stored_numbers(path) == 3 + 3 + 1 + 2  # weights, means, intercept and classes
     assert_array_equal(pyml.load(path).decision_function(X), model.decision_function(X))
 
 

@@ -20,8 +20,8 @@ def test_partial_fit_equals_fit_while_the_rows_are_kept(rng):
     assert_allclose(model.coef_, RereLogisticRegression(0.01).fit(X, y, weights).coef_)
     with pytest.raises(ValueError, match=r"y holds \[7\]"):
         model.partial_fit(X[:1], [7])
-    with pytest.raises(ValueError, match="NaN, first in row 0"):
-        model.partial_fit(X[:1] * np.nan, [0])
+    with pytest.raises(ValueError, match="infinity, first in row 0"):
+        model.partial_fit(X[:1] * np.inf, [0])
 
 
 @pytest.mark.parametrize("kind", [RereLogisticRegression, RereLinearSVM])

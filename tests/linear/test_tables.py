@@ -129,7 +129,9 @@ def test_summaries_are_those_of_statsmodels(model, family):
     y = target(model, counts)
     formula = "y ~ age + C(region, Treatment('south')) + power + make"
     data = table.assign(y=y.astype(float))
-    theirs = (smf.ols(formula, data) if family is None else smf.glm(formula, data, family=family)).fit()
+    theirs = (
+        smf.ols(formula, data) if family is None else smf.glm(formula, data, family=family)
+    ).fit()
     names = theirs.params.index.str.replace(r"C\((\w+).*\)", r"\1", regex=True)
     names = names.str.replace(r"\[T\.(\w+)\]", r"=\1", regex=True).str.lower()
     ours = model.fit(table, y).summary()

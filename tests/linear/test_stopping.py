@@ -181,12 +181,18 @@ def test_wide_counts_under_a_tiny_ridge(rng):
     assert_allclose(errors @ X / 100 / 1e-8, model.coef_[0], atol=1e-3 * np.abs(model.coef_).max())
 
 
-@pytest.mark.parametrize(("n_rows", "n_columns"), [(500, 3000), (2500, 1500)])
-def test_svm_on_sparse_columns_of_very_different_scales(n_rows, n_columns, rng):
+@pytest.mark.parametrize(
+    ("n_rows", "n_columns", "on_dask"), [(500, 3000, False), (2500, 1500, False), (500, 3000, True)]
+)
+def test_svm_on_sparse_columns_of_very_different_scales(n_rows, n_columns, on_dask, rng):
     X = sparse.random(n_rows, n_columns, density=30 / n_columns, random_state=rng, format="csr")
     signs = np.sign(X @ rng.normal(size=n_columns) + rng.normal(size=n_rows))
     X = X @ sparse.diags(np.exp(3 * rng.normal(size=n_columns)))
-    model = RereLinearSVM().fit(X, signs)
+    model = RereLinearSVM()
+    if on_dask:
+        distributed.fit(model, da.from_array(X, (250, -1)), da.from_array(signs, 250))
+    else:
+        model.fit(X, signs)
     assert model.n_iter_ < 50
     shortfall = np.maximum(1 - signs * model.decision_function(X), 0)
     pull = X.T @ (2 * signs * shortfall / n_rows)

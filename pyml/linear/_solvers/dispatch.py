@@ -6,19 +6,19 @@ import numpy as np
 
 from pyml._core.arrays import Floats, Matrix
 from pyml.linear._history import History
-from pyml.linear._problem import Objective, Problem, Regularizer, RowProblem
+from pyml.linear._problem import Objective, Problem, Regularizer, RowProblem, Rows
 from pyml.linear._problem.row_space import in_row_space, suits_row_space
+from pyml.linear._solvers.closed_form import (
+    shortest_solution,
+    solve_from_statistics,
+    solve_in_row_space,
+)
 from pyml.linear._solvers.descent import descend_at_rate, history_of, new_recorder
 from pyml.linear._solvers.dual import DualDescent, suits_dual
 from pyml.linear._solvers.l1.column_lasso import ColumnModel
 from pyml.linear._solvers.l1.orthant_wise import OrthantWise
 from pyml.linear._solvers.l1.working_set import WorkingSets
 from pyml.linear._solvers.lbfgs import MEMORY, Lbfgs
-from pyml.linear._solvers.least_squares import (
-    shortest_solution,
-    solve_from_statistics,
-    solve_in_row_space,
-)
 from pyml.linear._solvers.options import Solution, SolverOptions, Start
 from pyml.linear._solvers.preconditioner import Preconditioner
 from pyml.linear._solvers.small_newton import newton_steps
@@ -37,6 +37,7 @@ MAX_SMALL_STEPS = 50  # Newton's method needs more only where it is in trouble
 WARM_UP_SHARE, WARM_UP = 16, SolverOptions(max_iter=30, tol=1e-3, rough=True)
 WARM_UP_ROWS_PER_PARAMETER, FEWEST_WARM_UP_ROWS = 30, 3000  # fewer rows would mislead
 GATHERED_VALUES = 2**22  # the most that a sample may bring from a cluster
+ALL_ROWS = 2**62  # a sample so large that even the least likely row is in it
 
 
 def prefers_statistics(X: Matrix, penalty: Regularizer, options: SolverOptions) -> bool:
@@ -132,7 +133,8 @@ def _minimize(objective: Objective, start: Floats | None, options: SolverOptions
     """By "auto" or "lbfgs". Without a `start`, find a good one."""
     problem, penalty, block = objective.problem, objective.penalty, objective.problem.whole
     theta, n_done = _balanced(objective, problem.theta() if start is None else start), 0
-    if block is not None and _is_plain_ridge(penalty, options) and options.tol >= 0:
+    is_ridge = _is_plain_ridge(penalty, options) and options.tol >= 0
+    if block is not None and is_ridge:
         if _has_closed_form(penalty, options) and _suits_direct_solve(problem):
             return Result(objective.at(solve_in_row_space(objective, block)), 1, True)
         if start is None and suits_row_space(objective):
@@ -149,7 +151,9 @@ def _minimize(objective: Objective, start: Floats | None, options: SolverOptions
             if start is not None:
                 return iterate(objective, dual, theta, options)
             return iterate(objective, dual, dual.next_theta(), options, n_done=1)
-    if start is None and options.tol >= 0:
+    if block is None and is_ridge and _is_worth_gathering(objective):
+        theta = _solve_sample(objective, problem.sample(ALL_ROWS), penalty, options)
+    elif start is None and options.tol >= 0:
         theta = _warm_start(objective, theta, options)
     return iterate(objective, _method(objective, options), theta, options, n_done)
 
@@ -198,14 +202,29 @@ def _warm_start(objective: Objective, null: Floats, options: SolverOptions) -> F
     is_large = size >= max(WARM_UP_ROWS_PER_PARAMETER * null.size, FEWEST_WARM_UP_ROWS)
     if not (is_curved and is_large and penalty.is_elastic_net):
         return null
-    rows = problem.sample(size)
-    sample = RowProblem.of_rows(rows, problem.loss, problem.fit_intercept, problem.threads)
     # One row's worth of ridge keeps the weights finite where only the sample is separable.
     ridge = penalty.lambda2 + float(np.median(objective.diagonal[:-1])) / size
     rough = WARM_UP._replace(solver=options.solver)
-    theta = _minimize(Objective(sample, replace(penalty, lambda2=ridge)), None, rough).point.theta
-    theta[:, -1] += theta[:, :-1] @ (problem.centre - sample.centre)
+    return _solve_sample(objective, problem.sample(size), replace(penalty, lambda2=ridge), rough)
+
+
+def _solve_sample(
+    objective: Objective, rows: Rows, penalty: Regularizer, options: SolverOptions
+) -> Floats:
+    """A theta for the objective, from its loss on some rows in this process."""
+    problem = objective.problem
+    sample = RowProblem.of_rows(rows, problem.loss, problem.fit_intercept, problem.threads)
+    theta = _minimize(Objective(sample, penalty), None, options).point.theta
+    theta[:, -1] += (
+        theta[:, :-1] @ (problem.centre - sample.centre) + sample.origin - problem.origin
+    )
     return theta
+
+
+def _is_worth_gathering(objective: Objective) -> bool:
+    """Whether a few wide rows on a cluster call for a method that needs them at hand."""
+    is_few = objective.problem.columns.n_stored <= GATHERED_VALUES
+    return is_few and (suits_dual(objective) or suits_row_space(objective))
 
 
 def _is_plain_ridge(penalty: Regularizer, options: SolverOptions) -> bool:

@@ -104,94 +104,110 @@ def iterate(
     return Result(search.point, iteration, search.converged, is_unbounded)
 
 
+class _Progress:
+    """Counts the steps since the objective, or a gradient that is not yet small, had a new best."""
+
+    def __init__(self) -> None:
+        self.lowest = self.flattest = math.inf
+        self.n_idle = 0.0
+
+    def note(self, value: float, notable_fall: float, violation: float) -> None:
+        if value < self.lowest - notable_fall or violation < self.flattest:
+            self.lowest, self.flattest = min(self.lowest, value), min(self.flattest, violation)
+            self.n_idle = 0
+
+    def is_stuck(self, iteration: int) -> bool:
+        return self.n_idle >= PATIENCE + iteration / 10  # a long descent has long pauses too
+
+
 class _Search:
-    """The state of one descent."""
+    """The state of one descent. It is flat where the gradient is within `tol`."""
 
     def __init__(self, objective: Objective, method: Method, start: Floats, options: SolverOptions):
-        self.objective, self.method = objective, method
-        self.tol, self.is_rough = options.tol, options.rough
-        self.point, self.violation = objective.at(start), math.inf
+        self.objective, self.method, self.options = objective, method, options
+        self.point, self.violation, self.progress = objective.at(start), math.inf, _Progress()
         self.converged = self.is_unbounded = self.was_tested = False
-        self.is_doubtful = True  # no step has ruled out rows that have run off
-        self.lowest = self.flattest = math.inf
-        self.confirmed_value = math.inf  # where the last Newton step found nothing to gain
-        self.n_idle = 0.0  # steps since a new best
-        self.n_untested = self.n_flat = 0  # steps since a test, and those with a small gradient
+        self.is_doubtful = True  # nothing has ruled out rows that have run off already
+        self.confirmed_value = math.inf  # where a Newton step last found nothing to gain
+        self.jumped_value = math.inf  # where a look from afar last found something
+        self.n_untested = self.n_flat = 0  # the steps since a test, and the flat ones of them
 
-    def advance(self) -> None:
-        reached = self.method.advance(self.point, self.violation)
-        self.point = reached or self.point
-        self.n_idle += 1 if reached else math.inf
-        self.n_untested += 1
-        self.n_flat += self.violation <= self.tol
+    @property
+    def is_flat(self) -> bool:
+        return self.violation <= self.options.tol
 
-    def has_ended(self, iteration: int, is_last: bool) -> bool:
-        objective, point, tol = self.objective, self.point, self.tol
-        self.violation = violation = objective.violation(point)
-        if tol < 0 or self.is_rough:
-            return violation <= tol
-        if violation <= tol and objective.duality_gap(point) <= tol * objective.size(point):
-            self.converged, self.is_unbounded = True, _has_no_zero(objective)
-            self.is_doubtful = False
-            return True
-        notable = ROUNDING * abs(point.value)
-        if violation <= tol and objective.penalty.is_zero:  # the objective may fall for ever
-            notable = max(notable, NOTABLE_SHARE * tol * objective.size(point))
-        if point.value < self.lowest - notable or tol < violation < self.flattest:
-            self.lowest, self.flattest = (
-                min(self.lowest, point.value),
-                min(self.flattest, violation),
-            )
-            self.n_idle = 0
-        # A long descent has long pauses too.
-        is_stuck = self.n_idle >= PATIENCE + iteration / 10
-        if not (is_stuck or (is_last and violation <= tol) or self._is_test_due()):
-            return False
-        self.method, self.n_untested, self.n_flat = self.method.refined(point), 0, 0
-        is_final = is_stuck and self.was_tested
-        if not self.was_tested:  # the refined method gets its own chance
-            self.was_tested, self.n_idle = True, 0
-        step = self.method.newton_step(point)
-        if self._passes_test(self.method, step, is_final):
-            self.converged = True
-        elif is_final:
-            self.converged = self.confirmed_value - point.value <= tol * objective.size(point)
-            self.point = point
-        self.is_doubtful = step.is_singular or not (self.converged and step.is_complete)
-        # Wide data have thousands of ways to run off, and following them all is not worth it.
-        is_endless = violation <= tol and not step.is_complete and self.has_runaway_column
-        return self.converged or is_final or is_endless
+    @property
+    def allowed(self) -> float:
+        """How far above its minimum the objective may end."""
+        return self.options.tol * self.objective.size(self.point)
 
     @cached_property
     def has_runaway_column(self) -> bool:
         return self.objective.penalty.is_zero and has_runaway_column(self.objective.problem)
 
-    def _is_test_due(self) -> bool:
+    def advance(self) -> None:
+        reached = self.method.advance(self.point, self.violation)
+        self.point = reached or self.point
+        self.progress.n_idle += 1 if reached else math.inf
+        self.n_untested, self.n_flat = self.n_untested + 1, self.n_flat + self.is_flat
+
+    def has_ended(self, iteration: int, is_last: bool) -> bool:
+        objective, point = self.objective, self.point
+        self.violation = objective.violation(point)
+        if self.options.tol < 0 or self.options.rough:
+            return self.is_flat
+        if self.is_flat and objective.duality_gap(point) <= self.allowed:
+            self.converged, self.is_doubtful = True, False
+            self.is_unbounded = _has_no_zero(objective)
+            return True
+        notable = ROUNDING * abs(point.value)
+        if self.is_flat and objective.penalty.is_zero:  # the objective may fall for ever
+            notable = max(notable, NOTABLE_SHARE * self.allowed)
+        self.progress.note(point.value, notable, max(self.violation, self.options.tol))
+        is_due = self.progress.is_stuck(iteration) or (is_last and self.is_flat)
+        return (is_due or self._is_test_affordable()) and self._test(iteration, is_last)
+
+    def _is_test_affordable(self) -> bool:
         """Once the steps have cost as much as a test; sooner if no gap can end the search."""
-        objective, method, point = self.objective, self.method, self.point
-        if self.violation > self.tol:
-            return self.n_untested >= method.usual_steps and self.n_untested >= method.newton_cost(
-                point
-            )
+        method, point, penalty = self.method, self.point, self.objective.penalty
+        if not self.is_flat:
+            is_slow = self.n_untested >= method.usual_steps
+            return is_slow and self.n_untested >= method.newton_cost(point)
         if self.n_flat + 1 >= method.newton_cost(point):
             return True
-        has_gap = objective.penalty.has_ridge or objective.penalty.has_lasso
-        return not has_gap and method.expected_fall(point) <= self.tol**2 * objective.size(point)
+        has_gap = penalty.has_ridge or penalty.has_lasso
+        return not has_gap and method.expected_fall(point) <= self.options.tol * self.allowed
 
-    def _passes_test(self, method: RefinedMethod, step: NewtonStep, is_final: bool) -> bool:
+    def _test(self, iteration: int, is_last: bool) -> bool:
+        """Judge the point by a Newton step, and return whether the search ends."""
+        point, method = self.point, self.method.refined(self.point)
+        if not self.was_tested:  # the refined method gets its own chance
+            self.progress.n_idle = 0
+        self.method, self.was_tested, self.n_untested, self.n_flat = method, True, 0, 0
+        step = method.newton_step(point)
+        self.converged = self._accepts(method, step, is_last or self.progress.is_stuck(iteration))
+        is_stuck = self.progress.is_stuck(iteration)
+        if is_stuck and not self.converged:
+            # Whatever was seen from afar could not be reached: a wild row is a wall.
+            self.point = point
+            self.converged = self.confirmed_value - point.value <= self.allowed
+        self.is_doubtful = step.is_singular or not (self.converged and step.is_complete)
+        # Wide data have thousands of ways to run off, and following them all is not worth it.
+        is_endless = self.is_flat and not step.is_complete and self.has_runaway_column
+        return self.converged or is_stuck or is_endless
+
+    def _accepts(self, method: RefinedMethod, step: NewtonStep, is_final: bool) -> bool:
         """The aim is a fall of tol^2, as a gradient of tol gives on uncorrelated columns.
 
-        Where rounding forbids that, and the search is stuck, tol will do.
+        Where no further step can be taken, tol will do.
         """
-        objective, point = self.objective, self.point
-        allowed = self.tol * objective.size(point)
+        objective, point, allowed = self.objective, self.point, self.allowed
         if not step.fall <= allowed:
             return False
         self.confirmed_value = point.value
-        aim = self.tol * allowed * (SAMPLING_SLACK if step.is_complete else PARTIAL_SHARE)
-        is_flat = self.violation <= self.tol
-        is_near = is_final or (is_flat and step.fall <= aim)
-        if not (is_near or (is_flat and step.fall * FAR_STEPS <= allowed)):
+        aim = self.options.tol * allowed * (SAMPLING_SLACK if step.is_complete else PARTIAL_SHARE)
+        is_near = is_final or (self.is_flat and step.fall <= aim)
+        if not (is_near or (self.is_flat and step.fall * FAR_STEPS <= allowed)):
             return False
         n_fading, n_running = _count_fading(objective, point, step.move, step.n_rows)
         self.is_unbounded = n_running > 0 and objective.penalty.is_zero
@@ -204,6 +220,8 @@ class _Search:
             return False
         if method.newton_step(far).fall <= allowed:
             return True
+        if point.value < self.jumped_value - allowed:
+            self.jumped_value, self.progress.n_idle = point.value, 0
         self.point, self.is_unbounded = far, False
         return False
 

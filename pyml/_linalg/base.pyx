@@ -10,10 +10,11 @@ from pyml._core.simd.dispatch cimport kernels
 
 import numpy as np
 
-# The partial results of all chunks together hold at most this share of the matrix's values.
-cdef double PARTIALS_SHARE = 1.0 / 32
-cdef double SMALL_PARTIALS = 1 << 14
-cdef double SPARSE_COEF_SHARE = 1.0 / 16
+# The partial results of all chunks together hold this share of the matrix's values for each
+# output, but for no more than a few outputs.
+cdef double PARTIALS_SHARE = 1.0 / 32, MOST_SHARES = 4
+cdef double SMALL_PARTIALS = 1 << 14  # 128 KB are always affordable
+cdef double SPARSE_COEF_SHARE = 1.0 / 16  # with fewer weights, most cache lines can go unread
 
 
 cdef class RowStep:
@@ -196,7 +197,8 @@ cdef class Design:
 
     cdef Py_ssize_t n_chunks(self, Py_ssize_t n_outputs, double partial_size) noexcept:
         cdef double work = (self.n_stored + 8.0 * self.n_rows) * n_outputs
-        cdef double affordable = (PARTIALS_SHARE * work + SMALL_PARTIALS) / (partial_size + 1)
+        cdef double room = PARTIALS_SHARE * work * min(1, MOST_SHARES / n_outputs) + SMALL_PARTIALS
+        cdef double affordable = room / (partial_size + 1)
         return count_chunks(work, min(max(affordable, 2), self.n_rows))
 
     cdef object thread_buffers(self, int threads, Py_ssize_t n_outputs):

@@ -26,7 +26,8 @@ def newton_steps(objective, start, double tol, int max_steps):
     cdef double[:, ::1] theta = start.copy(), trial = np.empty(start.shape)
     cdef double[:, ::1] step = np.empty(start.shape), scale = objective.gradient_scale
     cdef const double[::1] offset = np.append(objective.problem.offset, 0)
-    cdef double value = small.evaluate(theta), slope, sufficient = SUFFICIENT_FALL, rounding = ROUNDING
+    cdef double value = small.evaluate(theta), slope
+    cdef double sufficient = SUFFICIENT_FALL, rounding = ROUNDING
     cdef double violation, descent, reached = 0, length
     cdef Py_ssize_t k, j
     cdef int n_steps = 0, n_extra = 0

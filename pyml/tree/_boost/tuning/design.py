@@ -12,7 +12,9 @@ from pyml.tree._boost.tuning.spread import Spread
 from pyml.tree._boost.tuning.study import free_columns
 from pyml.tree._features import LinearTerm, soft_clip
 
-FLAG = 2.0  # the height of an indicator: the step between two equal halves of a standardised column
+# Deviations per unit of a numeric term. An indicator then steps as far as a balanced flag does, and
+# the clip sets in near six deviations; three suited real tables as well, and linear ones worse.
+UNIT = 2.0
 MAX_LEVELS, MIN_LEVEL_ROWS = 32, 5  # rarer levels are left to the trees
 # The fit decomposes a square matrix whose side is the lesser of the rows and the terms.
 MAX_SIDE, MAX_CELLS = 600, 2**23
@@ -41,10 +43,10 @@ class Design:
         _, centres, scales = Spread.of(cells)
         varies = scales > 0
         columns, cells = columns[varies], cells[varies]
-        centres, scales = centres[varies], scales[varies]
+        centres, scales = centres[varies], UNIT * np.minimum(scales[varies], 1e307)
         numbers, is_gap = soft_clip(cells.T, centres, scales).T, np.isnan(cells)
         with_gaps = np.flatnonzero(is_gap.sum(axis=1) >= MIN_LEVEL_ROWS)
-        terms, levels = [np.nan_to_num(numbers), FLAG * is_gap[with_gaps]], {}
+        terms, levels = [np.nan_to_num(numbers), is_gap[with_gaps]], {}
         for column in np.intersect1d(free, list(task.n_levels)).astype(np.intp).tolist():
             codes = level_codes(task.matrix, column, task.n_levels[column], None)
             counts = np.bincount(codes)
@@ -52,7 +54,7 @@ class Design:
             common = common[counts[common] >= MIN_LEVEL_ROWS]
             if len(common) and sum(map(len, terms)) < room:
                 levels[column] = common
-                terms.append(FLAG * (codes == common[:, None]))
+                terms.append(codes == common[:, None])
         matrix = np.ascontiguousarray(np.vstack(terms).T)
         means = np.average(matrix, 0, task.labelled.weights) if matrix.size else np.empty(0)
         return cls(
@@ -66,14 +68,14 @@ class Design:
         slopes, of_gaps, *of_levels = np.split(coefficients, ends)
         means, gap_means, *level_means = np.split(coefficients * self.means[:, None], ends)
         gap_effects = np.zeros_like(slopes)
-        gap_effects[self.with_gaps] = FLAG * of_gaps
+        gap_effects[self.with_gaps] = of_gaps
         means[self.with_gaps] += gap_means
         tables = {}
         for (column, common), own, mean in zip(
             self.levels.items(), of_levels, level_means, strict=True
         ):
             tables[column] = np.tile(-mean.sum(axis=0), (self.n_levels[column] + 1, 1))
-            tables[column][common] += FLAG * own
+            tables[column][common] += own
         return LinearTerm(
             self.columns, self.centres, self.scales, slopes, gap_effects, means, tables
         )

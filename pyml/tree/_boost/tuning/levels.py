@@ -17,7 +17,7 @@ from pyml.tree._features import LevelLookup
 MIN_LEVELS = 3  # two levels have only one split
 MIN_COUNTED_LEVELS = 10  # with fewer, a count is just another name for the level
 N_PARTS = 5  # a row's effect comes from the rows of the other parts
-PRIOR_ROWS = 1.0  # pull a level's effect toward none
+PRIOR_ROWS = 0.1, 3.0  # the least and most rows' worth of pull toward no effect
 MAX_OUTPUTS = 8  # with more classes, only the commonest get an effect of their own
 
 
@@ -80,17 +80,27 @@ class LevelEncoder:
         self, codes: Indices, rows: Indices, size: int, output: int
     ) -> tuple[Floats, Floats]:
         """effect = -sum(gradient) / (sum(curvature) + prior), for each level and for each row."""
-        cells, curvatures = codes * N_PARTS + self.parts[rows], self.curvatures[rows, output]
-        by_part = np.array(
-            [
-                np.bincount(cells, x, size * N_PARTS)
-                for x in (self.gradients[rows, output], curvatures)
-            ]
-        ).reshape(2, size, N_PARTS)
+        cells = codes * N_PARTS + self.parts[rows]
+        terms = self.gradients[rows, output], self.curvatures[rows, output]
+        by_part = np.array([np.bincount(cells, term, size * N_PARTS) for term in terms])
+        by_part = by_part.reshape(2, size, N_PARTS)
         totals = by_part.sum(axis=2, keepdims=True)
-        prior = PRIOR_ROWS * self.task.objective.weight_unit * curvatures.mean() or 1.0
+        prior = _prior(*totals[..., 0], *terms)
         whole, without = (-sums[0] / (sums[1] + prior) for sums in (totals, totals - by_part))
         return whole.ravel(), without.ravel()[cells]
+
+
+def _prior(sums: Floats, masses: Floats, gradients: Floats, curvatures: Floats) -> float:
+    """The variance within levels over that between them, as a one-way analysis estimates it."""
+    n_rows, n_levels, mass = len(gradients), np.count_nonzero(masses), masses.sum()
+    if not 1 < n_levels < n_rows:
+        return 1.0
+    explained = np.sum(sums[masses > 0] ** 2 / masses[masses > 0])
+    row = mass / n_rows
+    within = max(gradients @ gradients / row - explained, 0) / (n_rows - n_levels)
+    between = (explained - (n_levels - 1) * within) / max(mass - masses @ masses / mass, row)
+    in_rows = within / between / row if between > 0 else np.inf
+    return float(row * np.clip(in_rows, *PRIOR_ROWS))
 
 
 def level_codes(matrix: FeatureMatrix, column: int, n_levels: int, rows: Indices | None) -> Indices:

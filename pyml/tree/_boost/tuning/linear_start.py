@@ -14,7 +14,7 @@ from pyml.tree._boost.tuning.design import Design
 from pyml.tree._boost.tuning.spread import Spread
 from pyml.tree._boost.tuning.study import Study, working_residuals
 
-PENALTIES = np.geomspace(1e5, 1e-3, 17)  # in rows; the greatest comes first, to win ties
+PENALTIES = np.geomspace(1e4, 1e-4, 17)  # in rows; the greatest comes first, to win ties
 MAX_ITERATIONS, TOLERANCE = 12, 0.1  # in standard errors: the trees make up for the rest
 
 

@@ -18,6 +18,7 @@ from pyml.tree._boost.task import Task
 
 N_FOLDS = 4  # shares out evenly over two or four threads
 ENOUGH_HELD_OUT = 4000  # from here on, two folds rank designs as well as four
+FEW_CELLS = 100_000
 MAX_ROWS = 40_000  # a search on these takes a fraction of a final fit on a million
 # The largest values of heavy tails, such as medical costs, lie within 5 times their 99.9th centile.
 WILD_QUANTILE, WILD_FACTOR = 0.999, 20
@@ -53,7 +54,7 @@ class Study:
         )
         folds = task.folds(N_FOLDS)
         is_users = task.splitter.given is not None or task.splitter.n_folds is not None
-        if not is_users and sum(len(held) for _, held in folds[:2]) >= ENOUGH_HELD_OUT:
+        if not is_users and len(kept) >= 8000 and len(kept) * task.matrix.n_columns > FEW_CELLS:
             folds = folds[:2]
         return cls(task, folds, kept)
 

@@ -22,6 +22,8 @@ from pyml.tree._features import ColumnPair, DerivedFeatures
 MIN_STRIDE, STRIDE_SHARE = 6, 0.1  # rounds between two looks at the joint score
 MIN_PATIENCE, PATIENCE_SHARE = 10, 0.15
 NEGLIGIBLE = 1e-7  # of the first round's loss; a noiseless target would otherwise never stop
+# Among rounds within this share of the least loss, the last is taken: it serves rare groups best.
+TIE = 3e-4
 
 
 class Outcome(NamedTuple):
@@ -101,7 +103,10 @@ class Trials:
         for store in (store for fit in fits for store in fit.stage.trees):
             nodes = store.first(best)[0]
             gains += np.bincount(self.bins.columns[nodes["feature"]], nodes["gain"], len(gains))
-        settings, error = replace(settings, n_rounds=best), float(curve[best - 1])
+        error = float(curve[best - 1])
+        if self.study.task.metric is None:
+            best = 1 + int(np.flatnonzero(curve <= error + abs(error) * TIE)[-1])
+        settings = replace(settings, n_rounds=best)
         return Outcome(settings, self.pairs, self.linear, error, best_scores, scores, gains)
 
     def _start(self, settings: BoostSettings) -> list[Rounds]:

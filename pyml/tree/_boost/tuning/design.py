@@ -40,7 +40,7 @@ class Design:
         room = min(MAX_CELLS // n_rows, MAX_CELLS if n_rows <= MAX_SIDE else MAX_SIDE)
         columns = _fullest(task, np.setdiff1d(free, list(task.n_levels)).astype(np.intp), room)
         cells = task.matrix.gather(columns, None).astype(np.float64)
-        _, centres, scales = Spread.of(cells)
+        *_, centres, scales = Spread.of(cells)
         varies = scales > 0
         columns, cells = columns[varies], cells[varies]
         centres, scales = centres[varies], UNIT * np.minimum(scales[varies], 1e307)

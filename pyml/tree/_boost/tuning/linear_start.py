@@ -12,7 +12,7 @@ from pyml._loss.base import residuals
 from pyml.tree._boost.task import Task
 from pyml.tree._boost.tuning.design import Design
 from pyml.tree._boost.tuning.spread import Spread
-from pyml.tree._boost.tuning.study import Study, working_residuals
+from pyml.tree._boost.tuning.study import Study, shifted, working_residuals
 
 PENALTIES = np.geomspace(1e4, 1e-4, 17)  # in rows; the greatest comes first, to win ties
 MAX_ITERATIONS, TOLERANCE = 12, 0.1  # in standard errors: the trees make up for the rest
@@ -70,8 +70,7 @@ def fit_linear_start(study: Study, threads: int) -> LinearStart | None:
     if unexplained >= 1:
         return None
     if loss.is_quadratic or loss.quantiles is not None:
-        unit, no_intercept = task.objective.step_unit, np.zeros(loss.n_outputs)
-        fits = [(no_intercept, unit * ridge.solve(penalty)) for ridge in ridges]
+        fits = [_least_squares(task, matrix, penalty, ridge) for ridge in ridges]
     else:
         # Log odds exceed the first step by 1 / unexplained, as in discriminant analysis.
         penalty *= unexplained if loss.n_classes else 1
@@ -96,7 +95,7 @@ def _first_step(task: Task, weights: Floats) -> tuple[Floats, Floats]:
         return -gradients / weights[:, None] / divisor, curvature
     # These gradients tell only the side. The residuals tell how far, and must not be wild.
     errors = residuals(task.labelled.targets, scores) / objective.step_unit
-    _, centres, scales = Spread.of(errors.T)
+    *_, centres, scales = Spread.of(errors.T)
     return np.clip(errors - centres, -3 * scales, 3 * scales), curvature
 
 
@@ -113,6 +112,15 @@ def _choose_penalty(
         ]
         total += np.sum(weights[held] @ wanted**2)
     return PENALTIES[errors.argmin()], errors.min() / total if total else 1.0
+
+
+def _least_squares(
+    task: Task, matrix: Floats, penalty: float, ridge: _Ridge
+) -> tuple[Floats, Floats]:
+    """The ridge's coefficients, after the intercept that is best with them: a quantile's moves."""
+    objective, coefficients = task.objective, task.objective.step_unit * ridge.solve(penalty)
+    rows = shifted(task.labelled, matrix @ coefficients).take(ridge.rows)
+    return objective.loss.start(*rows) - objective.start, coefficients
 
 
 def _minimise_loss(

@@ -19,7 +19,6 @@ N_BINS, PRIOR_ROWS = 8, 5  # the residuals are summed in bins of each candidate,
 MIN_SCORE = 2.0  # in standard deviations of a useless candidate's score
 MAX_ROWS = 8000  # a pair that fewer rows cannot reveal is worth little
 SLOPES = 1, -1, 2, -2, 0.5, -0.5  # of sums of standardised columns
-MARGIN = 0.25  # standard deviations that keep the terms of a ratio away from zero
 
 
 def find_pairs(study: Study, gains: Floats, held_scores: Floats) -> tuple[ColumnPair, ...]:
@@ -52,13 +51,13 @@ def _candidates(
     described = zip(columns.tolist(), *(field.tolist() for field in spread), strict=True)
     usable = [column for column in described if column[-1] > 0]
     for first, second in combinations(usable, 2):
-        pair, lows, centres, (s, t) = zip(first, second, strict=True)
+        pair, floors, lows, centres, (s, t) = zip(first, second, strict=True)
         if groups is not None and not groups[:, pair].all(axis=1).any():
             continue
         for slope in SLOPES:
             yield ColumnPair(pair, "sum", centres, (s, t / slope))
         yield ColumnPair(pair, "product", lows, (s, t))
-        yield ColumnPair(pair, "ratio", (lows[0] - MARGIN * s, lows[1] - MARGIN * t), (s, t))
+        yield ColumnPair(pair, "ratio", floors, (s, t))
 
 
 def _scores(values: NDArray[np.float32], gradients: Floats, curvatures: Floats) -> Floats:

@@ -28,10 +28,13 @@ PILOT = Shape(150, max_depth=6, reg_lambda=3, max_thresholds=255, symmetric_shar
 SHAPES = Shape(300, max_depth=4, reg_lambda=6), Shape(300, max_depth=8, reg_lambda=1)
 
 TRIAL_RATE = 0.15  # half of it chose no better
-SUBSAMPLE = 0.5
+SUBSAMPLE, LEAST_SUBSAMPLE = 0.5, 0.2  # from MANY_ROWS on, fewer choose splits as well
+MANY_ROWS = 100_000
 COLSAMPLE, FEW_FEATURES = 0.6, 6  # a tree sees at least that many, or it would miss interactions
 SLOWDOWN = 3  # of the final fit; ten times gained under 0.2% more
 MIN_ROUNDS, MAX_ROUNDS = 100, 1000
+MAX_ROW_ROUNDS, LARGE_TABLE_ROUNDS = 5e8, 600  # rows times rounds: some seconds on two cores
+MAX_DEPTH, DEPTH_WORTH = 10, 1.35  # a level more shortens the best path by about this factor
 MAX_RATE = 0.5  # beyond it, steps of noisy trees overshoot
 GROWTH = 0.6  # path length grows as the rows to this power
 EXACT_LENGTH = 10  # leaves exp(-10) of an error that trees can fit exactly
@@ -68,14 +71,32 @@ def trial_settings(task: Task, shape: Shape, n_features: int) -> BoostSettings:
 
 def final_settings(task: Task, best: BoostSettings, n_trial_rows: float) -> BoostSettings:
     """Those of the best trial, which learned from `n_trial_rows`, for a fit on all rows."""
-    growth = (task.n_rows_in_all / n_trial_rows) ** GROWTH
-    return _with_length(task, best, best.n_rounds * best.learning_rate * growth)
+    n_rows, depth = task.n_rows_in_all, best.max_depth
+    length = best.n_rounds * best.learning_rate * (n_rows / n_trial_rows) ** GROWTH
+    if "max_depth" in task.unset:  # deeper trees get as far in fewer rounds
+        while length > _most_rounds(task) * TRIAL_RATE and depth < MAX_DEPTH:
+            length, depth = length / DEPTH_WORTH, depth + 1
+    if "reg_lambda" in task.unset:  # or leaves of the deeper trees would be as noisy as few rows
+        best = replace(best, reg_lambda=best.reg_lambda * 2 ** ((depth - best.max_depth) / 2))
+    if "subsample" in task.unset and n_rows > MANY_ROWS:
+        share = max(SUBSAMPLE * math.sqrt(MANY_ROWS / n_rows), LEAST_SUBSAMPLE)
+        best = replace(best, subsample=share, thin_large_tables=False)
+    return _with_length(task, replace(best, max_depth=depth), length)
 
 
-def exact_settings(task: Task, pilot: BoostSettings) -> BoostSettings:
-    """A plain fit, for a target without noise: sampling and shrinkage would only blur it."""
-    length = max(pilot.n_rounds * pilot.learning_rate, EXACT_LENGTH)
-    return _with_length(task, task.settings, length)
+def plain_settings(task: Task, best: BoostSettings, wildness: float) -> BoostSettings:
+    """Ordinary trees on all rows, for a target without noise or one with wild values.
+
+    Sampling and shrinkage would blur the first. They would spread a wild value over its neighbours,
+    where ordinary trees cut it out. Its pull on the start then decays as exp(-length), and its own
+    error half as fast.
+    """
+    least = EXACT_LENGTH + 2 * math.log(max(wildness, 1))
+    return _with_length(task, task.settings, max(best.n_rounds * best.learning_rate, least))
+
+
+def _most_rounds(task: Task) -> int:
+    return min(max(int(MAX_ROW_ROUNDS / task.n_rows_in_all), LARGE_TABLE_ROUNDS), MAX_ROUNDS)
 
 
 def _with_length(task: Task, settings: BoostSettings, length: float) -> BoostSettings:
@@ -85,7 +106,9 @@ def _with_length(task: Task, settings: BoostSettings, length: float) -> BoostSet
         n_rounds = min(math.ceil(length / rate), MAX_SLOW_ROUNDS)
     else:
         if "n_rounds" in task.unset:
-            n_rounds = min(max(round(length * SLOWDOWN / TRIAL_RATE), MIN_ROUNDS), MAX_ROUNDS)
+            n_rounds = min(
+                max(round(length * SLOWDOWN / TRIAL_RATE), MIN_ROUNDS), _most_rounds(task)
+            )
         rate = min(length / n_rounds, MAX_RATE)
     if task.validation is not None and "n_rounds" in task.unset:
         patience = patience or math.ceil(PATIENCE_SHARE * max(n_rounds, MIN_ROUNDS))

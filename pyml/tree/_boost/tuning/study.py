@@ -17,33 +17,38 @@ from pyml.tree._boost.objective import Labelled, Objective
 from pyml.tree._boost.task import Task
 
 N_FOLDS = 4  # shares out evenly over two or four threads
-ENOUGH_HELD_OUT = 4000  # from here on, two folds rank designs as well as four
-FEW_CELLS = 100_000
+# On a table with this many rows and cells, two of the folds rank designs as well as all four.
+AMPLE_ROWS, AMPLE_CELLS = 8000, 100_000
 MAX_ROWS = 40_000  # a search on these takes a fraction of a final fit on a million
-# The largest values of heavy tails, such as medical costs, lie within 5 times their 99.9th centile.
-WILD_QUANTILE, WILD_FACTOR = 0.999, 20
+# A size is wild if it is WILD_FACTOR times the greatest but a few. Heavy tails such as medical
+# costs stay within 5 times.
+WILD_FACTOR, FEW_ROWS, FEW_SHARE = 10, 3, 0.001
 
 
 @dataclass(frozen=True)
 class Study:
-    """A task whose matrix holds just the rows under study, and its folds."""
+    """A task whose matrix holds just the rows under study, and its folds.
+
+    One wild target or weight would drown every other row in the held-out loss. Such targets are
+    left out, and such weights are capped.
+    """
 
     task: Task
     folds: list[Fold]
     positions: Indices  # of its rows among those of the whole task
+    wildness: float  # the furthest target's distance over the limit: above 1 if any was left out
 
     @classmethod
     def of(cls, task: Task) -> Self:
-        kept, labelled = _tame_rows(task), task.labelled
+        excess = _excess(task)
+        kept = np.flatnonzero(excess <= 1)
+        weights = None if task.labelled.weights is None else task.labelled.weights[kept]
+        if weights is not None:
+            weights = np.minimum(weights, _wild_limit(weights))
         if len(kept) > MAX_ROWS:
-            # Rare classes are drawn more often, and weigh less in return.
-            strata = task.splitter.strata[kept]
-            weights = 1.0 if labelled.weights is None else labelled.weights[kept]
-            drawn, factors = sample_rows(weights / np.sqrt(np.bincount(strata))[strata], MAX_ROWS)
-            kept, factors = kept[drawn], (weights * np.ones(len(strata)))[drawn] * factors
-            labelled = labelled.cut(kept)._replace(weights=relative_weights(factors))
-        else:
-            labelled = labelled.take(kept)
+            drawn, weights = _draw(task.splitter.strata[kept], weights)
+            kept = kept[drawn]
+        labelled = task.labelled.cut(kept)._replace(weights=relative_weights(weights))
         task = replace(
             task,
             matrix=take_rows(task.matrix, kept if task.rows is None else task.rows[kept]),
@@ -52,11 +57,10 @@ class Study:
             splitter=task.splitter.take(kept),
             objective=Objective.of(task.objective.loss, labelled),
         )
-        folds = task.folds(N_FOLDS)
         is_users = task.splitter.given is not None or task.splitter.n_folds is not None
-        if not is_users and len(kept) >= 8000 and len(kept) * task.matrix.n_columns > FEW_CELLS:
-            folds = folds[:2]
-        return cls(task, folds, kept)
+        is_ample = len(kept) >= AMPLE_ROWS and len(kept) * task.matrix.n_columns > AMPLE_CELLS
+        folds = task.folds(N_FOLDS)
+        return cls(task, folds[:2] if is_ample and not is_users else folds, kept, excess.max())
 
     @cached_property
     def held_rows(self) -> Indices:
@@ -84,6 +88,12 @@ def take_rows(matrix: FeatureMatrix, rows: Indices) -> FeatureMatrix:
     return FeatureMatrix(matrix.gather(np.arange(matrix.n_columns), rows).T)
 
 
+def shifted(labelled: Labelled, offsets: Floats) -> Labelled:
+    """The rows with more offsets."""
+    own = labelled.offsets
+    return labelled._replace(offsets=offsets if own is None else own + offsets)
+
+
 def free_columns(task: Task) -> Indices:
     """The columns that may enter derived features. A monotone one may not: they would bend it."""
     directions = task.settings.directions
@@ -100,11 +110,25 @@ def working_residuals(task: Task, scores: Floats, rows: Indices | slice) -> tupl
     return gradients / objective.step_unit * factors, curvatures * factors
 
 
-def _tame_rows(task: Task) -> Indices:
-    """All but the rows with a wild target. One such error would drown every other in the loss."""
+def _wild_limit(sizes: Floats) -> Floats:
+    """For each column of sizes; infinite where all but a few are zero."""
+    rank = len(sizes) - 1 - max(FEW_ROWS, int(FEW_SHARE * len(sizes)))
+    greatest = np.partition(sizes, rank, axis=0)[rank]
+    return np.where(greatest > 0, WILD_FACTOR * greatest, np.inf)
+
+
+def _excess(task: Task) -> Floats:
+    """Each row's distance from the median target, over the distance at which that is wild."""
     if task.objective.loss.n_classes:
-        return np.arange(task.labelled.n_rows)
+        return np.zeros(task.labelled.n_rows)
     targets = as_columns(task.labelled.targets)
     distances = np.abs(targets - np.median(targets, axis=0))
-    limits = WILD_FACTOR * np.quantile(distances, WILD_QUANTILE, axis=0, method="lower")
-    return np.flatnonzero(((distances <= limits) | (limits == 0)).all(axis=1))
+    excess: Floats = np.max(distances / _wild_limit(distances), axis=1)
+    return excess
+
+
+def _draw(strata: Indices, weights: Floats | None) -> tuple[Indices, Floats]:
+    """About MAX_ROWS rows and their weights. Rare classes are drawn more often, and weigh less."""
+    weights = np.ones(len(strata)) if weights is None else weights
+    drawn, factors = sample_rows(weights / np.sqrt(np.bincount(strata))[strata], MAX_ROWS)
+    return drawn, weights[drawn] * factors

@@ -10,13 +10,13 @@ from pyml._core.arrays import Floats
 from pyml._core.parallel import map_in_threads
 from pyml.tree._binning.bins import Bins
 from pyml.tree._boost.growth.binned import BinnedTable
-from pyml.tree._boost.objective import Labelled, Objective
+from pyml.tree._boost.objective import Objective
 from pyml.tree._boost.rounds import Rounds
 from pyml.tree._boost.settings import BoostSettings
 from pyml.tree._boost.shards import MAX_LEVELS
 from pyml.tree._boost.tuning.levels import LevelEncoder
 from pyml.tree._boost.tuning.linear_start import LinearStart
-from pyml.tree._boost.tuning.study import Study
+from pyml.tree._boost.tuning.study import Study, shifted
 from pyml.tree._features import ColumnPair, DerivedFeatures
 
 MIN_STRIDE, STRIDE_SHARE = 6, 0.1  # rounds between two looks at the joint score
@@ -70,7 +70,7 @@ class Trials:
         self.objective, by_fold = task.objective, [task.labelled] * len(study.folds)
         if linear is not None:
             whole, *by_fold = (
-                _shifted(task.labelled, linear.design.matrix @ coefficients)
+                shifted(task.labelled, linear.design.matrix @ coefficients)
                 for coefficients in (linear.coefficients, *linear.by_fold)
             )
             self.objective = Objective.of(task.objective.loss, whole)
@@ -131,8 +131,3 @@ def with_features(settings: BoostSettings, sources: list[tuple[int, ...]]) -> Bo
     if groups is not None:
         groups = np.column_stack([groups, *(groups[:, own].all(axis=1) for own in sources)])
     return replace(settings, directions=directions, interactions=groups)
-
-
-def _shifted(labelled: Labelled, offsets: Floats) -> Labelled:
-    own = labelled.offsets
-    return labelled._replace(offsets=offsets if own is None else own + offsets)

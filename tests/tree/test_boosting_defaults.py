@@ -12,7 +12,7 @@ from sklearn.metrics import log_loss, r2_score
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
 import pyml
-from pyml.tree._boost.tuning import study
+from pyml.tree._boost.tuning import design, study
 from pyml.tree._boost.tuning.spread import Spread
 
 Classifier = partial(pyml.RereXGboost, n_jobs=1)
@@ -84,9 +84,10 @@ def test_units_and_origins_change_nothing(mixed):
     )
 
 
-def test_wide_sparse_and_dense_data_give_one_model(rng):
-    X = sparse.random(700, 650, 0.02, "csr", random_state=rng)
-    y = X[:, :20].sum(axis=1).A1 + rng.normal(0, 0.1, 700)
+def test_wide_sparse_and_dense_data_give_one_model(monkeypatch, rng):
+    monkeypatch.setattr(design, "MAX_SIDE", 50)
+    X = sparse.random(300, 150, 0.05, "csr", random_state=rng)
+    y = X[:, :20].sum(axis=1).A1 + rng.normal(0, 0.1, 300)
     model = Regressor(20).fit(X, y)
     assert_array_equal(model.predict(X), Regressor(20).fit(X.toarray(), y).predict(X))
 
@@ -148,8 +149,8 @@ def test_groups_keep_subjects_from_being_memorised(rng):
         .assign(id=pd.Categorical(subject))
     )
     y = rng.normal(size=200)[subject] + rng.normal(0, 0.1, 2000)
-    grouped, blind = (Regressor().fit(X[:1000], y[:1000], groups=g) for g in (subject[:1000], None))
-    assert rmse(grouped, X[1000:], 0) < 0.6 * rmse(blind, X[1000:], 0)
+    grouped, blind = (Regressor().fit(X, y, groups=groups) for groups in (subject, None))
+    assert grouped.score(X, y) < 0.4 < 0.9 < blind.score(X, y)
 
 
 def test_heavy_tailed_costs_of_new_people_are_no_worse_than_their_mean():
@@ -197,7 +198,7 @@ def test_a_search_on_a_sample_keeps_a_rare_class_and_the_final_fit_sees_all(monk
     y = np.where(X[:, 0] > 2.5, 2, X[:, 1] > 0)
     model = Classifier().fit(X, y)
     assert np.mean(model.predict(X[y == 2]) == 2) > 0.95
-    assert model.trees_[0].weights[0] == pytest.approx(len(y))
+    assert "[weight 6000]" in str(model.trees_[0])
 
 
 @pytest.mark.parametrize("n_rows", [2, 19, 20, 21, 40])

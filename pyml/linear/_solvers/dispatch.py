@@ -200,7 +200,8 @@ def _warm_start(objective: Objective, null: Floats, options: SolverOptions) -> F
         size = min(size, columns.affordable_rows(GATHERED_VALUES))
     is_curved = problem.loss.has_trusted_curvature and not problem.loss.is_quadratic
     is_large = size >= max(WARM_UP_ROWS_PER_PARAMETER * null.size, FEWEST_WARM_UP_ROWS)
-    if not (is_curved and is_large and penalty.is_elastic_net):
+    # Sparse and coded rows have rare levels, whose weights a sample gets further off than zero is.
+    if not (is_curved and is_large and columns.is_dense and penalty.is_elastic_net):
         return null
     # One row's worth of ridge keeps the weights finite where only the sample is separable.
     ridge = penalty.lambda2 + float(np.median(objective.diagonal[:-1])) / size

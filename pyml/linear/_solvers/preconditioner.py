@@ -26,6 +26,7 @@ FEWEST_ROWS_PER_COLUMN, MOST_ROWS_PER_COLUMN, FEWEST_ROWS = 3, 60, 2000
 # Under this violation the curvature hardly moves any more, so one large sample can serve to the
 # end, for as long as each step gains the factor below. On a cluster any sample costs a whole pass.
 SETTLED, GOOD_GAIN, LARGE_SAMPLE_FACTOR = 1e-2, 4, 8
+SCATTER_COST = 10  # of a product that is added at a scattered place
 EARLY_BUILDS = 2  # while the weights still move fast, a cheap inverse is as good as a dear one
 PATIENT_BUILDS = 6  # needing more hints at a sample that misses something
 SAMPLED_TESTS = 3  # a test can fail narrowly, but hardly so often
@@ -119,6 +120,8 @@ class Preconditioner:
         """As many rows as cost about three passes, within bounds that follow the columns."""
         problem, width = self.problem, self.problem.shape[1]
         affordable = 3 * problem.pass_cost / max(inverse.cost(1) - inverse.cost(0), 1)
+        if not problem.columns.is_dense and affordable >= SCATTER_COST * problem.columns.n_rows:
+            return None  # short rows, whose rare levels a sample would serve badly
         most = max(MOST_ROWS_PER_COLUMN * width, FEWEST_ROWS)
         most *= LARGE_SAMPLE_FACTOR if is_large or problem.whole is None else 1
         size = int(np.clip(affordable, FEWEST_ROWS_PER_COLUMN * width, most))

@@ -17,8 +17,6 @@ from pyml._source import Block, ColumnSummary, Source, in_memory
 from pyml._state import Fitted, Snapshot
 from pyml._supervised import Classifier
 from pyml._terms import Terms, fit_on_terms
-from pyml.linear._inference.likelihood import LogisticInference
-from pyml.linear._inference.summary import Refusal
 from pyml.linear._labels import encode_blocks
 from pyml.linear._model import USERS_CALL, CustomLossModel, objective_at
 from pyml.linear._online import Memory
@@ -122,7 +120,7 @@ class LinearClassifier(ClassifierParameters, Classifier, CustomLossModel):
                 classes=classes,
                 separable=is_separable,
                 memory=Memory.of_fit(problem, solution, settings) if loss.is_compiled else None,
-                inference=self._infer(problem, outcome),
+                **self._inspect(problem, outcome),
             )
 
     def _learn_batch(
@@ -164,9 +162,9 @@ class LinearClassifier(ClassifierParameters, Classifier, CustomLossModel):
         """The settings for a stream that has dropped rows, and whether it is separable."""
         return settings, False
 
-    def _infer(self, problem: RowProblem, outcome: Outcome) -> LogisticInference | Refusal | None:
-        """What `summary()` needs of the rows."""
-        return None
+    def _inspect(self, problem: RowProblem, outcome: Outcome) -> dict[str, Any]:
+        """Further fields of the state, for which the rows are needed."""
+        return {}
 
     def _evaluate(
         self, block: Block, terms: Terms, coef: Data, intercept: Data

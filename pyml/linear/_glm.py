@@ -15,11 +15,13 @@ from pyml._source import Source, computed, in_memory
 from pyml._state import Fitted, Snapshot
 from pyml._supervised import Regressor
 from pyml._terms import Terms, fit_on_terms
+from pyml._uncertainty import Estimate, PredictsIntervals
 from pyml.linear._families import FAMILIES, Family, NegativeBinomial
 from pyml.linear._families.links import LINKS
 from pyml.linear._families.overdispersion import solve_with_overdispersion
 from pyml.linear._families.rows import GlmRows
 from pyml.linear._inference.glm import GlmInference
+from pyml.linear._inference.held_out import held_out_intervals
 from pyml.linear._inference.likelihood import SEPARATION, hessian_cost, is_cheap
 from pyml.linear._inference.summary import Refusal, Summary
 from pyml.linear._model import USERS_CALL, LinearModel, of_one_target
@@ -43,7 +45,7 @@ class GLMResult:
 
 
 @with_parameters
-class RereGLM(Regressor, LinearModel):
+class RereGLM(Regressor, LinearModel, PredictsIntervals):
     """A generalised linear model: ``link(mean) = X @ w + b + offset``.
 
     Minimises ``mean(deviance) / 2 + lambda1 * |w|_1 + lambda2 / 2 * |w|^2``.
@@ -64,15 +66,17 @@ class RereGLM(Regressor, LinearModel):
         level that has no counts. The fit then takes a ridge. An explicit 0 stays 0.
     cv, one_standard_error, penalty_factors, positive, regularization, fit_intercept, penalty
         As in `RereLinearRegression`.
-    solver, learning_rate, max_iter, tol, warm_start, n_jobs, verbose
+    categorical_features, solver, learning_rate, max_iter, tol, warm_start, n_jobs, verbose
         As in `RereLogisticRegression`.
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_features,)
+    coef_ : ndarray of shape (n_terms,)
     intercept_ : float
     deviance_ : float
         Summed over the training rows, whose weights count with a mean of 1.
+    term_names_, reference_levels_
+        As in `RereLinearRegression`.
     link_ : str
     power_, overdispersion_ : float or None
     separable_, penalty_factors_, lambda1_, lambda2_, path_, loss_, n_iter_, converged_, history_
@@ -142,13 +146,7 @@ class RereGLM(Regressor, LinearModel):
 
     def predict(self, X: Data, *, exposure: Data = None, offset: Data = None) -> Floats:
         """The mean of each row: by default for an exposure of 1 and an offset of 0."""
-        state = self._state
-        X, exposure, offset = computed(X, exposure=exposure, offset=offset)
-        scores, link = self._scores(X, state), LINKS[state.link]
-        if (offsets := check_offsets(offset, exposure, scores.shape, link)) is not None:
-            scores += offsets
-        with np.errstate(over="ignore", divide="ignore"):
-            return link.inverse(scores)[:, 0]
+        return self._means(X, self._state, exposure, offset)[:, 0]
 
     def score(
         self,
@@ -230,7 +228,7 @@ class RereGLM(Regressor, LinearModel):
         settings, family = Settings.of(self), self._family()
         vectors = {"exposure": exposure, "offset": offset, "groups": groups}
         vectors = {name: source.in_row_order(vector, name) for name, vector in vectors.items()}
-        if not settings.is_plain:  # and so has no summary
+        if settings.search is not None or not settings.is_plain:  # else they serve the summary
             settings = settings.with_groups(vectors["groups"])
         learn = partial(self._learn, settings, family, (coef_init, intercept_init), vectors)
         state = fit_on_terms(source, learn, self._request(settings))
@@ -261,6 +259,9 @@ class RereGLM(Regressor, LinearModel):
             if settings.is_plain and not is_separable and (groups is not None or is_cheap(problem)):
                 is_robust = hessian_cost(problem) <= UNASKED_ROBUST_COST
                 inference = GlmInference.of(problem, solution.theta, family, is_robust, rows.groups)
+            intervals = held_out_intervals(
+                problem, solution.theta, settings.regularizer, family.link
+            )
         # A compiled loss leaves in the part that no score can change.
         floor = problem.null.floor if problem.loss.is_compiled else 0.0
         return GlmState.of(
@@ -275,7 +276,21 @@ class RereGLM(Regressor, LinearModel):
             deviance=max(2 * float(solution.mean_loss - floor) * problem.columns.n_counted, 0.0),
             separable=is_separable,
             inference=inference,
+            intervals=intervals,
         )
+
+    def _means(self, X: Data, state: GlmState, exposure: Data, offset: Data) -> Floats:
+        X, exposure, offset = computed(X, exposure=exposure, offset=offset)
+        scores, link = self._scores(X, state), LINKS[state.link]
+        if (offsets := check_offsets(offset, exposure, scores.shape, link)) is not None:
+            scores += offsets
+        with np.errstate(over="ignore", divide="ignore"):
+            return link.inverse(scores)
+
+    def _estimate(
+        self, X: Data, state: GlmState, exposure: Data = None, offset: Data = None
+    ) -> Estimate:
+        return Estimate(self._encode(X, state), self._means(X, state, exposure, offset))
 
     def _family(self) -> Family:
         name = check_choice("family", self.family, FAMILIES)

@@ -1,6 +1,7 @@
 """Logistic regression for two classes or more."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from pyml._linalg.classes import Probabilities
 from pyml._loss import Loss, log_loss
 from pyml._state import Fitted
 from pyml._supervised import ClassificationResult
+from pyml._uncertainty import PredictsSets
 from pyml.linear._classifier import LinearClassifier
+from pyml.linear._inference.held_out import held_out_label_sets
 from pyml.linear._inference.likelihood import SEPARATION, LogisticInference, is_cheap
 from pyml.linear._inference.summary import Refusal, Summary
 from pyml.linear._online import Memory
@@ -30,7 +33,7 @@ class LogisticRegressionResult(ClassificationResult):
 
 
 @with_parameters
-class RereLogisticRegression(LinearClassifier):
+class RereLogisticRegression(LinearClassifier, PredictsSets):
     """Logistic regression: a sigmoid for two classes, a softmax for more.
 
     Minimises ``mean log loss + lambda1 * |W|_1 + lambda2 / 2 * |W|^2``. The intercept is never
@@ -43,7 +46,7 @@ class RereLogisticRegression(LinearClassifier):
         grow without limit, so the fit takes a ridge. An explicit 0 stays 0.
     cv, one_standard_error, penalty_factors, positive, regularization, fit_intercept, penalty
         As in `RereLinearRegression`.
-    learning_rate, max_iter, warm_start, n_jobs
+    categorical_features, learning_rate, max_iter, warm_start, n_jobs
         As in `RereLinearRegression`.
     class_weight : dict or "balanced", optional
         A factor on the weights of each label's rows. "balanced" gives all classes equal weight.
@@ -59,13 +62,15 @@ class RereLogisticRegression(LinearClassifier):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+    coef_ : ndarray of shape (1, n_terms) or (n_classes, n_terms)
     intercept_ : ndarray of shape (1,) or (n_classes,)
     separable_ : bool
         Whether the fit, having no penalty from the user, found that it had no finite optimum.
-    penalty_factors_ : ndarray of shape (n_features,) or None
+    penalty_factors_ : ndarray of shape (n_terms,) or None
         Each column's factor on `lambda2_`. A ridge that the fit chose has them if the columns
         differ in size.
+    term_names_, reference_levels_
+        As in `RereLinearRegression`.
     lambda1_, lambda2_, path_, loss_, n_iter_, converged_, regularization_, history_
         As in `RereLinearRegression`.
 
@@ -85,11 +90,7 @@ class RereLogisticRegression(LinearClassifier):
 
     def predict_proba(self, X: Data) -> Floats:
         """The probability of each class, in the order of `classes_`."""
-        state = self._state
-        matrix = state.terms.encode(X, type(self).__name__)
-        probabilities = np.empty((matrix.shape[0], len(state.classes)))
-        self._sweep(matrix, state, Probabilities(probabilities))
-        return probabilities
+        return self._probabilities(X, self._state)
 
     @property
     def result_(self) -> LogisticRegressionResult:
@@ -145,6 +146,12 @@ class RereLogisticRegression(LinearClassifier):
             terms = terms[1:] - terms[0]
         return inference.summary(names, terms, confidence, weights)
 
+    def _probabilities(self, X: Data, state: ClassifierState) -> Floats:
+        matrix = state.terms.encode(X, type(self).__name__)
+        probabilities = np.empty((matrix.shape[0], len(state.classes)))
+        self._sweep(matrix, state, Probabilities(probabilities))
+        return probabilities
+
     def _loss(self, n_classes: int) -> Loss:
         return log_loss(n_classes)
 
@@ -169,7 +176,9 @@ class RereLogisticRegression(LinearClassifier):
         lambda2 *= weight / memory.total_weight
         return settings._replace(lambda2=lambda2, penalty_factors=factors), True
 
-    def _infer(self, problem: RowProblem, outcome: Outcome) -> LogisticInference | Refusal | None:
-        if outcome.is_separable or not (outcome.settings.is_plain and is_cheap(problem)):
-            return None
-        return LogisticInference.of(problem, outcome.solution.theta, self.class_weight is not None)
+    def _inspect(self, problem: RowProblem, outcome: Outcome) -> dict[str, Any]:
+        (solution, settings, is_separable), fields = outcome, {}
+        if settings.is_plain and not is_separable and is_cheap(problem):
+            has_class_weights = self.class_weight is not None
+            fields["inference"] = LogisticInference.of(problem, solution.theta, has_class_weights)
+        return fields | {"label_sets": held_out_label_sets(problem, solution.theta)}

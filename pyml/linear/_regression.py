@@ -3,16 +3,19 @@
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Self
 
+import numpy as np
 from sklearn.utils import Tags
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats
-from pyml._data import check_flag, check_integer
+from pyml._data import check_flag, check_integer, check_number
 from pyml._loss import SquaredError
 from pyml._source import Block, Source, in_memory
 from pyml._state import Fitted, Snapshot
 from pyml._supervised import Regressor
 from pyml._terms import Terms, fit_on_terms
+from pyml._uncertainty import Estimate, PredictsIntervals
+from pyml.linear._inference.least_squares import new_leverages
 from pyml.linear._inference.summary import Refusal, Summary
 from pyml.linear._model import USERS_CALL, CustomLossModel, objective_at, of_one_target
 from pyml.linear._penalties.choice import search_strengths
@@ -27,10 +30,10 @@ from pyml.linear._settings import Settings
 from pyml.linear._solvers import ALWAYS_SUMMARIZED_COLUMNS, Start
 from pyml.linear._state import RegressionState
 
+MAX_INFERRED_COLUMNS = 4096  # for summary(); their statistics take 270 MB
 NO_STATISTICS = (
     "needs statistics that fit keeps only for data with more rows than columns, and at most "
-    f"{ALWAYS_SUMMARIZED_COLUMNS} columns. Train a new model with partial_fit, which always keeps "
-    "them."
+    "a few thousand columns. Train a new model with partial_fit, which always keeps them."
 )
 NO_STEPS = "would not act: solver='auto' takes no steps without an L1 penalty. Use 'lbfgs' or 'gd'."
 
@@ -46,7 +49,7 @@ class RegressionResult:
 
 
 @with_parameters
-class RereLinearRegression(Regressor, CustomLossModel):
+class RereLinearRegression(Regressor, CustomLossModel, PredictsIntervals):
     """Linear regression: least squares, ridge, lasso or elastic net.
 
     Minimises ``mean((X @ w + b - y)**2) / 2 + lambda1 * |w|_1 + lambda2 / 2 * |w|^2``. Tall data
@@ -59,7 +62,7 @@ class RereLinearRegression(Regressor, CustomLossModel):
         Strengths of the L1 and L2 penalties, in the units of the data as given. "auto" chooses one
         by cross-validation.
     cv : int or splitter, optional
-        The folds for "auto": five by default.
+        The folds for "auto": five by default. With given strengths, `path_` shows their loss.
     one_standard_error : bool, default False
         Let "auto" take the strongest penalty whose loss is within one standard error of the best.
     penalty_factors : array of shape (n_features,) or "standardize", optional
@@ -67,6 +70,8 @@ class RereLinearRegression(Regressor, CustomLossModel):
         penalises the weights as if each column had unit variance.
     positive : bool, default False
         Allow no negative weight. The intercept stays free.
+    categorical_features : optional
+        Columns of numbers to take as categories, as in the tree models. Text needs no mention.
     regularization : RegularizationType or str, optional
         If given, it must be the type that the two strengths imply.
     fit_intercept : bool, default True
@@ -84,9 +89,8 @@ class RereLinearRegression(Regressor, CustomLossModel):
     max_iter : int, optional
         10,000 by default, or 1,000,000 with a `learning_rate`.
     tol : float or None, default 1e-8
-        Iterative solvers stop once the gradient is this small, with X and y scaled to unit
-        variance, and a duality gap or a Newton step confirms the minimum. None runs exactly
-        `max_iter` steps.
+        How near its minimum the objective must be, as a share. The gradient, with X and y scaled to
+        unit variance, must be under it too. None runs exactly `max_iter` steps.
     warm_start : bool, default False
         Start any iterations from the weights of the last fit.
     n_jobs : int, optional
@@ -96,7 +100,12 @@ class RereLinearRegression(Regressor, CustomLossModel):
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+    coef_ : ndarray of shape (n_terms,) or (n_targets, n_terms)
+        A column of numbers is one term. A category has one for each level.
+    term_names_ : list of str
+        Such as "age" and "region=north".
+    reference_levels_ : dict
+        For each category of an unpenalised fit, the level that has no term.
     intercept_ : float or ndarray of shape (n_targets,)
     loss_, r2_score_ : float
         The objective and R² on the training rows.
@@ -104,8 +113,8 @@ class RereLinearRegression(Regressor, CustomLossModel):
     converged_ : bool
     lambda1_, lambda2_ : float
         The strengths of the fit.
-    penalty_factors_ : ndarray of shape (n_features,) or None
-        Each column's factor on `lambda2_`.
+    penalty_factors_ : ndarray of shape (n_terms,) or None
+        Each term's factor on `lambda2_`.
     path_ : PenaltyPath or None
         What "auto" tried: the strengths, their weights and their held-out losses.
     regularization_ : RegularizationType
@@ -164,6 +173,29 @@ class RereLinearRegression(Regressor, CustomLossModel):
         scores = self._scores(X, state)
         return scores[:, 0] if state.coef.ndim == 1 else scores
 
+    def predict_interval(self, X: Data, coverage: float = 0.9, **options: Data) -> Floats:
+        """Bounds between which a new row's target lies with this chance, if its errors are normal.
+
+        The shape is (n_rows, 2), or (n_rows, n_targets, 2). After `calibrate`, the bounds come from
+        its rows' errors instead, whatever their distribution.
+        """
+        if options:
+            raise TypeError(f"predict_interval does not take {sorted(options)}.")
+        state = self._state
+        with self._computing(state.terms.names) as threads:
+            variance = None if state.intervals else state.estimate_errors(threads)
+            if variance is None:
+                return super().predict_interval(X, coverage)
+            if check_number("coverage", coverage, 0, 1, above=True) == 1:
+                raise ValueError("coverage must be below 1.")
+            leverages = None
+            if state.is_plain and state.statistics is not None:
+                matrix = state.terms.filled(X, type(self).__name__)
+                leverages = new_leverages(state.statistics, matrix, state.has_intercept, threads)
+        scores, widths = self._scores(X, state), variance.half_widths(coverage, leverages)
+        bounds = np.stack([scores - widths, scores + widths], axis=-1)
+        return bounds[:, 0] if bounds.shape[1] == 1 else bounds
+
     @property
     def result_(self) -> RegressionResult:
         """The outcome of the fit, as one record."""
@@ -219,7 +251,8 @@ class RereLinearRegression(Regressor, CustomLossModel):
                 else:
                     rows = WholeRows.of(whole)
                 start = self._start(coef_init, intercept_init, rows.n_targets, terms)
-                is_narrow = terms.n_columns <= ALWAYS_SUMMARIZED_COLUMNS
+                widest = MAX_INFERRED_COLUMNS if settings.is_plain else ALWAYS_SUMMARIZED_COLUMNS
+                is_narrow = terms.n_columns <= widest
                 return self._learn(rows, terms, settings, start, keeps_statistics=is_narrow)
 
         state = fit_on_terms(source, fit, self._request(settings))
@@ -259,6 +292,9 @@ class RereLinearRegression(Regressor, CustomLossModel):
             dual_gap=solution.dual_gap,
             **kept,
         )
+
+    def _estimate(self, X: Data, state: RegressionState) -> Estimate:
+        return Estimate(self._encode(X, state), self._scores(X, state))
 
     def _evaluate(
         self, block: Block, terms: Terms, coef: Data, intercept: Data

@@ -107,16 +107,12 @@ class Settings(NamedTuple):
         if groups is None:
             return self
         if self.search is None:
-            raise ValueError(
-                "groups needs lambda1='auto' or lambda2='auto', and a cv that uses it."
-            )
+            raise ValueError("groups needs a cv, or a strength that is 'auto'.")
         return self._replace(search=self.search._replace(groups=groups))
 
     def require_fixed_strengths(self) -> None:
         if self.search is not None:
-            raise ValueError(
-                "partial_fit cannot cross-validate; give lambda1 and lambda2 as numbers."
-            )
+            raise ValueError("partial_fit cannot cross-validate; it takes neither 'auto' nor cv.")
 
     def for_terms(self, terms: Terms) -> Self:
         """A factor that is given for a column of a table holds for each of its terms."""
@@ -201,10 +197,11 @@ def _check_search(model: Any, lambda1: float, lambda2: float) -> Search | None:
     first = None if isinstance(model.lambda1, str) else lambda1
     second = None if isinstance(model.lambda2, str) else lambda2
     is_cautious = check_flag("one_standard_error", model.one_standard_error)
-    if first is None or second is None:
+    is_auto = first is None or second is None
+    if is_cautious and not is_auto:
+        raise ValueError("one_standard_error needs lambda1='auto' or lambda2='auto'.")
+    if is_auto or model.cv is not None:
         return Search(first, second, model.cv, None, is_cautious)
-    if model.cv is not None or is_cautious:
-        raise ValueError("cv and one_standard_error need lambda1='auto' or lambda2='auto'.")
     return None
 
 

@@ -13,8 +13,10 @@ from pyml._data import Columns
 from pyml._moments.sufficient import SufficientStatistics
 from pyml._state import Record, Sizes, State, record, row_data
 from pyml._terms import Coding, Terms, Widening
+from pyml._uncertainty import Intervals, LabelSets
 from pyml.linear._families import FAMILIES
 from pyml.linear._history import History
+from pyml.linear._inference.error_variance import ErrorVariance
 from pyml.linear._inference.glm import GlmInference
 from pyml.linear._inference.least_squares import ErrorMoments, LeastSquaresInference
 from pyml.linear._inference.likelihood import SEPARATION, LogisticInference
@@ -159,12 +161,14 @@ class LinearState(State):
 
 @record("linear.regression")
 class RegressionState(LinearState):
-    """`inference` takes the place of the statistics where a file leaves them out."""
+    """`inference` and `error_variance` stand in for the statistics where a file leaves them out."""
 
     _: KW_ONLY
     r2_score: float
     dual_gap: float | None
     inference: LeastSquaresInference | Refusal | None = None
+    error_variance: ErrorVariance | None = None
+    intervals: Intervals | None = None
     # They show any row that has a column to itself.
     statistics: SufficientStatistics | None = row_data()
     error_moments: ErrorMoments | None = row_data()
@@ -183,6 +187,16 @@ class RegressionState(LinearState):
             self.statistics, self.error_moments, self.coef_matrix, self.has_intercept, threads
         )
 
+    def estimate_errors(self, threads: int) -> ErrorVariance | None:
+        if self.statistics is None:
+            return self.error_variance
+        factors = (
+            np.ones(self.coef.shape[-1]) if self.penalty_factors is None else self.penalty_factors
+        )
+        intercept = self.intercepts if self.has_intercept else None
+        ridges = self.lambda2 * factors
+        return ErrorVariance.of(self.statistics, self.coef_matrix, intercept, ridges, threads)
+
     def widened(self, widening: Widening) -> Self:
         assert self.statistics is not None
         layout, moments = (widening.places, widening.later.n_columns), self.error_moments
@@ -194,11 +208,12 @@ class RegressionState(LinearState):
 
     def without_data(self) -> Self:
         with own_threads(1) as threads:
-            return replace(super().without_data(), inference=self.infer(threads))
+            inference, variance = self.infer(threads), self.estimate_errors(threads)
+        return replace(super().without_data(), inference=inference, error_variance=variance)
 
     def is_sound(self, sizes: Sizes) -> bool:
         has_moments = self.error_moments is None or len(self.error_moments) == len(self.coef_matrix)
-        return super().is_sound(sizes) and has_moments
+        return super().is_sound(sizes) and has_moments and _suits(self.intervals, self)
 
 
 @record("linear.classifier")
@@ -208,6 +223,7 @@ class ClassifierState(LinearState):
     _: KW_ONLY
     classes: Annotated[NDArray[Any], "labels[c]"]
     inference: LogisticInference | Refusal | None = None
+    label_sets: LabelSets | None = None
     memory: Memory | None = row_data()
 
     @classmethod
@@ -247,6 +263,7 @@ class GlmState(LinearState):
     is_parameter_chosen: bool
     deviance: float
     inference: GlmInference | Refusal | None
+    intervals: Intervals | None
 
     @property
     def has_bounded_scores(self) -> bool:
@@ -262,4 +279,11 @@ class GlmState(LinearState):
 
     def is_sound(self, sizes: Sizes) -> bool:
         is_known = self.family in FAMILIES and self.link in FAMILIES[self.family].links
-        return super().is_sound(sizes) and is_known and self.coef.ndim == 1
+        has_shapes = self.coef.ndim == 1 and _suits(self.intervals, self)
+        return super().is_sound(sizes) and is_known and has_shapes
+
+
+def _suits(intervals: Intervals | None, state: LinearState) -> bool:
+    if intervals is None:
+        return True
+    return intervals.agrees_with(state.columns) and len(intervals.limits) == len(state.intercepts)

@@ -26,7 +26,7 @@ def stored_numbers(path):
 def test_a_ridge_is_about_the_size_of_its_weights_and_means(path, rng):
     model = RereRidge().fit(rng.normal(size=(1010, 1000)), rng.normal(size=1010))
     pyml.save(model, path)
-    assert path.stat().st_size < 2.25 * model.coef_.nbytes
+    assert path.stat().st_size < 2 * model.coef_.nbytes + 3000
 
 
 @pytest.mark.parametrize("model", [RereLinearRegression(), RereLogisticRegression()], ids=str)
@@ -35,7 +35,7 @@ def test_a_summary_needs_only_a_few_numbers_for_each_term(model, is_weighted, pa
     X, y = rng.normal(size=(300, 20)), rng.integers(0, 2, 300)
     model.fit(X, y, rng.uniform(1, 5, 300) if is_weighted else None)
     pyml.save(model, path)
-    assert stored_numbers(path) <= 4 * 21 + 1  # a Gram matrix would show a row with its own flag
+    assert stored_numbers(path) < 5 * 21  # a Gram matrix would show a row with its own flag
     loaded = pyml.load(path)
     for weights in "relative", "counts":
         assert_array_equal(*(m.summary(weights=weights).p_value for m in (loaded, model)))

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, sparse
 from sklearn.base import clone
-from sklearn.model_selection import GroupKFold
+from sklearn.model_selection import GroupKFold, KFold, cross_val_predict
 
 from pyml import RereGLM, RereLinearRegression, RereLinearSVM, RereLogisticRegression, RereRidge
 
@@ -100,7 +100,6 @@ def test_warm_start(model, rng):
         {"positive": "yes"},
         {"warm_start": 1},
         {"lambda1": "best"},
-        {"cv": 3},
         {"one_standard_error": True},
     ],
     ids=str,
@@ -132,3 +131,11 @@ def test_auto_ends_at_the_fit_for_the_strength_that_it_reports(model, name, rng)
 def test_batches_cannot_be_cross_validated(model, rng):
     with pytest.raises(ValueError, match="partial_fit cannot cross-validate"):
         new(model, lambda2="auto").partial_fit(*data(rng))
+
+
+def test_cv_without_auto_judges_the_given_strength(rng):
+    X, y = data(rng)
+    model = RereRidge(0.1, cv=KFold(4)).fit(X, y)
+    errors = cross_val_predict(RereRidge(0.1), X, y, cv=KFold(4)) - y
+    assert_allclose(model.path_.loss, [np.mean(errors**2) / 2], rtol=1e-4)
+    assert_allclose(model.coef_, RereRidge(0.1).fit(X, y).coef_)

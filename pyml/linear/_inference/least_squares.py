@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from pyml._core.arrays import Floats
+from pyml._core.arrays import Floats, Matrix
 from pyml._linalg import make_design
 from pyml._moments.sufficient import SufficientStatistics
 from pyml._moments.triangle import Triangle
@@ -170,6 +170,16 @@ def _merged(parts: list[ErrorMoments], threads: int) -> ErrorMoments:
 
 def _squared_errors(statistics: SufficientStatistics, coef: Floats, has_intercept: bool) -> Floats:
     return statistics.squared_errors(coef, None if has_intercept else np.zeros(len(coef)))
+
+
+def new_leverages(
+    statistics: SufficientStatistics, X: Matrix, centred: bool, threads: int
+) -> Floats:
+    """Of new rows: the variance of their predictions, as a share of that of one error."""
+    root = _inverse_root(statistics, statistics.factor(centred, 0.0, threads), centred)
+    design = make_design(X, threads, root.centre if isinstance(X, np.ndarray) else None)
+    shares = np.full((design.n_rows, 1), 1 / statistics.effective_rows)
+    return root.leverages(design, shares, is_exact=True)
 
 
 def _inverse_root(

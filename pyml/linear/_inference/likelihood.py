@@ -10,7 +10,7 @@ from pyml._core.threads import own_threads
 from pyml._moments.triangle import triangularize
 from pyml._state import Record, record
 from pyml.linear._inference.sample_size import SampleSize
-from pyml.linear._inference.sandwich import InverseRoot
+from pyml.linear._inference.sandwich import MATRIX_NOISE, InverseRoot
 from pyml.linear._inference.summary import Refusal, Summary
 from pyml.linear._problem import RowBlock, RowProblem
 from pyml.linear._problem.curvature import Curvature, Mask
@@ -19,7 +19,6 @@ from pyml.linear._problem.hessian import Hessian
 MAX_TERMS = 10_000  # 800 MB for the Hessian
 # A fit takes the exact Hessian unasked only where that costs less than the fit itself.
 ALWAYS_KEPT_TERMS, MAX_KEPT_TERMS, KEPT_COST = 256, 1024, 4e9
-GRAM_NOISE = 1e-6  # a smaller residual of a column has under four digits in a stored Hessian
 MAX_NEWTON_STEP = 0.01  # in log odds; from farther off, the Hessian is not that of the optimum
 MAX_LEVERAGE = 0.99  # a row that is nearer to 1 all but separates a class
 
@@ -68,7 +67,7 @@ class LogisticInference(Record):
         hessian = np.array(kept["hessian"], np.float64).reshape(chosen.sum(), chosen.sum())
         with own_threads(1) as threads, np.errstate(all="ignore"):
             measured = Hessian(hessian, lambda V: (V @ hessian, V @ hessian @ V.T))
-            root = inverse_root(measured, chosen, kept["frame"]["centre"], GRAM_NOISE, threads)
+            root = inverse_root(measured, chosen, kept["frame"]["centre"], MATRIX_NOISE, threads)
             if isinstance(root, Refusal):
                 return root
             # Along a separating direction, Newton's step stays long however small the gradient.

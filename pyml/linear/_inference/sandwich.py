@@ -11,11 +11,12 @@ import numpy as np
 
 from pyml._core.arrays import Floats, Indices
 from pyml._linalg import Design
-from pyml._moments.triangle import Triangle, solve_upper
+from pyml._moments.triangle import Triangle, solve_upper, triangularize
 from pyml.linear._problem.curvature import Mask
 
 N_PROBES = 8  # an estimate from so many is 60 times too low for one row in a million
 ESTIMATED_LEVERAGE = 0.005  # below this, a row's correction is under 1%
+MATRIX_NOISE = 1e-6  # a smaller residual of a column has under four digits in a Hessian
 SLICE_SCORES = 2**18  # that stay in the cache
 
 
@@ -39,6 +40,16 @@ class InverseRoot(NamedTuple):
         directions[:, outputs, columns] = inverse.T / triangle.scale[:rank]
         return cls(directions, centre, bool(chosen[-1, -1]))
 
+    @classmethod
+    def of_matrix(cls, hessian: Floats, chosen: Mask, centre: Floats, threads: int) -> Self:
+        """Without another look at the rows."""
+
+        def measure(vectors: Floats) -> tuple[Floats, Floats]:
+            return vectors @ hessian, vectors @ hessian @ vectors.T
+
+        triangle = triangularize(hessian, len(hessian), measure, MATRIX_NOISE, threads)
+        return cls.of(triangle, chosen, centre)
+
     def by_term(self) -> Floats:
         """The directions in the terms of a summary: the intercept, then the weights."""
         weights = self.directions[..., :-1]
@@ -54,17 +65,23 @@ class InverseRoot(NamedTuple):
         variances: Floats = (terms * products).sum(axis=0)
         return np.maximum(variances, 0)
 
-    def leverages(self, design: Design, diagonal: Floats, coupling: Floats | None = None) -> Floats:
+    def leverages(
+        self,
+        design: Design,
+        diagonal: Floats,
+        coupling: Floats | None = None,
+        is_exact: bool = False,
+    ) -> Floats:
         """The trace of H^-1 H_i for each row, whose Hessian H_i is given as in a `Curvature`.
 
-        That costs a product with every direction, so a few random mixtures of them first pick out
-        the rows whose leverage matters.
+        That costs a product with every direction, so unless it `is_exact`, a few random mixtures
+        of them first pick out the rows whose leverage matters.
         """
         directions = self.directions.copy()
         directions[..., -1] += directions[..., :-1] @ (design.shift - self.centre)
         diagonal = diagonal if coupling is None else diagonal + coupling**2
         leverages, rows = np.empty(design.n_rows), np.arange(design.n_rows)
-        if len(directions) > 2 * N_PROBES:
+        if len(directions) > 2 * N_PROBES and not is_exact:
             mixtures = np.random.default_rng(0).normal(size=(N_PROBES, len(directions)))
             probes = np.tensordot(mixtures / np.sqrt(N_PROBES), directions, 1)
             leverages = _curvatures(design, rows, probes, diagonal, coupling)

@@ -49,6 +49,9 @@ def choose_strengths(
     problem = RowProblem.of(blocks, loss, fit_intercept, threads)
     folds = _make_folds(problem, blocks, search)
     penalty = UnitPenalty.of(unit_penalty, len(problem.centre))
+    if search.lambda1 is not None and search.lambda2 is not None:
+        tracer = RefitTracer(folds, penalty)  # the others rely on a penalty above 0
+        return Walk(folds, penalty, tracer, L2, search.lambda1).at(search.lambda2)
     new_tracer = choose_tracer(folds, penalty, is_ridge=search.lambda1 == 0)
     if search.lambda1 is not None:
         path = Walk(folds, penalty, new_tracer(), L2, search.lambda1).run()

@@ -58,6 +58,14 @@ class Walk:
             last = self._visit(
                 self.strengths[-1] / step ** np.arange(1, min(COARSE_BATCH, batch) + 1)
             )
+        return self._path()
+
+    def at(self, strength: float) -> PenaltyPath:
+        """The path of this one strength."""
+        self._visit(np.array([strength]))
+        return self._path()
+
+    def _path(self) -> PenaltyPath:
         loss, error = self._mean_and_error()
         return PenaltyPath(
             *self._pairs(np.array(self.strengths)).T.copy(),

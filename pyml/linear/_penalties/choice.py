@@ -24,14 +24,16 @@ class Outcome(NamedTuple):
 def search_strengths(
     blocks: Blocks[Block], loss: Loss, settings: Settings, start: Start, threads: int
 ) -> tuple[Settings, Start]:
-    """Cross-validate the strengths that are "auto". The settings have their factors already."""
+    """Cross-validate, and choose any strength that is "auto". The factors must be known."""
     if settings.search is None:
         return settings, start
     unit = settings._replace(lambda1=1.0, lambda2=1.0).regularizer
     path = choose_strengths(blocks, loss, settings.fit_intercept, threads, unit, settings.search)
     lambda1, lambda2 = path.strengths
+    # Without a penalty, the path's weights may have run away.
+    start = path.start if start.coef is None and (lambda1 or lambda2) else start
     settings = settings._replace(lambda1=lambda1, lambda2=lambda2, search=None, path=path)
-    return settings, path.start if start.coef is None else start
+    return settings, start
 
 
 def solve_with_penalty(problem: RowProblem, settings: Settings, start: Start) -> Outcome:

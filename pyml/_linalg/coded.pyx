@@ -93,17 +93,28 @@ cdef class CodedDesign(Design):
         return gram
 
     cdef object cross_tabulate(self, const double* weights, Py_ssize_t size):
-        """The weight of each pair of levels. Each coded column is a task that owns its rows."""
-        cdef Py_ssize_t first, n_pairs = self.n_coded * (self.n_coded - 1) // 2
+        """The weight of each pair of levels.
+
+        A thread owns the rows of the table that belong to some coded columns, so each entry is
+        summed in the order of the data, however they are shared out.
+        """
+        cdef Py_ssize_t task, n_pairs = self.n_coded * (self.n_coded - 1) // 2
         cdef int threads = min(self.threads, count_chunks(2.0 * self.n_rows * n_pairs, size))
+        # The columns are dealt back and forth, since the later ones are first in fewer pairs.
+        turns = np.arange(self.n_coded - 1) % (2 * threads)
+        owners = np.minimum(turns, 2 * threads - 1 - turns)
+        cdef const Py_ssize_t[::1] firsts = np.argsort(owners, kind="stable")
+        cdef const Py_ssize_t[::1] bounds = np.sort(owners).searchsorted(np.arange(threads + 1))
         table_array = aligned_zeros((size, round_up(size, LANES)))
         cdef double[:, ::1] table = table_array
         cdef Interrupt interrupt = Interrupt()
-        for first in prange(self.n_coded - 1, nogil=True, num_threads=threads, schedule="dynamic"):
+        for task in prange(threads, nogil=True, num_threads=threads, schedule="static"):
             if self.is_short:
-                add_pairs(self.short_codes, first, weights, table, self.n_columns, interrupt)
+                add_pairs(self.short_codes, firsts, bounds[task], bounds[task + 1], weights, table,
+                          self.n_columns, interrupt)
             else:
-                add_pairs(self.long_codes, first, weights, table, self.n_columns, interrupt)
+                add_pairs(self.long_codes, firsts, bounds[task], bounds[task + 1], weights, table,
+                          self.n_columns, interrupt)
         interrupt.reraise()
         mirror_upper(table[:, :size])
         return table_array[:, :size]
@@ -244,17 +255,21 @@ cdef void scatter_rows(const code_t* codes, Py_ssize_t n_rows, Py_ssize_t n_code
                 target[lane] += held[lane]
 
 
-cdef void add_pairs(const code_t[:, ::1] codes, Py_ssize_t first, const double* weights,
-                    double[:, ::1] table, Py_ssize_t no_level, Interrupt interrupt) noexcept nogil:
-    """table[codes[i, first], codes[i, b]] += weights[i], for each later coded column b."""
-    cdef Py_ssize_t i, b, level
+cdef void add_pairs(const code_t[:, ::1] codes, const Py_ssize_t[::1] firsts, Py_ssize_t start,
+                    Py_ssize_t stop, const double* weights, double[:, ::1] table,
+                    Py_ssize_t no_level, Interrupt interrupt) noexcept nogil:
+    """table[codes[i, a], codes[i, b]] += weights[i], for a in firsts[start:stop] and all b > a."""
+    cdef Py_ssize_t i, a, b, entry, n_coded = codes.shape[1]
+    cdef const code_t* own
     cdef double weight
     cdef double* row
-    for i in range(codes.shape[0]):
+    for i in range(codes.shape[0] if start < stop else 0):
         if i % POLLED_ROWS == 0 and interrupt.requested():
             return
-        level, weight = codes[i, first], weights[i] if weights else 1
-        if level != no_level:
-            row = &table[level, 0]
-            for b in range(first + 1, codes.shape[1]):
-                row[codes[i, b]] += weight
+        own, weight = &codes[i, 0], weights[i] if weights else 1
+        for entry in range(start, stop):
+            a = firsts[entry]
+            if own[a] != no_level:
+                row = &table[own[a], 0]
+                for b in range(a + 1, n_coded):
+                    row[own[b]] += weight

@@ -105,7 +105,8 @@ cdef class CodedDesign(Design):
         owners = np.minimum(turns, 2 * threads - 1 - turns)
         cdef const Py_ssize_t[::1] firsts = np.argsort(owners, kind="stable")
         cdef const Py_ssize_t[::1] bounds = np.sort(owners).searchsorted(np.arange(threads + 1))
-        table_array = aligned_zeros((size, round_up(size, LANES)))
+        # Fresh pages that were read before they are written would fault twice.
+        table_array = np.full((size, size), 0.0)
         cdef double[:, ::1] table = table_array
         cdef Interrupt interrupt = Interrupt()
         for task in prange(threads, nogil=True, num_threads=threads, schedule="static"):
@@ -116,8 +117,8 @@ cdef class CodedDesign(Design):
                 add_pairs(self.long_codes, firsts, bounds[task], bounds[task + 1], weights, table,
                           self.n_columns, interrupt)
         interrupt.reraise()
-        mirror_upper(table[:, :size])
-        return table_array[:, :size]
+        mirror_upper(table)
+        return table_array
 
     cdef object sum_by_level(self, const double* weights, Design extra, Py_ssize_t width):
         """The weighted sums of [numbers, extra, 1] in the rows of each level."""
@@ -216,9 +217,12 @@ cdef void gather(const code_t* codes, Py_ssize_t n_rows, Py_ssize_t n_coded, con
                  double* scores) noexcept nogil:
     """scores[i] += sum_a coef[codes[i, a]]"""
     cdef Py_ssize_t i, a
-    for a in range(n_coded):
-        for i in range(n_rows):
-            scores[i] += coef[codes[i * n_coded + a]]
+    cdef double score
+    for i in range(n_rows):
+        score = scores[i]
+        for a in range(n_coded):
+            score += coef[codes[i * n_coded + a]]
+        scores[i] = score
 
 
 cdef void scatter(const code_t* codes, Py_ssize_t n_rows, Py_ssize_t n_coded,

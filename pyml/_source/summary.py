@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from pyml._core.arrays import Floats
+from pyml._linalg import CodedMatrix
 from pyml._moments import ColumnMoments, column_moments
 from pyml._moments.pooling import Pool
 from pyml._source.blocks import Block
@@ -19,7 +20,8 @@ class ColumnSummary(NamedTuple):
     n_stored: float
     n_bytes: float
     is_dense: bool
-    is_sparse: bool  # a coded matrix is neither
+    is_sparse: bool
+    n_coded: int  # the codes in a row of a `CodedMatrix`, which is neither
     total_weight: float
     origin: Floats
     offset: Floats
@@ -58,6 +60,7 @@ class ColumnSummary(NamedTuple):
             n_bytes + 16 * design.n_rows,
             is_dense,
             is_sparse,
+            block.X.codes.shape[1] if isinstance(block.X, CodedMatrix) else 0,
             moments.total_weight,
             design.shift,
             offset,
@@ -89,6 +92,7 @@ class ColumnSummary(NamedTuple):
             self.n_bytes + other.n_bytes,
             self.is_dense and other.is_dense,
             self.is_sparse or other.is_sparse,
+            self.n_coded,
             pool.total_weight,
             pool.origin,
             pool.offset,

@@ -191,7 +191,9 @@ class RowBlock:
             if importance.any():
                 rows, boost = sample_rows(importance, quota)
                 return [(rows, np.minimum(boost, MAX_BOOST * n_rows / quota))]
-        step = max(SLICE_SCORES // (len(theta) * (1 + self.loss.is_coupled)), 1)
+        # A table of levels can be larger than a slice, and each slice would fill a new one.
+        n_scores = max(SLICE_SCORES, 2 * theta.shape[1] ** 2 * bool(self.columns.n_coded))
+        step = max(n_scores // (len(theta) * (1 + self.loss.is_coupled)), 1)
         return [(slice(start, start + step), 1.0) for start in range(0, n_rows, step)]
 
     def _quota(self, size: int) -> int:

@@ -107,16 +107,19 @@ INLINE f32v clip(f32v value, float limit) {
  *
  * A lasso takes its clipped value off each G. If the sides then add up to d more than the node's T,
  * the cut gains d (2 T + d) / (a + b) as well. */
-INLINE f32v cut_gains(const int64_t *sums, int64_t skipped, Whole whole, int32_t least,
+INLINE f32v cut_gains(const int64_t *sums, uint64_t skipped, Whole whole, int32_t least,
                       int has_lasso) {
-    const u64v even = (u64v)(i64_load(sums) - skipped);
-    const u64v odd = (u64v)(i64_load(sums + F64_LANES) - skipped);
-    const i32v gradient = (i32v)(even >> 32 | (odd & 0xffffffff00000000));
-    const i32v hessian = (i32v)((even & 0xffffffff) | odd << 32), right = whole.hessian - hessian;
+    const u64v even = (u64v)i64_load(sums) - skipped;
+    const u64v odd = (u64v)i64_load(sums + F64_LANES) - skipped;
+    /* Unsigned, because lanes past the feature's end hold anything, and may wrap. */
+    const u32v gradient = (u32v)(even >> 32 | (odd & 0xffffffff00000000));
+    const i32v hessian = (i32v)((even & 0xffffffff) | odd << 32);
+    const i32v right = (i32v)((uint32_t)whole.hessian - (u32v)hessian);
     const f32v unit = f32_splat(whole.unit), ridge = f32_splat(whole.ridge);
     const f32v a = f32_multiply_add(f32_of(hessian), unit, ridge);
     const f32v b = f32_multiply_add(f32_of(right), unit, ridge);
-    f32v left_pull = f32_of(gradient), right_pull = f32_of(whole.gradient - gradient);
+    f32v left_pull = f32_of((i32v)gradient);
+    f32v right_pull = f32_of((i32v)((uint32_t)whole.gradient - gradient));
     f32v extra = f32_splat(-whole.loss);
     if (has_lasso) {
         const f32v left_cut = clip(left_pull, whole.lasso), right_cut = clip(right_pull, whole.lasso);

@@ -18,10 +18,10 @@ cdef Py_ssize_t NARROW_TILE_WIDTH = 16, MANY_ROWS = 1 << 17
 cdef class BinnedTable:
     """The rows of several (table, rows) parts, one after another.
 
-    A histogram gives each feature whole cache lines, from entry offsets[feature] on. Dense data are
+    With all bins in a row, a feature has whole cache lines from offsets[feature] on. Dense data are
     held twice at one byte a value: feature by feature, and row by row within tiles of adjacent
     features. A category with more bins than a byte holds is read from `wide` instead. Sparse data
-    list the histogram entry of each stored value.
+    list the place in that row of each stored value's bin.
     """
 
     def __init__(self, bins, parts, int threads):

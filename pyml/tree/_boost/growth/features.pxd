@@ -19,10 +19,10 @@ cdef class FeatureSampler:
     cdef int32_t* n_before
     cdef Entries* entries
     cdef const uint8_t[:, ::1] interactions
-    cdef int n_in_tree, n_entries
-    cdef bint has_numbers
+    cdef int n_numbers, n_in_tree, n_entries
+    cdef double share
 
-    cdef void draw_for_tree(self, uint64_t seed) noexcept nogil
+    cdef void draw_for_tree(self, uint64_t seed, bint skips_categories) noexcept nogil
     cdef void mark_allowed(self, const Node* nodes, int node, uint8_t* allowed) noexcept nogil
 
 

@@ -17,7 +17,7 @@ cdef class FeatureSampler:
         cdef Py_ssize_t feature, stride, n_features = table.n_features
         cdef int max_thresholds = max(settings.max_thresholds, 2)  # so a stride fits in the bins
         self.table, self.memory = table, []
-        self.n_in_tree = max(1, int(settings.colsample * n_features))
+        self.share, self.n_numbers = settings.colsample, np.sum(~table.bins.is_categorical)
         self.chosen = <int32_t*>allocate(self.memory, n_features * sizeof(int32_t))
         self.n_before = <int32_t*>allocate(self.memory, (n_features + 1) * sizeof(int32_t))
         self.entries = <Entries*>allocate(self.memory, n_features * sizeof(Entries))
@@ -32,22 +32,27 @@ cdef class FeatureSampler:
             self.interactions = np.ascontiguousarray(settings.interactions[:, table.bins.columns],
                                                      np.uint8)
 
-    cdef void draw_for_tree(self, uint64_t seed) noexcept nogil:
+    cdef void draw_for_tree(self, uint64_t seed, bint skips_categories) noexcept nogil:
         """Selection sampling: each feature is taken with the chance wanted / remaining."""
-        cdef int feature, count = 0, n_features = self.table.n_features
+        cdef int feature, n_features = self.table.n_features
+        cdef bint is_candidate
+        cdef int remaining = self.n_numbers if skips_categories else n_features
+        cdef int wanted = max(1, <int>(self.share * remaining))
         cdef Entries* own
+        self.n_in_tree = self.n_entries = 0
         for feature in range(n_features):
-            self.chosen[count] = feature
-            count += random_below(seed, feature, n_features - feature) < self.n_in_tree - count
-            self.n_before[feature + 1] = count
-        self.n_entries, self.has_numbers = 0, False
-        for feature in self.chosen[:count]:
+            is_candidate = not (skips_categories and self.table.is_categorical[feature])
+            self.chosen[self.n_in_tree] = feature
+            self.n_in_tree += is_candidate & (random_below(seed, feature, remaining)
+                                              < wanted - self.n_in_tree)
+            self.n_before[feature + 1] = self.n_in_tree
+            remaining -= is_candidate
+        for feature in self.chosen[:self.n_in_tree]:
             own = &self.entries[feature]
             own.phase = random_below(seed, n_features + feature, own.stride)
             own.count = 2 + (self.table.counts[feature] - 2 + own.phase) // own.stride
             own.offset = self.n_entries
             self.n_entries += round_up(own.count, 8)  # whole cache lines
-            self.has_numbers |= not self.table.is_categorical[feature]
 
     cdef void mark_allowed(self, const Node* nodes, int node, uint8_t* allowed) noexcept nogil:
         """Allow each group of `interactions` that holds all features on the path to the node."""

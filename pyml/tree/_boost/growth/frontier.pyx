@@ -14,8 +14,8 @@ cdef class Frontier:
     """Nodes that have found a split wait here, and each holds a histogram while it does.
 
     Under a limit on the leaves, the greatest gain goes first. A symmetric tree goes level by level.
-    Otherwise the order changes nothing, and the newest nodes go first, as many at once as leaves
-    about `affordable` histograms in use.
+    Otherwise the order changes nothing, and the newest nodes go first, in batches that need about
+    `affordable` histograms at most.
     """
 
     def __init__(self, int max_depth, max_leaves, Py_ssize_t n_rows, directions, affordable,

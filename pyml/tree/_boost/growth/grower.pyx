@@ -41,7 +41,8 @@ cdef class Grower:
         self.min_child_weight, self.subsample = settings.min_child_weight, settings.subsample
         self.thins_rows = settings.thin_large_tables
         self.samples_by_gradient = settings.sample_by_gradient
-        self.symmetric_share = settings.symmetric_share * settings.allows_symmetry
+        if settings.allows_symmetry and not table.bins.is_categorical.all():
+            self.symmetric_share = settings.symmetric_share
 
         counts_rows = settings.min_samples_leaf > 1
         directions = (np.zeros(len(columns), np.int8) if settings.directions is None
@@ -96,15 +97,15 @@ cdef class Grower:
         self.quantize(self.row_draw(random_bits(seed, 0)))
         self.cells.measure_losses()
         self.gain_unit = self.cells.hessian_scale / self.cells.gradient_scale ** 2
-        self.features.draw_for_tree(random_bits(seed, 1))
-        self.frontier.plant(random_bits(seed, 2), is_symmetric and self.features.has_numbers)
+        self.features.draw_for_tree(random_bits(seed, 1), is_symmetric)
+        self.frontier.plant(random_bits(seed, 2), is_symmetric)
         if self.cells.is_sample() and not self.cells.mutes_rows():
             self.partition.plant(&self.cells.is_left_out[0])
         else:
             self.partition.plant(NULL)
         self.splitter.plant()
         self.level_splitter.plant()
-        self.histograms.plant()
+        self.histograms.plant(not is_symmetric)
         self.histograms.fill()
         self.stage = ROOT
 

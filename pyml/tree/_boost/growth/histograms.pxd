@@ -21,14 +21,14 @@ cdef class Histograms:
     cdef Cells cells
     cdef FeatureSampler features
     cdef int threads, n_partials, n_unmerged, n_free, n_pairs
-    cdef bint is_shard, keeps_moments
+    cdef bint is_shard, needs_moments, keeps_moments
     cdef int64_t[:, :, ::1] slots
     cdef int64_t[:, :, :, ::1] partials
     cdef int64_t[:, ::1] scratch
     cdef int[::1] slot_of, free_slots, built, derived
 
     cdef int make_room(self, int n_planes) except -1
-    cdef void plant(self) noexcept nogil
+    cdef void plant(self, bint weighs_evidence) noexcept nogil
     cdef void add_pair(self, int parent, int built, int derived) noexcept nogil
     cdef void release(self, int node) noexcept nogil
     cdef Histogram of(self, int node) noexcept nogil

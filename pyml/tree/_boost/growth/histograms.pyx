@@ -35,7 +35,8 @@ cdef class Histograms:
     def __init__(self, Partition partition, Cells cells, FeatureSampler features, bint is_shard):
         self.table, self.partition, self.threads = partition.table, partition, partition.threads
         self.cells, self.features, self.is_shard = cells, features, is_shard
-        self.keeps_moments = is_shard or self.table.bins.is_categorical.any()
+        # Categories need them in every node. Numbers seldom do, but shards cannot ask later.
+        self.needs_moments = is_shard or self.table.bins.is_categorical.any()
         # With tiles enough to go round, threads share out features; otherwise rows.
         self.n_partials = 1 if self.table.n_tiles >= 4 * self.threads else self.threads
         self.n_unmerged = 0 if is_shard else self.n_partials - 1  # `own_sums` merges a shard's
@@ -52,9 +53,10 @@ cdef class Histograms:
             (n_planes, self.n_partials - 1, frontier.max_batch, size)).view(np.int64)
         return 0
 
-    cdef void plant(self) noexcept nogil:
+    cdef void plant(self, bint weighs_evidence) noexcept nogil:
         """Make the root, which has slot 0 and no sibling, the next to be filled."""
         cdef int i
+        self.keeps_moments = self.needs_moments and weighs_evidence
         self.n_free = self.free_slots.shape[0] - 1
         for i in range(self.n_free):
             self.free_slots[i] = self.n_free - i

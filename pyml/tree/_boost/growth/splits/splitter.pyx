@@ -150,7 +150,6 @@ cdef class Splitter:
         if not has_categories:
             return
         cdef Search search = self.search_of(number, thread)
-        search.noise = self.noise_of(number)
         for feature in self.features.chosen[first:stop]:
             if self.table.is_categorical[feature] and self.allowed[place, feature]:
                 search_levels(&search, feature, &self.features.entries[feature], best)
@@ -221,7 +220,7 @@ cdef class Splitter:
         search.histogram, search.node = self.histograms.of(number), &self.frontier.nodes[number]
         search.rules, search.ranks = &self.rules, &self.ranks[thread, 0]
         search.mean = mean_of(search.node.total, &self.rules)
-        search.score = own_score(search.node, &self.rules)
+        search.score, search.noise = own_score(search.node, &self.rules), self.noise_of(number)
         search.may_be_tentative = self.frontier.has_room_below(number, 2)
         return search
 

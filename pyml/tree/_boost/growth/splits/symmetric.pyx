@@ -70,8 +70,6 @@ cdef class LevelSplitter:
             self.splitter.complete_group(i, group)
         for feature in self.splitter.features.chosen[
                 self.splitter.group_starts[group]:self.splitter.group_starts[group + 1]]:
-            if self.splitter.table.is_categorical[feature]:
-                continue
             entries, has_gaps = &self.splitter.features.entries[feature], False
             for i in range(self.n_open):
                 has_gaps |= self.sums[i][entries.offset] != 0

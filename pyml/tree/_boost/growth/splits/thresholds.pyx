@@ -4,7 +4,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from pyml._core.simd.dispatch cimport kernels
-from pyml.tree._boost.growth.cells cimport minus
+from pyml.tree._boost.growth.cells cimport Sum, minus
 from pyml.tree._boost.growth.features cimport last_bin_of
 from pyml.tree._boost.growth.gain cimport (
     children_score,
@@ -12,7 +12,6 @@ from pyml.tree._boost.growth.gain cimport (
     is_worthwhile,
     leaf_value,
     own_score,
-    sum_up_to,
 )
 
 
@@ -40,11 +39,6 @@ cdef inline int count_below(const int64_t* rising, int size, int64_t limit) noex
         first += half * (rising[first + half - 1] < limit)
         size -= half
     return first + (rising[first] < limit)
-
-
-cdef inline Sum left_of(Histogram histogram, const Cuts* cuts, int last_entry) noexcept nogil:
-    cdef Sum left = sum_up_to(histogram, cuts.offset + last_entry)
-    return minus(left, sum_up_to(histogram, cuts.offset)) if cuts.missing_right else left
 
 
 cdef void search_free(Histogram histogram, const Cuts* cuts, int n_cuts, const Node* node,

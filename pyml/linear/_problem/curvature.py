@@ -4,6 +4,7 @@ B_i is row i's weighted Hessian by its scores. A mask in the shape of theta choo
 which are then taken in row-major order.
 """
 
+import math
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,6 +17,7 @@ from pyml._sampling import sample_rows
 Mask: TypeAlias = NDArray[np.bool_]
 
 SLICE_VALUES, FEWEST_SLICE_ROWS = 2**17, 512  # 1 MB stays in cache; fewer rows would starve BLAS
+MAX_SAMPLED_SHARE = 2 / 3  # copying more rows would cost what it saves
 
 
 class Curvature(NamedTuple):
@@ -34,10 +36,10 @@ class Curvature(NamedTuple):
             sums[k, -1] = squares[k, -1] = weights.sum()
         return sums, squares
 
-    def matrices(self, masks: list[Mask], most_rows: int | None = None) -> list[Floats]:
-        """H in each mask. With `most_rows`, each output samples the rows where it is curved."""
+    def matrices(self, masks: list[Mask], share: float = 1.0) -> list[Floats]:
+        """H in each mask. A lone output samples this `share` of the rows, where it is curved."""
         design, used = self._narrowed(np.vstack(masks))
-        return [self._matrix(design, mask[:, used], most_rows) for mask in masks]
+        return [self._matrix(design, mask[:, used], share) for mask in masks]
 
     def products(self, mask: Mask, vectors: Floats) -> tuple[Floats, Floats]:
         """V H and V H V'. Unlike H itself, they lose no digits where columns nearly cancel."""
@@ -68,10 +70,10 @@ class Curvature(NamedTuple):
         kept = np.flatnonzero(used[:-1])
         return self.design if used.all() else self.design.take_columns(kept), used
 
-    def _matrix(self, design: Design, mask: Mask, most_rows: int | None) -> Floats:
+    def _matrix(self, design: Design, mask: Mask, share: float) -> Floats:
         outputs, columns = np.nonzero(mask)
         if outputs[0] == outputs[-1]:
-            gram = _weighted_gram(design, self.diagonal[:, outputs[0]], most_rows)
+            gram = _weighted_gram(design, self.diagonal[:, outputs[0]], share)
             return gram.copy() if len(columns) == len(gram) else gram[columns].take(columns, axis=1)
         matrix = np.zeros((len(outputs), len(outputs)))
         if self.coupling is not None:
@@ -86,13 +88,13 @@ class Curvature(NamedTuple):
         bounds = np.searchsorted(outputs, np.arange(len(mask) + 1))
         for k, weights in enumerate(self.diagonal.T):
             own = slice(bounds[k], bounds[k + 1])
-            matrix[own, own] = _weighted_gram(design, weights, None)[columns[own]][:, columns[own]]
+            matrix[own, own] = _weighted_gram(design, weights, 1.0)[columns[own]][:, columns[own]]
         return matrix
 
 
-def _weighted_gram(design: Design, weights: Floats, most_rows: int | None) -> Floats:
-    if most_rows is not None and design.n_rows > 1.5 * most_rows and weights.any():
-        drawn, boost = sample_rows(weights, most_rows)
+def _weighted_gram(design: Design, weights: Floats, share: float) -> Floats:
+    if share < MAX_SAMPLED_SHARE and weights.any():
+        drawn, boost = sample_rows(weights, math.ceil(share * design.n_rows))
         design, weights = design.take_rows(drawn), weights[drawn] * boost
     return design.gram(weights.copy())
 

@@ -117,8 +117,8 @@ def hessians(
     problem, added = objective.problem, objective.penalty.curvature(theta)
     varies = np.broadcast_to(np.append(problem.spread > 0, True), theta.shape)
     size = None if n_rows is None else n_rows * len(masks)
-    own_rows = n_rows if damping and len(masks) > 1 else None
-    matrices = problem.sum_curvature(Curvature.matrices, theta, size, masks, own_rows)
+    share = max(1 / len(masks), n_rows / problem.columns.n_rows) if damping and n_rows else 1.0
+    matrices = problem.sum_curvature(Curvature.matrices, theta, size, masks, share)
     for mask in masks:
         matrix = np.require(matrices.pop(0), requirements="W")  # each is freed after its turn
         own = matrix.diagonal() + added[mask]

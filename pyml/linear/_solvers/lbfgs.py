@@ -12,6 +12,7 @@ from pyml.linear._solvers.preconditioner import Preconditioner
 from pyml.linear._solvers.stopping import NewtonStep, RefinedMethod, dot
 
 MEMORY = 12  # more pairs seldom save a pass
+NEWTON_LIKE_STEPS = 30  # with a Hessian that follows the weights, more mean too much damping
 
 
 class Pair(NamedTuple):
@@ -28,6 +29,8 @@ class Lbfgs(RefinedMethod):
     def __init__(self, objective: Objective, precondition: Preconditioner, memory: int) -> None:
         self.objective, self.precondition, self.memory = objective, precondition, memory
         self.name = "L-BFGS" if memory else "gradient descent"
+        if precondition.best.is_complete and not precondition.is_fixed:
+            self.usual_steps = NEWTON_LIKE_STEPS
         self.pairs: deque[Pair] = deque(maxlen=max(memory, 1))
 
     def advance(self, point: Point, violation: float) -> Point | None:

@@ -110,8 +110,8 @@ class Preconditioner:
         rate = math.log(self.violation_at_build / violation) / self.n_steps
         if self.violation_at_build < SETTLED and rate > math.log(GOOD_GAIN):
             return False
-        # At the present rate, finishing may cost less than building.
-        return math.log(violation / self.tol) / rate * pass_cost > self.build_cost
+        # A build saves perhaps half of the steps that finishing would take at the present rate.
+        return math.log(violation / self.tol) / rate * pass_cost / 2 > self.build_cost
 
     def _refining_size(self) -> int | None:
         return self._sample_size(self.best, False) if self.n_refined < SAMPLED_TESTS else None

@@ -160,13 +160,15 @@ def test_heavy_tailed_costs_of_new_people_are_no_worse_than_their_mean():
     assert r2_score(frame.meddol, predicted) > 0
 
 
+@pytest.mark.parametrize("given", [{}, {"n_estimators": 100, "learning_rate": 0.1}])
 @pytest.mark.parametrize("wild", [1e4, 1e12])
-def test_a_wild_target_spoils_no_other_prediction(wild, rng):
+def test_a_wild_target_spoils_no_other_prediction(wild, given, rng):
     X = rng.normal(size=(2000, 3))
     truth = X[:, 0] + X[:, 1] ** 2
     y = truth[:1000] + rng.normal(0, 0.1, 1000)
     y[5] = wild
-    assert np.median(np.abs(Regressor().fit(X[:1000], y).predict(X[1000:]) - truth[1000:])) < 0.1
+    model = Regressor(**given).fit(X[:1000], y)
+    assert np.median(np.abs(model.predict(X[1000:]) - truth[1000:])) < 0.1
 
 
 def test_a_wild_weight_does_not_decide_the_search(mixed):

@@ -9,12 +9,15 @@ from pyml._core.arrays import Floats, Indices
 from pyml._data import relative_weights
 from pyml._errors import OUT_OF_RANGE
 from pyml._loss import Loss
-from pyml._loss.base import residuals
+from pyml._loss.base import as_columns, residuals
 from pyml._loss.selection import robust_spreads
 
 # A few huge weights make up the mean, and a penalty of that size would silence all other rows. So
 # it counts for at most this many medians, which ordinary survey weights do not reach.
 MEAN_OVER_MEDIAN = 4
+# A size is wild if it is WILD_FACTOR times the greatest but a few. Heavy tails such as medical
+# costs stay within 5 times.
+WILD_FACTOR, FEW_ROWS, FEW_SHARE = 10, 3, 0.001
 
 
 class Labelled(NamedTuple):
@@ -36,6 +39,14 @@ class Labelled(NamedTuple):
         """Some of the rows, on their own."""
         part = self.cut(rows)
         return part._replace(weights=relative_weights(part.weights))
+
+    def tame_rows(self, loss: Loss) -> Indices:
+        """All but those whose target is wildly far from the median."""
+        if loss.n_classes:
+            return np.arange(self.n_rows)
+        targets = as_columns(self.targets)
+        distances = np.abs(targets - np.median(targets, axis=0))
+        return np.flatnonzero((distances <= wild_limit(distances)).all(axis=1))
 
     def scores(self, start: Floats) -> Floats:
         """The scores before any tree, of shape (n_rows, n_outputs)."""
@@ -65,7 +76,10 @@ class Objective(NamedTuple):
 
     @classmethod
     def of(cls, loss: Loss, rows: Labelled, start: Floats | None = None) -> "Objective":
-        start = loss.start(*rows) if start is None else start
+        if start is None:
+            # A wild target would shift every row's start, which shrunken trees never quite undo.
+            tame = rows.tame_rows(loss)
+            start = loss.start(*(rows.take(tame) if 0 < len(tame) < rows.n_rows else rows))
         curvature_unit = loss.curvature_unit(rows.targets, rows.weights)
         median = 1.0 if rows.weights is None else float(np.median(rows.weights))
         weight_unit = min(1.0, MEAN_OVER_MEDIAN * median)
@@ -82,6 +96,14 @@ class Objective(NamedTuple):
         if loss.quantiles is not None and loss.quadratic_widths is None:
             spreads = robust_spreads(residuals(rows.targets, rows.offsets), rows.weights)
         return cls(loss, start, curvature_unit, step_unit, weight_unit, spreads)
+
+
+def wild_limit(sizes: Floats) -> Floats:
+    """For each column of sizes; infinite where all but a few are zero."""
+    n_rows = len(sizes)
+    rank = n_rows - 1 - max(min(FEW_ROWS, n_rows // 10), int(FEW_SHARE * n_rows))
+    greatest = np.partition(sizes, rank, axis=0)[rank]
+    return np.where(greatest > 0, WILD_FACTOR * greatest, np.inf)
 
 
 def _check_custom_start(largest_gradient: float, curvatures: Floats, start: Floats) -> None:

@@ -84,15 +84,14 @@ def final_settings(task: Task, best: BoostSettings, n_trial_rows: float) -> Boos
     return _with_length(task, replace(best, max_depth=depth), length)
 
 
-def plain_settings(task: Task, best: BoostSettings, wildness: float) -> BoostSettings:
+def plain_settings(task: Task, best: BoostSettings, least_length: float = 0) -> BoostSettings:
     """Ordinary trees on all rows, for a target without noise or one with wild values.
 
     Sampling and shrinkage would blur the first. They would spread a wild value over its neighbours,
-    where ordinary trees cut it out. Its pull on the start then decays as exp(-length), and its own
-    error half as fast.
+    where ordinary trees cut it out.
     """
-    least = EXACT_LENGTH + 2 * math.log(max(wildness, 1))
-    return _with_length(task, task.settings, max(best.n_rounds * best.learning_rate, least))
+    length = max(best.n_rounds * best.learning_rate, least_length)
+    return _with_length(task, task.settings, length)
 
 
 def _most_rounds(task: Task) -> int:

@@ -18,6 +18,7 @@ from pyml.tree._boost.tuning.levels import LevelEncoder
 from pyml.tree._boost.tuning.linear_start import LinearStart, fit_linear_start
 from pyml.tree._boost.tuning.pairs import find_pairs
 from pyml.tree._boost.tuning.schedule import (
+    EXACT_LENGTH,
     PILOT,
     SHAPES,
     final_settings,
@@ -61,7 +62,7 @@ def choose(task: Task, threads: int) -> Choice:
     plain = Trials(study, encoder, (), None, threads)
     best = pilot = plain.run(trial_settings(task, PILOT, plain.n_features))
     if _is_exact(study, pilot):
-        settings = plain_settings(task, pilot.settings, study.wildness)
+        settings = plain_settings(task, pilot.settings, EXACT_LENGTH)
     else:
         pairs = find_pairs(study, pilot.gains, pilot.best_scores)
         linear = _partial_start(study, pilot, threads)
@@ -70,8 +71,8 @@ def choose(task: Task, threads: int) -> Choice:
         best = min(pilot, *outcomes, key=lambda outcome: outcome.error)
         n_trial_rows = float(np.mean([len(train) for train, _ in study.folds]))
         settings = final_settings(task, best.settings, n_trial_rows)
-        if study.wildness > 1 and task.objective.loss.quantiles is None:
-            settings = plain_settings(task, best.settings, study.wildness)
+        if study.has_wild_targets and task.objective.loss.quantiles is None:
+            settings = plain_settings(task, best.settings)
     held_out = HeldOutScores(study.positions[study.held_rows], best.best_scores, study.held.weights)
     derived, matrix = _derive(task, best, threads)
     return Choice(

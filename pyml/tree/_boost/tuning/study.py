@@ -9,20 +9,16 @@ import numpy as np
 from pyml._core.arrays import Floats, Indices
 from pyml._data import relative_weights
 from pyml._folds import Fold
-from pyml._loss.base import as_columns
 from pyml._sampling import sample_rows
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._boost.metrics import Metric
-from pyml.tree._boost.objective import Labelled, Objective
+from pyml.tree._boost.objective import Labelled, Objective, wild_limit
 from pyml.tree._boost.task import Task
 
 N_FOLDS = 4  # shares out evenly over two or four threads
 # On a table with this many rows and cells, two of the folds rank designs as well as all four.
 AMPLE_ROWS, AMPLE_CELLS = 8000, 100_000
 MAX_ROWS = 40_000  # a search on these takes a fraction of a final fit on a million
-# A size is wild if it is WILD_FACTOR times the greatest but a few. Heavy tails such as medical
-# costs stay within 5 times.
-WILD_FACTOR, FEW_ROWS, FEW_SHARE = 10, 3, 0.001
 
 
 @dataclass(frozen=True)
@@ -36,15 +32,15 @@ class Study:
     task: Task
     folds: list[Fold]
     positions: Indices  # of its rows among those of the whole task
-    wildness: float  # the furthest target's distance over the limit: above 1 if any was left out
+    has_wild_targets: bool
 
     @classmethod
     def of(cls, task: Task) -> Self:
-        excess = _excess(task)
-        kept = np.flatnonzero(excess <= 1)
+        kept = task.labelled.tame_rows(task.objective.loss)
+        has_wild_targets = len(kept) < task.labelled.n_rows
         weights = None if task.labelled.weights is None else task.labelled.weights[kept]
         if weights is not None:
-            weights = np.minimum(weights, _wild_limit(weights))
+            weights = np.minimum(weights, wild_limit(weights))
         if len(kept) > MAX_ROWS:
             drawn, weights = _draw(task.splitter.strata[kept], weights)
             kept = kept[drawn]
@@ -60,7 +56,7 @@ class Study:
         is_users = task.splitter.given is not None or task.splitter.n_folds is not None
         is_ample = len(kept) >= AMPLE_ROWS and len(kept) * task.matrix.n_columns > AMPLE_CELLS
         folds = task.folds(N_FOLDS)
-        return cls(task, folds[:2] if is_ample and not is_users else folds, kept, excess.max())
+        return cls(task, folds[:2] if is_ample and not is_users else folds, kept, has_wild_targets)
 
     @cached_property
     def held_rows(self) -> Indices:
@@ -108,23 +104,6 @@ def working_residuals(task: Task, scores: Floats, rows: Indices | slice) -> tupl
     gradients, curvatures = objective.loss.derivatives(targets, scores)
     factors = (1.0 if weights is None else weights[:, None]) / objective.curvature_unit
     return gradients / objective.step_unit * factors, curvatures * factors
-
-
-def _wild_limit(sizes: Floats) -> Floats:
-    """For each column of sizes; infinite where all but a few are zero."""
-    rank = len(sizes) - 1 - max(FEW_ROWS, int(FEW_SHARE * len(sizes)))
-    greatest = np.partition(sizes, rank, axis=0)[rank]
-    return np.where(greatest > 0, WILD_FACTOR * greatest, np.inf)
-
-
-def _excess(task: Task) -> Floats:
-    """Each row's distance from the median target, over the distance at which that is wild."""
-    if task.objective.loss.n_classes:
-        return np.zeros(task.labelled.n_rows)
-    targets = as_columns(task.labelled.targets)
-    distances = np.abs(targets - np.median(targets, axis=0))
-    excess: Floats = np.max(distances / _wild_limit(distances), axis=1)
-    return excess
 
 
 def _draw(strata: Indices, weights: Floats | None) -> tuple[Indices, Floats]:

@@ -31,7 +31,8 @@ from pyml.linear._state import GlmState
 from pyml.metrics import r2_score
 
 DEFAULT_POWER, MAX_POWER = 1.5, 3  # insurance losses, and the inverse Gaussian
-UNASKED_ROBUST_COST = 1e9  # multiplications, or some 20 ms
+# A fit takes robust errors unasked within these multiplications and rows, or some 20 ms of each.
+ROBUST_COST, ROBUST_ROWS = 1e9, 100_000
 
 
 @dataclass(frozen=True)
@@ -257,7 +258,8 @@ class RereGLM(Regressor, LinearModel, PredictsIntervals):
                 outcome = solve_with_penalty(problem, settings, start)
             (solution, settings, is_separable), inference = outcome, None
             if settings.is_plain and not is_separable and (groups is not None or is_cheap(problem)):
-                is_robust = hessian_cost(problem) <= UNASKED_ROBUST_COST
+                is_robust = hessian_cost(problem) <= ROBUST_COST
+                is_robust &= problem.columns.n_rows <= ROBUST_ROWS
                 inference = GlmInference.of(problem, solution.theta, family, is_robust, rows.groups)
             intervals = held_out_intervals(
                 problem, solution.theta, settings.regularizer, family.link

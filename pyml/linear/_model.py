@@ -255,7 +255,10 @@ class CustomLossModel(LinearModel, ABC):
         Only the ratios of the weights matter. An iterative solver starts from `coef_init` and
         `intercept_init`, if they are given. `groups` are for a `cv` such as `GroupKFold`.
         """
-        X, y, sample_weight, groups = computed(X, y=y, sample_weight=sample_weight, groups=groups)
+        if groups is not None:
+            X, y, sample_weight, groups = computed(
+                X, y=y, sample_weight=sample_weight, groups=groups
+            )
         self._fit(in_memory(X, y, sample_weight, self.n_jobs), coef_init, intercept_init, groups)
         return self
 

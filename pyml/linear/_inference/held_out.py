@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from pyml._core.arrays import Floats
 from pyml._data import Columns
@@ -53,12 +52,12 @@ def held_out_intervals(
 
 
 def held_out_label_sets(problem: RowProblem, theta: Floats) -> LabelSets | None:
-    """Only where rows are ample, for the sake of small fits' speed."""
-    if not _has_ample_rows(problem, theta):
+    """For the built-in log loss. Only where rows are ample, for the sake of small fits' speed."""
+    if not (problem.loss.is_compiled and _has_ample_rows(problem, theta)):
         return None
     scores, codes, weights = _collect(problem, theta, None)
-    scores = np.pad(scores, [(0, 0), (len(theta) == 1, 0)])
-    return LabelSets.fit(softmax(scores, axis=1), codes.astype(np.intp), weights)
+    own = np.exp(-problem.loss.value(codes, scores))  # the log loss is -log(own probability)
+    return LabelSets.fit(own[:, None], np.zeros(len(own), np.intp), weights)
 
 
 def _held_out_scores(

@@ -19,7 +19,7 @@ from ._neighbors import NeighborGraph, neighbor_graph
 from ._supervised import ClassificationResult
 from .cluster import GaussianMixtureModel, GMMClustering, KMeansPlusPlus
 from .decomposition import RerePCA, RereSVD
-from .ensemble import EnsembleClassifier, EnsembleResult, EnsembleStrategy
+from .ensemble import EnsembleClassifier, EnsembleRegressor, EnsembleResult, EnsembleStrategy
 from .io import load, load_old_pickle, read_csv, save
 from .linear import (
     LogisticRegressionResult,
@@ -60,6 +60,7 @@ __all__ = [
     "CrossValidation",
     "CrossValidationResult",
     "EnsembleClassifier",
+    "EnsembleRegressor",
     "EnsembleResult",
     "EnsembleStrategy",
     "GMMClustering",

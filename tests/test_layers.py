@@ -13,11 +13,13 @@ LAYERS = [
     {"_core"},
     {
         "_base",
+        "_attribution",
+        "_uncertainty",
+        "_terms",
         "_linalg",
         "_loss",
         "_source",
         "_state",
-        "_terms",
         "_scoring",
         "_foreign_names",
         "_distances",
@@ -44,6 +46,7 @@ SCIKIT_LEARN_MODULES = {
     "model_selection",
     "pipeline",
     "utils",
+    "utils.metaestimators",
     "utils.validation",
 }
 

@@ -13,7 +13,7 @@ k_fold_cross_validation = CrossValidation.k_fold_cross_validation
 
 
 def logistic_regression(
-    l1: float | None = None, l2: float | None = None, **parameters: Any
+    l1: float | str | None = None, l2: float | str | None = None, **parameters: Any
 ) -> RereLogisticRegression:
     """Logistic regression with these L1 and L2 strengths, if any."""
     return RereLogisticRegression(l1, l2, **parameters)
@@ -35,5 +35,5 @@ def random_forest(**parameters: Any) -> RereRandomForest:
 
 
 def ensemble(strategy: str = "weighted_voting", **parameters: Any) -> EnsembleClassifier:
-    """By default a forest, logistic regression and boosting, with their probabilities averaged."""
+    """By default a forest, logistic regression and boosting, weighted by their held-out loss."""
     return EnsembleClassifier(strategy, **parameters)

@@ -1,13 +1,22 @@
 """The estimators under contract, and what the shared tests need to know of each."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.base import clone, is_classifier
+from sklearn.utils import get_tags
 
 import pyml
+
+TREE_MODELS = (
+    pyml.RereXGboost,
+    pyml.RereXGboostRegressor,
+    pyml.RereRandomForest,
+    pyml.RereRandomForestRegressor,
+)
 
 
 @dataclass(frozen=True)
@@ -15,14 +24,22 @@ class Member:
     prototype: object
     scale_free: bool = True  # rescaling the columns leaves the output as it was
     shift_free: bool = True
-    takes_nan: bool = False
     samples_rows: bool = False
     counts_rows: bool = False  # so a weight of 2 is not the same as two rows
     is_map: bool = False  # takes no weights, and turns a rounding error into another picture
     tolerance: float = 1e-6
 
     def __str__(self):
-        return " ".join(repr(self.prototype).split())
+        return re.sub(r"member_parameters={.*}", "small", " ".join(repr(self.prototype).split()))
+
+    @property
+    def takes_nan(self):
+        """Then it takes text and dates as well."""
+        return get_tags(self.prototype).input_tags.allow_nan
+
+    @property
+    def takes_infinity(self):
+        return isinstance(self.prototype, TREE_MODELS)
 
     def new(self, **parameters):
         return clone(self.prototype).set_params(**parameters)
@@ -48,6 +65,15 @@ def respond(model, X):
     return output.toarray() if sparse.issparse(output) else output
 
 
+# The default boosters have their own entries.
+SMALL = {
+    "member_parameters": {
+        "forest__n_estimators": 20,
+        "boosting__n_estimators": 10,
+        "boosting__learning_rate": 0.3,
+    }
+}
+
 MEMBERS = [
     Member(pyml.RereLinearRegression()),
     Member(pyml.RereLinearRegression(solver="lbfgs", tol=1e-11)),
@@ -57,14 +83,17 @@ MEMBERS = [
     Member(pyml.RereLogisticRegression()),
     Member(pyml.RereLogisticRegression(0.01, 0.01, tol=1e-10), scale_free=False),
     Member(pyml.RereLinearSVM(), scale_free=False),
-    Member(pyml.RereXGboost(), takes_nan=True, samples_rows=True),
-    Member(pyml.RereXGboostRegressor(), takes_nan=True, samples_rows=True),
-    Member(pyml.RereXGboost(20, learning_rate=0.1), takes_nan=True, counts_rows=True),
-    Member(pyml.RereXGboostRegressor(20, learning_rate=0.1), takes_nan=True, counts_rows=True),
-    Member(pyml.RereRandomForest(20), takes_nan=True, samples_rows=True),
-    Member(pyml.RereRandomForestRegressor(20), takes_nan=True, samples_rows=True),
-    Member(pyml.EnsembleClassifier("stacking", cv=2), takes_nan=True, samples_rows=True),
-    Member(pyml.TableEncoder(rescale=True), shift_free=False, takes_nan=True),
+    Member(pyml.RereGLM()),
+    Member(pyml.RereLasso("auto"), scale_free=False, samples_rows=True),
+    Member(pyml.RereXGboost(), samples_rows=True),
+    Member(pyml.RereXGboostRegressor(), samples_rows=True),
+    Member(pyml.RereXGboost(20, learning_rate=0.1), counts_rows=True),
+    Member(pyml.RereXGboostRegressor(20, learning_rate=0.1), counts_rows=True),
+    Member(pyml.RereRandomForest(20), samples_rows=True),
+    Member(pyml.RereRandomForestRegressor(20), samples_rows=True),
+    Member(pyml.EnsembleClassifier("stacking", **SMALL), samples_rows=True),
+    Member(pyml.EnsembleRegressor(**SMALL), samples_rows=True),
+    Member(pyml.TableEncoder(rescale=True), shift_free=False),
     Member(pyml.KMeansPlusPlus(3), scale_free=False, samples_rows=True),
     Member(pyml.GaussianMixtureModel(2), scale_free=False, samples_rows=True),
     Member(pyml.GMMClustering(3, covariance_type="diag"), scale_free=False, samples_rows=True),

@@ -81,8 +81,8 @@ def test_no_rows_and_bad_targets(member):
 
 @pytest.mark.parametrize(("value", "kind"), [(np.nan, "NaN"), (-np.inf, "infinity")])
 def test_non_finite_features_name_the_column(member, value, kind):
-    if member.takes_nan:
-        pytest.skip("gaps are data to this model")
+    if member.takes_nan if kind == "NaN" else member.takes_infinity:
+        pytest.skip("that is data to this model")
     X, y = member.data()
     bad = X.copy()
     bad[100, 3] = value
@@ -108,6 +108,9 @@ def test_degenerate_data(member, case):
     }.get(case) or (X[: int(case)], y[: int(case)])
     if get_tags(member.prototype).classifier_tags and len(set(y)) == 1:
         with pytest.raises(ValueError, match="one class"):
+            member.output(X, y)
+    elif len(X) < 4 and getattr(member.prototype, "lambda1", None) == "auto":
+        with pytest.raises(ValueError, match="too few to cross-validate"):
             member.output(X, y)
     else:
         assert np.isfinite(member.output(X, y)).all()

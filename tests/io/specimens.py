@@ -1,4 +1,4 @@
-"""One small fitted model of every class. Run as a module, it writes the files in `format-1`.
+"""One small fitted model of every class. Run as a module, it writes the files in `format-2`.
 
 Those files stand for models that users have saved. Once released, they are never written again:
 a file that exists is left as it is.
@@ -16,6 +16,7 @@ import pyml
 from tests.contract.members import respond
 
 FOLDER = Path(__file__).parent / "format-1"
+LATEST = FOLDER.with_name("format-2")
 SIZES = np.arange(30)
 NUMBERS = pd.DataFrame({"a": SIZES * 7 % 11 / 2, "b": SIZES * 5 % 13 - 4.0, "c": SIZES / 8})
 TABLE = NUMBERS.assign(
@@ -30,6 +31,7 @@ ON_NUMBERS = [
     pyml.RereRidge(solver="gd", max_iter=3, tol=None),
     pyml.RereLogisticRegression(),
     pyml.RereLinearSVM(),
+    pyml.RereGLM("poisson", lambda2="auto"),
     pyml.KMeansPlusPlus(3),
     pyml.GaussianMixtureModel(2),
     pyml.GMMClustering(2, covariance_type="diag"),
@@ -50,12 +52,16 @@ ON_TABLE = [
     pyml.EnsembleClassifier(
         "stacking", estimators=[pyml.RereXGboost(1), pyml.RereRandomForest(2)], cv=2
     ),
+    pyml.EnsembleRegressor(
+        member_parameters={"forest__n_estimators": 3, "boosting__n_estimators": 3}
+    ),
 ]
 SPECIMENS = {
     type(model).__name__: (model, X, LABELS if is_classifier(model) else TARGET)
     for models, X in ((ON_NUMBERS, NUMBERS), (ON_TABLE, TABLE))
     for model in models
 }
+IN_FORMAT_1 = [name for name in SPECIMENS if (FOLDER / f"{name}.pyml").exists()]
 
 
 def fitted(name):
@@ -70,9 +76,9 @@ def probe(model, X):
 
 
 if __name__ == "__main__":
-    FOLDER.mkdir(exist_ok=True)
+    LATEST.mkdir(exist_ok=True)
     for name, (_, X, _) in SPECIMENS.items():
-        if not (path := FOLDER / f"{name}.pyml").exists():
+        if not (path := LATEST / f"{name}.pyml").exists():
             model = fitted(name)
-            pyml.save(model, path)
+            pyml.save(model, path, include_data=True)
             path.with_suffix(".json").write_text(json.dumps(probe(model, X).tolist()) + "\n")

@@ -13,7 +13,7 @@ import pytest
 
 import pyml
 from tests.contract.members import respond
-from tests.io.specimens import FOLDER, SPECIMENS, fitted
+from tests.io.specimens import FOLDER, IN_FORMAT_1, SPECIMENS, fitted
 from tests.support import peak_bytes
 
 pytestmark = pytest.mark.kernel
@@ -78,6 +78,7 @@ def exercise(model, X, y):
     """Changed numbers may overflow, which is a ValueError too. Nothing else may go wrong."""
     uses = {"explain": (X,), "summary": (), "sample": (), "is_anomaly": (X,), "partial_fit": (X, y)}
     uses |= {"oob_permutation_importances": (X, y), "transform": (X,), "predict": (X,)}
+    uses |= {"predict_interval": (X, 0.5), "predict_set": (X, 0.5)}
     model.max_iter = 3  # a changed tol may never be met
     with warnings.catch_warnings(action="ignore"):
         with suppress(ValueError):
@@ -88,8 +89,9 @@ def exercise(model, X, y):
                     getattr(model, method)(*arguments)
 
 
-@pytest.mark.parametrize("name", SPECIMENS)
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(
+    ("version", "name"), [(1, name) for name in IN_FORMAT_1] + [(2, name) for name in SPECIMENS]
+)
 def test_files_that_are_well_formed_but_wrong(name, version, rng, tmp_path):
     if version == 2:
         pyml.save(fitted(name), tmp_path / f"{name}.pyml", include_data=True)

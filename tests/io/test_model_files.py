@@ -23,7 +23,18 @@ import pyml
 from pyml._base import Estimator
 from pyml.io.model.values import SPLITTERS
 from tests.contract.members import MEMBERS, respond
-from tests.io.specimens import FOLDER, LABELS, NUMBERS, SPECIMENS, TABLE, TARGET, fitted, probe
+from tests.io.specimens import (
+    FOLDER,
+    IN_FORMAT_1,
+    LABELS,
+    LATEST,
+    NUMBERS,
+    SPECIMENS,
+    TABLE,
+    TARGET,
+    fitted,
+    probe,
+)
 
 PICKLES = FOLDER.with_name("pickles-0.1")
 PICKLED_OUTPUTS = json.loads((PICKLES / "outputs.json").read_text())
@@ -51,7 +62,7 @@ def test_round_trip(member, reload, path):
     loaded, first = reload(model), path.read_bytes()
     assert type(loaded) is type(model)
     assert vars(loaded).keys() == vars(model).keys()
-    assert loaded.get_params() == model.get_params()
+    assert loaded.get_params(deep=False) == model.get_params(deep=False)
     assert np.array_equal(respond(loaded, X + 0.1), respond(model, X + 0.1))
     reload(loaded)
     assert path.read_bytes() == first
@@ -118,9 +129,13 @@ def test_every_estimator_has_a_specimen():
     assert set(SPECIMENS) == names | {"Pipeline"}
 
 
-@pytest.mark.parametrize("name", SPECIMENS)
-def test_files_of_format_1_still_load(name, reload):
-    model, expected = pyml.load(FOLDER / f"{name}.pyml"), (FOLDER / f"{name}.json").read_text()
+@pytest.mark.parametrize(
+    ("folder", "name"),
+    [(FOLDER, name) for name in IN_FORMAT_1] + [(LATEST, name) for name in SPECIMENS],
+    ids=lambda value: getattr(value, "name", value),
+)
+def test_stored_files_still_load(folder, name, reload):
+    model, expected = pyml.load(folder / f"{name}.pyml"), (folder / f"{name}.json").read_text()
     assert type(model).__name__ == name
     output = probe(model, SPECIMENS[name][1])
     np.testing.assert_allclose(output, json.loads(expected), rtol=1e-5, atol=1e-8)

@@ -18,7 +18,7 @@ TRAINING, HELD_OUT = 0, 1
 
 
 def split_rows(
-    cv: Any, groups: Data, y: NDArray[Any], weights: Floats | None, has_classes: bool
+    cv: Any, groups: Data, y: NDArray[Any], weights: Floats, has_classes: bool
 ) -> list[Fold]:
     """A count deals shuffled rows out class by class, or keeps each of the `groups` together."""
     cv = N_FOLDS if cv is None else cv
@@ -35,11 +35,9 @@ def split_rows(
     return make_folds(cv, placeholder, target, y if has_classes else None, weights, groups, 0)
 
 
-def count_rows(
-    folds: list[Fold], y: NDArray[Any], weights: Floats | None, n_classes: int
-) -> Counts:
+def count_rows(folds: list[Fold], y: NDArray[Any], weights: Floats, n_classes: int) -> Counts:
     """The folds that hold out any weight, and then the fold of all rows."""
-    is_counted = np.ones(len(y), bool) if weights is None else weights > 0
+    is_counted = weights > 0
     pairs = []
     for number, rows in enumerate(folds):
         training, held_out = (np.bincount(part, minlength=len(y)) * is_counted for part in rows)

@@ -6,17 +6,18 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pyml._core.arrays import Floats, Indices
+from pyml._core.arrays import Data, Floats, Indices
 from pyml._core.parallel import map_in_threads
+from pyml._folds import Fold
 from pyml._linalg import DenseDesign, Design
 from pyml._loss import Loss
 from pyml._source import Blocks, add
-from pyml.linear._path.assignment import HELD_OUT, TRAINING, Counts
+from pyml.linear._path.assignment import HELD_OUT, TRAINING, Counts, count_rows
 from pyml.linear._problem import RowBlock, RowProblem, Rows
 
 SLICE_SCORES, FEWEST_SLICE_ROWS = 2**15, 256  # 256 KB stay in cache; fewer rows would starve BLAS
 PANEL = 1024  # columns, whose gradients stay in cache
-SPARE_SHARE, FEWEST_SPARE_VALUES = 1 / 3, 2**24  # of the size of X, but at least 128 MB
+SPARE_SHARE, FEWEST_SPARE_VALUES = 1 / 3, 2**25  # of the size of X, but at least 256 MB
 # One wild value in a held-out row must not decide alone. This is the log loss of a probability
 # that cannot be told from zero beside 1.
 MAX_CLASS_LOSS = 36.0
@@ -111,10 +112,11 @@ class Folds:
 
     @classmethod
     def of(
-        cls, problem: RowProblem, counts: Counts, weights: Floats | None, sizes: list[int]
+        cls, problem: RowProblem, splits: list[Fold], y: Data, weights: Floats, sizes: list[int]
     ) -> Self:
-        """`sizes` are those of the problem's blocks."""
-        totals = np.einsum("rfn,n->rf", counts, np.ones(sum(sizes)) if weights is None else weights)
+        """y and the weights are those of all the problem's blocks, which have these `sizes`."""
+        counts = count_rows(splits, y, weights, problem.loss.n_classes)
+        totals = np.einsum("rfn,n->rf", counts, weights)
         totals[HELD_OUT, -1] = 1  # the last fold holds out nothing, whose mean is zero
         parts = np.split(counts, np.cumsum(sizes[:-1], dtype=np.intp), axis=2)
         all_rows = counts[TRAINING, -1]
@@ -137,6 +139,11 @@ class Folds:
     def affordable_strengths(self) -> int:
         """How many to fit at once, with about four arrays of weights for each model."""
         return max(int(self.spare_values / (4 * len(self) * np.prod(self.problem.shape))), 1)
+
+    def mean(self, losses: Floats) -> Floats:
+        """Over the folds along the last axis, each by the weight that it holds out."""
+        mean: Floats = np.average(losses, axis=-1, weights=self.totals[HELD_OUT, :-1])
+        return mean
 
     def narrowed(self, columns: Indices) -> Self:
         """With a copy of only these columns."""

@@ -2,11 +2,11 @@
 
 from typing import Annotated
 
-import numpy as np
+from scipy import sparse
 
 from pyml._core.arrays import Floats, Indices, Matrix
 from pyml._report import Report, Table
-from pyml._state import Record, Sizes, record
+from pyml._state import Record, Sizes, record, row_data
 from pyml.linear._solvers import Start
 
 N_SHOWN = 10
@@ -25,7 +25,8 @@ class PenaltyPath(Report, Record):
         The mean loss of the held-out rows, without the penalty, and its error across the folds.
     fold_losses : ndarray of shape (n_strengths, n_folds)
     coef : ndarray of shape (n_strengths, n_features) or (n_strengths, n_outputs, n_features)
-        The weights that all rows give.
+        The weights that all rows give. So many fits reveal the Gram matrix of X, so a model file
+        holds them only with `include_data=True`.
     intercept : ndarray of shape (n_strengths,) or (n_strengths, n_outputs)
     n_nonzero : ndarray of shape (n_strengths,)
         The number of weights that are not zero.
@@ -38,30 +39,27 @@ class PenaltyPath(Report, Record):
     loss: Annotated[Floats, "float[strengths]"]
     standard_error: Annotated[Floats, "float[strengths]"]
     fold_losses: Annotated[Floats, "float[strengths, *]"]
-    sparse_coef: Annotated[Matrix, "matrix[strengths, *]"]  # the outputs' weights side by side
+    n_nonzero: Annotated[Indices, "index[strengths]"]
     intercepts: Annotated[Floats, "finite[strengths, outputs]"]
     chosen: int
+    # The outputs' weights side by side
+    sparse_coef: Annotated[Matrix, "matrix[strengths, *]"] | None = row_data()
 
     def is_sound(self, sizes: Sizes) -> bool:
-        is_csr = getattr(self.sparse_coef, "format", None) == "csr"
-        is_divided = self.sparse_coef.shape[1] % sizes["outputs"] == 0
-        return is_csr and is_divided and 0 <= self.chosen < len(self)
+        coef = self.sparse_coef
+        is_whole = coef is None or (sparse.issparse(coef) and coef.shape[1] % sizes["outputs"] == 0)
+        return is_whole and 0 <= self.chosen < len(self)
 
     def __len__(self) -> int:
         return len(self.loss)
 
     @property
     def coef(self) -> Floats:
-        coef: Floats = self.sparse_coef.toarray()
-        return coef.reshape(*self.intercept.shape, -1)
+        return self._dense_coef(slice(None)).reshape(*self.intercept.shape, -1)
 
     @property
     def intercept(self) -> Floats:
         return self.intercepts[:, 0] if self.intercepts.shape[1] == 1 else self.intercepts
-
-    @property
-    def n_nonzero(self) -> Indices:
-        return np.diff(self.sparse_coef.indptr).astype(np.intp)
 
     @property
     def strengths(self) -> tuple[float, float]:
@@ -72,9 +70,13 @@ class PenaltyPath(Report, Record):
     def start(self) -> Start:
         """The weights and intercepts at the chosen strengths."""
         intercept = self.intercepts[self.chosen].copy()
-        return Start(
-            self.sparse_coef[[self.chosen]].toarray().reshape(len(intercept), -1), intercept
-        )
+        return Start(self._dense_coef([self.chosen]).reshape(len(intercept), -1), intercept)
+
+    def _dense_coef(self, rows: slice | list[int]) -> Floats:
+        if self.sparse_coef is None:
+            raise AttributeError("A model file holds a path's weights only with include_data=True.")
+        coef: Floats = self.sparse_coef[rows].toarray()
+        return coef
 
     def _parts(self) -> list[Table]:
         step = max(1, len(self) // N_SHOWN)

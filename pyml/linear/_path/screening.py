@@ -163,6 +163,6 @@ class ScreenedTracer:
             lengths = sizes = sizes.sum(axis=1, keepdims=True)
         else:
             lengths = np.minimum(sizes, problem.row_length)
-        cost = (problem.columns.n_rows * lengths**2 / 2 + sizes**3).sum(axis=1).max()
+        cost = (problem.columns.n_rows * lengths**2 / 2 + sizes**3 / 3).sum(axis=1).max()
         fits_memory = (sizes**2).sum() <= self.folds.spare_values
         return bool(fits_memory and cost <= MAX_HESSIAN_PASSES * problem.pass_cost)

@@ -10,11 +10,12 @@ import numpy as np
 from pyml._core.arrays import Data, Floats
 from pyml._loss import Loss
 from pyml._source import Block, Blocks
-from pyml.linear._path.assignment import count_rows, split_rows
+from pyml.linear._path.assignment import split_rows
 from pyml.linear._path.folds import Folds
 from pyml.linear._path.least_squares import FoldMoments, MomentTracer
 from pyml.linear._path.record import PenaltyPath
 from pyml.linear._path.refits import RefitTracer
+from pyml.linear._path.row_space import RowSpaceTracer, suits_row_space
 from pyml.linear._path.screening import ScreenedTracer
 from pyml.linear._path.tracer import Tracer, UnitPenalty
 from pyml.linear._path.walk import L1, L2, Walk, ridge_grid, ridge_scales
@@ -70,6 +71,8 @@ def choose_tracer(folds: Folds, penalty: UnitPenalty, is_ridge: bool) -> Callabl
     problem = folds.problem
     if not (problem.loss.has_trusted_curvature and penalty.regularizer.is_elastic_net):
         return partial(RefitTracer, folds, penalty)
+    if is_ridge and suits_row_space(folds, penalty):
+        return partial(RowSpaceTracer, folds, penalty, _ridge_tracer)
     width = sum(problem.shape)
     is_tall = width <= min(problem.columns.n_rows, MAX_SUMMARIZED_COLUMNS)
     fits_memory = 2 * len(folds) * width**2 <= folds.spare_values
@@ -78,17 +81,19 @@ def choose_tracer(folds: Folds, penalty: UnitPenalty, is_ridge: bool) -> Callabl
     return partial(ScreenedTracer, folds, penalty)
 
 
+def _ridge_tracer(folds: Folds, penalty: UnitPenalty) -> Tracer:
+    return choose_tracer(folds, penalty, is_ridge=True)()
+
+
 def _make_folds(problem: RowProblem, blocks: Blocks[Block], search: Search) -> Folds:
     """The rows are split in this process, so the folds do not depend on the blocks."""
     found = blocks.map(_vectors).collect()
     y, weights = map(np.concatenate, zip(*filter(None, found), strict=True))
-    n_classes = problem.loss.n_classes
-    counts = count_rows(
-        split_rows(search.cv, search.groups, y, weights, n_classes > 0), y, weights, n_classes
-    )
-    if counts.shape[1] == 1:
+    splits = split_rows(search.cv, search.groups, y, weights, problem.loss.n_classes > 0)
+    folds = Folds.of(problem, splits, y, weights, [len(part[0]) if part else 0 for part in found])
+    if len(folds) == 1:
         raise ValueError("cv holds out no row of positive weight, or of a class that it trains on.")
-    return Folds.of(problem, counts, weights, [len(part[0]) if part else 0 for part in found])
+    return folds
 
 
 def _vectors(block: Block) -> tuple[Data, Floats]:

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import sparse
 
 from pyml._core.arrays import Floats
-from pyml.linear._path.assignment import HELD_OUT
 from pyml.linear._path.folds import Folds
 from pyml.linear._path.record import PenaltyPath
 from pyml.linear._path.tracer import Stretch, Tracer, UnitPenalty
@@ -18,7 +17,7 @@ N_L1_STRENGTHS, L1_RANGE, L1_EXTENSION = 100, 100.0, 10 ** (1 / 12)
 L2_STEP = 10 ** (1 / 5)  # a ridge shrinks smoothly, so half this step changes little
 # The ridges start where they leave every weight under a thousandth of its size, and reach at least
 # where they take a tenth off a typical one.
-STRONGEST_RIDGE, WEAKEST_RIDGE = 1000.0, 0.1
+STRONG_RIDGES, WEAKEST_RIDGE = (1000, 100, 16, 5, 2), 0.1
 # Strengths that are fitted together, over which working sets and Hessians change little
 L1_BATCH, COARSE_BATCH = 8, 2
 MAX_EXTENSIONS = 300  # batches, which span 50 decades
@@ -66,15 +65,16 @@ class Walk:
         return self._path()
 
     def _path(self) -> PenaltyPath:
-        loss, error = self._mean_and_error()
+        (loss, error), coef = self._mean_and_error(), sparse.vstack(self.coefs, "csr")
         return PenaltyPath(
             *self._pairs(np.array(self.strengths)).T.copy(),
             loss,
             error,
             np.vstack(self.losses),
-            sparse.vstack(self.coefs, "csr"),
+            np.diff(coef.indptr).astype(np.intp),
             np.vstack(self.intercepts),
             int(loss.argmin()),
+            coef,
         )
 
     def _pairs(self, strengths: Floats) -> Floats:
@@ -103,12 +103,12 @@ class Walk:
         return stretch
 
     def _mean_and_error(self) -> tuple[Floats, Floats]:
-        """Over the folds, each by the weight that it holds out."""
-        losses, weights = np.vstack(self.losses), self.folds.totals[HELD_OUT, :-1]
-        mean = np.average(losses, axis=1, weights=weights)
+        """Of the held-out loss at each strength."""
+        losses = np.vstack(self.losses)
+        mean = self.folds.mean(losses)
         with np.errstate(all="ignore"):
             ratios = np.nan_to_num(losses / mean[:, None] - 1)  # squares of losses could overflow
-            variance = np.average(ratios**2, axis=1, weights=weights) / max(len(weights) - 1, 1)
+            variance = self.folds.mean(ratios**2) / max(losses.shape[1] - 1, 1)
             return mean, np.where(np.isfinite(mean), np.abs(mean) * np.sqrt(variance), np.inf)
 
     def _should_extend(self, last: Stretch) -> bool:
@@ -116,13 +116,14 @@ class Walk:
 
         The second happens to columns in small units, long after the large ones have been fitted.
         """
-        problem, held, coef = self.problem, self.is_held, last.thetas[-1, :, :-1]
-        ridge = self._pairs(np.array(self.strengths[-1:]))[0, L2] * self.penalty.factors[L2, :-1]
-        pulls = ridge * np.abs(coef)
+        problem, held, pull = self.problem, self.is_held, self.penalty.regularizer.pull
+        # What the fixed strength takes up of the gradient stays taken up.
+        fixed = self.fixed * self.penalty.factors[1 - self.varied]
         if self.varied == L1:
-            pulls = np.maximum(
-                self.penalty.regularizer.pull(last.gradient[:, :-1] + ridge * coef), 0
-            )
+            pulls = pull(last.gradient + fixed * last.thetas[-1])
+        else:
+            pulls = pull(last.gradient) - fixed
+        pulls = np.maximum(pulls[:, :-1], 0)
         # Freeing one weight alone would gain pull^2 / (2 curvature).
         gains = (pulls[:, held] / np.sqrt(problem.spread[held] * problem.null.curvature)) ** 2 / 2
         loss = abs(last.training_loss)
@@ -144,6 +145,6 @@ def ridge_scales(folds: Folds, penalty: UnitPenalty) -> Floats:
 def ridge_grid(folds: Folds, penalty: UnitPenalty) -> Floats:
     """No direction is more curved than all columns together."""
     scales = ridge_scales(folds, penalty)
-    top, bottom = STRONGEST_RIDGE * scales.sum(), WEAKEST_RIDGE * np.median(scales)
-    grid: Floats = top / L2_STEP ** np.arange(np.log(top / bottom) / np.log(L2_STEP) + 1)
+    n_steps = np.log(scales.sum() / (WEAKEST_RIDGE * np.median(scales))) / np.log(L2_STEP)
+    grid: Floats = scales.sum() * np.append(STRONG_RIDGES, L2_STEP ** -np.arange(n_steps + 1))
     return grid

@@ -4,17 +4,18 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pyml._core.arrays import Floats
-from pyml._linalg import DenseDesign
+from pyml._core.arrays import Floats, Indices
+from pyml._linalg import DenseDesign, Design
 from pyml._linalg.blas import pivoted_cholesky
 from pyml._moments.triangle import solve_upper
 from pyml.linear._problem.objective import Objective
 from pyml.linear._problem.penalty import Regularizer
-from pyml.linear._problem.row_block import RowBlock, Rows
+from pyml.linear._problem.row_block import RowBlock
 from pyml.linear._problem.row_problem import RowProblem
 
 FEWEST_COLUMNS = 256  # below this, the Hessian in the columns is cheap anyway
-MAX_ROWS, MAX_COPIED_VALUES = 6000, 2**28  # 288 MB for the rows' Gram matrix, 2 GB for their copy
+MAX_ROWS = 6000  # 288 MB for the rows' Gram matrix
+PANEL_VALUES = 2**23  # 64 MB of columns are copied at a time
 TRUSTED_PIVOT = 1e-12  # of the largest, which leaves the smallest four digits
 HEAVY_FACTOR = 1000  # in variance, over the column whose rank is the number of rows
 
@@ -27,46 +28,58 @@ def suits_row_space(objective: Objective) -> bool:
         and columns.is_dense
         and n_columns >= FEWEST_COLUMNS
         and columns.n_rows <= min(MAX_ROWS, n_columns / 2)
-        and columns.n_stored <= MAX_COPIED_VALUES
     )
 
 
 def in_row_space(
     objective: Objective, block: RowBlock
 ) -> tuple[Objective, Callable[[Floats], Floats]]:
-    """The objective in an orthonormal basis of the span, and the way from its theta back.
+    """The objective in an orthonormal basis of the span, and the way from its thetas back.
 
-    Columns that dwarf the others stay as they are, since beside them the others would be lost to
-    rounding. Some digits may be lost even so, and the result is only a start.
+    Columns without a ridge stay as they are. So do those that dwarf the others, since beside them
+    the others would be lost to rounding. Some digits may be lost even so: the result is a start.
     """
-    problem, weights = objective.problem, block.rows.full_weights()
-    kept, threads = np.flatnonzero(weights), problem.threads
-    design = block.design if len(kept) == len(weights) else block.design.take_rows(kept)
-    # In these units every column has the largest ridge.
-    ridge = float(np.max(objective.penalty.lambda2))
-    scale = np.sqrt(ridge / objective.penalty.lambda2)
-    columns = design.dense_columns(np.arange(design.n_columns))
-    if np.ndim(scale):
-        columns *= scale[:, None]
+    problem, design = objective.problem, block.design
+    kept, threads = np.flatnonzero(block.rows.full_weights()), problem.threads
+    # In these units every column with a ridge has the largest one.
+    ridges = objective.penalty.strengths(design.n_columns)[1]
+    ridge, is_free = float(ridges.max()), ridges == 0
+    scale = np.sqrt(ridge / np.where(is_free, ridge, ridges))
     sizes = problem.spread * scale**2
-    heavy = np.flatnonzero(sizes > HEAVY_FACTOR * np.partition(sizes, -len(kept))[-len(kept)])
-    own_coordinates, columns[heavy] = columns[heavy], 0
+    is_apart = is_free | (sizes > HEAVY_FACTOR * np.partition(sizes, -len(kept))[-len(kept)])
+    apart = np.flatnonzero(is_apart)
     # A A' = R'R, so the rows of R' are the coordinates of the rows of A.
-    transposed, n_rows = DenseDesign(columns, threads), len(kept)
-    kernel = transposed.gram(None)[:n_rows, :n_rows].copy()
+    kernel = _kernel(design, kept, scale * ~is_apart)
     largest = kernel.diagonal().max()
     kernel[0, 0] += not largest  # rows that are all alike still need one coordinate
-    rank, order, _ = pivoted_cholesky(kernel, n_rows, TRUSTED_PIVOT * largest, threads)
-    kept = kept[order]
-    coordinates = np.vstack([kernel[:rank], own_coordinates[:, order]]).T.copy()
-    rows = Rows(coordinates, block.rows.y[kept], weights[kept], block.rows.offsets_of(kept))
+    rank, order, _ = pivoted_cholesky(kernel, len(kept), TRUSTED_PIVOT * largest, threads)
+    coordinates = np.zeros((design.n_rows, rank + len(apart)))
+    coordinates[kept[order], :rank] = kernel[:rank].T
+    if len(apart):
+        coordinates[:, rank:] = design.dense_columns(apart).T * scale[apart]
+    rows = block.rows._replace(X=coordinates)
     small = RowProblem.of_rows(rows, problem.loss, problem.fit_intercept, threads)
 
-    def lift(theta: Floats) -> Floats:
-        dual = np.zeros((len(theta), n_rows))
-        dual[:, order[:rank]] = solve_upper(kernel[:rank, :rank], theta[:, :rank].T).T
-        coef = transposed.product(dual, np.zeros(len(dual))).T
-        coef[:, heavy] = theta[:, rank:-1]
-        return np.column_stack([coef * scale, small.intercept(theta) - problem.origin])
+    def lift(thetas: Floats) -> Floats:
+        flat = thetas.reshape(-1, thetas.shape[-1])
+        dual = np.zeros((design.n_rows, len(flat)))
+        dual[kept[order[:rank]]] = solve_upper(kernel[:rank, :rank], flat[:, :rank].T)
+        coef = design.transposed_product(dual) * scale
+        coef[:, apart] = flat[:, rank:-1]
+        lifted = np.column_stack([coef * scale, (small.intercept(thetas) - problem.origin).ravel()])
+        return lifted.reshape(*thetas.shape[:-1], -1)
 
-    return Objective(small, Regularizer(0.0, ridge)), lift
+    lambda2 = ridge * np.append(np.ones(rank), ~is_free[apart]) if is_free.any() else ridge
+    return Objective(small, Regularizer(0.0, lambda2)), lift
+
+
+def _kernel(design: Design, rows: Indices, scale: Floats) -> Floats:
+    """The inner products of these rows, with their columns scaled."""
+    kernel, step = np.zeros((len(rows), len(rows))), PANEL_VALUES // design.n_rows + 1
+    for first in range(0, design.n_columns, step):
+        columns = np.arange(first, min(first + step, design.n_columns))
+        panel = design.dense_columns(columns)
+        panel = panel if len(rows) == design.n_rows else panel.take(rows, axis=1)
+        panel *= scale[columns, None]
+        kernel += DenseDesign(panel, design.threads).gram(None)[:-1, :-1]
+    return kernel

@@ -22,7 +22,7 @@ from pyml.linear._families.overdispersion import solve_with_overdispersion
 from pyml.linear._families.rows import GlmRows
 from pyml.linear._inference.glm import GlmInference
 from pyml.linear._inference.held_out import held_out_intervals
-from pyml.linear._inference.likelihood import SEPARATION, hessian_cost, is_cheap
+from pyml.linear._inference.likelihood import hessian_cost, is_cheap, separation
 from pyml.linear._inference.summary import Refusal, Summary
 from pyml.linear._model import USERS_CALL, LinearModel, of_one_target
 from pyml.linear._penalties.choice import search_strengths, solve_with_penalty
@@ -198,9 +198,7 @@ class RereGLM(Regressor, LinearModel, PredictsIntervals):
             The training rows, for errors that the fit did not keep.
         """
         state = self._state
-        if state.separable:
-            raise SEPARATION.error(None)
-        state.require_plain()
+        state.require_plain(state.inference)
         inference, vectors = state.inference, {"y": y, "sample_weight": sample_weight}
         vectors |= {"exposure": exposure, "offset": offset, "groups": groups}
         if X is not None:
@@ -256,8 +254,11 @@ class RereGLM(Regressor, LinearModel, PredictsIntervals):
                 family, problem, outcome = solve_with_overdispersion(rows, problem, settings, start)
             else:
                 outcome = solve_with_penalty(problem, settings, start)
-            (solution, settings, is_separable), inference = outcome, None
-            if settings.is_plain and not is_separable and (groups is not None or is_cheap(problem)):
+            solution, settings, is_separable = outcome
+            inference: GlmInference | Refusal | None = None
+            if is_separable:
+                inference = separation(problem)
+            elif settings.is_plain and (groups is not None or is_cheap(problem)):
                 is_robust = hessian_cost(problem) <= ROBUST_COST
                 is_robust &= problem.columns.n_rows <= ROBUST_ROWS
                 inference = GlmInference.of(problem, solution.theta, family, is_robust, rows.groups)

@@ -14,7 +14,7 @@ from pyml._supervised import ClassificationResult
 from pyml._uncertainty import PredictsSets
 from pyml.linear._classifier import LinearClassifier
 from pyml.linear._inference.held_out import held_out_label_sets
-from pyml.linear._inference.likelihood import SEPARATION, LogisticInference, is_cheap
+from pyml.linear._inference.likelihood import LogisticInference, is_cheap, separation
 from pyml.linear._inference.summary import Refusal, Summary
 from pyml.linear._online import Memory
 from pyml.linear._penalties.choice import Outcome, has_separation
@@ -123,9 +123,7 @@ class RereLogisticRegression(LinearClassifier, PredictsSets):
             Hessian would have cost more than the fit.
         """
         state = self._state
-        if state.separable:
-            raise SEPARATION.error(None)
-        state.require_plain()
+        state.require_plain(state.inference)
         inference = state.inference
         if X is not None:
             block, _ = self._check_rows(X, y, sample_weight, state)
@@ -177,8 +175,11 @@ class RereLogisticRegression(LinearClassifier, PredictsSets):
         return settings._replace(lambda2=lambda2, penalty_factors=factors), True
 
     def _inspect(self, problem: RowProblem, outcome: Outcome) -> dict[str, Any]:
-        (solution, settings, is_separable), fields = outcome, {}
-        if settings.is_plain and not is_separable and is_cheap(problem):
+        solution, settings, is_separable = outcome
+        fields: dict[str, Any] = {}
+        if is_separable:
+            fields["inference"] = separation(problem)
+        elif settings.is_plain and is_cheap(problem):
             has_class_weights = self.class_weight is not None
             fields["inference"] = LogisticInference.of(problem, solution.theta, has_class_weights)
         return fields | {"label_sets": held_out_label_sets(problem, solution.theta)}

@@ -152,7 +152,12 @@ class LinearState(State):
     def estimate_names(self) -> list[str]:
         return ["intercept"] * self.has_intercept + self.terms.labels
 
-    def require_plain(self) -> None:
+    def require_plain(self, inference: object = None) -> None:
+        """Refuse a summary of any other fit, with the reason that it kept if it separated."""
+        if self.separable:
+            raise (inference if isinstance(inference, Refusal) else SEPARATION).error(
+                self.terms.names
+            )
         if not self.is_plain:
             raise ValueError(
                 "summary() needs a fit with the built-in loss, no penalty and no constraint."

@@ -15,6 +15,7 @@ from pyml.linear._inference.summary import Refusal, Summary
 from pyml.linear._problem import RowBlock, RowProblem
 from pyml.linear._problem.curvature import Curvature, Mask
 from pyml.linear._problem.hessian import Hessian
+from pyml.linear._problem.runaway import runaway_columns
 
 MAX_TERMS = 10_000  # 800 MB for the Hessian
 # A fit takes the exact Hessian unasked only where that costs less than the fit itself.
@@ -90,6 +91,17 @@ class LogisticInference(Record):
         else:
             variances = self.robust_variances
         return Summary.of(names, terms.ravel(), np.sqrt(variances).ravel(), confidence, None, facts)
+
+
+def separation(problem: RowProblem) -> Refusal:
+    """It names a column, if one alone is to blame."""
+    if not len(columns := runaway_columns(problem)):
+        return SEPARATION
+    reason = (
+        "causes separation: its rows can be fitted without error, so its weight has no finite "
+        "optimum and no standard error; drop it or those rows, or merge it with another level"
+    )
+    return Refusal(reason, int(columns[0]))
 
 
 def term_mask(problem: RowProblem) -> Mask | Refusal:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml._core.arrays import Floats
+from pyml._core.arrays import Floats, Indices
 from pyml._loss import Loss
 from pyml.linear._problem.row_block import RowBlock
 from pyml.linear._problem.row_problem import RowProblem
@@ -19,10 +19,13 @@ FAR = 30.0  # at this distance a loss with an exponential tail still has a slope
 
 def has_runaway_column(problem: RowProblem) -> bool:
     """Whether one weight can move some scores down a tail of the loss, and all others nowhere."""
-    if problem.loss.is_quadratic:
-        return False
+    return not problem.loss.is_quadratic and bool(len(runaway_columns(problem)))
+
+
+def runaway_columns(problem: RowProblem) -> Indices:
+    """The columns that have such a weight."""
     n_against_rise, n_against_fall = problem.total(_count_opposed, problem.null.scores)
-    return bool(np.any((n_against_rise == 0) != (n_against_fall == 0)))
+    return np.flatnonzero(((n_against_rise == 0) != (n_against_fall == 0)).any(axis=1))
 
 
 def _count_opposed(block: RowBlock, null: Floats) -> Floats:

@@ -16,7 +16,8 @@ static ptrdiff_t make_cells(const float *gradients, const float *hessians, const
         const u64v units = (u64v)(f64_max(hessian, f64_splat(1)) + ROUNDER) & 0xffffffff;
         i64_store(cells + i, (i64v)((u64v)gradient << 32 | units));
         const unsigned faint = i64_mask_bits(hessian < FAINT);
-        if (faint) n_faint += __builtin_popcount(faint & ((1u << lesser(n_rows - i, F64_LANES)) - 1));
+        if (faint)
+            n_faint += __builtin_popcount(faint & ((1u << lesser(n_rows - i, F64_LANES)) - 1));
     }
     return n_faint;
 }
@@ -122,7 +123,8 @@ INLINE f32v cut_gains(const int64_t *sums, uint64_t skipped, Whole whole, int32_
     f32v right_pull = f32_of((i32v)((uint32_t)whole.gradient - gradient));
     f32v extra = f32_splat(-whole.loss);
     if (has_lasso) {
-        const f32v left_cut = clip(left_pull, whole.lasso), right_cut = clip(right_pull, whole.lasso);
+        const f32v left_cut = clip(left_pull, whole.lasso);
+        const f32v right_cut = clip(right_pull, whole.lasso);
         const f32v d = whole.clipped - left_cut - right_cut;
         left_pull -= left_cut, right_pull -= right_cut;
         extra += d * (2 * (whole.gradient - whole.clipped) + d) * unit;
@@ -184,6 +186,7 @@ static void sort_distinct(const uint32_t *values, ptrdiff_t count, uint32_t *sor
         for (ptrdiff_t j = 0; j < count; j++) below -= own > values[j];
         int32_t places[F32_LANES];
         i32_store(places, below);
-        for (ptrdiff_t j = 0; j < lesser(F32_LANES, count - i); j++) sorted[places[j]] = values[i + j];
+        for (ptrdiff_t j = 0; j < lesser(F32_LANES, count - i); j++)
+            sorted[places[j]] = values[i + j];
     }
 }

@@ -90,7 +90,9 @@ cdef void search_levels(const Search* search, int feature, const Entries* entrie
         if subset.gain > gross.gain:
             gross = subset
 
-    cdef double by_chance = 0 if search.may_be_tentative else CHANCE * gross.penalty
+    # Levels that do not repeat can reveal nothing, and would fill the tree with splits to prune.
+    cdef bint may_be_tentative = search.may_be_tentative and search.noise.n_rows >= 2 * count
+    cdef double by_chance = 0 if may_be_tentative else CHANCE * gross.penalty
     if is_worthwhile(net.gain - net.penalty, search.score, search.rules):
         offer(&net, net.gain - net.penalty, feature, best)
     elif is_worthwhile(gross.gain - by_chance, search.score, search.rules):

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import exprel
 
+from pyml._attribution import through_log, through_softmax
 from pyml._core.arrays import Floats, Indices
 from pyml._state import Record, Sizes, record
 from pyml._uncertainty.quantiles import effective_rows
@@ -15,7 +15,6 @@ from pyml._uncertainty.quantiles import effective_rows
 USUAL_FLOOR, FLOOR_PRECISION, POWER_PRECISION, BIAS_PRECISION = 0.01, 0.3, 1, 2
 MAX_LOG = 12  # of the power and the floor: far outside the priors, and safe to exponentiate
 TOLERANCE = 1e-5  # of the loss; its sampling error is a thousand times that
-TINY = 1e-300
 
 
 @record("uncertainty.share_calibration")
@@ -74,28 +73,10 @@ class ShareCalibration(Record):
         return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
 
     def carry(self, effects: Floats) -> Floats:
-        """From effects[row, class, column] that sum to the shares, ones that sum to probabilities.
-
-        The last column is the expected output in both. Each step scales the effects by its slope
-        between that and the row's output, so the sums are exact.
-        """
-        start = effects[:1, :, -1]
-        shares = np.maximum(effects.sum(axis=2), 0)
-        # change of score = power * change of share / L(floored shares)
-        slopes = self.power / _logarithmic_mean(shares + self.floor, start + self.floor)
-        changes = effects * slopes[..., None]
-        # change of probability = L(probabilities) * (change of score - its mean, weighted by L)
-        means = _logarithmic_mean(self(shares), self(start))[..., None]
-        changes -= np.sum(means * changes, axis=1, keepdims=True) / means.sum(axis=1, keepdims=True)
-        changes *= means
-        changes[..., -1] = self(start)
-        return changes
+        """From effects[row, class, column] that sum to shares, ones that sum to probabilities."""
+        scores = self.power * through_log(effects, self.floor)
+        scores[..., -1] += self.biases
+        return through_softmax(scores)
 
     def is_sound(self, sizes: Sizes) -> bool:
         return all(0 < number <= np.exp(MAX_LOG) for number in (self.power, self.floor))
-
-
-def _logarithmic_mean(a: Floats, b: Floats) -> Floats:
-    """L(a, b) = (a - b) / (log a - log b), the slope of exp between log a and log b."""
-    high, low = np.maximum(np.maximum(a, b), TINY), np.maximum(np.minimum(a, b), TINY)
-    return np.asarray(high * exprel(np.log(low / high)))

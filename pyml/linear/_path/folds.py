@@ -18,6 +18,7 @@ from pyml.linear._problem import RowBlock, RowProblem, Rows
 SLICE_SCORES, FEWEST_SLICE_ROWS = 2**15, 256  # 256 KB stay in cache; fewer rows would starve BLAS
 PANEL = 1024  # columns, whose gradients stay in cache
 SPARE_SHARE, FEWEST_SPARE_VALUES = 1 / 3, 2**25  # of the size of X, but at least 256 MB
+FEWEST_SHARED_MULTIPLICATIONS = 1e7  # below this, threads would only take turns at the GIL
 # One wild value in a held-out row must not decide alone. This is the log loss of a probability
 # that cannot be told from zero beside 1.
 MAX_CLASS_LOSS = 36.0
@@ -176,6 +177,11 @@ def _narrowed(block: FoldBlock, columns: Indices) -> FoldBlock:
     return block._replace(design=block.design.take_columns(columns))
 
 
+def threads_for(work: float, threads: int) -> int:
+    """For tasks of so many multiplications in all."""
+    return threads if work > FEWEST_SHARED_MULTIPLICATIONS else 1
+
+
 def slices_of(design: Design, n_values: float, n_rows: int | None = None) -> list[slice]:
     """Runs of rows that hold about so many values: of all rows, or of a list of `n_rows`."""
     step = max(int(n_values / (design.n_stored / design.n_rows + 1)), FEWEST_SLICE_ROWS)
@@ -209,7 +215,8 @@ def _whole_gradients(block: FoldBlock, thetas: Floats, folds: Indices) -> Floats
         products = by_model @ whole.matrix[:, columns].astype(np.float64, copy=False)
         np.subtract(products, gradients[:, -1:] * whole.shift[columns], out=gradients[:, columns])
 
-    map_in_threads(fill, range(0, whole.n_columns, PANEL), whole.threads)
+    threads = threads_for(whole.n_stored * len(gradients), whole.threads)
+    map_in_threads(fill, range(0, whole.n_columns, PANEL), threads)
     return gradients
 
 

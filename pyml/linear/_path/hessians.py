@@ -9,9 +9,10 @@ from pyml._core.arrays import Floats, Indices
 from pyml._core.parallel import map_in_threads
 from pyml._source import add
 from pyml.linear._path.assignment import TRAINING
-from pyml.linear._path.folds import Fits, FoldBlock, Folds, slices_of
+from pyml.linear._path.folds import Fits, FoldBlock, Folds, slices_of, threads_for
 from pyml.linear._problem.curvature import Curvature, Mask
 
+COPY_COST = 16  # multiplications that take as long as copying a value
 COPIED_VALUES = 2**21  # 16 MB, of the columns that are gathered from some rows
 
 
@@ -57,7 +58,8 @@ def extend_hessians(folds: Folds, hessians: dict[int, list[Hessian]], masks: Mas
         matrix[n_kept:], matrix[:, n_kept:] = borders[fold], borders[fold].T
         hessians[fold] = [Hessian(0 * columns, columns, matrix, old.theta)]
 
-    map_in_threads(join, list(hessians), folds.problem.threads)
+    work = COPY_COST * sum(len(order) ** 2 for order in orders.values())
+    map_in_threads(join, list(hessians), threads_for(work, folds.problem.threads))
 
 
 def _parts(mask: Mask, is_coupled: bool) -> list[Mask]:
@@ -89,7 +91,8 @@ def _matrices(
         return reduce(add, (part.matrices(masks[i]) for part in parts))
 
     slices = slices_of(block.design, 4 * COPIED_VALUES)
-    return map_in_threads(of_model, range(len(folds)), block.design.threads)
+    work = block.design.n_stored * sum(mask.sum() for parts in masks for mask in parts)
+    return map_in_threads(of_model, range(len(folds)), threads_for(work, block.design.threads))
 
 
 def _borders(block: FoldBlock, tasks: list[tuple[int, Floats, Indices, int]]) -> list[Floats]:
@@ -106,4 +109,5 @@ def _borders(block: FoldBlock, tasks: list[tuple[int, Floats, Indices, int]]) ->
         return border
 
     last = block.design.n_columns
-    return map_in_threads(of_task, tasks, block.design.threads)
+    work = block.design.n_rows * sum(len(task[2]) ** 2 for task in tasks)
+    return map_in_threads(of_task, tasks, threads_for(work, block.design.threads))

@@ -1,6 +1,6 @@
 """Least squares on tall data: one pass gives all that the folds' fits and losses need."""
 
-from functools import reduce
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,9 +9,9 @@ from pyml._core.arrays import Floats, Indices
 from pyml._core.parallel import map_in_threads
 from pyml._linalg import DenseDesign
 from pyml._source import add
-from pyml.linear._path.assignment import HELD_OUT, TRAINING
-from pyml.linear._path.folds import FoldBlock, Folds, slices_of
-from pyml.linear._path.tracer import Stretch, UnitPenalty
+from pyml.linear._path.assignment import HELD_OUT, TRAINING, Counts
+from pyml.linear._path.folds import FoldBlock, Folds, slices_of, threads_for
+from pyml.linear._path.tracer import SOLVES_PER_MODEL, Stretch, UnitPenalty
 
 GATHERED_VALUES = 2**18  # 2 MB of a fold's rows, which are still in cache when they are multiplied
 
@@ -48,15 +48,17 @@ class MomentTracer:
 
     def advance(self, strengths: Floats) -> Stretch:
         training, held_out = self.moments
+        work = SOLVES_PER_MODEL * len(strengths) * self.hessians.size
+        threads = threads_for(work, self.problem.threads)
         *thetas, whole = map_in_threads(
-            lambda fold: self._fit(fold, strengths), range(len(training)), self.problem.threads
+            partial(self._fit, strengths), range(len(training)), threads
         )
         losses = np.column_stack(list(map(_losses, thetas, held_out)))
         width = whole.shape[2]
         gradient = whole[-1] @ training[-1, :width, :width] - training[-1, width:, :width]
         return Stretch(whole, losses, _losses(whole[-1:], training[-1])[0], gradient)
 
-    def _fit(self, fold: int, strengths: Floats) -> Floats:
+    def _fit(self, strengths: Floats, fold: int) -> Floats:
         hessian, starts = self.hessians[fold], self.thetas[fold]
         thetas, size = np.zeros((len(strengths), *starts.shape)), len(hessian)
         for k, cross in enumerate(self.moments.training[fold, starts.shape[1] :, :size]):
@@ -81,17 +83,16 @@ def _sums(block: FoldBlock, role: int, n_folds: int) -> Floats:
     design, y, weights = block.design, block.rows.y, block.rows.full_weights()
     width = design.n_columns + y.shape[1] + 1
 
-    def sum_over(rows: Indices, counts: Indices) -> Floats:
+    def sum_over(counts: Counts, rows: Indices) -> Floats:
         targets = DenseDesign(np.column_stack([np.ones(len(rows)), y[rows]]), 1)
-        return design.take_rows(rows).gram(weights[rows] * counts[rows], targets)[:-1, :-1]
+        gram: Floats = design.take_rows(rows).gram(weights[rows] * counts[rows], targets)
+        return gram[:-1, :-1]
 
     sums = np.zeros((n_folds, width, width))
     for fold, counts in enumerate(block.counts[role, :n_folds]):
         rows = np.flatnonzero(counts)
         # A part's own sums must not outweigh its values.
-        parts = [
-            rows[part] for part in slices_of(design, max(GATHERED_VALUES, 8 * width**2), len(rows))
-        ]
-        found = map_in_threads(lambda part: sum_over(part, counts), parts, design.threads)  # noqa: B023
-        sums[fold] = reduce(add, found, 0.0)
+        slices = slices_of(design, max(GATHERED_VALUES, 8 * width**2), len(rows))
+        parts = [rows[part] for part in slices]
+        sums[fold] = sum(map_in_threads(partial(sum_over, counts), parts, design.threads))
     return sums

@@ -10,9 +10,9 @@ import numpy as np
 
 from pyml._core.arrays import Floats, Indices
 from pyml._core.parallel import map_in_threads
-from pyml.linear._path.folds import Fits, Folds
+from pyml.linear._path.folds import Fits, Folds, threads_for
 from pyml.linear._path.hessians import Hessian, take_hessians
-from pyml.linear._path.tracer import UnitPenalty
+from pyml.linear._path.tracer import SOLVES_PER_MODEL, UnitPenalty
 from pyml.linear._problem.curvature import Mask
 
 MAX_STEPS, STEPS_PER_HESSIAN = 60, 4  # most models take three steps, and those in trouble twenty
@@ -98,7 +98,8 @@ class Newton:
                     matrix, linear, strengths[run], columns, thetas[0]
                 )
 
-        map_in_threads(solve_fold, _runs(fits.folds), self.folds.problem.threads)
+        work = np.count_nonzero(fits.thetas) * self.masks[-1].sum() * SOLVES_PER_MODEL
+        map_in_threads(solve_fold, _runs(fits.folds), threads_for(work, self.folds.problem.threads))
         return targets
 
 

@@ -10,6 +10,8 @@ from pyml.linear._path.active_set import minimize_in_turn
 from pyml.linear._path.folds import Fits
 from pyml.linear._problem import Regularizer
 
+SOLVES_PER_MODEL = 16  # triangular ones in the active-set method, roughly
+
 
 class Stretch(NamedTuple):
     """For some strengths, the models of all rows, and each fold's held-out loss.

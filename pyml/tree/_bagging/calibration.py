@@ -61,7 +61,7 @@ class OutOfBagSample(NamedTuple):
 
 
 def _has_vote(in_bag: NDArray[np.uint8], rows: Indices) -> NDArray[np.bool_]:
-    return np.unpackbits(np.bitwise_and.reduce(in_bag), bitorder="little")[rows] == 0
+    return np.unpackbits(~np.bitwise_and.reduce(in_bag), bitorder="little")[rows].astype(bool)
 
 
 def calibrate_votes(

@@ -230,6 +230,14 @@ def test_a_wide_lasso_finds_a_duration(rng):
     assert model.coef_[0] == pytest.approx(2.8, abs=0.05)
 
 
+@pytest.mark.parametrize("solver", ["auto", "lbfgs", "gd"])
+def test_an_l1_term_shrinks_weights_that_no_row_curves(solver):
+    """The least |w| that keeps both rows at their margins."""
+    model = RereLinearSVM(0, lambda1=1e-6, solver=solver)
+    model.fit([[-2, -1], [2, 1]], [0, 1], coef_init=[30, 30])
+    assert_allclose(model.coef_, [[0.5, 0]], atol=1e-5)
+
+
 def test_plain_steps_do_not_mistake_a_small_gradient_for_the_optimum(rng):
     X, y = labelled(rng, 200)
     X[:, 0] = X[:, 4] + 1e-7 * X[:, 0]

@@ -54,9 +54,10 @@ class Objective:
         typical = self.diagonal[columns]
         if damping:
             return np.asarray(damping * typical)
-        guard = np.where(diagonal > 0, 0.0, typical)
+        # With no curvature at all, take a gradient step; but an L1 term then slopes on to zero.
+        guard = np.where((diagonal > 0) | (not self.penalty.is_smooth), 0.0, typical)
         # The typical curvature may be that of one wild value, so the smallest value sets the floor.
-        if np.any((diagonal > 0) & (diagonal < FADED * typical)):
+        if np.any(diagonal + guard < FADED * typical):
             one_row = self.problem.null.curvature / self.problem.columns.n_counted
             least = np.minimum(one_row * self.problem.smallest_values[columns] ** 2, typical)
             guard += np.maximum(FADED * least - diagonal, 0)

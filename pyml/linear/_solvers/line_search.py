@@ -27,7 +27,8 @@ def exact_search(objective: Objective, point: Point, direction: Floats) -> Point
         return wolfe_search(objective, point, step * direction)
     theta, value = point.theta + step * direction, point.value + step * descent / 2
     penalty = objective.penalty.add_smooth(theta, objective.problem.centre, trial.gradient)
-    return Point(theta, value, point.gradient + step * change, value - penalty)
+    mean_loss = max(value - penalty, 0.0)  # rounding may take a perfect fit under zero
+    return Point(theta, mean_loss + penalty, point.gradient + step * change, mean_loss)
 
 
 def wolfe_search(

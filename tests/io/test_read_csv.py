@@ -288,6 +288,13 @@ def test_dates_with_zones_or_two_readings(read):
         ("DATE,DGS10\n1962-01-02,4.06\n1962-01-03,.\n", ["DATE", "DGS10"], 2),
         ("a,a,,a\n1,2,3,4\n", ["a", "a.1", "x2", "a.2"], 1),
         ("city\nNew York\nSan Jose\n", ["city"], 2),
+        ("low,5more\nhigh,2\nlow,3\nhigh,5more\nlow,4\nlow,2\n", [0, 1], 6),
+        ("# a b\n1.5 2\n3.5 4\n", ["a", "b"], 2),
+        ("# made by me today\n1.5 2\n3.5 4\n", [0, 1], 2),
+        ("# by Ann, Bob, Cy\na,b\n1,2\n", ["a", "b"], 1),
+        ('ham\t"Hi, you\nspam\tWin\nham\t"So, yes\nspam\tCall\nham\tOk\n', [0, 1], 5),
+        ('a\tb\n1\t"two\nlines"\n2\tone\n', ["a", "b"], 2),
+        ("k,v,w\na,1,2\nb,3,4\n\nSource: a survey\nUnaudited\n", ["k", "v", "w"], 2),
         ("sex,n\nTotal,9\nMen,4\nTotal,7\n", ["sex", "n"], 3),
     ],
 )

@@ -46,9 +46,10 @@ def cut_footer(sheet: Sheet) -> tuple[list[Row], Sheet]:
             break
         if row.reach > 1 and SUMMARY.fullmatch(words[0]):
             summaries.append(row)
-        elif row.reach > 1 or not NOTE.search(words[0]):
+        elif row.reach > 1:
             break
-        stop = row.start
+        if row.reach > 1 or NOTE.search(words[0]) or sheet.data.endswith(b"\n\n", 0, row.start):
+            stop = row.start
     return summaries, sheet if stop == len(sheet.data) else replace(sheet, data=sheet.data[:stop])
 
 
@@ -83,12 +84,15 @@ def _is_title(row: Row) -> bool:
 
 def _starts_table(row: Row, following: Row, reach: int) -> bool:
     """Titles and export details reach less far than the data. R's names are one field short."""
-    if row.reach == reach - 1 > 1 and not row.cells[0].startswith("#"):
+    if row.cells[0].startswith("#"):  # a comment, unless it has a name for each field
+        return reach <= row.reach <= len(following.cells) + (row.cells[0] == "#")
+    if row.reach == reach - 1 > 1:
         return not all(map(is_word, following.cells[:reach]))
     return row.reach >= reach and 2 * sum(map(bool, row.cells)) >= reach
 
 
 def _is_header(row: list[str], body: list[list[str]]) -> bool:
+    body = [other for other in body if other != row] or body  # names may return on each page
     numbers, n_recurring = [], 0  # each number or date that is above others, and the first of those
     for cell, column in zip(row, zip_longest(*body, fillvalue=""), strict=False):
         below = [other for other in column if other not in GAP_MARKS]
@@ -96,7 +100,7 @@ def _is_header(row: list[str], body: list[list[str]]) -> bool:
         if cell not in GAP_MARKS and 2 * sum(map(is_word, below[:20])) < len(below[:20]):
             if not is_word(cell) and is_date(cell) == is_date(below[0]):
                 numbers.append((cell, below[0]))
-            elif not (ERROR_CELL.fullmatch(cell) or any(map(is_word, set(below[1:]) - {cell}))):
+            elif not (ERROR_CELL.fullmatch(cell) or any(map(is_word, below[1:]))):
                 return True
     if not numbers:
         return any(map(is_word, row)) and 2 * n_recurring < len(row)

@@ -15,10 +15,11 @@ from pyml._core.threads import thread_count
 from pyml._data.cells import is_word
 from pyml._optional import require
 
-FEWEST_SAMPLE_ROWS, MORE_ROWS, SAMPLE_BYTES = 12, 88, 2**15
+FEWEST_SAMPLE_ROWS, MOST_SAMPLE_ROWS, SAMPLE_BYTES = 12, 100, 2**15
 # A piece must repay pandas' start-up, which grows with the number of columns.
 PIECE_BYTES, PIECE_BYTES_PER_COLUMN = 2**20, 2**14
 SEPARATOR_LINE = re.compile(rb'"?sep=([^\n])"?[,;\t]*(?=\n)', re.IGNORECASE)
+LINE, OPEN_QUOTE = re.compile(rb".+"), re.compile(rb'"(?<![^\t\n]")(?:[^"\t\n]|"")*+(?=[\t\n])')
 COMMENTS = re.compile(rb"(#([ #].*)?\n+(?=#))+")  # but the last, which may hold the names
 
 
@@ -55,6 +56,9 @@ class Sheet:
         if comments := COMMENTS.match(data):
             data = b"\n" * comments[0].count(b"\n") + data[comments.end() :]
         sep = sep or _find_separator(data)
+        if sep == "\t" and b'"' in data and len({x.count(b"\t") for x in LINE.findall(data)}) == 1:
+            # Every line is a whole row, so a quote that stays open is text.
+            data = OPEN_QUOTE.sub(lambda cell: b'"' + cell[0].replace(b'"', b'""') + b'"', data)
         return cls(_with_spaces(data) if sep == " " else data, sep)
 
     def rows(self) -> Iterator[Row]:
@@ -73,11 +77,9 @@ class Sheet:
     @cached_property
     def sample(self) -> list[Row]:
         """The first rows: fewer of them if they are long."""
-        rows = self.rows()
+        rows = islice(self.rows(), MOST_SAMPLE_ROWS)
         first = list(islice(rows, FEWEST_SAMPLE_ROWS))
-        return first + list(
-            takewhile(lambda row: row.start < SAMPLE_BYTES, islice(rows, MORE_ROWS))
-        )
+        return first + list(takewhile(lambda row: row.start < SAMPLE_BYTES, rows))
 
     def line_at(self, offset: int) -> int:
         return self.first_line + self.data.count(b"\n", 0, offset)
@@ -110,11 +112,8 @@ class Sheet:
         size, cuts = max(PIECE_BYTES, PIECE_BYTES_PER_COLUMN * width), [0]
         while cuts[-1] < len(self.data):
             cuts.append(self.data.find(b"\n", cuts[-1] + size) + 1 or len(self.data))
-        frames = map_in_threads(
-            lambda cut: replace(self, data=self.data[cut[0] : cut[1]]).parse(**options),
-            list(pairwise(cuts)),
-            thread_count(None),
-        )
+        pieces = [replace(self, data=self.data[start:stop]) for start, stop in pairwise(cuts)]
+        frames = map_in_threads(lambda piece: piece.parse(**options), pieces, thread_count(None))
         return require("pandas", "read_csv").concat(frames, ignore_index=True)
 
     def count_separators(self) -> int:
@@ -153,8 +152,7 @@ def _with_spaces(data: bytes) -> bytes:
 
 def _find_separator(data: bytes) -> str:
     """The one that splits the most rows evenly. Spaces must also set more numbers apart."""
-    stream = io.BytesIO(data)
-    head = b"".join(stream.readlines(SAMPLE_BYTES) + list(islice(stream, 2)))
+    head = b"".join((stream := io.BytesIO(data)).readlines(SAMPLE_BYTES) + list(islice(stream, 2)))
     texts = dict.fromkeys("\t;,|", head) | {" ": _with_spaces(head)}
     rows = {s: Sheet(text, s).sample if s.encode() in text else [] for s, text in texts.items()}
     even = {sep: _count_even(found) for sep, found in rows.items()}

@@ -142,7 +142,8 @@ class Table:
 
 
 def _names(heading: Row, rows: list[Row], sheet: Sheet) -> list[str]:
-    names = [" ".join(name.split()) for name in heading.cells]
+    has_mark = heading.cells[0] == "#" and heading.reach > max(len(row.cells) for row in rows)
+    names = [" ".join(name.split()) for name in heading.cells[has_mark:]]
     names[0] = names[0].removeprefix("# ")
     # R leaves its row names out of the header. An unquoted comma could also be a decimal one.
     is_plain = sheet.sep != "," or sheet.data.startswith(b'"', rows[0].start)

@@ -1,14 +1,13 @@
 """The X of one fit, in memory or in blocks: its columns, its encoded cells and its bins."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from pyml._core.arrays import Floats, Indices, Matrix
-from pyml._data import Columns, RawTable, Survey, check_integer, open_table
+from pyml._data import Columns, check_integer
 from pyml._sampling import sample_rows
 from pyml._source import Block, Blocks, Gathered, Source
 from pyml.tree._binning.bin_mapper import BinMapper
@@ -21,6 +20,9 @@ from pyml.tree._rows import RowSubset
 # A sample takes about 128 MB, but has at least 64 rows for each of a booster's bins.
 FEWEST_SAMPLED, MOST_SAMPLED, SAMPLED_VALUES = 2**14, 2**18, 2**24
 EXTREMES = np.fmin, np.fmax, np.minimum  # the last is NaN if a column has a gap
+# A column of identifiers has nearly a level for each row. Small tables of that kind are look-ups.
+IDENTIFIER_SHARE, FEWEST_IDENTIFIERS = 0.9, 100
+FEWEST_SHARING = 3  # two rows with one identifier are a duplicate, and no group
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,14 @@ class TrainingData:
 
     If `sampled_rows` is None, that is the whole table. Otherwise it is those rows, with
     `sampled_weights`, and after them maybe three rows of each column's extremes.
+    `n_levels` counts the leading levels of each unordered category that trees may tell apart.
     """
 
     columns: Columns
     blocks: Blocks[FeatureMatrix]
     block_sizes: list[int]
     sample: FeatureMatrix
+    n_levels: dict[int, int]
     sampled_rows: Indices | None = None
     sampled_weights: Floats | None = None
 
@@ -53,22 +57,22 @@ class TrainingData:
         blocks = gathered.blocks.map(_encode, shared=columns)
         if source.whole is not None:
             (matrix,) = filter(None, blocks.collect())
-            return cls(columns, blocks, gathered.sizes, matrix)
+            n_levels = _count_levels(columns, matrix, counted.rows, len(counted.targets))
+            return cls(columns, blocks, gathered.sizes, matrix, n_levels)
         drawn, sampled_weights = _draw_sample(counted, columns.n_encoded, sample_size)
         rows = drawn if counted.rows is None else counted.rows[drawn]
         sample = FeatureMatrix(columns.encode(gathered.take(rows)))
         if sample.is_sparse:
             raise ValueError("Trees do not take sparse blocks; make them dense, or fit in memory.")
+        n_levels = _count_levels(columns, sample, None, len(counted.targets))
         if len(rows) < len(counted.targets):
             # A sample can miss a rare tail, or the only gaps of a column.
-            extremes = blocks.map(_extremes, each=counted.rows_by_block(gathered.sizes)).reduce(_merge_extremes)
+            extremes = blocks.map(_extremes, each=counted.rows_by_block(gathered.sizes)).reduce(
+                _merge_extremes
+            )
             cells = sample.gather(np.arange(sample.n_columns), None)
             sample = FeatureMatrix(np.vstack([cells.T, extremes]))
-        return cls(columns, blocks, gathered.sizes, sample, rows, sampled_weights)
-
-    @property
-    def n_levels(self) -> dict[int, int]:
-        return unordered_levels(self.columns)
+        return cls(columns, blocks, gathered.sizes, sample, n_levels, rows, sampled_weights)
 
     def learn_bins(self, train: RowSubset, max_bins: int, max_levels: int, threads: int) -> Bins:
         """From the rows of the sample that are training rows."""
@@ -102,7 +106,9 @@ def bin_rows(
         found = mapper.bin_entries(FeatureMatrix(cells))[1]
         by_row = sparse.csr_array((found, cells.indices, cells.indptr), cells.shape)
         return by_row.tocsc()[:, bins.columns].T
-    binned: Matrix = np.empty((len(bins.columns), matrix.n_rows if rows is None else len(rows)), dtype)
+    binned: Matrix = np.empty(
+        (len(bins.columns), matrix.n_rows if rows is None else len(rows)), dtype
+    )
     if binned.size:
         mapper.fill(matrix, rows, binned, threads)
     return binned
@@ -110,6 +116,26 @@ def bin_rows(
 
 def _encode(block: Block, columns: Columns) -> FeatureMatrix:
     return FeatureMatrix(columns.encode(block.X))
+
+
+def _count_levels(
+    columns: Columns, sample: FeatureMatrix, rows: Indices | None, n_rows_in_all: int
+) -> dict[int, int]:
+    """Of identifiers, such as addresses, only those that rows share. The rest count as gaps.
+
+    A split on one could only learn its row by heart, and would name it in the model's file.
+    Levels come commonest first.
+    """
+    n_levels = unordered_levels(columns)
+    for column, count in n_levels.items():
+        if count < FEWEST_IDENTIFIERS or columns.n_features == 1:
+            continue
+        cells = sample.gather(np.array([column], np.intp), rows)[0]
+        codes = cells[~np.isnan(cells)].astype(np.intp)
+        if count > IDENTIFIER_SHARE * n_rows_in_all * len(codes) / len(cells):
+            shared = np.flatnonzero(np.bincount(codes) >= FEWEST_SHARING)
+            n_levels[column] = int(shared.max(initial=-1)) + 1
+    return n_levels
 
 
 def _draw_sample(

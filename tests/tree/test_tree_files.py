@@ -46,6 +46,27 @@ def test_a_file_holds_no_level_that_no_split_uses(regressor, customers, saved):
     assert str(loaded.trees_[0]) == str(model.trees_[0])
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        pyml.RereXGboostRegressor(),
+        pyml.RereXGboostRegressor(50, learning_rate=0.1),
+        pyml.RereRandomForestRegressor(20),
+    ],
+)
+@pytest.mark.parametrize("shared", [[], ["guest"], ["guest", "staff", "test"]])
+def test_identifiers_are_not_learned_by_heart(model, shared, saved, rng):
+    emails = np.array([f"user{row}@example.org" for row in range(900)], object)
+    emails[: 15 * len(shared)], emails[100:200], emails[200] = shared * 15, None, emails[201]
+    X = pd.DataFrame({"x": rng.normal(size=900), "email": emails})
+    truth = X["x"] + 10 * (emails == "guest")
+    content, loaded = saved(model.fit(X, truth + rng.normal(0, 0.3, 900)))
+    assert b"@example.org" not in content
+    assert loaded.score(X, truth) > 0.95
+    assert_array_equal(loaded.predict(X), model.predict(X))
+    assert_array_equal(model.predict(X[100:]), model.predict(X[100:].assign(email="new")))
+
+
 def test_levels_that_always_follow_the_gaps_are_dropped_too(customers, saved):
     X, y = customers[0][["email"]], np.arange(400) < 4
     model = pyml.RereRandomForest(1, bootstrap=False).fit(X, y)

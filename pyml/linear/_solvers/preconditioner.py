@@ -26,6 +26,7 @@ FEWEST_ROWS_PER_COLUMN, MOST_ROWS_PER_COLUMN, FEWEST_ROWS = 3, 60, 2000
 # Under this violation the curvature hardly moves any more, so one large sample can serve to the
 # end, for as long as each step gains the factor below. On a cluster any sample costs a whole pass.
 SETTLED, GOOD_GAIN, LARGE_SAMPLE_FACTOR = 1e-2, 4, 8
+MAX_COPIED_SHARE = 0.1  # of the rows, in the large samples of all outputs
 SCATTER_COST = 10  # of a product that is added at a scattered place
 EARLY_BUILDS = 2  # while the weights still move fast, a cheap inverse is as good as a dear one
 PATIENT_BUILDS = 6  # needing more hints at a sample that misses something
@@ -123,7 +124,11 @@ class Preconditioner:
         if not problem.columns.is_dense and affordable >= SCATTER_COST * problem.columns.n_rows:
             return None  # short rows, whose rare levels a sample would serve badly
         most = max(MOST_ROWS_PER_COLUMN * width, FEWEST_ROWS)
-        most *= LARGE_SAMPLE_FACTOR if is_large or problem.whole is None else 1
+        if problem.whole is None:
+            most *= LARGE_SAMPLE_FACTOR
+        elif is_large:
+            room = int(MAX_COPIED_SHARE * problem.columns.n_rows / problem.loss.n_outputs)
+            most = max(most, min(LARGE_SAMPLE_FACTOR * most, room))
         size = int(np.clip(affordable, FEWEST_ROWS_PER_COLUMN * width, most))
         size = max(size, FEWEST_ROWS) << min(max(self.n_builds - PATIENT_BUILDS, 0), 30)
         return size if size < problem.columns.n_rows else None

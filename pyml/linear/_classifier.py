@@ -17,8 +17,9 @@ from pyml._source import Block, ColumnSummary, Source, in_memory
 from pyml._state import Fitted, Snapshot
 from pyml._supervised import Classifier
 from pyml._terms import Terms, fit_on_terms
+from pyml.linear._custom_loss import CustomLossModel, objective_at
 from pyml.linear._labels import encode_blocks
-from pyml.linear._model import USERS_CALL, CustomLossModel, objective_at
+from pyml.linear._model import USERS_CALL
 from pyml.linear._online import Memory
 from pyml.linear._penalties.choice import Outcome, search_strengths, solve_with_penalty
 from pyml.linear._problem import RowProblem, Rows

@@ -97,7 +97,7 @@ class Memory(Record):
         weights = rows.full_weights()
         mean = column_moments(rows.X, weights, 1).mean.astype(rows.X.dtype)
         half = np.full(len(unseen), weights.sum() / np.count_nonzero(weights) / 2)
-        X = np.tile(mean, (len(unseen), 1))
+        X: Matrix = np.tile(mean, (len(unseen), 1))
         if isinstance(coded := rows.X, CodedMatrix):  # they hold no level
             codes = np.full((len(X), coded.codes.shape[1]), coded.n_columns, coded.codes.dtype)
             X = replace(coded, numbers=X[:, coded.positions], codes=codes)

@@ -15,9 +15,10 @@ from pyml._state import Fitted, Snapshot
 from pyml._supervised import Regressor
 from pyml._terms import Terms, fit_on_terms
 from pyml._uncertainty import Estimate, PredictsIntervals
+from pyml.linear._custom_loss import CustomLossModel, objective_at
 from pyml.linear._inference.least_squares import new_leverages
 from pyml.linear._inference.summary import Refusal, Summary
-from pyml.linear._model import USERS_CALL, CustomLossModel, objective_at, of_one_target
+from pyml.linear._model import USERS_CALL, of_one_target
 from pyml.linear._penalties.choice import search_strengths
 from pyml.linear._penalties.intercept import as_intercept, as_weight
 from pyml.linear._regression_rows import (

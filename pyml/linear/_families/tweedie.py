@@ -5,8 +5,9 @@ from typing import cast
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from pyml import _loss
 from pyml._core.arrays import Floats
+from pyml._loss import Loss
+from pyml._loss import Tweedie as CompiledTweedie
 from pyml.linear._families.base import Family
 
 N_TERMS = 32  # of a series, at most one standard deviation apart: good to 1e-8
@@ -50,8 +51,8 @@ class Tweedie(Family):
             densities[y > 0] = _compound_log_density(y[y > 0], self.power, dispersion)
         return densities
 
-    def fastest(self) -> _loss.Loss:
-        return _loss.Tweedie(self.power) if self.link.name == "log" and self.power <= 2 else self
+    def fastest(self) -> Loss:
+        return CompiledTweedie(self.power) if self.link.name == "log" and self.power <= 2 else self
 
 
 class Poisson(Tweedie):

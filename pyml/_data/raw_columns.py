@@ -14,6 +14,8 @@ from pyml._data.codes import sum_by_code
 from pyml._data.dates import MICROSECOND, Instant, as_microseconds, zone_name
 from pyml._data.factorize import factorize
 
+FEW_ROWS = 2000  # up to here, a library takes longer to set up its own coding than Python to finish
+
 
 class Dates(NamedTuple):
     """Microseconds since 1970, as in `Instant`, with NaN for a gap."""
@@ -68,6 +70,34 @@ def is_number_type(dtype: Any) -> bool:
 
 def read_series(series: Any) -> RawColumn:
     """A column of a narwhals frame."""
+    is_text = series.dtype in (nw.Categorical, nw.Enum, nw.String)
+    if is_text and len(series) > FEW_ROWS and (keys := _native_keys(series)) is not None:
+        codes, first_rows = factorize(keys)
+        distinct = as_coded(_read_series(series[first_rows]))
+        return distinct._replace(codes=_narrow(distinct.codes, len(distinct.cells))[codes])
+    return _read_series(series)
+
+
+def _native_keys(series: Any) -> NDArray[Any] | None:
+    """Integers that are equal only where the cells are. Text itself would make an object a row."""
+    native = series.to_native()
+    if series.implementation.is_polars():
+        levels = series.cast(nw.Categorical).to_native() if series.dtype == nw.String else native
+        return np.asarray(levels.to_physical().cast(int).fill_null(-1))
+    if not series.implementation.is_pyarrow():
+        return None
+    keys, start = [], 0
+    for chunk in native.dictionary_encode().chunks:  # each may have a dictionary of its own
+        keys.append(chunk.indices.cast("int64").fill_null(-1).to_numpy() + start + 1)
+        start += len(chunk.dictionary) + 1
+    return np.concatenate(keys)
+
+
+def _narrow(codes: NDArray[Any], n_cells: int) -> NDArray[Any]:
+    return codes.astype(np.int16 if n_cells < 2**15 else np.int32)
+
+
+def _read_series(series: Any) -> RawColumn:
     dtype = series.dtype
     if dtype in (nw.Categorical, nw.Enum):
         return _read_categorical(series)
@@ -114,7 +144,7 @@ def _read_categorical(series: Any) -> Coded:
     if series.implementation.is_pyarrow():
         # NumPy would get the dictionary's last level for a null, and times without their zone.
         values = nw.from_native(native.cast(native.type.value_type), series_only=True)
-        coded = as_coded(read_series(values))
+        coded = as_coded(_read_series(values))
     elif series.implementation.is_pandas() and len(native.dtype.categories) <= len(native):
         codes, levels = native.array.codes, native.dtype.categories.tolist()
         counts = sum_by_code(codes, len(levels) + 1, None).tolist()
@@ -130,7 +160,7 @@ def _code_series(series: Any) -> Coded:
         return _code(series.to_numpy())
     codes, distinct = series.to_native().factorize()  # it makes no object for each row
     cells = [as_cell(value) for value in distinct.tolist()]
-    return Coded([*cells, None], codes.astype(np.int16 if len(cells) < 2**15 else np.int32))
+    return Coded([*cells, None], _narrow(codes, len(cells)))
 
 
 def _code_list(series: Any) -> Coded:

@@ -410,3 +410,20 @@ def test_arrow_dictionaries_keep_their_nulls_and_zones():
 def test_nested_cells_are_an_error_that_names_the_column(values):
     with pytest.raises(TypeError, match="column 'x'"):
         Columns.learn(one(values))
+
+
+@pytest.mark.parametrize("library", ["polars", "arrow"])
+@pytest.mark.parametrize("is_categorical", [False, True])
+def test_long_text_columns_in_chunks_are_read_as_short_ones(library, is_categorical, rng):
+    words = np.array(["b", "a", None, " ", "c"], object)
+    chunks = [rng.choice(words[:4], 1500).tolist(), rng.choice(words[2:], 1500).tolist()]
+    if library == "polars":
+        kind = pl.Categorical if is_categorical else pl.String
+        X = pl.concat([pl.DataFrame({"x": pl.Series(c, dtype=kind)}) for c in chunks])
+    else:
+        arrays = [pa.array(c).dictionary_encode() if is_categorical else c for c in chunks]
+        X = pa.table({"x": pa.chunked_array(arrays)})
+    plain = {"x": chunks[0] + chunks[1]}
+    columns = Columns.learn(X)
+    assert columns.categories == Columns.learn(plain).categories
+    np.testing.assert_array_equal(columns.encode(X), columns.encode(plain))

@@ -112,3 +112,44 @@ def test_the_encoder_forgets_the_levels_that_it_drops():
     encoder = TableEncoder(max_categories=1).fit([["common"], ["common"], ["secret"]])
     assert encoder.categories_ == {0: ["common"]}
     assert b"secret" not in pickle.dumps(encoder)
+
+
+def mixed_table():
+    days = pd.to_datetime(["2024-03-01 09:30", None, "2024-07-02 17:00", "2024-03-01 09:30"])
+    return pd.DataFrame(
+        {
+            "colour": ["blue", "red", None, "red"],
+            "size": [1.0, np.nan, 4.0, 7.0],
+            "sold": days.tz_localize("Europe/Paris"),
+            "wait": pd.to_timedelta([1, 2, None, 4], unit="s"),
+        }
+    )
+
+
+def test_drop_leaves_out_the_commonest_level_and_flags_gaps():
+    encoder = pyml.TableEncoder(drop="first").fit(mixed_table()[["colour"]])
+    assert encoder.get_feature_names_out().tolist() == ["colour=blue", "colour missing"]
+    assert encoder.reference_levels_ == {"colour": "red"}
+    assert encoder.categories_ == {0: ["red", "blue"]}
+    encoded = encoder.transform({"colour": ["red", "blue", None, "green"]})
+    assert encoded.tolist() == [[0, 0], [1, 0], [0, 1], [0, 0]]
+    with pytest.raises(ValueError, match="drop must be one of"):
+        pyml.TableEncoder(drop="last").fit([["a"]])
+
+
+@pytest.mark.parametrize("drop", [None, "first"])
+def test_inverse_transform_restores_the_table(drop):
+    table = mixed_table()
+    encoder = pyml.TableEncoder(drop=drop, rescale=True).fit(table)
+    restored = pd.DataFrame(encoder.inverse_transform(encoder.transform(table)), columns=[*table])
+    pd.testing.assert_frame_equal(restored.astype(table.dtypes), table)
+    with pytest.raises(ValueError, match="X has 2 columns, but transform gives"):
+        encoder.inverse_transform([[0, 1]])
+
+
+def test_inverse_transform_keeps_sparse_numbers_sparse():
+    X = sparse.csr_array([[0, np.nan], [2, 0], [0, 6]])
+    encoder = pyml.TableEncoder(rescale=True).fit(X)
+    np.testing.assert_allclose(
+        encoder.inverse_transform(encoder.transform(X)).toarray(), X.toarray()
+    )

@@ -43,7 +43,7 @@ class Columns:
     @classmethod
     def learn(cls, X: Data, declared: Any = None, weights: Floats | None = None) -> Self:
         """`declared` is an estimator's `categorical_features`, and `weights` are checked."""
-        return cls.from_survey(Survey.of(X, declared, weights))
+        return cls.from_survey(Survey.of(X, declared, weights, is_whole=True))
 
     @classmethod
     def from_survey(cls, survey: Survey) -> Self:

@@ -18,7 +18,7 @@ from pyml._data.codes import sum_by_code
 from pyml._data.dates import MICROSECOND, Instant, find_day_first, is_date, parse_iso_dates
 from pyml._data.features import FLOAT_TYPES
 from pyml._data.levels import GAP, UNSEEN, Levels
-from pyml._data.raw_columns import Coded, Dates, Durations, RawColumn, as_coded
+from pyml._data.raw_columns import Coded, Dates, Durations, Numerals, RawColumn, as_coded
 
 EXACT_SINGLES = 2**24
 OR_DECLARE = "correct the cell, or list the column in categorical_features"
@@ -63,6 +63,8 @@ class Number:
     def encode(self, column: RawColumn) -> NDArray[Any]:
         if isinstance(column, np.ndarray):
             return np.require(column, None if column.dtype in FLOAT_TYPES else np.float64, "A")
+        if isinstance(column, Numerals):
+            return column.numbers
         if self.takes_times and isinstance(column, Dates | Durations):
             return column.microseconds
         return _by_cell(column, self.value_of, np.float64)

@@ -1,7 +1,9 @@
-"""One column of any container, in one of four forms that lose nothing."""
+"""One column of any container, in one of five forms that lose nothing."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime
-from types import NoneType
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
 
 import narwhals.stable.v2 as nw
@@ -13,6 +15,7 @@ from pyml._data.cells import LARGEST_EXACT, Cell, as_cell
 from pyml._data.codes import sum_by_code
 from pyml._data.dates import MICROSECOND, Instant, as_microseconds, zone_name
 from pyml._data.factorize import factorize
+from pyml._data.numerals import parse_numerals
 
 FEW_ROWS = 2000  # up to here, a library takes longer to set up its own coding than Python to finish
 
@@ -45,7 +48,19 @@ class Coded(NamedTuple):
         return int(np.argmax(self.codes == code))
 
 
-RawColumn: TypeAlias = NDArray[Any] | Dates | Durations | Coded
+@dataclass(frozen=True)
+class Numerals:
+    """Objects or text that all read as numbers. Only a category needs the cells themselves."""
+
+    numbers: Floats
+    code: Callable[[], Coded]
+
+    @cached_property
+    def coded(self) -> Coded:
+        return self.code()
+
+
+RawColumn: TypeAlias = NDArray[Any] | Dates | Durations | Coded | Numerals
 
 
 def read_vector(values: NDArray[Any]) -> RawColumn:
@@ -56,9 +71,10 @@ def read_vector(values: NDArray[Any]) -> RawColumn:
         return Dates(as_microseconds(values), None)
     if values.dtype.kind == "m":
         return Durations(as_microseconds(values))
-    # Floats are seldom equal, so there is no gain in judging only the distinct ones.
-    if type(values[0]) is float and set(map(type, values.tolist())) <= {float, NoneType}:
-        return values.astype(np.float64)
+    # Numbers are seldom equal, so there is no gain in judging only the distinct ones.
+    is_likely = parse_numerals(values[:1].tolist()) is not None
+    if is_likely and (numbers := parse_numerals(values.tolist())) is not None:
+        return Numerals(numbers, partial(_code, values))
     return _code(values)
 
 
@@ -123,6 +139,8 @@ def as_coded(column: RawColumn) -> Coded:
     """Any column by its distinct cells."""
     if isinstance(column, Coded):
         return column
+    if isinstance(column, Numerals):
+        return column.coded
     if isinstance(column, np.ndarray):
         return _code(column)
     numbers = _code(column.microseconds)
@@ -151,16 +169,22 @@ def _read_categorical(series: Any) -> Coded:
         cells = [as_cell(level) if n else None for level, n in zip(levels, counts, strict=False)]
         coded = Coded([*cells, None], codes)
     else:
-        coded = _code_series(series)
+        coded = as_coded(_code_series(series))
     return coded._replace(is_categorical=True, order=order)
 
 
-def _code_series(series: Any) -> Coded:
+def _code_series(series: Any) -> Coded | Numerals:
     if not series.implementation.is_pandas():
         return _code(series.to_numpy())
     codes, distinct = series.to_native().factorize()  # it makes no object for each row
-    cells = [as_cell(value) for value in distinct.tolist()]
-    return Coded([*cells, None], _narrow(codes, len(cells)))
+    values = [*np.asarray(distinct, object).tolist(), None]
+    codes = _narrow(codes, len(values))
+
+    def code() -> Coded:
+        return Coded([as_cell(value) for value in values], codes)
+
+    numbers = parse_numerals(values)
+    return code() if numbers is None else Numerals(numbers[codes], code)
 
 
 def _code_list(series: Any) -> Coded:

@@ -13,7 +13,7 @@ from pyml._data.codes import sum_by_code
 from pyml._data.containers import open_table
 from pyml._data.dates import Instant, find_day_first, parse_iso_dates
 from pyml._data.kinds import Category, Date, Duration, Kind, spellings
-from pyml._data.raw_columns import Coded, Dates, Durations, RawColumn, as_coded
+from pyml._data.raw_columns import Coded, Dates, Durations, Numerals, RawColumn, as_coded
 
 
 @dataclass(frozen=True)
@@ -90,13 +90,21 @@ class Survey:
     tallies: dict[int, Tally]
 
     @classmethod
-    def of(cls, X: Data, declared: Any = None, weights: Floats | None = None) -> Self:
-        """`declared` is an estimator's `categorical_features`, and `weights` are checked."""
+    def of(
+        cls, X: Data, declared: Any = None, weights: Floats | None = None, is_whole: bool = False
+    ) -> Self:
+        """`declared` is an estimator's `categorical_features`, and `weights` are checked.
+
+        Unless X `is_whole`, other rows may yet show that its numerals are levels.
+        """
         table = open_table(X)
         positions, tallies = declared_positions(declared, table.shape[1], table.names), {}
         for j in sorted(positions) if table.is_numeric() else range(table.shape[1]):
             column = table.column(j)
-            if j in positions or not isinstance(column, np.ndarray):
+            is_number = isinstance(column, np.ndarray) or (
+                is_whole and isinstance(column, Numerals)
+            )
+            if j in positions or not is_number:
                 tallies[j] = Tally.of(column, j in positions, weights)
         return cls(table.shape[1], table.names, tallies)
 

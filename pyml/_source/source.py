@@ -96,6 +96,8 @@ class Source(ABC):
 
     def learn_columns(self, declared: Any = None) -> Columns:
         """The kinds and levels of all rows. `declared` is a model's `categorical_features`."""
+        if self.whole is not None:
+            return Columns.learn(self.whole.X, declared, self.whole.weights)
         return Columns.from_survey(self.blocks.map(_survey, declared).reduce(Survey.merge))
 
     @abstractmethod

@@ -1,16 +1,17 @@
-"""Leaves out the gap flags and calendar terms that repeat what other terms say.
+"""Leaves out the 0/1 terms that repeat what other terms say, as R does.
 
-Two columns often have their gaps in the same rows. A flag for each would leave the fit without
-unique weights, and so without standard errors, through no fault of the user's.
+Two columns often have their gaps in the same rows, and each town lies in one region. A term for
+each would leave the fit without unique weights, and so without standard errors.
 """
 
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from pyml._core.arrays import Floats
+from pyml._data import GAP
 from pyml._linalg import make_design
 from pyml._source import Block, Source, add
 from pyml._terms.terms import Terms
@@ -21,32 +22,22 @@ LEAST_UNEXPLAINED = 1e-10
 
 
 def without_aliases(terms: Terms, source: Source) -> Terms:
-    """It takes a pass over the rows, if there are any such terms."""
-    coding, n_features, starts = terms.coding, terms.columns.n_features, terms.starts
+    """It takes a pass over the rows. Of terms that depend on each other, the last one goes.
+
+    Numbers count as the first, and gaps and calendar parts as the last.
+    """
+    coding = terms.coding
     assert coding is not None
-    is_derived = np.repeat(np.arange(len(starts)) >= n_features, terms.widths)
-    is_derived[terms.flags[coding.flags_gaps]] = True
-    if not is_derived.any() or terms.n_columns > MOST_TERMS:
+    if not terms.coded or len(terms.widths) == 1 or terms.n_columns > MOST_TERMS:
         return terms
+    meanings = terms.meanings
+    is_last = np.array([value == GAP or k >= terms.columns.n_features for k, value in meanings])
+    may_go = is_last | [k in coding.references or k in coding.closed for k, _ in meanings]
+    order = np.append(terms.n_columns, np.lexsort((is_last, may_go)))  # the ones come first
     gram = source.blocks.map(_gram, shared=terms).reduce(add)
-    order = np.append(terms.n_columns, np.argsort(is_derived, kind="stable"))  # the ones first
-    is_kept = np.empty(len(gram), bool)
-    is_kept[order] = _is_independent(gram[np.ix_(order, order)])
-    indicated = {
-        k: [value for term, value in enumerate(values, starts[k]) if is_kept[term]]
-        for k, values in coding.indicated.items()
-        if k >= n_features
-    }
-    flags_gaps = coding.flags_gaps & is_kept[terms.flags]
-    coding = replace(
-        coding,
-        flags_gaps=flags_gaps,
-        indicated=coding.indicated | indicated,
-        closed=coding.closed + [k for k in indicated if indicated[k] != coding.indicated[k]],
-        unflagged=np.flatnonzero(flags_gaps != coding.flags_gaps).tolist(),
-    )
-    fewer = Terms(terms.columns, coding)
-    return fewer if fewer.n_columns else terms
+    aliased = order[~_is_independent(gram[np.ix_(order, order)])].tolist()
+    omitted: list[Any] = [meanings[term] for term in aliased if may_go[term]]
+    return terms if len(omitted) == len(meanings) else Terms(terms.columns, coding.without(omitted))
 
 
 def _gram(block: Block, terms: Terms) -> Floats:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyml._data import Columns, declared_positions
+from pyml._data import GAP, Columns, declared_positions
 from pyml._data.dates import DAY
 from pyml._data.kinds import Date, Duration
 from pyml._terms.coding import Coding
@@ -19,17 +19,22 @@ ROWS_PER_CALENDAR_VALUE = 5  # with fewer, the terms would fit mostly noise
 MANY_LEVELS, LONE_SHARE = 20, 0.5
 MANY_BATCH_LEVELS = 500  # in a small batch, the levels of a true category are mostly lone too
 COMMON_COUNT = 10  # in such a column, a level with so many rows is no ID but a word like "unknown"
+# Fewer gaps often fall in one class by chance, where their flag would have no finite weight. Left
+# unflagged, so small a share of the rows hardly moves the others.
+FEWEST_GAPS, RARE_GAP_SHARE = 10, 0.005
 
 
 class Request(NamedTuple):
     """What an estimator asks of its terms. `declared` is its `categorical_features`.
 
-    A fit without a penalty needs references, or the terms of a category would add up to 1.
+    A fit without a penalty needs references, or the terms of a category would add up to 1. It
+    `may_separate` if the loss of some rows can fall for ever, as that of a class or a zero count.
     """
 
     declared: object = None
     needs_references: bool = False
     has_intercept: bool = True
+    may_separate: bool = False
     is_first_batch: bool = False
 
 
@@ -59,7 +64,13 @@ def choose_terms(columns: Columns, profile: Profile, request: Request) -> Terms:
         chosen = [k for k, values in indicated.items() if values and k not in pooled]
         if chosen and chosen[0] < columns.n_features and not request.has_intercept:
             del chosen[0]  # its terms take the place of the intercept
-        terms = Terms(columns, profile.with_references(coding, columns, chosen))
+        fewer = profile.with_references(coding, columns, chosen)
+        if request.may_separate and not request.is_first_batch:
+            is_rare = profile.n_gaps < min(FEWEST_GAPS, RARE_GAP_SHARE * profile.n_rows)
+            fewer = fewer.without(
+                (k, GAP) for k in np.flatnonzero(is_rare & fewer.flags_gaps).tolist()
+            )
+        terms = Terms(columns, fewer)
         if terms.n_columns:
             return terms
     if not Terms(columns, coding).n_columns:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from pyml._core.arrays import Floats, Indices, Matrix
+from pyml._data import GAP
 from pyml._data.kinds import Number
 from pyml._linalg import CodedMatrix
 from pyml._linalg.coded_matrix import code_type
@@ -30,10 +31,10 @@ def grown(terms: Terms, block: Block) -> Terms:
     coding = coding or Coding.of_numbers(profile.mean)
     indicated = dict(coding.indicated)
     for k in indicated.keys() - set(closed):
-        known = set(coding.known_values(k))
+        known = {*coding.known_values(k), *coding.omitted.get(k, ())}
         indicated[k] = indicated[k] + [value for value in profile.seen(k) if value not in known]
     flags_gaps = coding.flags_gaps | profile.has_gaps
-    flags_gaps[coding.unflagged] = False
+    flags_gaps[[k for k, values in coding.omitted.items() if GAP in values]] = False
     return Terms(columns, replace(coding, flags_gaps=flags_gaps, indicated=indicated))
 
 

@@ -28,7 +28,8 @@ class Profile(NamedTuple):
     origin: Floats
     offset: Floats
     deviation: Floats
-    has_gaps: NDArray[np.bool_]
+    n_rows: int
+    n_gaps: Floats
     value_weights: dict[int, Floats]
     value_counts: dict[int, Floats]
     earliest: Floats
@@ -63,7 +64,8 @@ class Profile(NamedTuple):
             times = times if counted is None else times[counted]
             earliest[j], latest[j] = np.fmin.reduce(times), np.fmax.reduce(times)
         moments = weight, mean, 0 * mean, deviation
-        return cls(*moments, n_gaps > 0, value_weights, value_counts, earliest, latest)
+        n_rows = block._replace(X=cells.numbers).n_counted
+        return cls(*moments, n_rows, n_gaps, value_weights, value_counts, earliest, latest)
 
     def merge(self, other: Self) -> Self:
         pool = Pool.of([self, other])
@@ -72,7 +74,8 @@ class Profile(NamedTuple):
             pool.origin,
             pool.offset,
             np.sqrt(pool.variance([self.deviation**2, other.deviation**2])),
-            self.has_gaps | other.has_gaps,
+            self.n_rows + other.n_rows,
+            self.n_gaps + other.n_gaps,
             {k: totals + other.value_weights[k] for k, totals in self.value_weights.items()},
             {k: counts + other.value_counts[k] for k, counts in self.value_counts.items()},
             np.fmin(self.earliest, other.earliest),
@@ -82,6 +85,10 @@ class Profile(NamedTuple):
     @property
     def mean(self) -> Floats:
         return self.origin + self.offset
+
+    @property
+    def has_gaps(self) -> NDArray[np.bool_]:
+        return self.n_gaps > 0
 
     def seen(self, column: int) -> list[int]:
         """The values that some row holds, in rising order."""

@@ -1,5 +1,6 @@
 """Turns a table into its terms, and names them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -59,18 +60,24 @@ class Terms:
         return np.repeat(self.columns.sources, self.widths)
 
     @property
+    def meanings(self) -> list[tuple[int, int | None]]:
+        """The encoded column of each term, and the value or GAP that it flags if it is 0/1."""
+        assert self.coding is not None
+        meanings: list[tuple[int, int | None]] = []
+        for k, is_flagged in enumerate(self.coding.flags_gaps.tolist()):
+            meanings += [(k, value) for value in self.coding.indicated.get(k, [None])]
+            meanings += [(k, GAP)] * is_flagged
+        return meanings
+
+    @property
     def labels(self) -> list[str]:
         """Such as "age", "age missing" and "region=north"."""
-        if self.is_plain or (coding := self.coding) is None:
-            return self.columns.labels
-        labels = []
-        for k, label in enumerate(self.columns.encoded_labels):
-            if k in coding.indicated:
-                labels += [f"{label}={level}" for level in self.levels(k, coding.indicated[k])]
-            else:
-                labels.append(label)
-            labels += [f"{label} missing"] * int(coding.flags_gaps[k])
-        return labels
+        return self.columns.labels if self.is_plain else self._labels(self.meanings)
+
+    @property
+    def omitted_labels(self) -> list[str]:
+        omitted = {} if self.coding is None else self.coding.omitted
+        return self._labels([(k, value) for k in sorted(omitted) for value in omitted[k]])
 
     @property
     def names(self) -> list[str] | None:
@@ -144,6 +151,16 @@ class Terms:
         for codes, j in zip(matrix.codes.T, self.columns.sources[list(self.coded)], strict=False):
             shares[:, j] += np.append(coef, 0)[codes]
         return shares
+
+    def _labels(self, meanings: Sequence[tuple[int, int | None]]) -> list[str]:
+        columns = self.columns.encoded_labels
+
+        def label(k: int, value: int | None) -> str:
+            if value is None:
+                return columns[k]
+            return columns[k] + (" missing" if value == GAP else f"={self.levels(k, [value])[0]}")
+
+        return [label(*meaning) for meaning in meanings]
 
     def _fill_sparse(self, matrix: Matrix, coding: Coding) -> Matrix:
         entries = matrix.tocoo()

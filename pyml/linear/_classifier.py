@@ -92,7 +92,7 @@ class LinearClassifier(ClassifierParameters, Classifier, CustomLossModel):
     ) -> None:
         settings = Settings.of(self).with_groups(source.in_row_order(groups, "groups"))
         learn = partial(self._learn, settings, coef_init, intercept_init)
-        state = fit_on_terms(source, learn, self._request(settings))
+        state = fit_on_terms(source, learn, self._request(settings, may_separate=True))
         self._adopt(state, settings.options, USERS_CALL)
 
     def _learn(

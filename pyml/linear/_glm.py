@@ -230,7 +230,9 @@ class RereGLM(Regressor, LinearModel, PredictsIntervals):
         if settings.search is not None or not settings.is_plain:  # else they serve the summary
             settings = settings.with_groups(vectors["groups"])
         learn = partial(self._learn, settings, family, (coef_init, intercept_init), vectors)
-        state = fit_on_terms(source, learn, self._request(settings))
+        state = fit_on_terms(
+            source, learn, self._request(settings, family.name not in ("gaussian", "gamma"))
+        )
         self._adopt(state, settings.options, USERS_CALL)
 
     def _learn(

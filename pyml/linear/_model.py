@@ -37,6 +37,7 @@ class LinearModel(LinearParameters, Estimator, ABC):
     coef_ = Fitted[Floats]()
     intercept_ = Fitted[Floats | float]()
     term_names_ = Fitted[list[str]]()
+    omitted_terms_ = Fitted[list[str]]()
     reference_levels_ = Fitted[dict[str, Any]]()
     lambda1_ = Fitted[float]()
     lambda2_ = Fitted[float]()
@@ -105,12 +106,14 @@ class LinearModel(LinearParameters, Estimator, ABC):
     def _amend_tags(self, tags: Tags) -> None:
         tags.input_tags.allow_nan = True
 
-    def _request(self, settings: Settings) -> Request:
+    def _request(self, settings: Settings, may_separate: bool = False) -> Request:
         """Under a penalty or a constraint, leaving out a level would favour it."""
         factors = settings.penalty_factors
         is_free = not settings.is_penalized or (factors is not None and not factors.all())
         needs_references = is_free and not settings.positive
-        return Request(self.categorical_features, needs_references, settings.fit_intercept)
+        return Request(
+            self.categorical_features, needs_references, settings.fit_intercept, may_separate
+        )
 
     def _fit_batch(
         self,

@@ -103,6 +103,10 @@ class LinearState(State):
         return self.terms.labels
 
     @property
+    def omitted_terms(self) -> list[str]:
+        return self.terms.omitted_labels
+
+    @property
     def reference_levels(self) -> dict[str, Any]:
         return self.terms.references
 

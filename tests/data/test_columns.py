@@ -427,3 +427,31 @@ def test_long_text_columns_in_chunks_are_read_as_short_ones(library, is_categori
     columns = Columns.learn(X)
     assert columns.categories == Columns.learn(plain).categories
     np.testing.assert_array_equal(columns.encode(X), columns.encode(plain))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1.5", "-2e3", None, "0", "0.25", ".5", 7],
+        ["1", "007"],
+        ["1", "1-2"],
+        [1, 2**60 + 1],
+        ["1", ""],
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("declared", [None, [0]])
+def test_numerals_are_read_as_each_cell_would_be(cells, declared, monkeypatch):
+    tables = np.array(cells, object)[:, None], pd.DataFrame(cells, dtype="string")
+
+    def read():
+        learned = [(Columns.learn(X, declared), X) for X in tables]
+        return [(columns.to_plain(), np.ravel(columns.encode(X))) for columns, X in learned]
+
+    if cells == ["1", "1-2"] and declared is None:
+        with pytest.raises(ValueError, match="row 1 holds '1-2'"):
+            read()
+        return
+    quick = read()
+    monkeypatch.setattr("pyml._data.raw_columns.parse_numerals", lambda values: None)
+    np.testing.assert_equal(quick, read())

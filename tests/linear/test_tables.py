@@ -204,6 +204,25 @@ def test_gaps_in_the_same_rows_share_one_flag():
     assert not any("missing" in name for name in RereLinearRegression().fit(table, y).term_names_)
 
 
+@pytest.mark.parametrize("has_intercept", [True, False])
+def test_nested_categories_have_a_summary(has_intercept):
+    table, y = make_table()
+    table["group"] = table.make.isin(["b", "c"]).map({True: "dear", False: "cheap"})
+    model = RereLinearRegression(fit_intercept=has_intercept).fit(table, y)
+    without = clone(model).fit(table.drop(columns="group"), y)
+    assert model.omitted_terms_ == ["group=dear"]
+    assert_allclose(model.summary().std_error, without.summary().std_error)
+    assert model.partial_fit(table, y).term_names_ == without.term_names_
+
+
+def test_a_lone_gap_does_not_separate_the_classes():
+    table, y = make_table()
+    table.loc[0, "age"], table.loc[1, "make"] = np.nan, None
+    model = RereLogisticRegression().fit(table, y > 0)
+    assert model.omitted_terms_ == ["age missing", "make missing"]
+    assert len(model.summary().names) == 9
+
+
 def test_an_identifier_is_left_out_unless_declared(tmp_path):
     table, y = make_table(200)
     named = table.assign(name=[f"person {i}" if i >= 12 else "unknown" for i in range(200)])

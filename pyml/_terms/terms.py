@@ -140,7 +140,7 @@ class Terms:
         if not isinstance(matrix, CodedMatrix):
             matrix = matrix.toarray() if sparse.issparse(matrix) else matrix
             if self.n_columns == n_features:
-                return (matrix - mean) * coef
+                return np.asarray((matrix - mean) * coef)
             matrix = CodedMatrix(matrix, np.arange(len(coef)), matrix[:, :0], len(coef))
         positions, level_means = matrix.positions, mean.copy()
         level_means[positions] = 0

@@ -58,7 +58,10 @@ class Estimator(BaseEstimator):
     def __init_subclass__(cls, **options: Any) -> None:
         """Under scikit-learn's metadata routing, each method that takes weights asks for them."""
         for method in ("fit", "partial_fit", "score"):
-            if method in vars(cls) and "sample_weight" in signature(vars(cls)[method]).parameters:
+            if (
+                method in vars(cls)
+                and "sample_weight" in signature(getattr(cls, method)).parameters
+            ):
                 setattr(
                     cls, f"_{cls.__name__}__metadata_request__{method}", {"sample_weight": True}
                 )

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils.metaestimators import available_if
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats
@@ -23,7 +24,7 @@ from pyml.linear._model import USERS_CALL
 from pyml.linear._online import Memory
 from pyml.linear._penalties.choice import Outcome, search_strengths, solve_with_penalty
 from pyml.linear._problem import RowProblem, Rows
-from pyml.linear._settings import Settings
+from pyml.linear._settings import Settings, has_fixed_strengths
 from pyml.linear._solvers import Start
 from pyml.linear._state import ClassifierState
 
@@ -46,6 +47,7 @@ class LinearClassifier(ClassifierParameters, Classifier, CustomLossModel):
 
     classes_ = Fitted[NDArray[Any]]()
 
+    @available_if(has_fixed_strengths)  # type: ignore[untyped-decorator]
     def partial_fit(
         self, X: Data, y: Data, classes: Data = None, sample_weight: Data = None
     ) -> Self:
@@ -56,7 +58,6 @@ class LinearClassifier(ClassifierParameters, Classifier, CustomLossModel):
         close to that.
         """
         settings, earlier = Settings.of(self), self._state if self.__sklearn_is_fitted__() else None
-        settings.require_fixed_strengths()
         if settings.custom_loss is not None or self.class_weight == "balanced":
             raise ValueError("partial_fit takes neither a custom loss nor class_weight='balanced'.")
         known = _online_classes(y if classes is None and earlier is None else classes, earlier)

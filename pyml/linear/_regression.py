@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 
 from pyml._base import with_parameters
 from pyml._core.arrays import Data, Floats
@@ -27,7 +28,7 @@ from pyml.linear._regression_rows import (
     require_statistics,
     suits_statistics,
 )
-from pyml.linear._settings import Settings
+from pyml.linear._settings import Settings, has_fixed_strengths
 from pyml.linear._solvers import ALWAYS_SUMMARIZED_COLUMNS, Start
 from pyml.linear._state import RegressionState
 
@@ -146,6 +147,7 @@ class RereLinearRegression(Regressor, CustomLossModel, PredictsIntervals):
         super()._amend_tags(tags)
         tags.target_tags.multi_output = True
 
+    @available_if(has_fixed_strengths)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Add rows to those seen so far. The result is that of one `fit` on all of them.
 
@@ -155,7 +157,6 @@ class RereLinearRegression(Regressor, CustomLossModel, PredictsIntervals):
         if earlier is not None and earlier.statistics is None:
             raise ValueError(f"partial_fit {NO_STATISTICS} Files need include_data=True for them.")
         settings = Settings.of(self)
-        settings.require_fixed_strengths()
 
         def learn(block: Block, terms: Terms, before: RegressionState | None) -> RegressionState:
             require_statistics("partial_fit", terms.n_columns, settings)

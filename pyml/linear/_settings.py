@@ -110,10 +110,6 @@ class Settings(NamedTuple):
             raise ValueError("groups needs a cv, or a strength that is 'auto'.")
         return self._replace(search=self.search._replace(groups=groups))
 
-    def require_fixed_strengths(self) -> None:
-        if self.search is not None:
-            raise ValueError("partial_fit cannot cross-validate; it takes neither 'auto' nor cv.")
-
     def for_terms(self, terms: Terms) -> Self:
         """A factor that is given for a column of a table holds for each of its terms."""
         factors = self.penalty_factors
@@ -163,6 +159,13 @@ class Settings(NamedTuple):
         if custom is None:
             return built_in
         return GradientAdapter(custom.value, custom.gradient, built_in)
+
+
+def has_fixed_strengths(model: Any) -> bool:
+    """The condition for `partial_fit`, which scikit-learn's tools look for with `hasattr`."""
+    if isinstance(model.lambda1, str) or isinstance(model.lambda2, str) or model.cv is not None:
+        raise AttributeError("partial_fit cannot cross-validate; it takes neither 'auto' nor cv.")
+    return True
 
 
 def _solver_options(model: Any) -> SolverOptions:

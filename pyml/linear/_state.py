@@ -67,7 +67,8 @@ class LinearState(State):
             has_intercept=settings.fit_intercept,
             is_plain=settings.is_plain,
             loss=float(solution.objective),
-            n_iter=solution.n_iter,
+            # A path may have left the solver nothing to do.
+            n_iter=max(solution.n_iter, int(settings.path is not None)),
             converged=bool(solution.converged),
             history=solution.history,
             path=settings.path,

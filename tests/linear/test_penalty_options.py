@@ -129,8 +129,9 @@ def test_auto_ends_at_the_fit_for_the_strength_that_it_reports(model, name, rng)
 
 @pytest.mark.parametrize("model", MODELS[:2], ids=str)
 def test_batches_cannot_be_cross_validated(model, rng):
-    with pytest.raises(ValueError, match="partial_fit cannot cross-validate"):
+    with pytest.raises(AttributeError, match="partial_fit") as error:
         new(model, lambda2="auto").partial_fit(*data(rng))
+    assert "cannot cross-validate" in str(error.value.__cause__)
 
 
 def test_cv_without_auto_judges_the_given_strength(rng):

@@ -79,7 +79,9 @@ def test_least_squares(strengths, shape, rng):
 
 @pytest.mark.parametrize("strengths", STRENGTHS[:2])
 @pytest.mark.parametrize("kind", [RereLogisticRegression, pyml.RereLinearSVM])
-@pytest.mark.parametrize(("shape", "n_classes"), [((150, 8), 2), ((150, 5), 3), ((40, 200), 2)])
+@pytest.mark.parametrize(
+    ("shape", "n_classes"), [((150, 8), 2), ((150, 5), 3), ((40, 200), 2), ((2000, 3), 2)]
+)
 def test_classifiers(strengths, kind, shape, n_classes, rng):
     X, y = numbers(rng, *shape)
     y = np.argsort(np.argsort(y)) * n_classes // len(y)

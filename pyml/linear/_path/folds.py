@@ -1,27 +1,18 @@
 """The folds of a problem. They copy no rows, and one pass over X serves any number of models."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from pyml._core.arrays import Data, Floats, Indices
-from pyml._core.parallel import map_in_threads
 from pyml._folds import Fold
-from pyml._linalg import DenseDesign, Design
-from pyml._loss import Loss
 from pyml._source import Blocks, add
-from pyml.linear._path.assignment import HELD_OUT, TRAINING, Counts, count_rows
-from pyml.linear._problem import RowBlock, RowProblem, Rows
+from pyml.linear._path.assignment import HELD_OUT, TRAINING, count_rows
+from pyml.linear._path.fold_block import FoldBlock
+from pyml.linear._problem import RowProblem
 
-SLICE_SCORES, FEWEST_SLICE_ROWS = 2**15, 256  # 256 KB stay in cache; fewer rows would starve BLAS
-PANEL = 1024  # columns, whose gradients stay in cache
 SPARE_SHARE, FEWEST_SPARE_VALUES = 1 / 3, 2**25  # of the size of X, but at least 256 MB
-FEWEST_SHARED_MULTIPLICATIONS = 1e7  # below this, threads would only take turns at the GIL
-# One wild value in a held-out row must not decide alone. This is the log loss of a probability
-# that cannot be told from zero beside 1.
-MAX_CLASS_LOSS = 36.0
 
 
 class Fits(NamedTuple):
@@ -46,60 +37,6 @@ class Fits(NamedTuple):
         self.thetas[cells], self.gradients[cells] = others.thetas, others.gradients
         self.training_losses[models] = others.training_losses
         self.held_out_losses[models] = others.held_out_losses
-
-
-class FoldBlock(NamedTuple):
-    """A block's rows. y is measured from the problem's origin, and `totals` cover all blocks.
-
-    `design` may hold only some columns of the `whole`.
-    """
-
-    design: Design
-    whole: Design
-    rows: Rows
-    loss: Loss
-    counts: Counts
-    totals: Floats
-
-    @classmethod
-    def of(cls, block: RowBlock, counts: Counts, totals: Floats) -> Self:
-        rows = block.rows
-        if block.loss.is_quadratic:
-            rows = rows._replace(y=rows.y - block.origin)
-        return cls(block.design, block.design, rows, block.loss, counts, totals)
-
-    def shares(self, role: int, folds: Indices | list[int], rows: slice = slice(None)) -> Floats:
-        """Each row's share of the weight that each fold trains on, or holds out."""
-        shares: Floats = self.counts[role, :, rows].T / self.totals[role]
-        if self.rows.weights is not None:
-            shares *= self.rows.weights[rows, None]
-        return shares.take(folds, axis=1)
-
-    def scores(self, design: Design, thetas: Floats, rows: slice) -> Floats:
-        """By row, model and output, from the design of these rows."""
-        flat = thetas.reshape(-1, thetas.shape[-1])
-        scores: Floats = design.product(flat[:, :-1], flat[:, -1].copy())
-        scores = scores.reshape(design.n_rows, *thetas.shape[:2])
-        return scores if self.rows.offsets is None else scores + self.rows.offsets[rows, None]
-
-    def slopes(
-        self, design: Design, thetas: Floats, folds: Indices, rows: slice
-    ) -> tuple[Floats, Floats]:
-        """The models' two losses, and the derivative of the first by each score."""
-        scores = self.scores(design, thetas, rows)
-        training, held_out = (self.shares(role, folds, rows) for role in (TRAINING, HELD_OUT))
-        y, flat = (
-            np.repeat(self.rows.y[rows], len(folds), axis=0),
-            scores.reshape(-1, scores.shape[2]),
-        )
-        with np.errstate(all="ignore"):  # a trial step may leave the loss's domain, and is refused
-            values = self.loss.value(y, flat).reshape(training.shape)
-            slopes = self.loss.gradient(y, flat).reshape(scores.shape) * training[..., None]
-            capped = np.minimum(values, MAX_CLASS_LOSS) if self.loss.n_classes else values
-            losses = np.array([_mean(values, training), _mean(capped, held_out)])
-        if not np.isfinite(values.sum()):
-            slopes[training == 0] = 0
-        return losses, slopes.reshape(len(slopes), -1)
 
 
 @dataclass(frozen=True)
@@ -148,77 +85,17 @@ class Folds:
 
     def narrowed(self, columns: Indices) -> Self:
         """With a copy of only these columns."""
-        return replace(self, blocks=self.blocks.map(_narrowed, columns))
+        return replace(self, blocks=self.blocks.map(FoldBlock.narrowed, columns))
 
     def evaluate(self, thetas: Floats, folds: Indices) -> Fits:
-        losses, gradients = self.blocks.map(_evaluate, thetas, folds).reduce(add)
-        return Fits(
-            folds, thetas, *losses.copy(), gradients.reshape(len(folds), thetas.shape[1], -1).copy()
-        )
+        losses, gradients = self.blocks.map(FoldBlock.evaluate, thetas, folds).reduce(add)
+        # What comes over the network is read-only.
+        return Fits(folds, thetas, *losses.copy(), gradients.reshape(thetas.shape).copy())
 
     def whole_gradients(self, thetas: Floats, folds: Indices) -> Floats:
         """The gradients in all columns, of models whose other weights are zero.
 
         They lose digits in columns far from zero, and serve only to screen.
         """
-        gradients: Floats = self.blocks.map(_whole_gradients, thetas, folds).reduce(add)
+        gradients: Floats = self.blocks.map(FoldBlock.whole_gradients, thetas, folds).reduce(add)
         return gradients.reshape(len(folds), thetas.shape[1], -1)
-
-
-def _mean(values: Floats, shares: Floats) -> Floats:
-    """By column. A row without weight adds nothing, whatever it holds."""
-    means: Floats = np.einsum("ij,ij->j", values, shares)
-    if np.isfinite(means).all():
-        return means
-    return np.einsum("ij,ij->j", np.where(shares > 0, values, 0), shares)
-
-
-def _narrowed(block: FoldBlock, columns: Indices) -> FoldBlock:
-    return block._replace(design=block.design.take_columns(columns))
-
-
-def threads_for(work: float, threads: int) -> int:
-    """For tasks of so many multiplications in all."""
-    return threads if work > FEWEST_SHARED_MULTIPLICATIONS else 1
-
-
-def slices_of(design: Design, n_values: float, n_rows: int | None = None) -> list[slice]:
-    """Runs of rows that hold about so many values: of all rows, or of a list of `n_rows`."""
-    step = max(int(n_values / (design.n_stored / design.n_rows + 1)), FEWEST_SLICE_ROWS)
-    stop = design.n_rows if n_rows is None else n_rows
-    return [slice(start, start + step) for start in range(0, stop, step)]
-
-
-def _evaluate(block: FoldBlock, thetas: Floats, folds: Indices) -> tuple[Floats, Floats]:
-    def sums_of(rows: slice) -> tuple[Floats, Floats]:
-        design = block.design.take_rows(rows)
-        losses, slopes = block.slopes(design, thetas, folds, rows)
-        return losses, _gradients(design, slopes)
-
-    row_length = block.design.n_stored / block.design.n_rows + 1
-    in_cache = SLICE_SCORES / (thetas.shape[0] * thetas.shape[1]) * row_length
-    # Each slice has gradients of its own, which must not outweigh its values.
-    slices = slices_of(block.design, max(in_cache, 8 * thetas.size))
-    return reduce(add, map_in_threads(sums_of, slices, block.design.threads))
-
-
-def _whole_gradients(block: FoldBlock, thetas: Floats, folds: Indices) -> Floats:
-    whole, slopes = block.whole, block.slopes(block.design, thetas, folds, slice(None))[1]
-    if not isinstance(whole, DenseDesign):
-        return _gradients(whole, slopes)
-    # Threads that shared out the rows of wide data would each need gradients of their own.
-    gradients = np.empty((slopes.shape[1], whole.n_columns + 1))
-    gradients[:, -1], by_model = slopes.sum(axis=0), slopes.T.copy()
-
-    def fill(first: int) -> None:
-        columns = slice(first, min(first + PANEL, whole.n_columns))
-        products = by_model @ whole.matrix[:, columns].astype(np.float64, copy=False)
-        np.subtract(products, gradients[:, -1:] * whole.shift[columns], out=gradients[:, columns])
-
-    threads = threads_for(whole.n_stored * len(gradients), whole.threads)
-    map_in_threads(fill, range(0, whole.n_columns, PANEL), threads)
-    return gradients
-
-
-def _gradients(design: Design, slopes: Floats) -> Floats:
-    return np.column_stack([design.transposed_product(slopes), slopes.sum(axis=0)])

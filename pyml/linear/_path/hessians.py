@@ -9,7 +9,8 @@ from pyml._core.arrays import Floats, Indices
 from pyml._core.parallel import map_in_threads
 from pyml._source import add
 from pyml.linear._path.assignment import TRAINING
-from pyml.linear._path.folds import Fits, FoldBlock, Folds, slices_of, threads_for
+from pyml.linear._path.fold_block import FoldBlock, slices_of, threads_for
+from pyml.linear._path.folds import Fits, Folds
 from pyml.linear._problem.curvature import Curvature, Mask
 
 COPY_COST = 16  # multiplications that take as long as copying a value
@@ -71,7 +72,7 @@ def _parts(mask: Mask, is_coupled: bool) -> list[Mask]:
 
 def _curvature(block: FoldBlock, theta: Floats, fold: int, rows: slice) -> Curvature:
     design, y = block.design.take_rows(rows), block.rows.y[rows]
-    shares = block.shares(TRAINING, [fold], rows)
+    shares = block.shares(TRAINING, fold, rows)[:, None]
     if block.loss.is_quadratic:
         return Curvature(design, y, np.broadcast_to(shares, (len(y), len(theta))), None)
     scores = block.scores(design, theta[None], rows)[:, 0]

@@ -10,7 +10,8 @@ from pyml._core.parallel import map_in_threads
 from pyml._linalg import DenseDesign
 from pyml._source import add
 from pyml.linear._path.assignment import HELD_OUT, TRAINING, Counts
-from pyml.linear._path.folds import FoldBlock, Folds, slices_of, threads_for
+from pyml.linear._path.fold_block import FoldBlock, slices_of, threads_for
+from pyml.linear._path.folds import Folds
 from pyml.linear._path.tracer import SOLVES_PER_MODEL, Stretch, UnitPenalty
 
 GATHERED_VALUES = 2**18  # 2 MB of a fold's rows, which are still in cache when they are multiplied

@@ -10,7 +10,8 @@ import numpy as np
 
 from pyml._core.arrays import Floats, Indices
 from pyml._core.parallel import map_in_threads
-from pyml.linear._path.folds import Fits, Folds, threads_for
+from pyml.linear._path.fold_block import threads_for
+from pyml.linear._path.folds import Fits, Folds
 from pyml.linear._path.hessians import Hessian, take_hessians
 from pyml.linear._path.tracer import SOLVES_PER_MODEL, UnitPenalty
 from pyml.linear._problem.curvature import Mask
@@ -77,6 +78,12 @@ class Newton:
         has_fallen: Mask = after <= before + ROUNDING * np.abs(before)
         fits.put(models[has_fallen], trials.take(np.flatnonzero(has_fallen)))
         return has_fallen
+
+    def borrow_hessians(self) -> None:
+        """Let all folds, whose masks are equal, begin with the Hessians of the last."""
+        folds = self.fits.folds
+        self._take_hessians(np.flatnonzero(folds == folds[-1]))
+        self.hessians.update(dict.fromkeys(folds.tolist(), self.hessians[folds[-1]]))
 
     def _take_hessians(self, models: Indices) -> None:
         """At the middle one of each fold's models."""

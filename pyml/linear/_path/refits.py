@@ -5,7 +5,8 @@ import numpy as np
 from pyml._core.arrays import Floats
 from pyml._source import Block
 from pyml.linear._path.assignment import TRAINING
-from pyml.linear._path.folds import FoldBlock, Folds
+from pyml.linear._path.fold_block import FoldBlock
+from pyml.linear._path.folds import Folds
 from pyml.linear._path.tracer import Stretch, UnitPenalty
 from pyml.linear._problem import RowProblem
 from pyml.linear._solvers import SolverOptions, Start, solve
@@ -42,5 +43,5 @@ class RefitTracer:
 
 
 def _training_block(block: FoldBlock, fold: int) -> Block:
-    rows, weights = block.rows, block.shares(TRAINING, [fold])[:, 0]
+    rows, weights = block.rows, block.shares(TRAINING, fold)
     return Block(0, rows.X, rows.y, weights, block.design.threads, rows.offsets)

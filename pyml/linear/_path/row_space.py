@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from pyml._core.arrays import Floats
 from pyml._source.memory import OneBlock
-from pyml.linear._path.folds import FoldBlock, Folds
+from pyml.linear._path.fold_block import FoldBlock
+from pyml.linear._path.folds import Folds
 from pyml.linear._path.tracer import Stretch, Tracer, UnitPenalty
 from pyml.linear._problem import Objective
 from pyml.linear._problem.row_space import MAX_ROWS, in_row_space

@@ -20,6 +20,9 @@ NEAR = 0.8
 FEWEST_CANDIDATES = 200  # beyond that, a working set at most doubles at a time
 COPIED_SHARE = 1 / 4  # of the columns; a copy of more would save little time, and cost memory
 MAX_HESSIAN_PASSES = 150  # what a solver without Hessians spends on a batch of strengths
+# With so many rows for each weight, and no row that has more than one such part of a column's
+# variance, the folds' Hessians are within about a tenth of each other.
+ALIKE_ROWS = 100
 TINY = 1e-300
 
 
@@ -38,6 +41,12 @@ class ScreenedTracer:
         self.sizes = np.append(np.sqrt(self.problem.spread), 1)
         extents = columns.extent if columns.is_dense else self.sizes[:-1] * columns.n_rows**0.5
         self.extents = np.append(extents, 1)
+        least_rows = ALIKE_ROWS * np.prod(self.problem.shape)
+        self.are_folds_alike = (
+            not self.problem.loss.is_quadratic
+            and columns.n_counted >= least_rows
+            and (ALIKE_ROWS * extents**2 <= columns.n_counted * columns.variance).all()
+        )
 
     def advance(self, strengths: Floats) -> Stretch:
         if self.successor is None:
@@ -80,6 +89,8 @@ class ScreenedTracer:
             expected = expected + ahead * (expected - self.earlier.gradients)
         for mask, pulls in zip(masks, regularizer.pull(expected), strict=True):
             self._admit(mask, pulls - NEAR * thresholds)
+        if self.are_folds_alike:
+            masks[:] = masks.any(axis=0)
         return masks
 
     def _admit(self, mask: Mask, excess: Floats) -> None:
@@ -112,7 +123,7 @@ class ScreenedTracer:
         involved, width = np.unique(fits.folds[models]).tolist(), masks.shape[2]
         is_used = masks[involved].any(axis=(0, 1))
         is_used[[0, -1]] = True  # a design needs a column
-        is_narrow = is_used.sum() <= COPIED_SHARE * width
+        is_narrow = width > 2 * FEWEST_CANDIDATES and is_used.sum() <= COPIED_SHARE * width
         entries = np.flatnonzero(is_used | (not is_narrow))
         folds = self.folds.narrowed(entries[:-1]) if is_narrow else self.folds
         found, masks = fits.take(models, entries), masks[..., entries]
@@ -121,9 +132,12 @@ class ScreenedTracer:
         newton = Newton(folds, penalty, found, strengths, masks, hessians, extents)
         if extrapolates:
             newton.try_thetas(models, self._extrapolated(found, strengths, entries))
+            if self.are_folds_alike:
+                newton.borrow_hessians()
         if not newton.minimize():
             return False
-        if self.problem.columns.is_dense and self.problem.loss.n_outputs == 1:
+        can_extend = self.problem.columns.is_dense and self.problem.loss.n_outputs == 1
+        if can_extend and not self.are_folds_alike:
             self.hessians |= {
                 fold: [part.renumbered(entries, width) for part in parts]
                 for fold, parts in hessians.items()

@@ -105,7 +105,7 @@ def draw(summary: pd.DataFrame, n_tables: int, path: str) -> None:
     axes = figure.subplots()
     axes.axhline(1, color="0.8", linewidth=1, zorder=0)
     for row in summary.itertuples():
-        point, color = (row.seconds, row.loss), "C3" if row.Index == "pyml" else "0.35"
+        point, color = (row.seconds, row.loss), "C3" if "pyml" in row.Index else "0.35"
         axes.scatter(*point, color=color)
         axes.annotate(row.Index, point, (0, 7), textcoords="offset points", ha="center", c=color)
     axes.set_xscale("log")

@@ -17,6 +17,12 @@ def pyml(X: pd.DataFrame, y: np.ndarray, has_labels: bool) -> Any:
     return (RereXGboost if has_labels else RereXGboostRegressor)().fit(X, y)
 
 
+def pyml_ensemble(X: pd.DataFrame, y: np.ndarray, has_labels: bool) -> Any:
+    from pyml import EnsembleClassifier, EnsembleRegressor
+
+    return (EnsembleClassifier if has_labels else EnsembleRegressor)().fit(X, y)
+
+
 def catboost(X: pd.DataFrame, y: np.ndarray, has_labels: bool) -> Any:
     from catboost import CatBoostClassifier, CatBoostRegressor
 
@@ -46,6 +52,7 @@ def chimeraboost(X: pd.DataFrame, y: np.ndarray, has_labels: bool) -> Any:
 LIBRARIES: dict[str, Callable[[pd.DataFrame, np.ndarray, bool], Any]] = {
     "CatBoost": catboost,
     "pyml": pyml,
+    "pyml ensemble": pyml_ensemble,
     "ChimeraBoost": chimeraboost,
     "LightGBM": lightgbm,
     "XGBoost": xgboost,

@@ -9,14 +9,16 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml._core.arrays import Floats, Indices
+from pyml._core.arrays import Floats, Indices, Matrix
 from pyml.tree._boost.tuning.spread import Spread
 from pyml.tree._boost.tuning.study import Study, free_columns, take_rows, working_residuals
 from pyml.tree._features import ColumnPair, DerivedFeatures
 
 N_COLUMNS, MAX_PAIRS = 8, 8  # twice as many of either gained nothing
 N_BINS, PRIOR_ROWS = 8, 5  # the residuals are summed in bins of each candidate, and shrunk
-MIN_SCORE = 2.0  # in standard deviations of a useless candidate's score
+# In deviations of a useless candidate's score. Small tables ask for more: a chance pair costs them
+# more, and flatters their trials.
+MIN_SCORE, SMALL_TABLE_ROWS = 2.0, 400
 MAX_ROWS = 8000  # a pair that fewer rows cannot reveal is worth little
 SLOPES = 1, -1, 2, -2, 0.5, -0.5  # of sums of standardised columns
 
@@ -39,9 +41,15 @@ def find_pairs(study: Study, gains: Floats, held_scores: Floats) -> tuple[Column
     if not candidates:
         return ()
     values = DerivedFeatures((), candidates, None).values(matrix).T.astype(np.float32)
-    scores = _scores(values, *working_residuals(task, held_scores[::step], rows))
+    residuals = working_residuals(task, held_scores[::step], rows)
+    # A pair must explain more than either of its columns does alone.
+    alone = dict(zip(columns[best], _scores(cells[best], *residuals).clip(0), strict=True))
+    scores = _scores(values, *residuals) - [
+        max(alone[j] for j in pair.columns) for pair in candidates
+    ]
     ranked = np.argsort(-scores, kind="stable")[:MAX_PAIRS]
-    return tuple(candidates[i] for i in ranked if scores[i] > MIN_SCORE)
+    least = MIN_SCORE + SMALL_TABLE_ROWS / len(rows)
+    return tuple(candidates[i] for i in ranked if scores[i] > least)
 
 
 def _candidates(
@@ -60,7 +68,7 @@ def _candidates(
         yield ColumnPair(pair, "ratio", floors, (s, t))
 
 
-def _scores(values: NDArray[np.float32], gradients: Floats, curvatures: Floats) -> Floats:
+def _scores(values: Matrix, gradients: Floats, curvatures: Floats) -> Floats:
     """How far each candidate's bins explain the gradients beyond chance, as a z score.
 
     gain = sum over bins and outputs of G^2 / (H + prior) / variance. Without any signal, each term

@@ -31,6 +31,7 @@ TRIAL_RATE = 0.15  # half of it chose no better
 SUBSAMPLE, LEAST_SUBSAMPLE = 0.5, 0.2  # from MANY_ROWS on, fewer choose splits as well
 MANY_ROWS = 100_000
 COLSAMPLE, FEW_FEATURES = 0.6, 6  # a tree sees at least that many, or it would miss interactions
+LAMBDA_PER_ROW = 0.02  # a greater penalty would outweigh the leaves of a tiny table
 SLOWDOWN = 5  # of the final fit: 0.2% better than 3, and as good as 10
 MIN_ROUNDS, MAX_ROUNDS = 200, 1000
 MAX_ROW_ROUNDS, LARGE_TABLE_ROUNDS = 5e8, 600  # rows times rounds: some seconds on two cores
@@ -47,7 +48,7 @@ def trial_settings(task: Task, shape: Shape, n_features: int) -> BoostSettings:
     given = task.settings
     open_to_choice = {
         "max_depth": shape.max_depth,
-        "reg_lambda": shape.reg_lambda,
+        "reg_lambda": min(shape.reg_lambda, LAMBDA_PER_ROW * task.n_rows_in_all),
         "subsample": SUBSAMPLE,
         "colsample": min(1.0, max(COLSAMPLE, FEW_FEATURES / n_features)),
     }

@@ -28,6 +28,9 @@ cdef extern from "table.h":
         uint64_t seed
         float least_chance, slope
 
+    ctypedef struct Moments:
+        int64_t gradients, products, hessians, sizes
+
     ctypedef struct Cuts:
         int32_t feature, offset, start, stop, missing_right
 
@@ -74,6 +77,7 @@ cdef extern from "table.h":
                        float*) noexcept nogil
         void cumulate_cells(int64_t*, Py_ssize_t, Py_ssize_t, Py_ssize_t, int64_t*) noexcept nogil
         void add_cells(const int64_t*, int, Py_ssize_t, int64_t*) noexcept nogil
+        void add_moments(const int32_t*, Py_ssize_t, const int64_t*, Moments*) noexcept nogil
         Py_ssize_t best_cut(const int64_t**, const int64_t*, Py_ssize_t, const Cuts*, Py_ssize_t,
                             double, double, double, float*) noexcept nogil
         void sort_distinct(const uint32_t*, Py_ssize_t, uint32_t*) noexcept nogil

@@ -89,6 +89,18 @@ static void add_cells(const int64_t *cells, int sign, ptrdiff_t n_cells, int64_t
     }
 }
 
+static void add_moments(const int32_t *rows, ptrdiff_t n_rows, const int64_t *cells, Moments *out) {
+    Moments sums = *out;
+    for (ptrdiff_t i = 0; i < n_rows; i++) {
+        const int64_t gradient = cells[rows[i]] >> 32, hessian = (uint32_t)cells[rows[i]];
+        sums.gradients += gradient * gradient;
+        sums.products += gradient * hessian;
+        sums.hessians += hessian * hessian;
+        sums.sizes += __builtin_llabs(gradient);
+    }
+    *out = sums;
+}
+
 /* What the gains of a node's cuts share. */
 typedef struct {
     int32_t gradient, hessian;

@@ -31,6 +31,7 @@ const Kernels KERNEL_TABLE = {
     .draw_rows = draw_rows,
     .cumulate_cells = cumulate_cells,
     .add_cells = add_cells,
+    .add_moments = add_moments,
     .best_cut = best_cut,
     .sort_distinct = sort_distinct,
     .divide_rows = divide_rows,

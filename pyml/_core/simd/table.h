@@ -47,6 +47,11 @@ typedef struct {
     float least_chance, slope;
 } Draw;
 
+/* Over some cells, the sums of g^2, g * h, h^2 and |g|. Each is under 2^62. */
+typedef struct {
+    int64_t gradients, products, hessians, sizes;
+} Moments;
+
 /* A run of thresholds, after each of a feature's entries from start to stop. The feature's cumulative
  * sums begin at `offset`, with its missing values. */
 typedef struct {
@@ -145,6 +150,9 @@ typedef struct {
 
     /* out += sign * cells, for a multiple of eight. */
     void (*add_cells)(const int64_t *cells, int sign, ptrdiff_t n_cells, int64_t *out);
+
+    /* Adds those of the listed rows' cells. */
+    void (*add_moments)(const int32_t *rows, ptrdiff_t n_rows, const int64_t *cells, Moments *out);
 
     /* 256 * run + entry for the first cut with the top gain in (|G| - lasso)^2 / (H + ridge), to
      * float32 precision, or -1 if none gains. The gain is summed over up to MAX_CUT_NODES nodes, in

@@ -1,17 +1,13 @@
 cimport cython
 from libc.stdint cimport int64_t
 
+from pyml._core.simd.dispatch cimport Moments
 from pyml.tree._boost.growth.binned cimport BinnedTable
 from pyml.tree._boost.growth.cells cimport Cells, Sum
 from pyml.tree._boost.growth.features cimport FeatureSampler
 from pyml.tree._boost.growth.gain cimport Histogram
 from pyml.tree._boost.growth.partition cimport Partition
 from pyml.tree._boost.growth.tiles cimport Rows
-
-
-# Over a node's rows, the sums of g^2, g * h, h^2 and |g|. Each is under 2^62.
-cdef struct Moments:
-    int64_t gradients, products, hessians, sizes
 
 
 @cython.final

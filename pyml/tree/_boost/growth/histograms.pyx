@@ -5,19 +5,11 @@ by taking it from their parent's. Histograms are cumulative, which survives subt
 """
 
 cimport cython
-from libc.stdlib cimport llabs
 
 from pyml._core.parallel cimport aligned_zeros
 from pyml._core.simd.dispatch cimport kernels
-from pyml.tree._boost.growth.cells cimport (
-    ALL_PLANES,
-    CELLS,
-    COUNTS,
-    REMAINDERS,
-    high_half,
-    low_half,
-)
-from pyml.tree._boost.growth.partition cimport LEARNERS
+from pyml.tree._boost.growth.cells cimport ALL_PLANES, CELLS, COUNTS, REMAINDERS
+from pyml.tree._boost.growth.partition cimport LEARNERS, RowList
 from pyml.tree._boost.growth.tiles cimport TILE_CELLS, fill_tile
 from pyml.tree._boost.growth.workspace cimport run_tasks
 
@@ -170,13 +162,9 @@ cdef void fill_task(void* histograms, int task, int thread) noexcept nogil:
 
 cdef Moments sum_moments(Rows rows, const int64_t* cells) noexcept nogil:
     cdef Moments sums = Moments(0, 0, 0, 0)
-    cdef Py_ssize_t i, row
-    cdef int64_t gradient, hessian
+    cdef RowList own
+    cdef Py_ssize_t i
     for i in range(rows.n_lists):
-        for row in rows.lists[i * rows.stride].rows[:rows.lists[i * rows.stride].size]:
-            gradient, hessian = high_half(cells[row]), low_half(cells[row])
-            sums.gradients += gradient * gradient
-            sums.products += gradient * hessian
-            sums.hessians += hessian * hessian
-            sums.sizes += llabs(gradient)
+        own = rows.lists[i * rows.stride]
+        kernels.add_moments(own.rows, own.size, cells, &sums)
     return sums

@@ -3,8 +3,8 @@
 from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 
+from pyml._core.simd.dispatch cimport Moments
 from pyml.tree._boost.growth.cells cimport high_half, low_half
-from pyml.tree._boost.growth.histograms cimport Moments
 
 
 # `variance` is the gain that one degree of freedom has by chance. The node's rows are worth

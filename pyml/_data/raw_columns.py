@@ -86,8 +86,8 @@ def is_number_type(dtype: Any) -> bool:
 
 def read_series(series: Any) -> RawColumn:
     """A column of a narwhals frame."""
-    is_text = series.dtype in (nw.Categorical, nw.Enum, nw.String)
-    if is_text and len(series) > FEW_ROWS and (keys := _native_keys(series)) is not None:
+    is_long_text = len(series) > FEW_ROWS and series.dtype in (nw.Categorical, nw.Enum, nw.String)
+    if is_long_text and (keys := _native_keys(series)) is not None:
         codes, first_rows = factorize(keys)
         distinct = as_coded(_read_series(series[first_rows]))
         return distinct._replace(codes=_narrow(distinct.codes, len(distinct.cells))[codes])

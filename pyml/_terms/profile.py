@@ -107,7 +107,8 @@ class Profile(NamedTuple):
 
         Their gaps get a term, which would otherwise pass for the reference.
         """
-        indicated, references, ordered = dict(coding.indicated), {}, columns.ordered
+        indicated, references = dict(coding.indicated), {}
+        ordered = {*columns.ordered, *range(columns.n_features, columns.n_encoded)}
         for k in filter(indicated.get, chosen):
             references[k] = min(indicated[k]) if k in ordered else self.commonest(k)[0]
             indicated[k] = [value for value in indicated[k] if value != references[k]]

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ from pyml import (
     RereLogisticRegression,
     RereRidge,
 )
+from pyml._base import state_of
 from pyml._linalg import CodedMatrix
 from tests.support import peak_bytes
 
@@ -240,6 +242,7 @@ def test_a_date_gives_a_trend_and_the_cycles_that_it_spans():
     model = RereLinearRegression().fit(pd.DataFrame({"day": days}), y)
     coef = dict(zip(model.summary().names[1:], model.coef_, strict=True))
     assert len(coef) == 1 + 6 + 11
+    assert model.reference_levels_ == {"day weekday": 0, "day month": 1}
     assert_allclose([coef["day"], coef["day weekday=5"], coef["day month=12"]], [0.01, 3, 2])
     assert_allclose(model.predict({"day": dt.date(2023, 12, 2)}), 10.65 + 3 + 2)
 
@@ -337,3 +340,20 @@ def test_the_one_hot_matrix_is_never_built(model, rng, monkeypatch):
     y = target(model, rng.poisson(1, n_rows))
     assert peak_bytes(lambda: model.fit(table, y)) < 400 * n_rows
     assert len(model.term_names_) >= 4999
+
+
+def test_terms_and_codes_that_point_outside_are_refused():
+    table, y = make_table()
+    state = state_of(RereLinearSVM().partial_fit(table, y > 0))
+    state.check()
+    rows, coding = state.memory.X, state.coding
+    damaged = [
+        replace(state, coding=None),
+        replace(state, coding=replace(coding, indicated=coding.indicated | {1: [0, 1, 3]})),
+        replace(state, coding=replace(coding, indicated=coding.indicated | {1: [0, 1]})),
+        replace(state, memory=replace(state.memory, X=replace(rows, codes=rows.codes + 9))),
+        replace(state, memory=replace(state.memory, X=rows[:5])),
+    ]
+    for broken in damaged:
+        with pytest.raises(ValueError, match=r"terms|wrong type|do not agree"):
+            broken.check()

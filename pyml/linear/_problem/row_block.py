@@ -20,6 +20,7 @@ FEWEST_SAMPLED = 64  # from one block, which may be small and yet hold all rows 
 RARE_SHARE = 1 / 400  # a sample of the least size, 2,000, has only five rows of a rarer level
 MAX_BOOST = 30  # times the mean one; rows that were less likely to be drawn add little curvature
 SLICE_SCORES = 2**18  # 2 MB for each array of derivatives; a coupled loss has twice as many
+LONGEST_SLICE_SCORES = 2**22  # 32 MB
 
 
 class Rows(NamedTuple):
@@ -132,7 +133,10 @@ class RowBlock:
         self, statistic: Callable[..., Any], theta: Floats, size: int, *arguments: Any
     ) -> Any:
         """`statistic(curvature, *arguments)` of this block's part of a sample of `size` rows."""
-        parts = (self.curvature(theta, *part) for part in self._parts(theta, size))
+        # Each slice of coded rows fills a table of levels, and should outweigh it.
+        table_size = theta.shape[1] ** 2 if self.columns.n_coded else 0
+        n_scores = min(max(2 * table_size, SLICE_SCORES), LONGEST_SLICE_SCORES)
+        parts = (self.curvature(theta, *part) for part in self._parts(theta, size, n_scores))
         return reduce(add, (statistic(part, *arguments) for part in parts))
 
     def count_fading(self, theta: Floats, move: Floats, size: int) -> NDArray[np.intp]:
@@ -183,7 +187,9 @@ class RowBlock:
             else:
                 yield rows, sparse.csr_array(part - shift)
 
-    def _parts(self, theta: Floats, size: int) -> list[tuple[slice | Indices, Floats | float]]:
+    def _parts(
+        self, theta: Floats, size: int, n_scores: int = SLICE_SCORES
+    ) -> list[tuple[slice | Indices, Floats | float]]:
         """Rows and their boosts: a sample in proportion to curvature, or all rows in slices."""
         n_rows, quota = self.design.n_rows, self._quota(size)
         if quota < n_rows and self._notes_curvature:
@@ -191,8 +197,6 @@ class RowBlock:
             if importance.any():
                 rows, boost = sample_rows(importance, quota)
                 return [(rows, np.minimum(boost, MAX_BOOST * n_rows / quota))]
-        # A table of levels can be larger than a slice, and each slice would fill a new one.
-        n_scores = max(SLICE_SCORES, 2 * theta.shape[1] ** 2 * bool(self.columns.n_coded))
         step = max(n_scores // (len(theta) * (1 + self.loss.is_coupled)), 1)
         return [(slice(start, start + step), 1.0) for start in range(0, n_rows, step)]
 

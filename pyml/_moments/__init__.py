@@ -7,6 +7,7 @@ afterwards cancels few digits. The same pass finds NaN and infinity.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats, Matrix
 from pyml._errors import OUT_OF_RANGE, ColumnError, require_finite
@@ -15,6 +16,7 @@ from pyml._moments.shifts import median_of_rows, review_offsets
 
 MAX_PASSES = 5  # each new shift gains about 15 digits
 SMALLEST_EXTENT = 1e-150  # its square is near the smallest float
+ROUNDING_SPREAD = 2.0**-51  # of the mean: the deviation of values such as 0.1 + 0.2 and 0.3
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,14 @@ def covariance(X: Matrix, Y: Floats, weights: Floats | None, threads: int) -> Co
             break
         x_shift, y_shift = x_shift + correction[: X.shape[1]], y_shift + correction[X.shape[1] :]
     matrix -= offset[:, None] * offset
+    constant = np.flatnonzero(is_rounding(matrix.diagonal()[: len(x_shift)], x_shift))
+    matrix[constant], matrix[:, constant] = 0, 0
     return Covariance(design, extra, total, offset, matrix)
+
+
+def is_rounding(variance: Floats, mean: Floats) -> NDArray[np.bool_]:
+    """Whether each column is constant, or would be but for the last bits of its values."""
+    return np.less_equal(np.sqrt(np.maximum(variance, 0)), ROUNDING_SPREAD * np.abs(mean))
 
 
 def count_rows(n_rows: int, weights: Floats | None) -> tuple[int, float]:

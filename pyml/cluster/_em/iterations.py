@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats
+from pyml._moments import is_rounding
 from pyml._source import add
 from pyml.cluster._em.expectation import Components
 from pyml.cluster._em.mixture import Mixture
@@ -91,6 +92,7 @@ def _reference_variance(shares: Floats, means: Floats, scatter: Floats) -> Float
     gaps = means - means[shares.argmax()]
     between = shares @ (gaps - shares @ gaps) ** 2
     variance = np.where(variance > 1e-24 * between, variance, between)
+    variance[is_rounding(variance, shares @ means)] = 0
     return np.where(variance > 0, variance, variance.mean() or 1.0)
 
 

@@ -10,9 +10,11 @@ from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats
 from pyml._loss import Loss
+from pyml._moments import is_rounding
 from pyml._moments.sufficient import noise_level
 from pyml._source import Block, Blocks, ColumnSummary, add
 from pyml._source.memory import OneBlock
@@ -54,6 +56,10 @@ class RowProblem:
         if loss.is_quadratic:
             blocks = blocks.map(_without_offsets)
         columns, targets = blocks.map(_summarize, loss.n_classes).reduce(_merge_summaries)
+        is_blurred = (columns.variance > 0) & is_rounding(columns.extent**2, 2 * columns.mean)
+        if columns.is_dense and is_blurred.any():
+            blocks = blocks.map(_with_constants, is_blurred, columns.origin)
+            columns, targets = blocks.map(_summarize, loss.n_classes).reduce(_merge_summaries)
         blocks = blocks.map(_counted).kept(columns.n_bytes)
         if loss.n_classes:
             null, totals, variance = NullModel.of_classes(blocks, loss, targets), targets, None
@@ -167,6 +173,11 @@ def _summarize(block: Block, n_classes: int) -> tuple[ColumnSummary, Any] | None
 def _merge_summaries(first: tuple[ColumnSummary, Any], second: tuple[ColumnSummary, Any]) -> Any:
     merge_targets = ColumnSummary.merge if isinstance(first[1], ColumnSummary) else add
     return first[0].merge(second[0]), merge_targets(first[1], second[1])
+
+
+def _with_constants(block: Block, is_constant: NDArray[np.bool_], values: Floats) -> Block:
+    """A weight must not be fitted to differences in the last bits of a column."""
+    return block._replace(X=np.where(is_constant, values.astype(block.X.dtype), block.X))
 
 
 def _without_offsets(block: Block) -> Block:

@@ -108,3 +108,9 @@ def test_weighted_quantiles(share, rng):
     values, weights = rng.integers(0, 50, N_ROWS) * 1.0, rng.integers(1, 5, N_ROWS) * 1.0
     expected = np.quantile(values, share, weights=weights, method="inverted_cdf")
     assert weighted_quantile(values, weights, share) == expected
+
+
+def test_a_zero_amount_costs_nothing_at_a_vanishing_mean():
+    targets, scores = np.zeros(1), np.array([[-1e9]])
+    assert Tweedie(1.5).value(targets, scores) == 0
+    assert not np.any(Tweedie(1.5).derivatives(targets, scores))

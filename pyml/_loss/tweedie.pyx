@@ -42,7 +42,8 @@ cdef class Tweedie(Loss):
         for i in range(run.n_rows):
             score = run.scores[i]
             expected = exp(up * score) if up else 1
-            observed = run.targets[i] * (exp(down * score) if down else 1)
+            # A zero stays zero, even where the exponential would overflow.
+            observed = run.targets[i] * (exp(down * score) if down and run.targets[i] else 1)
             run.values[i] += ((expected / up if up else score)
                               - (observed / down if down else observed * score))
             run.gradients[i] = expected - observed

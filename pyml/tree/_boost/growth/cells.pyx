@@ -37,7 +37,8 @@ cdef class Cells:
         self.n_train, self.n_train_in_all, self.first_row = n_train, n_train_in_all, first_row
         self.counts_rows, self.threads = counts_rows, threads
         self.planes = np.zeros((1, n_rows + PADDING), np.int64)
-        self.make_room(1 + counts_rows)
+        if counts_rows:
+            self.make_room(COUNTS + 1)
         self.fine_unit = 1 / scale_for(n_train_in_all)  # each row loses one unit at most
         self.weights = None if weights is None else np.pad(weights, (0, PADDING)).astype(np.float32)
         self.boosted_weights = np.zeros(n_train + PADDING, np.float32)
@@ -46,7 +47,7 @@ cdef class Cells:
 
     cdef int make_room(self, int n_planes) except -1:
         self.planes = planes = np.pad(self.planes, [(0, n_planes - len(self.planes)), (0, 0)])
-        planes[COUNTS:COUNTS + 1, :self.n_train] = 1
+        planes[COUNTS, :self.n_train] = 1
         return 0
 
     cdef void take(self, const float* gradients, const float* hessians,

@@ -43,6 +43,8 @@ cdef class Leaves:
         cdef int node, plane
         cdef int64_t* sums
         cdef RowList learners, followers
+        if self.jobs & SUM:
+            self.partition.fetch_block(block, &self.cells.planes[CELLS, 0])
         for node in range(self.frontier.n_nodes):
             sums = &self.sums[block, node, 0]
             sums[CELLS] = sums[COUNTS] = sums[REMAINDERS] = sums[WEIGHT] = 0
@@ -107,6 +109,7 @@ cdef class Leaves:
         cdef double value
         cdef double* scores = self.scores
         cdef RowList own
+        self.partition.fetch_block(block, scores)
         for node in range(self.frontier.n_nodes):
             if self.frontier.nodes[node].left_child:
                 continue

@@ -22,13 +22,14 @@ cdef class Partition:
     cdef int n_blocks, threads
     cdef int32_t[:, ::1] buffers
     cdef RowList* lists
-    cdef const Py_ssize_t[::1] n_trains, block_starts
+    cdef const Py_ssize_t[::1] train_starts, block_starts
     cdef const uint8_t* is_left_out
 
     cdef void plant(self, const uint8_t* is_left_out) noexcept nogil
     cdef void plant_block(self, int block) noexcept nogil
     cdef void divide_batch(self) noexcept nogil
     cdef void divide(self, int kind, int block, int node) noexcept nogil
+    cdef void fetch_block(self, int block, const void* words) noexcept nogil
     cdef Py_ssize_t count(self, int node) noexcept nogil
 
     cdef inline RowList* list_of(self, int kind, int block, int node) noexcept nogil:

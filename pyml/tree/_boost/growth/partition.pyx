@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport uint16_t
 from libc.string cimport memset
 
-from pyml._core.parallel cimport allocate
+from pyml._core.parallel cimport allocate, prefetch
 from pyml._core.simd.dispatch cimport kernels
 from pyml.tree._boost.growth.gain cimport Split
 from pyml.tree._boost.growth.workspace cimport run_tasks
@@ -38,7 +38,7 @@ cdef class Partition:
         steps = np.arange(self.n_blocks + 1)
         train = steps * n_train // self.n_blocks
         held = steps * (table.n_rows - n_train) // self.n_blocks
-        self.n_trains, self.block_starts = np.diff(train), train + held
+        self.train_starts, self.block_starts = train, train + held
         self.buffers = buffers = np.zeros((3, table.n_rows + LOOK_AHEAD), np.int32)
         buffers[ALL_ROWS, :table.n_rows] = np.concatenate([
             np.arange(starts[block], starts[block + 1], dtype=np.int32)
@@ -52,7 +52,8 @@ cdef class Partition:
         run_tasks(plant_task, <void*>self, self.n_blocks, self.threads)
 
     cdef void plant_block(self, int block) noexcept nogil:
-        cdef Py_ssize_t start = self.block_starts[block], n_learners = self.n_trains[block]
+        cdef Py_ssize_t start = self.block_starts[block]
+        cdef Py_ssize_t n_learners = self.train_starts[block + 1] - self.train_starts[block]
         cdef Py_ssize_t size = self.block_starts[block + 1] - start
         cdef int buffer = 0 if self.is_left_out else ALL_ROWS
         cdef int32_t* rows = &self.buffers[buffer, start]
@@ -89,6 +90,12 @@ cdef class Partition:
         cdef RowList* children = self.list_of(kind, block, self.frontier.nodes[node].left_child)
         children[0] = RowList(out, n_left, buffer)
         children[1] = RowList(out + n_left, own.size - n_left, buffer)
+
+    cdef void fetch_block(self, int block, const void* words) noexcept nogil:
+        """Bring eight bytes for each training row to the cache, faster than leaf by leaf."""
+        cdef Py_ssize_t row
+        for row in range(self.train_starts[block], self.train_starts[block + 1], 8):
+            prefetch(<const char*>words + 8 * row)
 
     cdef Py_ssize_t count(self, int node) noexcept nogil:
         """Of the learners."""

@@ -3,6 +3,7 @@
 from pyml.plot._columns import importances, shap_summary
 from pyml.plot._curves import elbow, explained_variance, loss_history
 from pyml.plot._dependence import partial_dependence
+from pyml.plot._paths import penalty_losses, penalty_weights
 from pyml.plot._rows import confusion_matrix, labelled_map, predicted_against_actual
 from pyml.plot._uncertainty import calibration_curve, intervals
 
@@ -16,6 +17,8 @@ __all__ = [
     "labelled_map",
     "loss_history",
     "partial_dependence",
+    "penalty_losses",
+    "penalty_weights",
     "predicted_against_actual",
     "shap_summary",
 ]

@@ -175,6 +175,17 @@ def test_large_columns_of_noise_do_not_hide_small_ones(kind, strengths, rng):
 
 
 @pytest.mark.parametrize("strengths", STRENGTHS[:2])
+@pytest.mark.parametrize("wild", [100, 1e9])
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_wild_value_does_not_hide_the_other_columns(family, wild, strengths, rng):
+    X, score = table(rng, 200, 4)
+    y = rng.poisson(np.exp(score / 2 + 1))
+    X[y.argmax(), 0] = wild
+    model = RereGLM(family, lambda1=strengths[0], lambda2=strengths[1]).fit(X, y)
+    assert_allclose(model.coef_[1:3], RereGLM(family).fit(X, y).coef_[1:3], rtol=0.3)
+
+
+@pytest.mark.parametrize("strengths", STRENGTHS[:2])
 def test_a_wild_value_does_not_decide_for_a_classifier(strengths, rng):
     X, y = numbers(rng, 400)
     expected = RereLogisticRegression(*strengths).fit(X, y > 0).coef_

@@ -66,7 +66,7 @@ class Folds:
 
     def __len__(self) -> int:
         """With the fold of all rows."""
-        return self.totals.shape[1]
+        return len(self.totals[TRAINING])
 
     @property
     def spare_values(self) -> float:
@@ -78,10 +78,11 @@ class Folds:
         """How many to fit at once, with about four arrays of weights for each model."""
         return max(int(self.spare_values / (4 * len(self) * np.prod(self.problem.shape))), 1)
 
-    def mean(self, losses: Floats) -> Floats:
-        """Over the folds along the last axis, each by the weight that it holds out."""
-        mean: Floats = np.average(losses, axis=-1, weights=self.totals[HELD_OUT, :-1])
-        return mean
+    @property
+    def held_out_shares(self) -> Floats:
+        """Each fold's share of the weight that all hold out."""
+        shares: Floats = self.totals[HELD_OUT, :-1] / self.totals[HELD_OUT, :-1].sum()
+        return shares
 
     def narrowed(self, columns: Indices) -> Self:
         """With a copy of only these columns."""
@@ -90,7 +91,8 @@ class Folds:
     def evaluate(self, thetas: Floats, folds: Indices) -> Fits:
         losses, gradients = self.blocks.map(FoldBlock.evaluate, thetas, folds).reduce(add)
         # What comes over the network is read-only.
-        return Fits(folds, thetas, *losses.copy(), gradients.reshape(thetas.shape).copy())
+        training, held_out = losses.copy()
+        return Fits(folds, thetas, training, held_out, gradients.reshape(thetas.shape).copy())
 
     def whole_gradients(self, thetas: Floats, folds: Indices) -> Floats:
         """The gradients in all columns, of models whose other weights are zero.

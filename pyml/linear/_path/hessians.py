@@ -1,7 +1,8 @@
 """Each fold's Hessian in its working set, which grows as columns join."""
 
-from functools import reduce
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from pyml.linear._path.folds import Fits, Folds
 from pyml.linear._problem.curvature import Curvature, Mask
 
 COPY_COST = 16  # multiplications that take as long as copying a value
-COPIED_VALUES = 2**21  # 16 MB, of the columns that are gathered from some rows
+SLICE_VALUES = 2**22  # 32 MB, from which each thread copies its columns
 
 
 class Hessian(NamedTuple):
@@ -33,13 +34,15 @@ class Hessian(NamedTuple):
 
 
 def take_hessians(folds: Folds, fits: Fits, masks: Mask) -> dict[int, list[Hessian]]:
-    """At one fit of each of some folds, in its mask: one for each output, unless they are coupled."""
+    """By fold, at its fit and in its mask: one for each output, unless they are coupled."""
     parts = [_parts(masks[fold], folds.problem.loss.is_coupled) for fold in fits.folds]
     matrices = folds.blocks.map(_matrices, fits.thetas, fits.folds, parts).reduce(add)
-    return {
-        fold: [Hessian(*np.nonzero(mask), matrix, theta) for mask, matrix in zip(*own, strict=True)]
-        for fold, theta, *own in zip(fits.folds.tolist(), fits.thetas, parts, matrices, strict=True)
-    }
+    hessians: dict[int, list[Hessian]] = {fold: [] for fold in fits.folds.tolist()}
+    for i, found in enumerate(hessians.values()):
+        for mask, matrix in zip(parts[i], matrices[i], strict=True):
+            outputs, columns = np.nonzero(mask)
+            found.append(Hessian(outputs, columns, matrix, fits.thetas[i]))
+    return hessians
 
 
 def extend_hessians(folds: Folds, hessians: dict[int, list[Hessian]], masks: Mask) -> None:
@@ -85,30 +88,34 @@ def _curvature(block: FoldBlock, theta: Floats, fold: int, rows: slice) -> Curva
 def _matrices(
     block: FoldBlock, thetas: Floats, folds: Indices, masks: list[list[Mask]]
 ) -> list[list[Floats]]:
-    def of_model(i: int) -> list[Floats]:
-        if not masks[i]:
-            return []
-        parts = (_curvature(block, thetas[i], folds[i], rows) for rows in slices)
-        return reduce(add, (part.matrices(masks[i]) for part in parts))
+    def of_model(rows: slice, i: int) -> list[Floats]:
+        return _curvature(block, thetas[i], folds[i], rows).matrices(masks[i]) if masks[i] else []
 
-    slices = slices_of(block.design, 4 * COPIED_VALUES)
-    work = block.design.n_stored * sum(mask.sum() for parts in masks for mask in parts)
-    return map_in_threads(of_model, range(len(folds)), threads_for(work, block.design.threads))
+    width = sum(mask.sum() for parts in masks for mask in parts)
+    return _sum_over_slices(block, of_model, range(len(folds)), block.design.n_stored * width)
 
 
 def _borders(block: FoldBlock, tasks: list[tuple[int, Floats, Indices, int]]) -> list[Floats]:
     """For each fold, the rows of its Hessian in these columns that follow the first `n_kept`."""
 
-    def of_task(task: tuple[int, Floats, Indices, int]) -> Floats:
+    def of_task(rows: slice, task: tuple[int, Floats, Indices, int]) -> Floats:
         fold, theta, columns, n_kept = task
-        border, is_intercept = np.zeros((len(columns) - n_kept, len(columns))), columns == last
-        for rows in slices_of(block.design, COPIED_VALUES) if len(border) else []:
-            curvature = _curvature(block, theta, fold, rows)
-            values = curvature.design.dense_columns(np.where(is_intercept, 0, columns))
-            values[is_intercept] = 1
-            border += (values[n_kept:] * curvature.diagonal.T) @ values.T
+        if n_kept == len(columns):
+            return np.empty((0, n_kept))
+        curvature = _curvature(block, theta, fold, rows)
+        is_intercept = columns == block.design.n_columns
+        values = curvature.design.dense_columns(np.where(is_intercept, 0, columns))
+        values[is_intercept] = 1
+        border: Floats = (values[n_kept:] * curvature.diagonal.T) @ values.T
         return border
 
-    last = block.design.n_columns
     work = block.design.n_rows * sum(len(task[2]) ** 2 for task in tasks)
-    return map_in_threads(of_task, tasks, threads_for(work, block.design.threads))
+    return _sum_over_slices(block, of_task, tasks, work)
+
+
+def _sum_over_slices(
+    block: FoldBlock, statistic: Callable[[slice, Any], Any], items: Sequence[Any], work: float
+) -> list[Any]:
+    """For all items side by side. Between two slices of rows, Ctrl-C can land."""
+    threads, slices = threads_for(work, block.design.threads), slices_of(block.design, SLICE_VALUES)
+    return reduce(add, (map_in_threads(partial(statistic, s), items, threads) for s in slices))

@@ -34,7 +34,8 @@ class RowSpaceTracer:
         self, folds: Folds, penalty: UnitPenalty, make: Callable[[Folds, UnitPenalty], Tracer]
     ) -> None:
         self.problem = problem = folds.problem
-        assert problem.whole is not None and isinstance(folds.blocks, OneBlock)
+        assert problem.whole is not None
+        assert isinstance(folds.blocks, OneBlock)
         small, self.lift = in_row_space(Objective(problem, penalty.at(0, 1)), problem.whole)
         blocks = small.problem.blocks.map(FoldBlock.of, folds.blocks.value.counts, folds.totals)
         small_penalty = UnitPenalty.of(small.penalty, len(small.problem.centre))

@@ -19,7 +19,7 @@ from pyml.linear._problem.curvature import Mask
 NEAR = 0.8
 FEWEST_CANDIDATES = 200  # beyond that, a working set at most doubles at a time
 COPIED_SHARE = 1 / 4  # of the columns; a copy of more would save little time, and cost memory
-MAX_HESSIAN_PASSES = 150  # what a solver without Hessians spends on a batch of strengths
+RIDGE_PASSES, LASSO_PASSES = 40, 150  # what separate fits spend on a batch of strengths
 # With so many rows for each weight, and no row that has more than one such part of a column's
 # variance, the folds' Hessians are within about a tenth of each other.
 ALIKE_ROWS = 100
@@ -177,6 +177,8 @@ class ScreenedTracer:
             lengths = sizes = sizes.sum(axis=1, keepdims=True)
         else:
             lengths = np.minimum(sizes, problem.row_length)
-        cost = (problem.columns.n_rows * lengths**2 / 2 + sizes**3 / 3).sum(axis=1).max()
+        n_rows = 0 if problem.loss.is_quadratic else problem.columns.n_rows  # its Hessian stays
+        cost = (n_rows * lengths**2 / 2 + sizes**3 / 3).sum(axis=1).max()
+        n_passes = RIDGE_PASSES if masks[..., :-1].all() else LASSO_PASSES
         fits_memory = (sizes**2).sum() <= self.folds.spare_values
-        return bool(fits_memory and cost <= MAX_HESSIAN_PASSES * problem.pass_cost)
+        return bool(fits_memory and cost <= n_passes * problem.pass_cost)

@@ -14,17 +14,21 @@ from pyml.linear._path.tracer import Stretch, Tracer, UnitPenalty
 L1, L2 = 0, 1
 # The lasso's first grid is the field's usual one. Beyond it, the loss moves slowly.
 N_L1_STRENGTHS, L1_RANGE, L1_EXTENSION = 100, 100.0, 10 ** (1 / 12)
-L2_STEP = 10 ** (1 / 5)  # a ridge shrinks smoothly, so half this step changes little
+L2_STEP = 10 ** (1 / 4)  # a ridge shrinks smoothly, so half this step changes little
 # The ridges start where they leave every weight under a thousandth of its size, and reach at least
 # where they take a tenth off a typical one.
 STRONG_RIDGES, WEAKEST_RIDGE = (1000, 100, 16, 5, 2), 0.1
 # Strengths that are fitted together, over which working sets and Hessians change little
-L1_BATCH, COARSE_BATCH = 8, 2
+L1_BATCH, L2_BATCH, EXTENSION_BATCH = 8, 3, 2
 MAX_EXTENSIONS = 300  # batches, which span 50 decades
 NEAR_END = 1.15  # the least loss counts as found once the strength is this many times weaker
 NEGLIGIBLE_GAIN, ROUNDING = 1e-6, 1e-14  # of the training loss, and of the null model's
 # Among p columns of noise the largest squared z-score is near 2 log p, and seldom this far above.
 CHANCE_MARGIN = 10.0
+# A wild value in a held-out row punishes any weight on its column, and would leave the null model
+# the best. Its fold does this much worse than the null model at the strength that suits the others,
+# and has this share of the null model's whole loss. Overfitting comes nowhere near.
+SPOILT_RATIO, SPOILT_SHARE = 3.0, 0.6
 
 
 class Walk:
@@ -47,7 +51,7 @@ class Walk:
         if self.varied == L1:
             grid, batch, step = self._lasso_grid(), L1_BATCH, L1_EXTENSION
         else:
-            grid, batch, step = ridge_grid(self.folds, self.penalty), COARSE_BATCH, L2_STEP
+            grid, batch, step = ridge_grid(self.folds, self.penalty), L2_BATCH, L2_STEP
         batch = min(batch, self.folds.affordable_strengths)
         for start in range(0, len(grid), batch):
             last = self._visit(grid[start : start + batch])
@@ -55,7 +59,7 @@ class Walk:
             if not self._should_extend(last):
                 break
             last = self._visit(
-                self.strengths[-1] / step ** np.arange(1, min(COARSE_BATCH, batch) + 1)
+                self.strengths[-1] / step ** np.arange(1, min(EXTENSION_BATCH, batch) + 1)
             )
         return self._path()
 
@@ -103,12 +107,16 @@ class Walk:
         return stretch
 
     def _mean_and_error(self) -> tuple[Floats, Floats]:
-        """Of the held-out loss at each strength."""
-        losses = np.vstack(self.losses)
-        mean = self.folds.mean(losses)
+        """Of the held-out loss at each strength, over the folds that no wild row has spoilt."""
+        losses, shares = np.vstack(self.losses), self.folds.held_out_shares
+        null, usual = losses[0], losses[np.median(losses, axis=1).argmin()]
+        is_sound = (usual <= SPOILT_RATIO * null) | (shares * usual <= SPOILT_SHARE * shares @ null)
+        if 2 * is_sound.sum() > len(shares):
+            losses, shares = losses[:, is_sound], shares[is_sound] / shares[is_sound].sum()
+        mean = losses @ shares
         with np.errstate(all="ignore"):
             ratios = np.nan_to_num(losses / mean[:, None] - 1)  # squares of losses could overflow
-            variance = self.folds.mean(ratios**2) / max(losses.shape[1] - 1, 1)
+            variance = ratios**2 @ shares / max(len(shares) - 1, 1)
             return mean, np.where(np.isfinite(mean), np.abs(mean) * np.sqrt(variance), np.inf)
 
     def _should_extend(self, last: Stretch) -> bool:

@@ -81,9 +81,10 @@ def _best_precision(
         return FIRST_PRECISION
     penalty = UnitPenalty.of(Regularizer(0.0, unit_ridge), len(problem.centre))
     tracer = choose_tracer(folds, penalty, is_ridge=True)()
+    shares = folds.held_out_shares
 
     def loss_at(precision: float) -> float:
-        return float(folds.mean(tracer.advance(np.array([[0, precision]])).held_out_losses)[0])
+        return float(tracer.advance(np.array([[0, precision]])).held_out_losses[0] @ shares)
 
     null_loss = folds.evaluate(problem.theta()[None], np.array([len(folds) - 1])).training_losses[0]
     precision, lowest = FIRST_PRECISION, loss_at(FIRST_PRECISION)

@@ -73,7 +73,7 @@ def _deal(n_folds: int, rows: Indices, codes: Codes | None, seed: Any) -> list[F
         shuffled = shuffled[np.argsort(codes[shuffled].astype(np.int16), kind="stable")]
         most = int(np.bincount(codes[rows]).max())
     if most < 2:
-        raise ValueError(f"{len(rows)} rows are too few to cross-validate this target.")
+        raise ValueError(f"{len(rows)} sample rows are too few to cross-validate this target.")
     if most < n_folds:
         warnings.warn(f"There are too few rows for {n_folds} folds; using {most}.", stacklevel=4)
         n_folds = most

@@ -82,7 +82,7 @@ def check_present(data: Data, name: str) -> None:
 
 def as_array(data: Data) -> NDArray[Any]:
     """As `np.asarray`, which would give an Arrow dictionary's last level for a null."""
-    if (arrow := dependencies.get_pyarrow()) is not None:
+    if type(data) is not np.ndarray and (arrow := dependencies.get_pyarrow()) is not None:
         data = data.column(0) if isinstance(data, arrow.Table) and data.num_columns == 1 else data
         if isinstance(data, arrow.Array | arrow.ChunkedArray) and data.null_count:
             data = data.to_pylist()

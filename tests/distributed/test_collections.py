@@ -171,10 +171,10 @@ def test_predict_checks_the_model_and_the_columns_at_once():
     [pyml.RereRidge(), pyml.RereLinearSVM(), pyml.KMeansPlusPlus(), pyml.ZScoreScaler()],
     ids=str,
 )
-def test_nan_is_named_by_column_and_block(cluster, model):
+def test_infinity_is_named_by_column_and_block(cluster, model):
     table = FRAME.copy()
-    table.loc[605, "c"] = np.nan
-    with pytest.raises(ValueError, match=r"(?s)'c' of X contains NaN, first in row 5.*block 1"):
+    table.loc[605, "c"] = np.inf
+    with pytest.raises(ValueError, match=r"(?s)'c' of X contains infinity, first in row 5.*block 1"):
         fit(model, dd.from_pandas(table, 2), Y > 0)
     assert not hasattr(model, "n_features_in_")
 

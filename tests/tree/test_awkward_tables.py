@@ -136,7 +136,7 @@ def test_text_among_many_numeric_columns(make, rng):
     X = make(numbers | {"tree": words.tolist(), "copy": words.tolist()})
     assert pyml.RereXGboost(5).fit(X, words).score(X, words) == 1
     with pytest.raises(ValueError, match="Column 'tree'"):
-        pyml.RereLogisticRegression().fit(X, words)
+        pyml.ZScoreScaler().fit(X)
 
 
 def test_ridership_follows_the_calendar(regressor):

@@ -112,5 +112,5 @@ def test_weighted_quantiles(share, rng):
 
 def test_a_zero_amount_costs_nothing_at_a_vanishing_mean():
     targets, scores = np.zeros(1), np.array([[-1e9]])
-    assert Tweedie(1.5).value(targets, scores) == 0
-    assert not np.any(Tweedie(1.5).derivatives(targets, scores))
+    assert _loss.Tweedie(1.5).value(targets, scores) == 0
+    assert not np.any(_loss.Tweedie(1.5).derivatives(targets, scores))

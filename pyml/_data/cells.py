@@ -17,6 +17,7 @@ from pyml._data.dates import DAY_OR_MONTH, Instant, is_date, parse_date
 GAP_MARKS = frozenset(
     {"", "?", ".", "..", ":", "-", "--", "\\N", "NA", "na", "N/A", "n/a", "#N/A", "<NA>"}
     | {"NaN", "nan", "NaT", "NULL", "null", "None"}
+    | {"NAN", "-nan", "Null", "N.A.", "n.a.", "\u2013", "\u2014"}
 )
 FLAGS = {"true": True, "false": False}
 LARGEST_EXACT = 2**53

@@ -63,6 +63,7 @@ SAME = {
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator in the header": CLEAN.replace("\n", ",\n", 1),
     "trailing separator in the data": CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
+    "a dash": CLEAN.replace("24,", "24,\u2014"),
     "n/a": CLEAN.replace("24,", "24,n/a"),
     "question mark": CLEAN.replace("24,", "24,?"),
     "thousands": CLEAN.replace("1310.25", '"1,310.25"'),

@@ -121,10 +121,10 @@ def _encode(block: Block, columns: Columns) -> FeatureMatrix:
 def _count_levels(
     columns: Columns, sample: FeatureMatrix, rows: Indices | None, n_rows_in_all: int
 ) -> dict[int, int]:
-    """Of identifiers, such as addresses, only those that rows share. The rest count as gaps.
+    """Levels come commonest first. In two cases the rarest are cut off, and count as gaps.
 
-    A split on one could only learn its row by heart, and would name it in the model's file.
-    Levels come commonest first.
+    A split on an identifier could only learn its row by heart, and would name it in the model's
+    file. And since new levels follow the gaps, levels of one row must show trees what those do.
     """
     n_levels = unordered_levels(columns)
     for column, count in n_levels.items():
@@ -132,9 +132,14 @@ def _count_levels(
             continue
         cells = sample.gather(np.array([column], np.intp), rows)[0]
         codes = cells[~np.isnan(cells)].astype(np.intp)
+        sizes = np.bincount(codes)
         if count > IDENTIFIER_SHARE * n_rows_in_all * len(codes) / len(cells):
-            shared = np.flatnonzero(np.bincount(codes) >= FEWEST_SHARING)
-            n_levels[column] = int(shared.max(initial=-1)) + 1
+            is_kept = sizes >= FEWEST_SHARING
+        elif len(codes) < len(cells) == n_rows_in_all:  # a sample cannot tell which have one row
+            is_kept = sizes > 1
+        else:
+            continue
+        n_levels[column] = int(np.flatnonzero(is_kept).max(initial=-1)) + 1
     return n_levels
 
 

@@ -67,6 +67,13 @@ def test_identifiers_are_not_learned_by_heart(model, shared, saved, rng):
     assert_array_equal(model.predict(X[100:]), model.predict(X[100:].assign(email="new")))
 
 
+def test_levels_of_one_row_show_what_new_levels_do(regressor, rng):
+    is_gap, names = rng.random(2000) < 0.02, np.char.add("n", rng.zipf(1.3, 2000).astype(str))
+    X = pd.DataFrame({"name": np.where(is_gap, None, names), "x": 1.0})
+    model = regressor(30).fit(X, 1.0 * is_gap)
+    assert model.predict({"name": "new", "x": 1.0}) < 0.2
+
+
 def test_levels_that_always_follow_the_gaps_are_dropped_too(customers, saved):
     X, y = customers[0][["email"]], np.arange(400) < 4
     model = pyml.RereRandomForest(1, bootstrap=False).fit(X, y)

@@ -218,3 +218,13 @@ def test_spread_passes_over_wild_values_and_gaps(rng):
     spread = Spread.of(np.array([values, np.arange(1000) == 7, np.full(1000, np.nan)]))
     assert_allclose(spread.centres, [5, 0, 0], atol=0.2)
     assert_allclose(spread.scales, [2, 0.001**0.5, 0], rtol=0.1)
+
+
+def test_new_levels_do_not_get_the_effect_of_rare_gaps(rng):
+    is_gap = rng.random(400) < 0.15
+    names = np.where(np.arange(400) % 4, np.arange(400), 0).astype(str)
+    X = pd.DataFrame({"gap": is_gap, "name": np.where(is_gap, None, np.char.add("n", names))})
+    X["x"] = rng.normal(size=400)
+    truth = 5 * is_gap + X["x"]
+    model = Regressor().fit(X[:250], truth[:250] + rng.normal(0, 0.5, 250))
+    assert model.score(X[250:], truth[250:]) > 0.9

@@ -18,6 +18,7 @@ UNIT = 2.0
 MAX_LEVELS, MIN_LEVEL_ROWS = 32, 5  # rarer levels are left to the trees
 # The fit decomposes a square matrix whose side is the lesser of the rows and the terms.
 MAX_SIDE, MAX_CELLS = 600, 2**23
+GAPS_PER_NEW_LEVEL = 10  # with fewer, over a tenth of the rows that get that effect have no gap
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,9 @@ class Design:
         terms, levels = [np.nan_to_num(numbers), is_gap[with_gaps]], {}
         for column in np.intersect1d(free, list(task.n_levels)).astype(np.intp).tolist():
             codes = level_codes(task.matrix, column, task.n_levels[column], None)
-            counts = np.bincount(codes)
+            counts = np.bincount(codes, minlength=task.n_levels[column] + 1)
+            # New levels would get the gaps' effect, and are about as common as those of one row.
+            counts[-1] *= counts[-1] > GAPS_PER_NEW_LEVEL * np.sum(counts == 1)
             common = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
             common = common[counts[common] >= MIN_LEVEL_ROWS]
             if len(common) and sum(map(len, terms)) < room:

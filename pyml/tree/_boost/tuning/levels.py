@@ -63,16 +63,18 @@ class LevelEncoder:
         for column, codes in self.codes.items():
             size = self.task.n_levels[column] + 1
             counts = np.bincount(codes[known], minlength=size)
-            # A level of one row counts as unseen: a model file would give its target away.
-            is_shared = counts > 1
+            # A level of one row joins the gaps, as an unseen one will. So the gaps' entry suits
+            # both, and a model file does not give that row away.
+            entries = np.where(counts > 1, np.arange(size), size - 1)
+            counts[-1] = 0
             for output in self.outputs.tolist():
-                effects, out_of_part = self._effects(codes[known], known, size, output)
+                effects, out_of_part = self._effects(entries[codes[known]], known, size, output)
                 name = "effect" if self.gradients.shape[1] == 1 else f"effect_{output}"
-                lookups.append(LevelLookup(column, np.where(is_shared, effects, 0), name))
+                lookups.append(LevelLookup(column, effects[entries], name))
                 features.append(lookups[-1].values[codes])
                 features[-1][known] = out_of_part
             if size > MIN_COUNTED_LEVELS:
-                lookups.append(LevelLookup(column, np.where(is_shared, counts, 0.0), "count"))
+                lookups.append(LevelLookup(column, counts[entries].astype(float), "count"))
                 features.append(lookups[-1].values[codes])
         return tuple(lookups), features
 

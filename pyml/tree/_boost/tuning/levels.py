@@ -87,7 +87,7 @@ class LevelEncoder:
         by_part = np.array([np.bincount(cells, term, size * N_PARTS) for term in terms])
         by_part = by_part.reshape(2, size, N_PARTS)
         totals = by_part.sum(axis=2, keepdims=True)
-        prior = _prior(*totals[..., 0], *terms)
+        prior = _prior(totals[0, :, 0], totals[1, :, 0], *terms)
         whole, without = (-sums[0] / (sums[1] + prior) for sums in (totals, totals - by_part))
         return whole.ravel(), without.ravel()[cells]
 

@@ -18,14 +18,17 @@ class Shape(NamedTuple):
     n_rounds: int
     max_depth: int
     reg_lambda: float
+    symmetric_share: float  # such trees are steadier on noisy tables, and err differently
     max_thresholds: int = 32  # trees that see different thresholds add up to a smoother function
-    symmetric_share: float = 0.5  # such trees are steadier on noisy tables, and err differently
 
 
 # Ordinary trees, so that the pilot also stands for the choice to do without all the rest.
 PILOT = Shape(150, max_depth=6, reg_lambda=3, max_thresholds=255, symmetric_share=0)
 # One for noisy or additive targets, one for clean and intricate ones. A third gained under 0.1%.
-SHAPES = Shape(300, max_depth=4, reg_lambda=6), Shape(300, max_depth=8, reg_lambda=1)
+SHAPES = (
+    Shape(400, max_depth=4, reg_lambda=6, symmetric_share=0.8),
+    Shape(400, max_depth=8, reg_lambda=1, symmetric_share=0.4),
+)
 
 TRIAL_RATE = 0.15  # half of it chose no better
 SUBSAMPLE, LEAST_SUBSAMPLE = 0.5, 0.2  # from MANY_ROWS on, fewer choose splits as well
@@ -33,7 +36,7 @@ MANY_ROWS = 100_000
 COLSAMPLE, FEW_FEATURES = 0.6, 6  # a tree sees at least that many, or it would miss interactions
 LAMBDA_PER_ROW = 0.02  # a greater penalty would outweigh the leaves of a tiny table
 SLOWDOWN = 5  # of the final fit: 0.2% better than 3, and as good as 10
-MIN_ROUNDS, MAX_ROUNDS = 200, 1000
+MIN_ROUNDS, MAX_ROUNDS = 200, 1500
 MAX_ROW_ROUNDS, LARGE_TABLE_ROUNDS = 5e8, 600  # rows times rounds: some seconds on two cores
 MAX_DEPTH, DEPTH_WORTH = 10, 1.35  # a level more shortens the best path by about this factor
 MAX_RATE = 0.5  # beyond it, steps of noisy trees overshoot

@@ -34,7 +34,7 @@ MIN_ROWS = 20  # folds of fewer rows say nothing, so those get a plain fit
 # would not show it, since a row beside a step is always missed.
 EXACT_QUANTILES, EXACT_SHARE = (0.5, 0.9), 1e-4
 # The share of the linear model where it is as good as the pilot, and its least share.
-EVEN_SHARE, LEAST_SHARE = 0.6, 0.3
+EVEN_SHARE, LEAST_SHARE = 0.55, 0.25
 
 
 class HeldOutScores(NamedTuple):
@@ -68,7 +68,10 @@ def choose(task: Task, threads: int) -> Choice:
         linear = _partial_start(study, pilot, threads)
         rich = Trials(study, encoder, pairs, linear, threads) if pairs or linear else plain
         outcomes = [rich.run(trial_settings(task, shape, rich.n_features)) for shape in SHAPES]
-        best = min(pilot, *outcomes, key=lambda outcome: outcome.error)
+        best = min(outcomes, key=lambda outcome: outcome.error)
+        # The pilot seldom is the better design, so it must lead by about a standard error.
+        if pilot.error < best.error - abs(best.error) / math.sqrt(study.held.n_rows):
+            best = pilot
         n_trial_rows = float(np.mean([len(train) for train, _ in study.folds]))
         settings = final_settings(task, best.settings, n_trial_rows)
         if study.has_wild_targets and task.objective.loss.quantiles is None:
@@ -92,13 +95,13 @@ def _is_exact(study: Study, pilot: Outcome) -> bool:
 def _partial_start(study: Study, pilot: Outcome, threads: int) -> LinearStart | None:
     """Part of the linear model, so that the final model errs as little as a blend of both kinds.
 
-    share = EVEN_SHARE + log(the pilot's loss / the linear model's loss)
+    share = EVEN_SHARE + 2 log(the pilot's loss / the linear model's loss)
     """
     if (linear := fit_linear_start(study, threads)) is None:
         return None
     of_trees, of_line = map(study.held_out_loss, (pilot.best_scores, linear.held_scores))
     lead = math.log(of_trees / of_line) if min(of_trees, of_line) > 0 else 0.0
-    return linear.scaled(min(max(EVEN_SHARE + lead, LEAST_SHARE), 1.0))
+    return linear.scaled(min(max(EVEN_SHARE + 2 * lead, LEAST_SHARE), 1.0))
 
 
 def _derive(

@@ -108,4 +108,4 @@ def _prior(sums: Floats, masses: Floats, gradients: Floats, curvatures: Floats) 
 def level_codes(matrix: FeatureMatrix, column: int, n_levels: int, rows: Indices | None) -> Indices:
     """The level of each row, or `n_levels` for a gap or a later level."""
     codes = matrix.gather(np.array([column], np.intp), rows)[0]
-    return np.fmin(codes, n_levels).astype(np.intp)
+    return np.asarray(np.fmin(codes, n_levels), np.intp)

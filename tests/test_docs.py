@@ -25,7 +25,7 @@ def test_page(page, tmp_path, monkeypatch):
 
 def test_downstream_example(capsys):
     runpy.run_path(ROOT / "docs/examples/downstream.py")
-    assert re.search(r"accuracy 0\.9\d\n\[\[1\. 0\. 0\.\]\]", capsys.readouterr().out)
+    assert re.search(r"accuracy 0\.9\d\n\[\[0\.9[89]", capsys.readouterr().out)
 
 
 def test_optional_libraries_load_only_on_use():

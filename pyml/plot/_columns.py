@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pyml._base import state_of
 from pyml._core.arrays import Data, Floats, Indices
-from pyml._data import check_integer
+from pyml._data import Columns, check_integer, open_table
 from pyml.plot._axes import (
     Axes,
     class_code,
@@ -40,7 +39,7 @@ def importances(model: Any, values: Data = None, *, top: int = 20, ax: Axes | No
 def shap_summary(
     model: Any, X: Data, *, label: Any = None, top: int = 20, ax: Axes | None = None
 ) -> Axes:
-    """A dot for each row and column: how far that cell moves the tree model's output.
+    """A dot for each cell: how far it moves the output of a model with `explain`.
 
     The colour is the cell's rank in its column; categories and gaps are grey. A classifier's output
     is that for `label`, which two classes may leave out to mean the second. For a regressor
@@ -50,9 +49,7 @@ def shap_summary(
     effects, xlabel = _effects(model, X, label)
     ax, rng = prepare(ax, xlabel), np.random.default_rng(0)
     columns = _list_columns(ax, model, np.abs(effects).mean(axis=0), top)
-    cells = _encoded_cells(model, X, columns)
-    ranks = np.array([_ranks(column) for column in cells])
-    ranks[np.isin(columns, list(model.categories_))] = np.nan
+    ranks = _column_ranks(model, X, columns)
     x, style = effects[:, columns].T, dots(4 * len(effects))
     y = np.array([place + _swarm(row, rng) for place, row in enumerate(x)])
     ax.axvline(0, color="grey", linewidth=1, zorder=0)
@@ -76,13 +73,19 @@ def _effects(model: Any, X: Data, label: Any) -> tuple[Floats, str]:
     return effects, f"effect on the score of {name}"
 
 
-def _encoded_cells(model: Any, X: Data, columns: Indices) -> list[Floats]:
-    state = state_of(model)
-    assert state is not None
-    table = state.columns.encode(X)
-    if isinstance(table, list):
-        return [table[j] for j in columns]
-    return list(table[:, columns].toarray().T if sparse.issparse(table) else table[:, columns].T)
+def _column_ranks(model: Any, X: Data, chosen: Indices) -> Floats:
+    """ranks[column, row], which are NaN in a categorical column."""
+    names = getattr(model, "feature_names_in_", None)
+    table = open_table(X, None if names is None else list(names))
+    columns = Columns.learn(table, list(getattr(model, "categories_", ())) or None)
+    cells = columns.encode(table)
+    if sparse.issparse(cells):
+        cells = cells[:, chosen].toarray().T
+    else:
+        cells = [cells[j] if isinstance(cells, list) else cells[:, j] for j in chosen]
+    ranks = np.array([_ranks(column) for column in cells])
+    ranks[np.isin(chosen, list(columns.categories))] = np.nan
+    return ranks
 
 
 def _list_columns(ax: Axes, model: Any, sizes: Floats, top: int) -> Indices:

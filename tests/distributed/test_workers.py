@@ -61,7 +61,7 @@ def test_rounds_survive_a_killed_worker(cluster, monkeypatch):
 
 def test_boosting_reports_a_killed_worker_and_can_be_run_again(cluster):
     X, y = regression()
-    model = pyml.RereXGboostRegressor(4, loss=Fatal(first_worker(cluster)))
+    model = pyml.RereXGboostRegressor(4, learning_rate=0.1, loss=Fatal(first_worker(cluster)))
     with pytest.raises(WorkerLostError, match="part of the binned table"):
         fit(model, blocked(X), y, n_shards=2)
     assert not hasattr(model, "n_features_in_")

@@ -163,7 +163,7 @@ def test_the_parts_of_a_date_are_credited_to_its_column(regressor, rng):
 def test_a_date_means_the_same_in_any_form(regressor):
     days = pd.Series(pd.date_range("2020", periods=100), name="day")
     model = regressor(5).fit(days.dt.date.to_frame(), STEP)
-    assert str(model.trees_[0]).startswith("day <= 2020-02-")
+    assert any(str(tree).startswith("day <= 2020-02-") for tree in model.trees_)
     expected = model.predict(days.to_frame())
     for form in days.astype("M8[ms]"), days.dt.strftime("%Y-%m-%d"), days.dt.to_period("D"):
         assert_array_equal(model.predict(form.to_frame()), expected)

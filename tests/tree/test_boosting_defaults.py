@@ -228,3 +228,15 @@ def test_new_levels_do_not_get_the_effect_of_rare_gaps(rng):
     truth = 5 * is_gap + X["x"]
     model = Regressor().fit(X[:250], truth[:250] + rng.normal(0, 0.5, 250))
     assert model.score(X[250:], truth[250:]) > 0.9
+
+
+def test_two_categories_are_crossed_and_a_file_keeps_that(rng, tmp_path):
+    person, kind = rng.integers(0, 100, 4000), rng.integers(0, 5, 4000)
+    X, truth = levels(person, kind), rng.normal(size=(100, 5))[person, kind]
+    model = Regressor().fit(X[:3000], truth[:3000] + rng.normal(size=3000))
+    assert {"effect(c0, c1)", "effect(c1, c0)"} & set(model.derived_features_)
+    assert rmse(model, X[3000:], truth[3000:]) < 0.5
+    new = pd.concat([X[3000:], levels([999, 3, None], [1, 999, 2])])
+    assert_allclose(model.explain(new).sum(axis=1), model.predict(new), atol=1e-9)
+    pyml.save(model, tmp_path / "model.pyml")
+    assert_array_equal(pyml.load(tmp_path / "model.pyml").predict(new), model.predict(new))

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml._core.arrays import Floats
+from pyml._core.arrays import Floats, Indices
 from pyml._data import Columns
 from pyml._state import Record, Sizes, record, within
 from pyml.tree._binning.feature_matrix import FeatureMatrix
@@ -17,17 +17,32 @@ from pyml.tree._features.transforms import OPERATIONS, FeatureTransform
 
 @record("trees.level_lookup")
 class LevelLookup(Record):
-    """values[level], such as the level's mean target. The last is for gaps and unseen levels."""
+    """values[level], such as the level's mean target. The last is for gaps and unseen levels.
+
+    With a `partner`, a second category of `width` levels, it is values[level * width + its level].
+    """
 
     column: int
     values: Annotated[Floats, "float[*]"]
     name: str
+    partner: int | None = None
+    width: int = 1
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return (self.column,) if self.partner is None else (self.column, self.partner)
 
     def label(self, labels: list[str]) -> str:
-        return f"{self.name}({labels[self.column]})"
+        return f"{self.name}({', '.join(labels[j] for j in self.columns)})"
 
     def is_sound(self, sizes: Sizes) -> bool:
-        return len(self.values) > 0
+        has_its_width = self.width == 1 if self.partner is None else 0 < self.width < 2**31
+        return has_its_width and len(self.values) > 0 and (len(self.values) - 1) % self.width == 0
+
+    def distinct_levels(self, column: int) -> Indices:
+        """Those of one of its columns for which some value is not that of a gap."""
+        cells = np.flatnonzero(~np.isclose(self.values, self.values[-1], 0, 0, equal_nan=True))
+        return cells // self.width if column == self.column else cells % self.width
 
 
 @record("trees.column_pair")
@@ -68,7 +83,7 @@ class DerivedFeatures(Record):
     @property
     def sources(self) -> list[tuple[int, ...]]:
         """The encoded columns that each feature is made from."""
-        return [(lookup.column,) for lookup in self.lookups] + [p.columns for p in self.pairs]
+        return [feature.columns for part in (self.lookups, self.pairs) for feature in part]
 
     def labels(self, labels: list[str]) -> list[str]:
         """The features' names, given those of the encoded columns."""
@@ -92,7 +107,7 @@ class DerivedFeatures(Record):
     def agrees_with(self, columns: Columns) -> bool:
         """Whether these columns are all there, and of the kinds that are needed."""
         read = [column for sources in self.sources for column in sources]
-        categorical = [lookup.column for lookup in self.lookups]
+        categorical = [column for lookup in self.lookups for column in lookup.columns]
         if self.linear is not None:
             read += self.linear.columns.tolist()
             categorical += self.linear.level_effects
@@ -107,14 +122,16 @@ class DerivedFeatures(Record):
     def needed_levels(self, column: int, n_levels: int) -> NDArray[np.bool_]:
         """Which levels of a category have another effect here than a gap has."""
         as_numbers = [j for pair in self.pairs for j in pair.columns]
-        tables = [lookup.values[:, None] for lookup in self.lookups if lookup.column == column]
         if self.linear is not None:
             as_numbers += self.linear.columns.tolist()
-            tables += [table for j, table in self.linear.level_effects.items() if j == column]
         is_needed = np.full(n_levels, column in as_numbers)
-        for table in tables:
-            rows = table.take(np.arange(n_levels), axis=0, mode="clip")
-            is_needed |= ~np.isclose(rows, table[-1], 0, 0, equal_nan=True).all(axis=1)
+        for lookup in self.lookups:
+            if column in lookup.columns:
+                is_needed |= np.isin(np.arange(n_levels), lookup.distinct_levels(column))
+        if self.linear is not None and (table := self.linear.level_effects.get(column)) is not None:
+            is_needed |= (table.take(np.arange(n_levels), axis=0, mode="clip") != table[-1]).any(
+                axis=1
+            )
         return is_needed
 
     @cached_property

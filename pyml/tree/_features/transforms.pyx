@@ -62,13 +62,15 @@ cdef class Transform:
 cdef class FeatureTransform(Transform):
     """Fills out[row, 0, feature], with the lookups first and then the pairs."""
 
-    cdef const Py_ssize_t[::1] table_starts, operations
+    cdef const Py_ssize_t[::1] table_starts, widths, operations
     cdef const double[::1] tables
     cdef const double[:, ::1] origins, scales
 
     def __init__(self, lookups, pairs):
-        super().__init__([lookup.column for lookup in lookups]
-                         + [column for pair in pairs for column in pair.columns])
+        super().__init__([feature.columns[side] for feature in (*lookups, *pairs)
+                          for side in (0, len(feature.columns) - 1)])
+        self.widths = np.array([0 if lookup.partner is None else lookup.width
+                                for lookup in lookups], np.intp)
         self.table_starts = np.cumsum([0] + [len(lookup.values) for lookup in lookups])
         self.tables = np.concatenate([[]] + [lookup.values for lookup in lookups])
         self.operations = np.array([OPERATIONS.index(pair.operation) for pair in pairs], np.intp)
@@ -82,13 +84,17 @@ cdef class FeatureTransform(Transform):
         cdef const double* right
         cdef double u, v
         for j in range(n_lookups):
-            left = cells + self.slots[j] * n_rows
+            left = cells + self.slots[2 * j] * n_rows
+            right = cells + self.slots[2 * j + 1] * n_rows
             first, last = self.table_starts[j], self.table_starts[j + 1] - 1
             for i in range(n_rows):
-                out[start + i, 0, j] = self.tables[table_row(left[i], first, last)]
+                u = left[i]
+                if self.widths[j]:
+                    u = u * self.widths[j] + right[i] if right[i] < self.widths[j] else NAN
+                out[start + i, 0, j] = self.tables[table_row(u, first, last)]
         for j in range(self.operations.shape[0]):
-            left = cells + self.slots[n_lookups + 2 * j] * n_rows
-            right = cells + self.slots[n_lookups + 2 * j + 1] * n_rows
+            left = cells + self.slots[2 * (n_lookups + j)] * n_rows
+            right = cells + self.slots[2 * (n_lookups + j) + 1] * n_rows
             for i in range(n_rows):
                 u = (left[i] - self.origins[j, 0]) / self.scales[j, 0]
                 v = (right[i] - self.origins[j, 1]) / self.scales[j, 1]

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyml._core.arrays import Floats, Indices
 from pyml.tree._boost.task import Task
-from pyml.tree._boost.tuning.levels import level_codes
+from pyml.tree._boost.tuning.levels import joint_codes
 from pyml.tree._boost.tuning.spread import Spread
 from pyml.tree._boost.tuning.study import free_columns
 from pyml.tree._features import LinearTerm, soft_clip
@@ -49,7 +49,7 @@ class Design:
         with_gaps = np.flatnonzero(is_gap.sum(axis=1) >= MIN_LEVEL_ROWS)
         terms, levels = [np.nan_to_num(numbers), is_gap[with_gaps]], {}
         for column in np.intersect1d(free, list(task.n_levels)).astype(np.intp).tolist():
-            codes = level_codes(task.matrix, column, task.n_levels[column], None)
+            codes = joint_codes(task, (column,), None)
             counts = np.bincount(codes, minlength=task.n_levels[column] + 1)
             # New levels would get the gaps' effect, and are about as common as those of one row.
             counts[-1] *= counts[-1] > GAPS_PER_NEW_LEVEL * np.sum(counts == 1)

@@ -3,13 +3,13 @@
 Splits on an effect pool similar levels from the root on, which a level's own splits cannot do.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from pyml._core.arrays import Floats, Indices
-from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._boost.task import Task
 from pyml.tree._boost.tuning.study import free_columns, working_residuals
 from pyml.tree._features import LevelLookup
@@ -21,26 +21,27 @@ PRIOR_ROWS = 0.1, 3.0  # the least and most rows' worth of pull toward no effect
 MAX_OUTPUTS = 8  # with more classes, only the commonest get an effect of their own
 
 
+# Two categories whose levels are taken together.
+Cross = tuple[int, int]
+
+
 @dataclass(frozen=True)
 class LevelEncoder:
     """Holds what each of a task's rows adds to its level. Gaps are one more level, the last."""
 
     task: Task
-    codes: dict[int, Indices]
+    codes: dict[tuple[int, ...], Indices]  # of one category, or of a cross
     gradients: Floats
     curvatures: Floats
     outputs: Indices
     parts: Indices
 
     @classmethod
-    def of(cls, task: Task) -> Self:
+    def of(cls, task: Task, crosses: tuple[Cross, ...] = ()) -> Self:
         free, n_rows = set(free_columns(task).tolist()), task.labelled.n_rows
-        codes = {
-            column: level_codes(task.matrix, column, count, task.rows)
-            for column, count in task.n_levels.items()
-            if count >= MIN_LEVELS and column in free
-        }
-        codes = {j: own for j, own in codes.items() if np.bincount(own).max() > 1}
+        singles = [(j,) for j, count in task.n_levels.items() if count >= MIN_LEVELS and j in free]
+        codes = {columns: joint_codes(task, columns, task.rows) for columns in (*singles, *crosses)}
+        codes = {columns: own for columns, own in codes.items() if np.bincount(own).max() > 1}
         if not codes:
             return cls(
                 task, {}, np.empty(0), np.empty(0), np.empty(0, np.intp), np.empty(0, np.intp)
@@ -60,8 +61,9 @@ class LevelEncoder:
         A known row gets an effect that was estimated without its own part of the rows.
         """
         lookups, features = [], []
-        for column, codes in self.codes.items():
-            size = self.task.n_levels[column] + 1
+        for (column, *others), codes in self.codes.items():
+            partner, width = (others[0], self.task.n_levels[others[0]]) if others else (None, 1)
+            size = self.task.n_levels[column] * width + 1
             counts = np.bincount(codes[known], minlength=size)
             # A level of one row joins the gaps, as an unseen one will. So the gaps' entry suits
             # both, and a model file does not give that row away.
@@ -70,10 +72,10 @@ class LevelEncoder:
             for output in self.outputs.tolist():
                 effects, out_of_part = self._effects(entries[codes[known]], known, size, output)
                 name = "effect" if self.gradients.shape[1] == 1 else f"effect_{output}"
-                lookups.append(LevelLookup(column, effects[entries], name))
+                lookups.append(LevelLookup(column, effects[entries], name, partner, width))
                 features.append(lookups[-1].values[codes])
                 features[-1][known] = out_of_part
-            if size > MIN_COUNTED_LEVELS:
+            if size > MIN_COUNTED_LEVELS and partner is None:
                 lookups.append(LevelLookup(column, counts[entries].astype(float), "count"))
                 features.append(lookups[-1].values[codes])
         return tuple(lookups), features
@@ -105,7 +107,10 @@ def _prior(sums: Floats, masses: Floats, gradients: Floats, curvatures: Floats) 
     return float(row * np.clip(in_rows, *PRIOR_ROWS))
 
 
-def level_codes(matrix: FeatureMatrix, column: int, n_levels: int, rows: Indices | None) -> Indices:
-    """The level of each row, or `n_levels` for a gap or a later level."""
-    codes = matrix.gather(np.array([column], np.intp), rows)[0]
-    return np.asarray(np.fmin(codes, n_levels), np.intp)
+def joint_codes(task: Task, columns: tuple[int, ...], rows: Indices | None) -> Indices:
+    """A number for each combination of levels, and one more for a gap or a later level."""
+    sizes = [task.n_levels[column] for column in columns]
+    levels = task.matrix.gather(np.array(columns, np.intp), rows)
+    is_known = (levels < np.array(sizes)[:, None]).all(axis=0)
+    codes = np.ravel_multi_index(tuple(np.where(is_known, levels, 0).astype(np.intp)), sizes)
+    return np.where(is_known, codes, math.prod(sizes))

@@ -1,15 +1,17 @@
-"""Finds sums, products and ratios of two columns that explain what trees left unexplained.
+"""Finds combinations of two columns that explain what trees left unexplained.
 
-Trees need a staircase of splits for a diagonal boundary, and one split on the right combination.
+Trees need a staircase of splits for a diagonal boundary, and one split on the right sum, product or
+ratio. Likewise one split on the effect of two categories together does the work of many.
 """
 
 from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats, Indices, Matrix
+from pyml.tree._boost.settings import BoostSettings
+from pyml.tree._boost.tuning.levels import Cross, joint_codes
 from pyml.tree._boost.tuning.spread import Spread
 from pyml.tree._boost.tuning.study import Study, free_columns, take_rows, working_residuals
 from pyml.tree._features import ColumnPair, DerivedFeatures
@@ -21,13 +23,13 @@ N_BINS, PRIOR_ROWS = 8, 5  # the residuals are summed in bins of each candidate,
 MIN_SCORE, SMALL_TABLE_ROWS = 2.0, 400
 MAX_ROWS = 8000  # a pair that fewer rows cannot reveal is worth little
 SLOPES = 1, -1, 2, -2, 0.5, -0.5  # of sums of standardised columns
+MAX_CROSSES, MAX_CROSS_CELLS = 4, 2**17  # a model keeps a number for each cell
+MIN_CROSS_SCORE = 3.0  # a cross's effects are noisy, so it must earn more than a pair
 
 
 def find_pairs(study: Study, gains: Floats, held_scores: Floats) -> tuple[ColumnPair, ...]:
     """From the columns' gains in a first fit, and its scores of the held-out rows."""
     task = study.task
-    if min(task.settings.max_depth + 1, task.settings.max_leaves or 3) < 3:
-        return ()  # stumps promise a model without interactions
     step = -(-len(study.held_rows) // MAX_ROWS)
     rows = np.ascontiguousarray(study.held_rows[::step])
     matrix = take_rows(task.matrix, rows)
@@ -35,9 +37,7 @@ def find_pairs(study: Study, gains: Floats, held_scores: Floats) -> tuple[Column
     columns = columns[np.argsort(-gains[columns], kind="stable")][: 4 * N_COLUMNS]
     cells = matrix.gather(columns, None).astype(np.float64)
     best = [i for i, values in enumerate(cells) if len(np.unique(values)) > 2][:N_COLUMNS]
-    candidates = tuple(
-        _candidates(columns[best], Spread.of(cells[best]), task.settings.interactions)
-    )
+    candidates = tuple(_candidates(columns[best], Spread.of(cells[best]), task.settings))
     if not candidates:
         return ()
     values = DerivedFeatures((), candidates, None).values(matrix).T.astype(np.float32)
@@ -52,15 +52,45 @@ def find_pairs(study: Study, gains: Floats, held_scores: Floats) -> tuple[Column
     return tuple(candidates[i] for i in ranked if scores[i] > least)
 
 
-def _candidates(
-    columns: Indices, spread: Spread, groups: NDArray[np.bool_] | None
-) -> Iterator[ColumnPair]:
+def find_crosses(study: Study, gains: Floats, held_scores: Floats) -> tuple[Cross, ...]:
+    """The same for categories."""
+    task, rows = study.task, study.held_rows
+    columns = np.intersect1d(free_columns(task), list(task.n_levels)).astype(np.intp)
+    best = columns[np.argsort(-gains[columns], kind="stable")][:N_COLUMNS].tolist()
+    candidates = [
+        (i, j)
+        for i, j in combinations(best, 2)
+        if task.n_levels[i] * task.n_levels[j] <= MAX_CROSS_CELLS
+        and _may_interact((i, j), task.settings)
+    ]
+    if not candidates:
+        return ()
+    residuals = working_residuals(task, held_scores, rows)
+
+    def score(*own: int) -> float:
+        cells = np.unique(joint_codes(task, own, rows), return_inverse=True)[1]
+        sums = [[np.bincount(cells, term) for term in terms.T] for terms in residuals]
+        return float(_beyond_chance(np.concatenate(sums).T[:, None], *residuals)[0])
+
+    alone = {j: max(score(j), 0) for j in best}
+    scores = np.array([score(i, j) - max(alone[i], alone[j]) for i, j in candidates])
+    ranked = np.argsort(-scores, kind="stable")[:MAX_CROSSES]
+    return tuple(candidates[i] for i in ranked if scores[i] > MIN_CROSS_SCORE)
+
+
+def _may_interact(columns: tuple[int, ...], settings: BoostSettings) -> bool:
+    """Stumps promise a model without interactions, and groups one without any between them."""
+    are_stumps, groups = settings.max_depth == 1 or settings.max_leaves == 2, settings.interactions
+    return not are_stumps and (groups is None or bool(groups[:, columns].all(axis=1).any()))
+
+
+def _candidates(columns: Indices, spread: Spread, settings: BoostSettings) -> Iterator[ColumnPair]:
     """None of them changes with the origin or the unit of a column."""
     described = zip(columns.tolist(), *(field.tolist() for field in spread), strict=True)
     usable = [column for column in described if column[-1] > 0]
     for first, second in combinations(usable, 2):
         pair, floors, lows, centres, (s, t) = zip(first, second, strict=True)
-        if groups is not None and not groups[:, pair].all(axis=1).any():
+        if not _may_interact(pair, settings):
             continue
         for slope in SLOPES:
             yield ColumnPair(pair, "sum", centres, (s, t / slope))
@@ -69,17 +99,23 @@ def _candidates(
 
 
 def _scores(values: Matrix, gradients: Floats, curvatures: Floats) -> Floats:
-    """How far each candidate's bins explain the gradients beyond chance, as a z score.
-
-    gain = sum over bins and outputs of G^2 / (H + prior) / variance. Without any signal, each term
-    is a chi-square variable of one degree, times its shrinkage H / (H + prior).
-    """
+    """`_beyond_chance` for equally full bins of each row of values."""
     n_rows = values.shape[1]
     edges = np.sort(values, axis=1)[:, np.arange(1, N_BINS) * n_rows // N_BINS]
     terms = np.hstack([gradients, curvatures]).astype(np.float32)
     above = [(values > edge[:, None]).astype(np.float32) @ terms for edge in edges.T]
     total = np.broadcast_to(terms.sum(axis=0), above[0].shape)
     by_bin = -np.diff(np.array([total, *above, 0 * total], np.float64), axis=0)
+    return _beyond_chance(by_bin, gradients, curvatures)
+
+
+def _beyond_chance(by_bin: Floats, gradients: Floats, curvatures: Floats) -> Floats:
+    """How far each candidate's bins explain the gradients, as a z score.
+
+    by_bin[bin, candidate] holds each output's sum G of gradients, then each one's H of curvatures.
+    gain = sum over bins and outputs of G^2 / (H + prior) / variance. Without any signal, each term
+    is a chi-square variable of one degree, times its shrinkage H / (H + prior).
+    """
     gradient_sums, curvature_sums = np.split(by_bin, 2, axis=2)
     with np.errstate(all="ignore"):  # a perfect fit leaves no variance, and no score
         variances = np.sum(gradients**2, axis=0) / curvatures.sum(axis=0)

@@ -16,7 +16,7 @@ from pyml.tree._boost.settings import BoostSettings
 from pyml.tree._boost.task import Task
 from pyml.tree._boost.tuning.levels import LevelEncoder
 from pyml.tree._boost.tuning.linear_start import LinearStart, fit_linear_start
-from pyml.tree._boost.tuning.pairs import find_pairs
+from pyml.tree._boost.tuning.pairs import find_crosses, find_pairs
 from pyml.tree._boost.tuning.schedule import (
     EXACT_LENGTH,
     PILOT,
@@ -26,7 +26,7 @@ from pyml.tree._boost.tuning.schedule import (
     trial_settings,
 )
 from pyml.tree._boost.tuning.study import Study
-from pyml.tree._boost.tuning.trials import Outcome, Trials, with_features
+from pyml.tree._boost.tuning.trials import Extras, Outcome, Trials, with_features
 from pyml.tree._features import DerivedFeatures
 
 MIN_ROWS = 20  # folds of fewer rows say nothing, so those get a plain fit
@@ -58,15 +58,17 @@ def choose(task: Task, threads: int) -> Choice:
     """Complete the settings, and derive the features that held-out rows favour."""
     if task.labelled.n_rows < MIN_ROWS or not (study := Study.of(task)).folds:
         return Choice(task.settings)
-    encoder = LevelEncoder.of(study.task)
-    plain = Trials(study, encoder, (), None, threads)
+    plain = Trials(study, Extras(), threads)
     best = pilot = plain.run(trial_settings(task, PILOT, plain.n_features))
     if _is_exact(study, pilot):
         settings = plain_settings(task, pilot.settings, EXACT_LENGTH)
     else:
-        pairs = find_pairs(study, pilot.gains, pilot.best_scores)
-        linear = _partial_start(study, pilot, threads)
-        rich = Trials(study, encoder, pairs, linear, threads) if pairs or linear else plain
+        extras = Extras(
+            find_crosses(study, pilot.gains, pilot.best_scores),
+            find_pairs(study, pilot.gains, pilot.best_scores),
+            _partial_start(study, pilot, threads),
+        )
+        rich = Trials(study, extras, threads) if any(extras) else plain
         outcomes = [rich.run(trial_settings(task, shape, rich.n_features)) for shape in SHAPES]
         best = min(outcomes, key=lambda outcome: outcome.error)
         # The pilot seldom is the better design, so it must lead by about a standard error.
@@ -77,7 +79,7 @@ def choose(task: Task, threads: int) -> Choice:
         if study.has_wild_targets and task.objective.loss.quantiles is None:
             settings = plain_settings(task, best.settings)
     held_out = HeldOutScores(study.positions[study.held_rows], best.best_scores, study.held.weights)
-    derived, matrix = _derive(task, best, threads)
+    derived, matrix = _derive(task, best.extras, threads)
     return Choice(
         with_features(settings, derived.sources if derived else []), derived, matrix, held_out
     )
@@ -105,14 +107,16 @@ def _partial_start(study: Study, pilot: Outcome, threads: int) -> LinearStart | 
 
 
 def _derive(
-    task: Task, best: Outcome, threads: int
+    task: Task, extras: Extras, threads: int
 ) -> tuple[DerivedFeatures | None, FeatureMatrix | None]:
     """A trial's features and the training matrix. The levels' effects now come from all rows."""
-    lookups, for_training = LevelEncoder.of(task).encode(np.arange(task.labelled.n_rows))
-    if not (lookups or best.pairs or best.linear):
+    lookups, for_training = LevelEncoder.of(task, extras.crosses).encode(
+        np.arange(task.labelled.n_rows)
+    )
+    if not (lookups or extras.pairs or extras.linear):
         return None, None
-    linear = best.linear.design.term(best.linear.coefficients) if best.linear else None
-    derived = DerivedFeatures(lookups, best.pairs, linear)
+    linear = extras.linear.design.term(extras.linear.coefficients) if extras.linear else None
+    derived = DerivedFeatures(lookups, extras.pairs, linear)
     features = derived.values(task.matrix, threads)
     for feature, values in zip(features.T, for_training, strict=False):
         feature[slice(None) if task.rows is None else task.rows] = values

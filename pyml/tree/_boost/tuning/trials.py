@@ -14,7 +14,7 @@ from pyml.tree._boost.objective import Objective
 from pyml.tree._boost.rounds import Rounds
 from pyml.tree._boost.settings import BoostSettings
 from pyml.tree._boost.shards import MAX_LEVELS
-from pyml.tree._boost.tuning.levels import LevelEncoder
+from pyml.tree._boost.tuning.levels import Cross, LevelEncoder
 from pyml.tree._boost.tuning.linear_start import LinearStart
 from pyml.tree._boost.tuning.study import Study, shifted
 from pyml.tree._features import ColumnPair, DerivedFeatures
@@ -26,31 +26,32 @@ NEGLIGIBLE = 1e-7  # of the first round's loss; a noiseless target would otherwi
 TIE = 3e-4
 
 
+class Extras(NamedTuple):
+    """What a design adds to the columns and the effects of their levels."""
+
+    crosses: tuple[Cross, ...] = ()
+    pairs: tuple[ColumnPair, ...] = ()
+    linear: LinearStart | None = None
+
+
 class Outcome(NamedTuple):
     """A trial at its best round. The scores are those of the study's held-out rows."""
 
     settings: BoostSettings
-    pairs: tuple[ColumnPair, ...]
-    linear: LinearStart | None
+    extras: Extras
     error: float  # the loss or the user's metric; lower is better
     best_scores: Floats
     last_scores: Floats
-    gains: Floats  # by feature
+    gains: Floats  # by column, with those of the features that come from it alone
 
 
 class Trials:
     """The folds of a study with some derived features, binned once for any number of settings."""
 
-    def __init__(
-        self,
-        study: Study,
-        encoder: LevelEncoder,
-        pairs: tuple[ColumnPair, ...],
-        linear: LinearStart | None,
-        threads: int,
-    ) -> None:
-        task = study.task
-        self.study, self.pairs, self.linear, self.threads = study, pairs, linear, threads
+    def __init__(self, study: Study, extras: Extras, threads: int) -> None:
+        task, (crosses, pairs, linear) = study.task, extras
+        self.study, self.extras, self.threads = study, extras, threads
+        encoder = LevelEncoder.of(task, crosses)
         combined = list(DerivedFeatures((), pairs, None).values(task.matrix).T)
         matrices = []
         for train, _ in study.folds:
@@ -103,11 +104,13 @@ class Trials:
         for store in (store for fit in fits for store in fit.stage.trees):
             nodes = store.first(best)[0]
             gains += np.bincount(self.bins.columns[nodes["feature"]], nodes["gain"], len(gains))
+        for feature, sources in enumerate(self.sources, self.study.task.matrix.n_columns):
+            gains[sources[0]] += gains[feature] * (len(sources) == 1)
         error = float(curve[best - 1])
         if self.study.task.metric is None:
             best = 1 + int(np.flatnonzero(curve <= error + abs(error) * TIE)[-1])
         settings = replace(settings, n_rounds=best)
-        return Outcome(settings, self.pairs, self.linear, error, best_scores, scores, gains)
+        return Outcome(settings, self.extras, error, best_scores, scores, gains)
 
     def _start(self, settings: BoostSettings) -> list[Rounds]:
         threads = self.threads if len(self.tables) == 1 else 1

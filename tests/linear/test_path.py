@@ -10,7 +10,7 @@ from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesS
 
 import pyml
 from pyml import RereGLM, RereLasso, RereLinearRegression, RereLogisticRegression, RereRidge
-from pyml.linear._path import folds, screening
+from pyml.linear._path import fold_block, folds, screening
 from pyml.linear._path.active_set import minimize_in_turn
 
 THREE = KFold(3, shuffle=True, random_state=1)
@@ -244,6 +244,19 @@ def test_groups_stay_together(rng):
         )
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_an_optimum_on_the_edge_of_the_domain(rng):
+    x = rng.random((40, 1))
+    y = rng.poisson(20 * np.maximum(x[:, 0] - 0.3, 0))
+    model = RereGLM("poisson", link="identity", lambda2="auto", cv=2).fit(x, y)
+    assert 0 <= model.predict(x).min() < 1
+
+
+def test_a_lone_event_is_never_held_out(rng):
+    X, y = table(rng, 50, 3)[0], np.arange(50) == 7
+    assert RereGLM("poisson", lambda1="auto").fit(X, y).predict(X).sum() == pytest.approx(1, 1e-3)
+
+
 def test_a_class_of_one_row_is_never_held_out(rng):
     X, y = numbers(rng)
     labels = np.append(2, y[1:] > 0)
@@ -269,8 +282,9 @@ def test_categories(rng):
 
 @pytest.mark.parametrize("shape", [(3000, 12), (40, 1100)])
 @pytest.mark.parametrize("kind", [RereLinearRegression, RereLogisticRegression])
-def test_same_bits_on_any_threads(kind, shape, rng):
+def test_same_bits_on_any_threads(kind, shape, rng, monkeypatch):
     X, y = numbers(rng, *shape)
+    monkeypatch.setattr(fold_block, "FEWEST_SHARED_MULTIPLICATIONS", 0)
     one, three = (kind("auto", n_jobs=n, cv=3).fit(X, y > 0).path_ for n in (1, 3))
     assert_array_equal(one.fold_losses, three.fold_losses)
     assert_array_equal(one.coef, three.coef)

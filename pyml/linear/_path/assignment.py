@@ -9,6 +9,8 @@ from sklearn.model_selection import GroupKFold
 from pyml._core.arrays import Data, Floats
 from pyml._data import check_integer
 from pyml._folds import Fold, make_folds
+from pyml._loss import Loss
+from pyml.linear._problem.curvature import Mask
 
 N_FOLDS = 5
 
@@ -35,7 +37,7 @@ def split_rows(
     return make_folds(cv, placeholder, target, y if has_classes else None, weights, groups, 0)
 
 
-def count_rows(folds: list[Fold], y: NDArray[Any], weights: Floats, n_classes: int) -> Counts:
+def count_rows(folds: list[Fold], y: NDArray[Any], weights: Floats, loss: Loss) -> Counts:
     """The folds that hold out any weight, and then the fold of all rows."""
     is_counted = weights > 0
     pairs = []
@@ -43,11 +45,21 @@ def count_rows(folds: list[Fold], y: NDArray[Any], weights: Floats, n_classes: i
         training, held_out = (np.bincount(part, minlength=len(y)) * is_counted for part in rows)
         if not training.any():
             raise ValueError(f"Fold {number} of cv has no training rows of positive weight.")
-        if n_classes:  # a class that training lacks would have no finite score
-            is_unseen = (np.bincount(y, training, n_classes) == 0)[y] & is_counted
-            training[is_unseen], held_out[is_unseen] = 1, 0
+        is_needed = _needed_rows(y, training > 0, loss) & is_counted
+        training[is_needed], held_out[is_needed] = 1, 0
         if held_out.any():
             pair = np.stack([training, held_out])
             pairs.append(pair.astype(np.min_scalar_type(pair.max())))
     everything = np.stack([is_counted, np.zeros(len(y), bool)]).view(np.uint8)
     return np.stack([*pairs, everything], axis=1)
+
+
+def _needed_rows(y: NDArray[Any], is_trained: Mask, loss: Loss) -> Mask:
+    """Rows without which a score would have no finite best: an unseen class, or the only events."""
+    if loss.n_classes:
+        is_unseen: Mask = (np.bincount(y, is_trained, loss.n_classes) == 0)[y]
+        return is_unseen
+    if loss.is_quadratic or np.ptp(y[is_trained], axis=0).any():
+        return np.zeros(len(y), bool)
+    differs: Mask = np.any(y != y[is_trained.argmax()], axis=1)
+    return differs

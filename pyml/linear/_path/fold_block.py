@@ -16,7 +16,7 @@ from pyml.linear._problem import RowBlock, Rows
 
 SLICE_SCORES, FEWEST_SLICE_ROWS = 2**16, 256  # 512 KB stay in cache; fewer rows would starve BLAS
 PANEL = 1024  # columns, whose gradients stay in cache
-FEWEST_SHARED_MULTIPLICATIONS = 1e7  # below this, threads would only take turns at the GIL
+FEWEST_SHARED_MULTIPLICATIONS = 5e7  # below this, threads would only take turns at the GIL
 # One wild value in a held-out row must not decide alone. This is the log loss of a probability
 # that cannot be told from zero beside 1.
 MAX_CLASS_LOSS = 36.0
@@ -79,7 +79,7 @@ class FoldBlock(NamedTuple):
         def fill(first: int) -> None:
             columns = slice(first, min(first + PANEL, whole.n_columns))
             products = by_model @ whole.matrix[:, columns].astype(np.float64, copy=False)
-            gradients[:, columns] = products - gradients[:, -1:] * whole.shift[columns]
+            np.subtract(products, gradients[:, -1:] * whole.shift[columns], gradients[:, columns])
 
         threads = threads_for(whole.n_stored * len(gradients), whole.threads)
         map_in_threads(fill, range(0, whole.n_columns, PANEL), threads)

@@ -53,7 +53,7 @@ class Folds:
         cls, problem: RowProblem, splits: list[Fold], y: Data, weights: Floats, sizes: list[int]
     ) -> Self:
         """y and the weights are those of all the problem's blocks, which have these `sizes`."""
-        counts = count_rows(splits, y, weights, problem.loss.n_classes)
+        counts = count_rows(splits, y, weights, problem.loss)
         totals = np.einsum("rfn,n->rf", counts, weights)
         totals[HELD_OUT, -1] = 1  # the last fold holds out nothing, whose mean is zero
         parts = np.split(counts, np.cumsum(sizes[:-1], dtype=np.intp), axis=2)

@@ -76,6 +76,7 @@ class Newton:
         with np.errstate(over="ignore"):
             after = trials.training_losses + self.penalty.values(thetas, strengths)
         has_fallen: Mask = after <= before + ROUNDING * np.abs(before)
+        has_fallen &= np.isfinite(trials.gradients).all(axis=(1, 2))  # on the domain's very edge
         fits.put(models[has_fallen], trials.take(np.flatnonzero(has_fallen)))
         return has_fallen
 

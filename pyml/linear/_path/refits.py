@@ -12,6 +12,7 @@ from pyml.linear._problem import RowProblem
 from pyml.linear._solvers import SolverOptions, Start, solve
 
 OPTIONS = SolverOptions(max_iter=500, tol=1e-5)  # the held-out losses then have about four digits
+INWARDS = 1e-9  # of the way to the null model
 
 
 class RefitTracer:
@@ -19,7 +20,10 @@ class RefitTracer:
 
     def __init__(self, folds: Folds, penalty: UnitPenalty, thetas: Floats | None = None) -> None:
         self.folds, self.penalty, problem = folds, penalty, folds.problem
-        self.thetas = [problem.theta()] * len(folds) if thetas is None else list(thetas)
+        self.null = problem.theta()
+        self.thetas = (
+            [self.null] * len(folds) if thetas is None else list(map(self._inside, thetas))
+        )
         shared = problem.loss, problem.fit_intercept, problem.threads
         self.problems = [
             RowProblem.of(folds.blocks.map(_training_block, fold), *shared)
@@ -38,8 +42,13 @@ class RefitTracer:
         centre, theta = self.folds.problem.centre, self.thetas[fold]
         start = Start(theta[:, :-1], theta[:, -1] - theta[:, :-1] @ centre)
         found = solve(self.problems[fold], self.penalty.at(lambda1, lambda2), start, OPTIONS)
-        self.thetas[fold] = np.column_stack([found.coef, found.intercept + found.coef @ centre])
+        theta = np.column_stack([found.coef, found.intercept + found.coef @ centre])
+        self.thetas[fold] = self._inside(theta)
         return self.thetas[fold]
+
+    def _inside(self, theta: Floats) -> Floats:
+        """An optimum may lie on the edge of the loss's domain, where rounding would push it out."""
+        return theta + INWARDS * (self.null - theta)
 
 
 def _training_block(block: FoldBlock, fold: int) -> Block:

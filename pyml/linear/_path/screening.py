@@ -47,6 +47,9 @@ class ScreenedTracer:
             and columns.n_counted >= least_rows
             and (ALIKE_ROWS * extents**2 <= columns.n_counted * columns.variance).all()
         )
+        can_extend = columns.is_dense and self.problem.loss.n_outputs == 1
+        is_costly = columns.n_rows > FEWEST_CANDIDATES  # else a new Hessian is quicker
+        self.keeps_hessians = can_extend and is_costly and not self.are_folds_alike
 
     def advance(self, strengths: Floats) -> Stretch:
         if self.successor is None:
@@ -97,7 +100,9 @@ class ScreenedTracer:
         """Add the weights of the largest positive excess."""
         outputs, columns = np.nonzero((excess[:, :-1] > 0) & ~mask[:, :-1])
         ranks = excess[outputs, columns] / np.maximum(self.sizes[columns], TINY)
-        best = np.argsort(-ranks, kind="stable")[: max(FEWEST_CANDIDATES, int(mask.sum()))]
+        # A lasso has no more weights than rows.
+        room = max(min(FEWEST_CANDIDATES, self.problem.columns.n_counted), int(mask.sum()))
+        best = np.argsort(-ranks, kind="stable")[:room]
         mask[outputs[best], columns[best]] = True
 
     def _admit_violators(
@@ -108,7 +113,7 @@ class ScreenedTracer:
         failed, excesses = [], dict[int, Floats]()
         for model, strength in zip(models, lambda1, strict=True):
             fold, pulls = fits.folds[model], pull(fits.gradients[model])
-            if ((pulls > strength * factors) & ~masks[fold])[:, :-1].any():
+            if not masks[fold, :, :-1][(pulls > strength * factors)[:, :-1]].all():
                 failed.append(model)
                 excess = pulls - (1 + NEAR) / 2 * strength * factors
                 excesses[fold] = np.maximum(excesses.get(fold, excess), excess)
@@ -136,8 +141,7 @@ class ScreenedTracer:
                 newton.borrow_hessians()
         if not newton.minimize():
             return False
-        can_extend = self.problem.columns.is_dense and self.problem.loss.n_outputs == 1
-        if can_extend and not self.are_folds_alike:
+        if self.keeps_hessians:
             self.hessians |= {
                 fold: [part.renumbered(entries, width) for part in parts]
                 for fold, parts in hessians.items()
@@ -152,6 +156,8 @@ class ScreenedTracer:
         self, folds: Folds, involved: list[int], entries: Indices, masks: Mask
     ) -> dict[int, list[Hessian]]:
         """Those that were kept for these folds, on the narrowed columns and in the new masks."""
+        if not self.hessians:
+            return {}
         positions = np.full(len(self.sizes), -1)
         positions[entries] = np.arange(len(entries))
         hessians = {
@@ -166,7 +172,8 @@ class ScreenedTracer:
         """Thetas on the line through the last two, by log strength. No weight passes zero."""
         before, last, *now = np.log(np.vstack([*self.ends[-2:], strengths]).clip(TINY)).sum(axis=1)
         ahead = (np.array(now) - last)[:, None, None] / (last - before)
-        thetas = fits.thetas + ahead * (fits.thetas - self.earlier.take(fits.folds, entries).thetas)
+        earlier = self.earlier.take(fits.folds, entries)
+        thetas: Floats = fits.thetas + ahead * (fits.thetas - earlier.thetas)
         if strengths[:, 0].any() or self.penalty.regularizer.positive:
             thetas[..., :-1] *= np.sign(thetas[..., :-1]) == np.sign(fits.thetas[..., :-1])
         return thetas

@@ -11,6 +11,7 @@ from pyml._core.arrays import Data, Floats
 from pyml._loss import Loss
 from pyml._source import Block, Blocks
 from pyml.linear._path.assignment import split_rows
+from pyml.linear._path.fold_block import threads_for
 from pyml.linear._path.folds import Folds
 from pyml.linear._path.least_squares import FoldMoments, MomentTracer
 from pyml.linear._path.record import PenaltyPath
@@ -48,6 +49,9 @@ def choose_strengths(
 ) -> PenaltyPath:
     """For the rows of `RowProblem.of`, and a penalty that is given at strengths of 1."""
     problem = RowProblem.of(blocks, loss, fit_intercept, threads)
+    if threads_for(problem.columns.n_rows * problem.columns.n_stored, threads) < threads:
+        # Even the rows' Gram matrix would not repay waking the threads.
+        problem = RowProblem.of(blocks.map(_on_one_thread), loss, fit_intercept, 1)
     folds = _make_folds(problem, blocks, search)
     penalty = UnitPenalty.of(unit_penalty, len(problem.centre))
     if search.lambda1 is not None and search.lambda2 is not None:
@@ -94,6 +98,10 @@ def _make_folds(problem: RowProblem, blocks: Blocks[Block], search: Search) -> F
     if len(folds) == 1:
         raise ValueError("cv holds out no row of positive weight, or of a class that it trains on.")
     return folds
+
+
+def _on_one_thread(block: Block) -> Block:
+    return block._replace(threads=1)
 
 
 def _vectors(block: Block) -> tuple[Data, Floats]:

@@ -70,8 +70,10 @@ class Walk:
 
     def _path(self) -> PenaltyPath:
         (loss, error), coef = self._mean_and_error(), sparse.vstack(self.coefs, "csr")
+        lambda1, lambda2 = self._pairs(np.array(self.strengths)).T.copy()
         return PenaltyPath(
-            *self._pairs(np.array(self.strengths)).T.copy(),
+            lambda1,
+            lambda2,
             loss,
             error,
             np.vstack(self.losses),
@@ -91,18 +93,19 @@ class Walk:
         null, held = self.problem.null, self.is_held
         # By Cauchy-Schwarz, no gradient exceeds its column's size times that of the rows' slopes.
         sizes = np.sqrt(self.problem.spread[held] * null.curvature) * np.max(null.unit)
-        beyond = L1_RANGE * np.max(sizes / self.factors[held], initial=0) or 1.0
+        beyond = L1_RANGE * float(np.max(sizes / self.factors[held], initial=0)) or 1.0
         gradient = self.tracer.advance(self._pairs(np.array([beyond]))).gradient[:, :-1]
         pulls = self.penalty.regularizer.pull(gradient)[:, held] / self.factors[held]
-        top = np.max(pulls, initial=0)
+        top = float(np.max(pulls, initial=0))
         top = top * (1 + 1e-9) if top > ROUNDING * beyond else beyond / L1_RANGE
         return top * np.geomspace(1, 1 / L1_RANGE, N_L1_STRENGTHS)
 
     def _visit(self, strengths: Floats) -> Stretch:
         stretch = self.tracer.advance(self._pairs(strengths))
+        losses = stretch.held_out_losses
         self.strengths += strengths.tolist()
-        self.losses.append(np.nan_to_num(stretch.held_out_losses, nan=np.inf, posinf=np.inf))
-        self.coefs.append(sparse.csr_array(stretch.thetas[..., :-1].reshape(len(strengths), -1)))
+        self.losses.append(np.where(np.isnan(losses), np.inf, losses))
+        self.coefs.append(_compressed(stretch.thetas[..., :-1].reshape(len(strengths), -1)))
         self.intercepts.append(self.problem.intercept(stretch.thetas))
         return stretch
 
@@ -140,6 +143,14 @@ class Walk:
         best = self.strengths[self._mean_and_error()[0].argmin()]
         chance = (2 * np.log(gains.size) + CHANCE_MARGIN) * loss / problem.columns.n_counted
         return bool(best < NEAR_END * self.strengths[-1] or gains.max() > chance)
+
+
+def _compressed(coef: Floats) -> sparse.csr_array:
+    """Several times quicker than SciPy's own conversion."""
+    cells = np.flatnonzero(coef != 0)
+    starts = cells.searchsorted(np.arange(len(coef) + 1) * coef.shape[1])
+    rows, columns = np.divmod(cells, coef.shape[1])
+    return sparse.csr_array((coef[rows, columns], columns, starts), coef.shape)
 
 
 def ridge_scales(folds: Folds, penalty: UnitPenalty) -> Floats:

@@ -127,22 +127,29 @@ class Walk:
 
         The second happens to columns in small units, long after the large ones have been fitted.
         """
-        problem, held, pull = self.problem, self.is_held, self.penalty.regularizer.pull
-        # What the fixed strength takes up of the gradient stays taken up.
-        fixed = self.fixed * self.penalty.factors[1 - self.varied]
-        if self.varied == L1:
-            pulls = pull(last.gradient + fixed * last.thetas[-1])
-        else:
-            pulls = pull(last.gradient) - fixed
-        pulls = np.maximum(pulls[:, :-1], 0)
-        # Freeing one weight alone would gain pull^2 / (2 curvature).
-        gains = (pulls[:, held] / np.sqrt(problem.spread[held] * problem.null.curvature)) ** 2 / 2
-        loss = abs(last.training_loss)
+        problem, gains, loss = self.problem, self._gains(last), abs(last.training_loss)
         if not gains.sum() > NEGLIGIBLE_GAIN * loss + ROUNDING * np.sum(problem.null.unit**2):
             return False
         best = self.strengths[self._mean_and_error()[0].argmin()]
         chance = (2 * np.log(gains.size) + CHANCE_MARGIN) * loss / problem.columns.n_counted
         return bool(best < NEAR_END * self.strengths[-1] or gains.max() > chance)
+
+    def _gains(self, last: Stretch) -> Floats:
+        """What the training loss would gain if one weight were freed: pull^2 / (2 curvature)."""
+        null, held, pull = self.problem.null, self.is_held, self.penalty.regularizer.pull
+        gradient, coef = last.gradient[:, :-1][:, held], last.thetas[-1, :, :-1][:, held]
+        sizes = np.sqrt(self.problem.spread[held] * null.curvature)
+        # What the fixed strength takes up of the gradient stays taken up. So does what exceeds the
+        # most that the varied one can exert, which the edge of the loss's domain holds.
+        fixed = self.fixed * self.penalty.factors[1 - self.varied, :-1][held]
+        most = self.strengths[-1] * self.factors[held]
+        if self.varied == L1:
+            pulls = pull(gradient + fixed * coef)
+        else:
+            pulls = pull(gradient) - fixed
+            most = most * np.maximum(np.abs(coef), np.max(null.unit) / sizes)
+        gains: Floats = (np.clip(pulls, 0, most) / sizes) ** 2 / 2
+        return gains
 
 
 def _compressed(coef: Floats) -> sparse.csr_array:

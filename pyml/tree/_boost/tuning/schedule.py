@@ -40,7 +40,7 @@ MIN_ROUNDS, MAX_ROUNDS = 200, 1500
 MAX_ROW_ROUNDS, LARGE_TABLE_ROUNDS = 5e8, 600  # rows times rounds: some seconds on two cores
 MAX_DEPTH, DEPTH_WORTH = 10, 1.35  # a level more shortens the best path by about this factor
 MAX_RATE = 0.5  # beyond it, steps of noisy trees overshoot
-GROWTH = 0.6  # path length grows as the rows to this power
+GROWTH, FAR_GROWTH = 0.6, 0.45  # path length grows as this power of the rows; less past twice
 EXACT_LENGTH = 10  # leaves exp(-10) of an error that trees can fit exactly
 MAX_SLOW_ROUNDS = 20_000  # for a tiny learning_rate of the user's
 STOPPING_ROOM, PATIENCE_SHARE = 4, 0.25  # of the expected rounds, where validation rows decide
@@ -76,7 +76,9 @@ def trial_settings(task: Task, shape: Shape, n_features: int) -> BoostSettings:
 def final_settings(task: Task, best: BoostSettings, n_trial_rows: float) -> BoostSettings:
     """Those of the best trial, which learned from `n_trial_rows`, for a fit on all rows."""
     n_rows, depth = task.n_rows_in_all, best.max_depth
-    length = best.n_rounds * best.learning_rate * (n_rows / n_trial_rows) ** GROWTH
+    ratio = n_rows / n_trial_rows
+    growth = min(ratio**GROWTH, 2**GROWTH * (ratio / 2) ** FAR_GROWTH)
+    length = best.n_rounds * best.learning_rate * growth
     if "max_depth" in task.unset:  # deeper trees get as far in fewer rounds
         while length > _most_rounds(task) * TRIAL_RATE and depth < MAX_DEPTH:
             length, depth = length / DEPTH_WORTH, depth + 1

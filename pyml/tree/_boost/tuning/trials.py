@@ -20,6 +20,7 @@ from pyml.tree._boost.tuning.study import Study, shifted
 from pyml.tree._features import ColumnPair, DerivedFeatures
 
 MIN_STRIDE, STRIDE_SHARE = 6, 0.1  # rounds between two looks at the joint score
+MAX_STRIDE_CELLS = 2**28  # visited in a stride; Ctrl-C must wait for the other threads' strides
 MIN_PATIENCE, PATIENCE_SHARE = 10, 0.15
 NEGLIGIBLE = 1e-7  # of the first round's loss; a noiseless target would otherwise never stop
 # Among rounds within this share of the least loss, the last is taken: it serves rare groups best.
@@ -87,9 +88,12 @@ class Trials:
         """`settings.n_rounds` is the most to try. The outcome's settings have the best number."""
         fits, curve = self._start(with_features(settings, self.sources)), np.empty(0)
         best, best_scores = 1, np.empty(0)
+        longest = 1 + MAX_STRIDE_CELLS // (self.study.task.matrix.n_rows * self.n_features)
         while len(curve) < min(settings.n_rounds, best * (1 + PATIENCE_SHARE) + MIN_PATIENCE):
             done = len(curve)
-            stride = min(max(MIN_STRIDE, int(STRIDE_SHARE * done)), settings.n_rounds - done)
+            stride = min(
+                max(MIN_STRIDE, int(STRIDE_SHARE * done)), longest, settings.n_rounds - done
+            )
             map_in_threads(methodcaller("advance", stride), fits, self.threads)
             scores = np.vstack([fit.validation_scores for fit in fits])
             if self.study.task.metric is None:

@@ -185,3 +185,11 @@ def test_a_weak_ridge_on_word_counts_takes_few_passes(rng):
     stored, dense = (RereRidge(1e-4).fit(form(X), y) for form in (sparse.csr_array, np.asarray))
     assert_allclose(stored.coef_, dense.coef_, atol=1e-4 * np.abs(dense.coef_).max())
     assert stored.n_iter_ < 150
+
+
+def test_a_standardised_ridge_on_wide_sparse_columns_is_as_quick_as_scaling_them(rng):
+    X = sparse.csr_array(rng.random((600, 9000)) ** 3 * (rng.random((600, 9000)) < 0.005))
+    y, deviations = X @ rng.normal(size=9000), X.toarray().std(axis=0)
+    scaled = sparse.csr_array(X.multiply(1 / np.where(deviations > 0, deviations, 1)))
+    model = RereLinearRegression(0, 0.01, penalty_factors="standardize", max_iter=100).fit(X, y)
+    assert model.loss_ == pytest.approx(RereLinearRegression(0, 0.01).fit(scaled, y).loss_)

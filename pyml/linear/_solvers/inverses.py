@@ -78,6 +78,12 @@ class DiagonalInverse(Inverse):
         return step
 
     def _levelled(self, diagonal: Floats) -> Floats:
+        """Columns are compared in the units in which the ridge treats them alike."""
+        penalty = self.objective.penalty
+        units = penalty.lambda2 if penalty.has_ridge and np.ndim(penalty.lambda2) else 1.0
+        return self._raised(diagonal / units) * units
+
+    def _raised(self, diagonal: Floats) -> Floats:
         """With more columns than rows, raise the small columns to the size that they share.
 
         They lie in the few directions that the large ones leave, and the ridge alone curves all

@@ -112,5 +112,7 @@ def joint_codes(task: Task, columns: tuple[int, ...], rows: Indices | None) -> I
     sizes = [task.n_levels[column] for column in columns]
     levels = task.matrix.gather(np.array(columns, np.intp), rows)
     is_known = (levels < np.array(sizes)[:, None]).all(axis=0)
+    if not is_known.any():  # a column of identifiers keeps no level at all
+        return np.full(len(is_known), math.prod(sizes), np.intp)
     codes = np.ravel_multi_index(tuple(np.where(is_known, levels, 0).astype(np.intp)), sizes)
     return np.where(is_known, codes, math.prod(sizes))

@@ -29,7 +29,7 @@ test-platforms: .venv/extra-dev
 	.ci/test-platforms $(ARGS)
 
 # The two OpenBLAS variables, where set, slow the peers down.
-compare: build .venv/extra-bench
+compare: build .venv/extra-bench .venv/adelie
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m asv_bench.compare $(ARGS)
 
 accuracy: build .venv/extra-bench .venv/extra-plot .venv/extra-tables
@@ -53,6 +53,12 @@ clean:
 
 .venv/built: .venv/installed setup.py $(KERNELS)
 	$(BIN)/python setup.py --quiet build_ext --inplace
+	touch $@
+
+# adelie asks for NumPy 1, though it runs on 2.
+.venv/adelie: .venv/extra-plot
+	$(PIP) ipython
+	$(PIP) --no-deps adelie
 	touch $@
 
 # Reads the extra's list itself, since installing ".[extra]" would compile everything again.

@@ -96,8 +96,10 @@ def closest_stack(
 
 
 def _tamed(predictions: Floats, targets: Floats) -> Floats:
-    middle = np.median(predictions, axis=0)
-    limit = WILD_FACTOR * np.quantile(np.abs(targets - middle), 0.99, axis=0, method="lower")
+    """The targets, pulled in to near the member that errs least on all but a few rows."""
+    sizes = np.quantile(np.abs(targets - predictions), 0.99, axis=1, method="lower")
+    best, each = sizes.argmin(axis=0), np.arange(targets.shape[1])
+    middle, limit = predictions[best, :, each].T, WILD_FACTOR * sizes[best, each]
     return np.where(limit > 0, targets.clip(middle - limit, middle + limit), targets)
 
 

@@ -116,7 +116,7 @@ class EnsembleClassifier(Classifier, Ensemble, PredictsSets):
     def _probabilities(self, X: Data, state: ClassifierState) -> Floats:
         return state.predict(self._matched(X, state))
 
-    def _default_members(self) -> dict[str, Any]:
+    def _default_members(self, n_columns: int = 1) -> dict[str, Any]:
         return {
             "forest": RereRandomForest(),
             "logistic": RereLogisticRegression(**RIDGE),

@@ -57,7 +57,7 @@ class Ensemble(Estimator, ABC):
     _kind: ClassVar[str]  # "classifier" or "regressor"
 
     @abstractmethod
-    def _default_members(self) -> dict[str, Any]:
+    def _default_members(self, n_columns: int = 1) -> dict[str, Any]:
         """A forest, a linear model and a booster, in that order."""
 
     @abstractmethod
@@ -117,13 +117,13 @@ class Ensemble(Estimator, ABC):
     def _fitted(
         self, X: Data, y: Data, sample_weight: Data, groups: Data, cv: Any, weights: Any
     ) -> Any:
-        members = self._members()
+        X, y, sample_weight, groups = computed(X, y=y, sample_weight=sample_weight, groups=groups)
+        table = open_table(X)
+        n_rows, n_columns = table.shape
+        members = self._members(n_columns)
         if not members or any(get_tags(m).estimator_type != self._kind for m in members.values()):
             raise ValueError(f"estimators must hold one {self._kind} or more, and nothing else.")
         weights = _check_member_weights(weights, len(members), self._strategy())
-        X, y, sample_weight, groups = computed(X, y=y, sample_weight=sample_weight, groups=groups)
-        table = open_table(X)
-        n_rows = table.shape[0]
         row_weights = relative_weights(check_weights(sample_weight, n_rows))  # for any library
         y, classes, codes = self._read_targets(y, n_rows, row_weights)
         if groups is not None:
@@ -157,13 +157,13 @@ class Ensemble(Estimator, ABC):
     def _strategy(self) -> EnsembleStrategy:
         return EnsembleStrategy(check_choice("strategy", self.strategy, list(EnsembleStrategy)))
 
-    def _members(self) -> dict[str, Any]:
-        return tune_members(self._given_members(), self.member_parameters or {})
+    def _members(self, n_columns: int = 1) -> dict[str, Any]:
+        return tune_members(self._given_members(n_columns), self.member_parameters or {})
 
-    def _given_members(self) -> dict[str, Any]:
+    def _given_members(self, n_columns: int = 1) -> dict[str, Any]:
         """The ensemble's own settings reach the default members, and its categories any member."""
         if self.estimators is None:
-            members = self._default_members()
+            members = self._default_members(n_columns)
             shared = {"random_state": self.random_state, "n_jobs": self.n_jobs}
         else:
             members, shared = name_members(self.estimators), {}

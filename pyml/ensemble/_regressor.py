@@ -23,6 +23,7 @@ from pyml.tree import RereRandomForestRegressor, RereXGboostRegressor
 # The default linear member counts within this many standard deviations of the mean of y. That is
 # room for a trend to go on, and keeps one mistyped cell from ruling a prediction.
 LINEAR_RANGE = 8
+WIDE_COLUMNS = 200  # beyond, a forest that tries every column takes far longer than the booster
 
 
 @dataclass(frozen=True)
@@ -107,9 +108,10 @@ class EnsembleRegressor(Regressor, Ensemble, PredictsIntervals):
         X = self._matched(X, state)
         return Estimate(self._encode(X, state), state.predict(X))
 
-    def _default_members(self) -> dict[str, Any]:
+    def _default_members(self, n_columns: int = 1) -> dict[str, Any]:
+        tried: dict[str, Any] = {} if n_columns <= WIDE_COLUMNS else {"max_features": "sqrt"}
         return {
-            "forest": RereRandomForestRegressor(),
+            "forest": RereRandomForestRegressor(**tried),
             "linear": RereRidge(**RIDGE),
             "boosting": RereXGboostRegressor(),
         }

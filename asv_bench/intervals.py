@@ -59,6 +59,7 @@ def as_codes(X: pd.DataFrame) -> np.ndarray:
 
 
 MODELS = {
+    "ensemble": partial(own, pyml.EnsembleRegressor),
     "forest": partial(own, pyml.RereRandomForestRegressor),
     "booster": partial(own, pyml.RereXGboostRegressor),
     "mapie": mapie,

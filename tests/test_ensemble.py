@@ -148,7 +148,8 @@ def test_a_mistyped_cell_does_not_rule_a_prediction(concrete):
 def test_members_that_a_mistyped_target_spoils_get_no_weight(concrete):
     X, X_test, y, y_test = concrete
     model = EnsembleRegressor().fit(X, np.where(np.arange(len(y)) == 3, 1e9, y))
-    assert model.score(X_test, y_test) > 0.85
+    assert model.weights_.tolist() == [0, 0, 1]
+    assert np.median(np.abs(model.predict(X_test) - y_test)) < 3
 
 
 def test_members_with_held_out_predictions_are_fitted_once(iris, monkeypatch):

@@ -20,7 +20,7 @@ def through(function: Callable[[Floats], Floats], effects: Floats) -> Floats:
     # Where the effects cancel, the slope over a small step stands in.
     least = 1e-7 * np.abs(effects).max(axis=-1) + TINY
     steps = np.where(np.abs(end - start) > least, end - start, least)
-    changes = effects * ((function(start + steps) - function(start)) / steps)[..., None]
+    changes: Floats = effects * ((function(start + steps) - function(start)) / steps)[..., None]
     changes[..., -1] = function(start)
     return changes
 

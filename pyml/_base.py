@@ -65,7 +65,7 @@ class Estimator(BaseEstimator):
                 setattr(
                     cls, f"_{cls.__name__}__metadata_request__{method}", {"sample_weight": True}
                 )
-        super().__init_subclass__(**options)
+        super().__init_subclass__(**options)  # type: ignore[no-untyped-call]
 
     def set_params(self, **parameters: Any) -> Self:
         """Change parameters, by their names in the constructor."""

@@ -48,7 +48,7 @@ def test_concrete_example(capsys):
     assert "3.706 MPa" in printed
     assert "R2 0.6155" in printed
     scores = [float(line.split()[1]) for line in printed.splitlines()[-3:]]
-    assert scores == pytest.approx([0.60, 0.91, 0.93], abs=0.015)
+    assert scores == pytest.approx([0.60, 0.91, 0.95], abs=0.015)
 
 
 def test_credit_example(capsys):

@@ -32,7 +32,7 @@ class Trial(NamedTuple):
 
     rows: Codes
     radii: Singles
-    index: NeighborIndex
+    tuned: NeighborIndex
     rough: NeighborIndex | None
 
     def recall(self, neighbours: Neighbours) -> float:
@@ -57,7 +57,7 @@ def build_graph(
         checked = _draw(np.arange(len(order), dtype=np.int32), 0 if is_exact else CHECKED_ROWS)
         trial = None if is_exact else _tune(index, checked, k, recall, threads)
         if trial is not None:
-            index = trial.index
+            index = trial.tuned
             break
     neighbours = _refined(trial, k, recall, threads) or index.search_own(k, threads)
     measured = 1.0 if trial is None else trial.recall(neighbours)
@@ -72,7 +72,7 @@ def _refined(trial: Trial | None, k: int, recall: float, threads: int) -> Neighb
         return None
     neighbours = trial.rough.search_own(k, threads)
     for _ in range(REFINEMENTS):
-        neighbours = trial.index.refine(neighbours, threads)
+        neighbours = trial.tuned.refine(neighbours, threads)
         if trial.recall(neighbours) >= recall:
             return neighbours
     return None

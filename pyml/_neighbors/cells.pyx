@@ -161,7 +161,7 @@ cdef class CellSearch:
         return batches
 
     cdef void search_batch(self, Batch* batch, Points queries, Py_ssize_t home, double probe_factor,
-                     Interrupt interrupt) noexcept nogil:
+                           Interrupt interrupt) noexcept nogil:
         cdef int32_t[GROUP] visitors
         cdef Py_ssize_t i, stop, cell, n_visitors, n_bundles = (batch.count + BUNDLE - 1) // BUNDLE
         cdef const float* to_centre

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from importlib import import_module
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform, get_type_hints
+from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform, get_type_hints
 
 from pyml._data import Columns
 from pyml._state.forms import Sizes, fits
@@ -32,7 +32,7 @@ class Record:
 
     def check(self, sizes: Sizes) -> None:
         """Raise `ValueError` unless this record and those within it are safe to use."""
-        for name, hint in _hints(type(self)).items():
+        for name, hint in _hints(cast(type, type(self))).items():
             value = getattr(self, name)
             if not fits(value, hint, sizes):
                 raise ValueError(f"{self.record_name}.{name} has the wrong type, shape or values")
@@ -117,6 +117,6 @@ class State(Record):
 
 
 @cache
-def _hints(cls: type[Record]) -> dict[str, Any]:
+def _hints(cls: Any) -> dict[str, Any]:
     hints = get_type_hints(cls, include_extras=True)
     return {item.name: hints[item.name] for item in fields(cls)}

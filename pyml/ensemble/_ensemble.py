@@ -132,8 +132,9 @@ class Ensemble(Estimator, ABC):
         data = Training(X, y, classes, codes, row_weights, groups, cv, seed)
 
         state = self._start(table, data, {name: data.fit(m) for name, m in members.items()})
-        parts = [data.held_out(m, state.member_output) for m in state.estimators.values()]
-        if None not in parts and len((shared := on_shared_rows(parts))[0]):
+        found = [data.held_out(m, state.member_output) for m in state.estimators.values()]
+        parts = [part for part in found if part is not None]
+        if len(parts) == len(found) and len((shared := on_shared_rows(parts))[0]):
             rows, outputs = shared
             targets = y.reshape(n_rows, -1) if codes is None else codes
             counted = np.ones(len(rows)) if row_weights is None else row_weights[rows]

@@ -101,7 +101,7 @@ class Training:
             return None
         weights = None if self.weights is None else self.weights[rows]
         is_present = np.bincount(self.codes[rows], weights, len(self.classes)) > 0
-        return 1.0 * is_present if is_present.sum() == 1 else None
+        return is_present.astype(np.float64) if is_present.sum() == 1 else None
 
 
 def on_shared_rows(parts: list[HeldOut]) -> tuple[Indices, Floats]:
@@ -117,7 +117,7 @@ def _validates_itself(member: Any) -> bool:
     """Whether it holds rows out to choose a setting, and so has a use for groups."""
     if not (isinstance(member, Estimator) and has_fit_parameter(member, "groups")):
         return False
-    parameters = member.get_params(deep=False)
+    parameters = vars(member)
     if "n_estimators" in parameters:
         return None in (parameters["n_estimators"], parameters["learning_rate"])
     return any(str(parameters.get(name)) == "auto" for name in ("lambda1", "lambda2"))

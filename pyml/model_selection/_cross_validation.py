@@ -124,7 +124,8 @@ class _Validation:
         self.X, n_rows = indexable(table), table.shape[0]
         labels = encode_labels(y, n_rows) if classifies else None
         self.y = check_targets(y, n_rows) if labels is None else labels.classes[labels.codes]
-        self.classes, codes = (labels.classes, labels.codes) if labels else (None, None)
+        self.classes: Any = labels.classes if labels else None
+        codes = labels.codes if labels else None
         self.weights, self.pos_label = check_weights(sample_weight, n_rows), pos_label
         given = {"offset": offset, "exposure": exposure}
         self.vectors = {n: check_targets(v, n_rows, n) for n, v in given.items() if v is not None}

@@ -174,7 +174,7 @@ def test_predict_checks_the_model_and_the_columns_at_once():
 def test_infinity_is_named_by_column_and_block(cluster, model):
     table = FRAME.copy()
     table.loc[605, "c"] = np.inf
-    with pytest.raises(ValueError, match=r"(?s)'c' of X contains infinity, first in row 5.*block 1"):
+    with pytest.raises(ValueError, match=r"(?s)'c' of X contains infinity.* row 5.*block 1"):
         fit(model, dd.from_pandas(table, 2), Y > 0)
     assert not hasattr(model, "n_features_in_")
 

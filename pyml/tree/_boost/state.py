@@ -143,7 +143,7 @@ class BoosterState(TreeEnsemble):
             later,
             trees=Trees.concatenate([self.trees, later.trees]),
             derived=self.derived,
-            feature_importances=gains / (np.sum(gains) or 1),
+            feature_importances=np.asarray(gains / (np.sum(gains) or 1)),
             n_estimators=self.n_estimators + later.n_estimators,
             total_gain=self.total_gain + later.total_gain,
             **histories,

@@ -15,7 +15,7 @@ def pack_level_sets(counts, levels):
     cdef const int32_t[::1] members = np.ascontiguousarray(levels, np.int32)
     cdef Py_ssize_t[::1] offsets = np.empty(len(sizes), np.intp)
     cdef int32_t[::1] words = np.empty(len(sizes) + len(members), np.int32)
-    cdef const int32_t* next_levels = &members[0]
+    cdef const int32_t* next_levels = &members[0] if members.shape[0] else NULL
     cdef Py_ssize_t i, end = 0
     with nogil:
         for i in range(sizes.shape[0]):

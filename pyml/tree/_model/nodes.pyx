@@ -12,7 +12,8 @@ cdef class Nodes:
 
     def __init__(self, trees):
         self.nodes, self.starts, self.outputs = trees.nodes, trees.starts, trees.outputs
-        self.level_sets = trees.level_sets
+        # Kernels take the address of the first word, so there is always one.
+        self.level_sets = trees.level_sets if len(trees.level_sets) else np.zeros(1, np.int32)
         self.mixed_classes, self.mixed_shares = trees.mixed_classes, trees.mixed_shares
         self.leaf_vectors, self.base, self.divisor = trees.leaf_vectors, trees.base, trees.divisor
         self.half_vote_weight = trees.half_vote_weight

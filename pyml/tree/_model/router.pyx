@@ -20,9 +20,11 @@ cdef class Router:
 
     def __init__(self, trees, plan):
         self.mapper = BinMapper(plan.bins, trees.n_columns)
-        self.splits, self.split_starts, self.sets = plan.splits, plan.split_starts, plan.sets
+        self.splits, self.split_starts = plan.splits, plan.split_starts
         self.leaf_values, self.leaf_starts = plan.leaf_values, plan.leaf_starts
-        self.wide_columns, self.level_bits = plan.wide_columns, plan.level_bits
+        # Kernels take the address of the first byte, so there is always one.
+        self.sets, self.level_bits = np.pad(plan.sets, (0, 1)), np.pad(plan.level_bits, (0, 1))
+        self.wide_columns = plan.wide_columns
         self.outputs, self.by_output = trees.outputs, np.argsort(trees.outputs, kind="stable")
         self.n_outputs = len(trees.base)
         n_bytes = 2 * self.mapper.n_features + plan.wide_columns[:, 2].sum()

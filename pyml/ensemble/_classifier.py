@@ -14,7 +14,7 @@ from pyml._state import Fitted, Snapshot
 from pyml._supervised import ClassificationResult, Classifier
 from pyml._uncertainty import LabelSets, PredictsSets
 from pyml.ensemble._blending import likeliest_mixture, likeliest_stack
-from pyml.ensemble._ensemble import RIDGE, Ensemble, Unseen
+from pyml.ensemble._ensemble import Ensemble, Shape, Unseen, default_ridge
 from pyml.ensemble._members import Training
 from pyml.ensemble._state import ClassifierState, EnsembleStrategy
 from pyml.linear import RereLogisticRegression
@@ -116,10 +116,10 @@ class EnsembleClassifier(Classifier, Ensemble, PredictsSets):
     def _probabilities(self, X: Data, state: ClassifierState) -> Floats:
         return state.predict(self._matched(X, state))
 
-    def _default_members(self, n_columns: int = 1) -> dict[str, Any]:
+    def _default_members(self, shape: Shape) -> dict[str, Any]:
         return {
             "forest": RereRandomForest(),
-            "logistic": RereLogisticRegression(**RIDGE),
+            "logistic": RereLogisticRegression(**default_ridge(shape)),
             "boosting": RereXGboost(),
         }
 

@@ -20,9 +20,17 @@ from pyml._state import Fitted, Snapshot
 from pyml.ensemble._members import Training, name_members, on_shared_rows, tune_members
 from pyml.ensemble._state import EnsembleState, EnsembleStrategy
 
-# Of the default linear members, on standardised columns. Choosing it by cross-validation takes
-# longer than all else in the fit, for a member that seldom has much weight.
-RIDGE: dict[str, Any] = {"lambda2": 0.01, "penalty_factors": "standardize"}
+Shape = tuple[int, int]
+ANY_SHAPE = (1000, 10)  # for the members that `get_params` shows, before there is an X
+
+# The default linear members' ridge is a prior on standardised columns, under which the scores have
+# this variance. Cross-validating it would take longer than all else in the fit.
+PRIOR_VARIANCE = 4
+
+
+def default_ridge(shape: Shape) -> dict[str, Any]:
+    n_rows, n_columns = shape
+    return {"lambda2": n_columns / (PRIOR_VARIANCE * n_rows), "penalty_factors": "standardize"}
 
 
 class Unseen(NamedTuple):
@@ -57,7 +65,7 @@ class Ensemble(Estimator, ABC):
     _kind: ClassVar[str]  # "classifier" or "regressor"
 
     @abstractmethod
-    def _default_members(self, n_columns: int = 1) -> dict[str, Any]:
+    def _default_members(self, shape: Shape) -> dict[str, Any]:
         """A forest, a linear model and a booster, in that order."""
 
     @abstractmethod
@@ -88,7 +96,7 @@ class Ensemble(Estimator, ABC):
         estimators = parameters.get("estimators", self.estimators)
         if all(key in vars(self) for key in parameters):
             return super().set_params(**parameters)
-        names = self._default_members() if estimators is None else name_members(estimators)
+        names = self._default_members(ANY_SHAPE) if estimators is None else name_members(estimators)
         changes = {k: v for k, v in parameters.items() if k.partition("__")[0] in names}
         super().set_params(**{k: v for k, v in parameters.items() if k not in changes})
         changes = {**(self.member_parameters or {}), **changes}
@@ -120,11 +128,12 @@ class Ensemble(Estimator, ABC):
         X, y, sample_weight, groups = computed(X, y=y, sample_weight=sample_weight, groups=groups)
         table = open_table(X)
         n_rows, n_columns = table.shape
-        members = self._members(n_columns)
+        row_weights = relative_weights(check_weights(sample_weight, n_rows))  # for any library
+        n_counted = n_rows if row_weights is None else int(np.count_nonzero(row_weights))
+        members = self._members((n_counted, n_columns))
         if not members or any(get_tags(m).estimator_type != self._kind for m in members.values()):
             raise ValueError(f"estimators must hold one {self._kind} or more, and nothing else.")
         weights = _check_member_weights(weights, len(members), self._strategy())
-        row_weights = relative_weights(check_weights(sample_weight, n_rows))  # for any library
         y, classes, codes = self._read_targets(y, n_rows, row_weights)
         if groups is not None:
             check_length(len(groups := np.asarray(groups)), n_rows, "groups")
@@ -158,13 +167,13 @@ class Ensemble(Estimator, ABC):
     def _strategy(self) -> EnsembleStrategy:
         return EnsembleStrategy(check_choice("strategy", self.strategy, list(EnsembleStrategy)))
 
-    def _members(self, n_columns: int = 1) -> dict[str, Any]:
-        return tune_members(self._given_members(n_columns), self.member_parameters or {})
+    def _members(self, shape: Shape = ANY_SHAPE) -> dict[str, Any]:
+        return tune_members(self._given_members(shape), self.member_parameters or {})
 
-    def _given_members(self, n_columns: int = 1) -> dict[str, Any]:
+    def _given_members(self, shape: Shape = ANY_SHAPE) -> dict[str, Any]:
         """The ensemble's own settings reach the default members, and its categories any member."""
         if self.estimators is None:
-            members = self._default_members(n_columns)
+            members = self._default_members(shape)
             shared = {"random_state": self.random_state, "n_jobs": self.n_jobs}
         else:
             members, shared = name_members(self.estimators), {}

@@ -14,7 +14,7 @@ from pyml._state import Snapshot
 from pyml._supervised import Regressor
 from pyml._uncertainty import Estimate, Intervals, PredictsIntervals
 from pyml.ensemble._blending import closest_mixture, closest_stack
-from pyml.ensemble._ensemble import RIDGE, Ensemble, Unseen
+from pyml.ensemble._ensemble import Ensemble, Shape, Unseen, default_ridge
 from pyml.ensemble._members import Training
 from pyml.ensemble._state import EnsembleStrategy, RegressorState
 from pyml.linear import RereRidge
@@ -108,11 +108,11 @@ class EnsembleRegressor(Regressor, Ensemble, PredictsIntervals):
         X = self._matched(X, state)
         return Estimate(self._encode(X, state), state.predict(X))
 
-    def _default_members(self, n_columns: int = 1) -> dict[str, Any]:
-        tried: dict[str, Any] = {} if n_columns <= WIDE_COLUMNS else {"max_features": "sqrt"}
+    def _default_members(self, shape: Shape) -> dict[str, Any]:
+        tried: dict[str, Any] = {} if shape[1] <= WIDE_COLUMNS else {"max_features": "sqrt"}
         return {
             "forest": RereRandomForestRegressor(**tried),
-            "linear": RereRidge(**RIDGE),
+            "linear": RereRidge(**default_ridge(shape)),
             "boosting": RereXGboostRegressor(),
         }
 

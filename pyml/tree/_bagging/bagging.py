@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from pyml._core.arrays import Codes, Floats, Matrix
 from pyml._core.parallel import map_in_threads
@@ -98,9 +99,11 @@ def out_of_bag_outputs(data: TrainingData, forest: Bagged, threads: int) -> Floa
     return outputs.concatenate()
 
 
-def _join_blocks(blocks: list[Matrix | None], plan: _Plan) -> tuple[Matrix, _Plan]:
+def _join_blocks(blocks: list[Matrix | None], plan: _Plan) -> tuple[Matrix, Matrix | None, _Plan]:
+    """The ranks of all rows by feature, and unless they are sparse, also by row."""
     parts = [block for block in blocks if block is not None]
-    return parts[0] if len(parts) == 1 else np.hstack(parts), plan
+    by_feature = parts[0] if len(parts) == 1 else np.hstack(parts)
+    return by_feature, None if sparse.issparse(by_feature) else by_feature.T.copy(), plan
 
 
 def _out_of_bag(matrix: FeatureMatrix, forest: Bagged, start: int, threads: int) -> Floats:
@@ -109,14 +112,14 @@ def _out_of_bag(matrix: FeatureMatrix, forest: Bagged, start: int, threads: int)
 
 
 def _grow_trees(
-    joined: tuple[Matrix, _Plan],
+    joined: tuple[Matrix, Matrix | None, _Plan],
     seeds: Sequence[list[int]],
     threads: int,
     report: Report,
 ) -> list[Bagged]:
     """A tree depends only on its own seeds, so it is the same wherever it grows."""
-    by_feature, (bins, train, n_columns, settings) = joined
-    table = RankMatrix(bins, by_feature)
+    by_feature, by_row, (bins, train, n_columns, settings) = joined
+    table = RankMatrix(bins, by_feature, by_row)
     n_rows, n_classes = table.n_rows, settings.n_classes
     targets = np.ascontiguousarray(train.targets).reshape(n_rows, -1)
     order = np.arange(n_rows)

@@ -18,7 +18,7 @@ cdef class RankMatrix:
     cdef readonly object bins
     cdef readonly Py_ssize_t n_rows, n_features
     cdef bint is_sparse
-    cdef const uint16_t[:, ::1] by_feature
+    cdef const uint16_t[:, ::1] by_feature, by_row
     cdef const int64_t[::1] starts
     cdef const int32_t[::1] rows
     cdef const uint16_t[::1] stored

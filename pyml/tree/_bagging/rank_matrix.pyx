@@ -4,13 +4,15 @@ cimport cython
 
 import numpy as np
 
+cdef Py_ssize_t CACHED_BYTES = 1 << 18  # the smallest second-level cache in common use
+
 
 @cython.final
 cdef class RankMatrix:
-    """16-bit bins, which for most columns are exact ranks. `by_feature` is dense or CSR."""
+    """16-bit bins, which for most columns are exact ranks. Sparse ones have no `by_row`."""
 
-    def __init__(self, bins, by_feature):
-        self.bins, self.is_sparse = bins, not isinstance(by_feature, np.ndarray)
+    def __init__(self, bins, by_feature, by_row):
+        self.bins, self.is_sparse = bins, by_row is None
         self.n_features, self.n_rows = by_feature.shape
         if self.n_rows >= 2**29:
             raise ValueError("A forest takes fewer than 2**29 rows.")
@@ -18,12 +20,12 @@ cdef class RankMatrix:
             self.starts, self.stored = by_feature.indptr.astype(np.int64), by_feature.data
             self.rows, self.zero_bins = by_feature.indices.astype(np.int32), bins.zero_bins
         else:
-            self.by_feature = by_feature
+            self.by_feature, self.by_row = by_feature, by_row
 
     cdef Span gather(self, Py_ssize_t feature, const Sample* samples, Py_ssize_t count,
                      int32_t* values, int32_t* scratch) noexcept nogil:
         """Write the samples' bins to `values`. `scratch` has a zero for each row, and keeps it."""
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, stride
         cdef int32_t value, low = 1 << 16, high = 0
         cdef const uint16_t* column
         if self.is_sparse:
@@ -31,9 +33,13 @@ cdef class RankMatrix:
             for i in range(count):
                 low, high = min(low, values[i]), max(high, values[i])
             return Span(low=low, high=high)
-        column = &self.by_feature[feature, 0]
+        # Once a node's whole rows fit the cache, its subtree never leaves it. Until then, a column
+        # at a time fetches less.
+        column, stride = &self.by_row[0, feature], self.n_features
+        if count * max(2 * stride, 64) > CACHED_BYTES:
+            column, stride = &self.by_feature[feature, 0], 1
         for i in range(count):
-            values[i] = value = column[samples[i].row]
+            values[i] = value = column[samples[i].row * stride]
             low, high = min(low, value), max(high, value)
         return Span(low=low, high=high)
 

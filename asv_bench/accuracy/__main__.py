@@ -107,7 +107,8 @@ def draw(summary: pd.DataFrame, n_tables: int, path: str) -> None:
     for row in summary.itertuples():
         point, color = (row.seconds, row.loss), "C3" if "pyml" in row.Index else "0.35"
         axes.scatter(*point, color=color)
-        axes.annotate(row.Index, point, (0, 7), textcoords="offset points", ha="center", c=color)
+        rise = -14 if "ensemble" in row.Index else 7  # below, since the booster is its neighbour
+        axes.annotate(row.Index, point, (0, rise), textcoords="offset points", ha="center", c=color)
     axes.set_xscale("log")
     axes.margins(0.12)
     axes.set_title(f"Default settings, geometric mean of {n_tables} real tables")

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from numbers import Real
 
 
 @contextmanager
 def progress(verbose: int, label: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Yield a function to call with the number of steps done so far."""
-    if not verbose or verbose < 0:  # LightGBM's users ask for silence with -1
+    # LightGBM's users ask for silence with -1.
+    if not verbose or (isinstance(verbose, Real) and verbose < 0):
         yield lambda done: None
         return
     from tqdm.auto import tqdm  # slow to import, and seldom needed

@@ -9,6 +9,7 @@ import numpy as np
 from pyml._core.arrays import Data, Indices
 from pyml._core.threads import thread_count
 from pyml._data import Columns, check_features, check_weights, open_table
+from pyml._folds import indexable, take_rows
 from pyml._linalg import CodedMatrix
 from pyml._source.alignment import computed
 from pyml._source.blocks import Block, Blocks
@@ -97,7 +98,7 @@ class MemorySource(Source):
 
     def gather(self) -> Gathered:
         _, X, y, weights, *_ = self.whole
-        return Gathered(self.blocks, [shape_of(X)[0]], y, weights, partial(take_rows, X))
+        return Gathered(self.blocks, [shape_of(X)[0]], y, weights, partial(rows_in_order, X))
 
     def beside(self, X: Data, y: Data, sample_weight: Data) -> Source:
         return in_memory(X, y, sample_weight, self.whole.threads)
@@ -143,15 +144,12 @@ def run_here(
     return alone(job([values[blocks][index] for blocks, index in needed], threads, report))
 
 
-def take_rows(X: Data, rows: Indices) -> Data:
+def rows_in_order(X: Data, rows: Indices) -> Data:
     """Some rows, listed in rising order, as a frame, a matrix or a dict of columns."""
     table = open_table(X)
     if len(rows) == table.shape[0]:
         return X
-    if isinstance(table.data, list):
-        labels = table.names or range(table.shape[1])
-        return {label: column[rows] for label, column in zip(labels, table.data, strict=True)}
-    return table.data[rows].to_native() if table.is_frame else table.data[rows]
+    return take_rows(indexable(table), rows)
 
 
 def shape_of(X: Data) -> tuple[int, int]:

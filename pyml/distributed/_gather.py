@@ -10,7 +10,7 @@ from scipy import sparse
 
 from pyml._core.arrays import Data, Floats, Indices
 from pyml._source import Block, Blocks, Gathered
-from pyml._source.memory import shape_of, take_rows
+from pyml._source.memory import rows_in_order, shape_of
 
 
 def gather(blocks: Blocks[Block]) -> Gathered:
@@ -67,4 +67,4 @@ def _unchanged(block: Block, token: str | None) -> Block:
 
 
 def _take(block: Block, rows: Indices) -> Data:
-    return take_rows(block.X, rows)
+    return rows_in_order(block.X, rows)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats, Indices
 from pyml._linalg import StoreScores
-from pyml.metrics import RegressionMetrics
+from pyml.metrics import r2_score
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._model.predictor import Predictor
 from pyml.tree._model.trees import CLASS_LEAVES, Trees
@@ -68,4 +68,4 @@ def oob_score(trees: Trees, outputs: Floats, targets: Floats, weights: Floats | 
     if trees.outputs[0] == CLASS_LEAVES:
         return float(np.average(outputs.argmax(axis=1) == targets, weights=counts))
     predictions = np.nan_to_num(outputs).reshape(targets.shape)
-    return RegressionMetrics.compute(targets, predictions, sample_weight=counts).r2
+    return r2_score(targets, predictions, sample_weight=counts)

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from asv_bench.benchmarks import data
-from asv_bench.benchmarks.races import RACES, reduction
+from asv_bench.benchmarks.races import RACES, maps
 
 SAVED = data.CACHE.parent / "maps"
 
@@ -34,7 +34,7 @@ def many_images(n_rows: int) -> np.ndarray:
 def growth(model: str, n_rows: str) -> None:
     X = many_images(int(n_rows))
     started = time.perf_counter()
-    reduction.make(f"pyml.{model}").fit(X)
+    maps.make(f"pyml.{model}").fit(X)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(f"{model}, {len(X):,} rows: {time.perf_counter() - started:.1f} s, {peak:.2f} GB")
 
@@ -46,7 +46,7 @@ def cold(name: str, entrant: str) -> None:
     started = time.perf_counter()
     embedding = ({"pyml": race.pyml} | race.peers)[entrant](X, y)()
     seconds = time.perf_counter() - started
-    lost, structure = race.quality(embedding, X), reduction.distance_correlation(embedding, X)
+    lost, structure = race.quality(embedding, X), maps.distance_correlation(embedding, X)
     print(f"{name}: {entrant}: {seconds:.1f} s, lost {lost:.3f}, rank correlation {structure:.3f}")
     SAVED.mkdir(exist_ok=True)
     np.save(SAVED / f"{name}; {entrant}.npy", np.column_stack([embedding, y]))

@@ -1,9 +1,31 @@
 """Every workload, defined once for both asv and `make compare`."""
 
-from . import boosting, classification, clustering, forests, glm, paths, reduction, regression
+from . import (
+    boosting,
+    classification,
+    clustering,
+    forests,
+    glm,
+    maps,
+    neighbors,
+    paths,
+    reduction,
+    regression,
+)
 
 RACES = {
     race.name: race
-    for module in (regression, classification, glm, paths, boosting, forests, clustering, reduction)
+    for module in (
+        regression,
+        classification,
+        glm,
+        paths,
+        boosting,
+        forests,
+        clustering,
+        reduction,
+        neighbors,
+        maps,
+    )
     for race in module.RACES
 }

@@ -7,6 +7,7 @@ from . import (
     forests,
     glm,
     maps,
+    mixtures,
     neighbors,
     paths,
     reduction,

@@ -1,4 +1,4 @@
-"""k-means, Gaussian mixtures and the silhouette. Quality is the mean over five seeds."""
+"""k-means. Quality is the mean over five seeds."""
 
 from collections.abc import Callable
 from itertools import count
@@ -94,14 +94,6 @@ def assigning(path: str) -> Entrant:
     return prepare
 
 
-def mixture(path: str) -> Entrant:
-    return seeded(lambda X, seed: make(path, n_components=10, random_state=seed).fit(X))
-
-
-def silhouette(module: str) -> Entrant:
-    return lambda X, y: lambda: make(f"{module}.silhouette_score", X=X, labels=y)
-
-
 ALL = ["faiss", "scikit-learn", "intelex"]
 
 RACES = [
@@ -121,23 +113,5 @@ RACES = [
         lambda labels, X, y: float(np.square(X - X[labels]).sum(axis=1).mean()),
         1e-6,
         1,
-    ),
-    Race(
-        "Gaussian mixture, Fashion-50",
-        data.fashion_50,
-        mixture("pyml.GaussianMixtureModel"),
-        {"scikit-learn": mixture("sklearn.mixture.GaussianMixture")},
-        lambda fits, X, y: float(-np.mean([model.score(X) for model in fits()]) / X.shape[1]),
-        0.01,
-        8,
-    ),
-    Race(
-        "Silhouette, Fashion-50",
-        data.fashion_50,
-        silhouette("pyml.metrics"),
-        {"scikit-learn": silhouette("sklearn.metrics")},
-        lambda score, *_: 1 - float(score),
-        1e-4,
-        20,
     ),
 ]

@@ -24,6 +24,7 @@ RACES = {
         boosting,
         forests,
         clustering,
+        mixtures,
         reduction,
         neighbors,
         maps,

@@ -1,14 +1,20 @@
-"""The neighbour search behind `neighbor_graph`, t-SNE and UMAP."""
+"""The neighbour search behind `neighbor_graph`, the maps, density clusters and outlier factors."""
 
-from pyml._neighbors.graph import NeighborGraph, neighbor_graph
-from pyml._neighbors.index import METRICS, NeighborIndex, Neighbours
+from pyml._neighbors.graph import Index, NeighborGraph, neighbor_graph, search_graph
+from pyml._neighbors.index import NeighborIndex, Neighbours
+from pyml._neighbors.metrics import METRICS
+from pyml._neighbors.precomputed import PrecomputedIndex, check_square_distances
 from pyml._neighbors.projection import Projection
 
 __all__ = [
     "METRICS",
+    "Index",
     "NeighborGraph",
     "NeighborIndex",
     "Neighbours",
+    "PrecomputedIndex",
     "Projection",
+    "check_square_distances",
     "neighbor_graph",
+    "search_graph",
 ]

@@ -12,7 +12,8 @@ from pyml._distances import Centres, Points
 from pyml._distances.groups import GroupMeans
 from pyml._moments import SMALLEST_EXTENT
 from pyml._neighbors.copies import fingerprints
-from pyml._neighbors.index import NeighborIndex, Neighbours, prepared, typical_size
+from pyml._neighbors.index import NeighborIndex, Neighbours, typical_size
+from pyml._neighbors.metrics import prepared
 from pyml._neighbors.projection import FEWEST_COLUMNS, SAMPLED_ROWS, Projection
 
 ONE_CELL_ROWS = 3000  # up to here, comparing all pairs is fastest

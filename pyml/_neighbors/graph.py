@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -18,10 +19,14 @@ from pyml._data import (
 from pyml._errors import naming_columns
 from pyml._neighbors.build import build_graph
 from pyml._neighbors.copies import list_copies
-from pyml._neighbors.index import METRICS, NeighborIndex, Neighbours
+from pyml._neighbors.index import NeighborIndex, Neighbours
+from pyml._neighbors.metrics import METRICS
+from pyml._neighbors.precomputed import PrecomputedIndex, read_graph
 
 DEFAULT_RECALL = 0.97
 MAX_EDGES = 2**31 - 1
+
+Index: TypeAlias = NeighborIndex | PrecomputedIndex
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +48,7 @@ class NeighborGraph:
     recall: float
     columns: Columns = field(repr=False)
     # The search runs on distinct rows. Row i of X is row places[i] of the index.
-    index: NeighborIndex = field(repr=False)
+    index: Index = field(repr=False)
     places: Indices = field(repr=False)
     distinct: Neighbours = field(repr=False)
 
@@ -60,6 +65,8 @@ class NeighborGraph:
         matrix = self.columns.encode(X, "NeighborGraph")
         with naming_columns(self.columns.names), own_threads(n_jobs) as threads:
             found = self.index.search(matrix, min(self.n_neighbors, len(self.index)), threads)
+        if self.metric == "precomputed":
+            require_neighbours(found, self.n_neighbors)
         return self._with_copies(found, np.arange(matrix.shape[0]), False)
 
     def to_sparse(self) -> Matrix:
@@ -101,8 +108,10 @@ def neighbor_graph(
     ----------
     X : array, sparse matrix or frame of shape (n_rows, n_features)
     n_neighbors : int, default 15
-    metric : {"euclidean", "cosine", "manhattan"}, default "euclidean"
-        Under "cosine", a row of zeros is at 0 from its like and at 1 from all others.
+    metric : {"euclidean", "manhattan", "cosine", "correlation", "precomputed"}, default "euclidean"
+        A row of zeros under "cosine", or a constant one under "correlation", is at 0 from its
+        like and at 1 from all others. With "precomputed", X is a square matrix of distances. A
+        sparse one holds those to each row's nearest, with or without the row itself.
     recall : float, default 0.97
         1 makes the search exact.
     n_jobs : int, optional
@@ -117,17 +126,33 @@ def neighbor_graph(
     n_neighbors = check_integer(name, n_neighbors, 1, matrix.shape[0] - 1)
     recall = check_number("recall", recall, 0, 1, above=True)
     with naming_columns(names), own_threads(n_jobs) as threads:
-        return search_graph(
-            matrix, Columns(matrix.shape[1], names), n_neighbors, metric, recall, threads
+        columns = Columns(matrix.shape[1], names)
+        graph = search_graph(matrix, columns, n_neighbors, metric, recall, threads)
+    if graph.metric == "precomputed":
+        require_neighbours(graph.distinct, n_neighbors)
+    return graph
+
+
+def require_neighbours(neighbours: Neighbours, k: int) -> None:
+    """Raise unless precomputed distances gave each row k neighbours."""
+    counts = np.isfinite(neighbours.distances).sum(axis=1)
+    if counts.min() < k:
+        raise ValueError(
+            f"n_neighbors is {k}, but row {counts.argmin()} of X has precomputed distances to only "
+            f"{counts.min()} other rows. Lower n_neighbors, or store more neighbours."
         )
 
 
 def search_graph(
     matrix: Matrix, columns: Columns, k: int, metric: str, recall: float, threads: int
 ) -> NeighborGraph:
-    """The graph of a checked matrix."""
+    """The graph of a checked matrix. Precomputed distances may give fewer than k neighbours."""
     metric, n_rows = check_choice("metric", metric, METRICS), matrix.shape[0]
     if n_rows * min(k, n_rows) > MAX_EDGES:
         raise ValueError(f"{k:,} neighbours for each of {n_rows:,} rows would take over 16 GB.")
+    if metric == "precomputed":
+        reader, found = read_graph(matrix, k, threads)
+        width = found.rows.shape[1]
+        return NeighborGraph(width, metric, 1.0, columns, reader, np.arange(n_rows), found)
     index, places, distinct, measured = build_graph(matrix, metric, k, recall, threads)
     return NeighborGraph(k, metric, measured, columns, index, places, distinct)

@@ -9,14 +9,13 @@ from scipy import sparse
 
 from pyml._core.arrays import Codes, Floats, Indices, Matrix, Singles
 from pyml._distances import Centres, Points
-from pyml._moments import column_moments
 from pyml._neighbors.cells import CellSearch
+from pyml._neighbors.metrics import ANGULAR_METRICS, ROW_METRICS, prepared
 from pyml._neighbors.postings import PostingSearch
 from pyml._neighbors.projection import Projection
 from pyml._neighbors.rescore import refine, rescore
 from pyml._state import Record, Sizes, divides, record
 
-METRICS = ("euclidean", "cosine", "manhattan")
 CANDIDATES_AT_ONCE = 2**23
 LARGEST = 1e150  # its square is still finite
 
@@ -32,9 +31,9 @@ class Neighbours(NamedTuple):
 class NeighborIndex(Record):
     """Cell c holds `rows` from starts[c] to starts[c + 1], which are nearest to centres[c].
 
-    With a `projection`, the centres lie in it. Sparse rows have one cell. Under "cosine", rows have
-    unit length and one more column, which is 1 for a row of zeros. `probe_factor` says how many
-    cells a query visits; see `CellSearch`. All else is built on first use.
+    With a `projection`, the centres lie in it. Sparse rows have one cell. The rows are in the
+    form that `prepared` gives them. `probe_factor` says how many cells a query visits; see
+    `CellSearch`. All else is built on first use.
     """
 
     rows: Annotated[Matrix, "matrix[n, w]"]
@@ -55,8 +54,8 @@ class NeighborIndex(Record):
             fits = self.centres.shape[1] == sizes.get("a", sizes["w"])
         return bool(
             fits
-            and self.metric in METRICS
-            and sizes["w"] == sizes["d"] + (self.metric == "cosine")
+            and self.metric in ROW_METRICS
+            and sizes["w"] == sizes["d"] + (self.metric in ANGULAR_METRICS)
             and sizes["m"] ** 2 <= 4 * sizes["n"]  # the search keeps a table of all pairs of cells
             and len(self.starts) == sizes["m"] + 1
             and divides(self.starts, sizes["n"], 0)
@@ -111,7 +110,7 @@ class NeighborIndex(Record):
     def in_data_units(self, distances: Singles) -> Floats:
         """Distances in the units of the data."""
         lengths = distances.astype(np.float64) * self._unit
-        return lengths**2 / 2 if self.metric == "cosine" else lengths
+        return lengths**2 / 2 if self.metric in ANGULAR_METRICS else lengths
 
     def cells(self) -> Codes:
         """The cell of each row."""
@@ -141,7 +140,7 @@ class NeighborIndex(Record):
     def _new_searcher(self, projected: Matrix, threads: int) -> CellSearch | PostingSearch:
         is_manhattan, unit = self.metric == "manhattan", typical_size(projected)
         if sparse.issparse(projected):
-            return PostingSearch(projected, unit, is_manhattan)
+            return PostingSearch(projected, unit, is_manhattan, self.metric == "correlation")
         origin = _median(_some(projected))
         return CellSearch(projected, self.starts, self.centres, origin, unit, is_manhattan, threads)
 
@@ -178,27 +177,3 @@ def _some(rows: Matrix) -> Floats:
 
 def _median(values: Floats) -> Floats:
     return np.array(np.sort(values, axis=0)[len(values) // 2])
-
-
-def prepared(X: Matrix, metric: str, as_sparse: bool, threads: int, dtype: Any = None) -> Matrix:
-    """X in the form of the index, once a pass has shown its squares to be finite."""
-    column_moments(X, None, threads)
-    if as_sparse:
-        X = sparse.csr_array(X)
-    elif sparse.issparse(X):
-        X = X.toarray()
-    return _on_sphere(X, dtype or X.dtype) if metric == "cosine" else X
-
-
-def _on_sphere(X: Matrix, dtype: Any) -> Matrix:
-    """Rows of zeros get a direction of their own, at a cosine distance of 1 from all others."""
-    if sparse.issparse(X):
-        unit = X.astype(np.float64)
-        lengths = np.sqrt(unit.multiply(unit) @ np.ones(X.shape[1]))
-        unit.data /= np.repeat(np.where(lengths > 0, lengths, 1), np.diff(unit.indptr))
-        return sparse.hstack([unit, sparse.csr_array((lengths == 0)[:, None])], "csr", dtype)
-    points, unit = Points(X, None, True), np.empty((len(X), X.shape[1] + 1), dtype)
-    for rows in np.array_split(np.arange(len(X)), X.size // 2**18 + 1):
-        unit[rows, :-1] = points.dense(rows)
-    unit[:, -1] = ~unit[:, :-1].any(axis=1)
-    return unit

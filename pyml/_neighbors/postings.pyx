@@ -2,11 +2,14 @@
 
 A measure is the two rows' own sizes, less twice what they share. Where that cancels too many
 digits, it is summed again from the differences.
+
+Rows of d columns are centred without filling in their zeros. With the level a = sum(u) / sqrt(d),
+the product of two centred rows is u.v - a_u a_v.
 """
 
 cimport cython
 from cython.parallel cimport prange, threadid
-from libc.math cimport fabs
+from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t
 
 from pyml._core.parallel cimport Interrupt
@@ -24,15 +27,17 @@ cdef class PostingSearch:
 
     cdef readonly double unit
     cdef Points points, columns
-    cdef bint is_manhattan
-    cdef double[::1] sizes
+    cdef bint is_manhattan, is_centred
+    cdef double[::1] sizes, levels
 
-    def __init__(self, rows, double unit, bint is_manhattan):
+    def __init__(self, rows, double unit, bint is_manhattan, bint is_centred):
         cdef Py_ssize_t row
         self.points, self.columns = Points(rows), Points(rows.T.tocsr())
-        self.unit, self.is_manhattan, self.sizes = unit, is_manhattan, np.empty(rows.shape[0])
+        self.unit, self.is_manhattan, self.is_centred = unit, is_manhattan, is_centred
+        self.sizes, self.levels = np.empty(rows.shape[0]), np.empty(rows.shape[0])
         for row in range(rows.shape[0]):
             self.sizes[row] = self.size_of(self.points, row)
+            self.levels[row] = self.level_of(self.points, row)
 
     def search(self, Points queries, const int32_t[::1] excluded, Py_ssize_t k, int threads):
         """The k nearest rows of each query, but for the one `excluded`, and their distances."""
@@ -58,8 +63,11 @@ cdef class PostingSearch:
         return found.base, distances.base
 
     cdef void add_shared(self, Points queries, Py_ssize_t query, double* shared) noexcept nogil:
-        cdef Py_ssize_t entry, posting, first, stop
-        cdef double own, other
+        cdef Py_ssize_t entry, posting, first, stop, row
+        cdef double own, other, level = self.level_of(queries, query)
+        if self.is_centred:
+            for row in range(self.points.n_rows):
+                shared[row] = -level * self.levels[row]
         for entry in range(queries.starts[query], queries.starts[query + 1]):
             own, first = queries.values[entry], self.columns.starts[queries.indices[entry]]
             stop = self.columns.starts[queries.indices[entry] + 1]
@@ -101,14 +109,24 @@ cdef class PostingSearch:
             total += self.term((queries.values[i] if in_query else 0)
                                - (self.points.values[j] if in_row else 0))
             i, j = i + in_query, j + in_row
-        return total
+        return max(total - (self.level_of(queries, query) - self.levels[row]) ** 2, 0)
 
     cdef double size_of(self, Points points, Py_ssize_t row) noexcept nogil:
         cdef Py_ssize_t entry
         cdef double total = 0
         for entry in range(points.starts[row], points.starts[row + 1]):
             total += self.term(points.values[entry])
-        return total
+        return total - self.level_of(points, row) ** 2
+
+    cdef double level_of(self, Points points, Py_ssize_t row) noexcept nogil:
+        """The last column only marks constant rows, and has no part in the mean."""
+        cdef Py_ssize_t entry, n_columns = points.n_columns - 1
+        cdef double total = 0
+        if not self.is_centred:
+            return 0
+        for entry in range(points.starts[row], points.starts[row + 1]):
+            total += points.values[entry] if points.indices[entry] < n_columns else 0
+        return total / sqrt(n_columns)
 
     cdef inline double term(self, double gap) noexcept nogil:
         return fabs(gap) if self.is_manhattan else gap * gap

@@ -11,7 +11,9 @@ from pyml import neighbor_graph
 from pyml._neighbors import build
 
 pytestmark = pytest.mark.kernel
-METRICS = {"euclidean": "euclidean", "cosine": "cosine", "manhattan": "cityblock"}
+METRICS = {name: name for name in ("euclidean", "cosine", "correlation")} | {
+    "manhattan": "cityblock"
+}
 
 
 @pytest.fixture
@@ -158,3 +160,11 @@ def test_rough_search_and_refinement(rng, monkeypatch, metric, dtype, n_rounds):
 def test_rows_too_close_to_square_are_refused(rng):
     with pytest.raises(ValueError, match="Most rows of X differ by under"):
         neighbor_graph(np.append(1e-200 * rng.random(40), 1)[:, None], 3)
+
+
+@pytest.mark.parametrize("n_columns", [7, 3000])
+def test_constant_rows_under_correlation(rng, n_columns):
+    X = rng.random((200, n_columns)) * (rng.random((200, n_columns)) < 20 / n_columns)
+    X[:3] = [[0], [0.1], [-7]]
+    graph = neighbor_graph(sparse.csr_array(X), 5, metric="correlation")
+    assert_allclose(graph.distances[:3], [[0, 0, 1, 1, 1]] * 3, atol=1e-6)

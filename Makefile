@@ -3,15 +3,24 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet
 KERNELS := $(shell find pyml -name '*.pyx' -o -name '*.pxd' -o -name '*.[ch]')
 
-.PHONY: build demo test lint docs test-dist test-platforms compare accuracy sweep bench clean
+# Lists what ".[extra]" needs, since installing that would compile everything again.
+requirements = $(BIN)/python -c "import tomllib; \
+	project = tomllib.load(open('pyproject.toml', 'rb'))['project']; \
+	print(*project['dependencies'], *project['optional-dependencies']['$(1)'], sep='\n')"
+
+.PHONY: build demo test lint docs test-interop test-dist test-platforms compare accuracy sweep bench clean
 
 build: .venv/built
 
 demo: build
 	$(BIN)/python docs/examples/concrete.py
 
+# One process for each core, so idle OpenMP threads must sleep rather than spin.
 test: build .venv/extra-dev
-	$(BIN)/pytest -q
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
+
+test-interop: build .venv/interop/installed
+	.venv/interop/bin/python -m pytest -q tests/interop
 
 lint: .venv/extra-dev
 	$(BIN)/ruff check .
@@ -61,9 +70,15 @@ clean:
 	$(PIP) --no-deps adelie
 	touch $@
 
-# Reads the extra's list itself, since installing ".[extra]" would compile everything again.
+# A second environment, which borrows the editable install of the first.
+.venv/interop/installed: .venv/installed
+	$(PYTHON) -m venv --clear $(@D)
+	$(call requirements,interop) > $@.txt
+	$(@D)/bin/pip install --quiet --requirement $@.txt
+	cp -R .venv/lib/python*/site-packages/*pyml_rere* $(@D)/lib/python*/site-packages
+	touch $@
+
 .venv/extra-%: .venv/installed
-	$(BIN)/python -c "import tomllib; project = tomllib.load(open('pyproject.toml', 'rb'))['project']; \
-		print(*project['optional-dependencies']['$*'], sep='\n')" > $@.txt
+	$(call requirements,$*) > $@.txt
 	$(PIP) --requirement $@.txt
 	touch $@

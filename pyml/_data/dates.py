@@ -17,6 +17,7 @@ CALENDAR_PARTS = ("weekday", "month", "day of year", "hour")
 MOST_CALENDAR_VALUES = 367  # no part is larger than the day of the year
 MICROSECOND, HOUR, DAY = timedelta(microseconds=1), 3_600_000_000, 86_400_000_000
 EPOCH, UTC_EPOCH = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
+ZONED_RANGE = -719_000 * DAY, 2_932_000 * DAY  # within the years 1 to 9999, which Python has
 
 MONTH_NAMES = (
     "january february march april may june july august september october november december"
@@ -144,7 +145,7 @@ def calendar_parts(microseconds: Floats, zone: str | None) -> list[Floats]:
     is_gap = np.isnan(microseconds)
     clock = np.where(is_gap, 0, microseconds).astype(np.int64)
     if zone not in (None, "UTC"):
-        clock += _utc_offsets(clock, time_zone(zone))
+        clock += utc_offsets(clock, time_zone(zone))
     days = clock // DAY
     codes, first_rows = factorize(days)  # NumPy's calendar is slow, and days repeat
     dates = days[first_rows].astype("M8[D]")
@@ -157,11 +158,11 @@ def calendar_parts(microseconds: Floats, zone: str | None) -> list[Floats]:
     return [np.where(is_gap, np.nan, part) for part in parts]
 
 
-def _utc_offsets(instants: NDArray[np.int64], zone: tzinfo) -> NDArray[np.int64]:
+def utc_offsets(instants: NDArray[np.int64], zone: tzinfo) -> NDArray[np.int64]:
     """Asks the zone once a day, and row by row only on the days when its clocks change."""
 
     def ask(times: NDArray[np.int64]) -> NDArray[np.int64]:
-        within_range = times.clip(-719_000 * DAY, 2_932_000 * DAY)  # the years 1 to 9999
+        within_range = times.clip(*ZONED_RANGE)
         local = (
             (UTC_EPOCH + time * MICROSECOND).astimezone(zone) for time in within_range.tolist()
         )

@@ -119,7 +119,7 @@ class Terms:
         codes = np.full((len(numbers), len(coded)), self.n_columns, code_type(self.n_columns))
         for k, levels in cells.levels.items():
             if k in coded:
-                levels.recode(self._term_tables[k], codes[:, coded[k]])
+                levels.recode(self.term_tables[k], codes[:, coded[k]])
         scale = coding.scale[numbered]
         if (is_scaled := (scale != 1).any()) or len(gappy):
             numbers = numbers.astype(np.float64, order="F")
@@ -190,7 +190,7 @@ class Terms:
         return {k: place for place, k in enumerate(coded)}
 
     @cached_property
-    def _term_tables(self) -> dict[int, NDArray[Any]]:
+    def term_tables(self) -> dict[int, NDArray[Any]]:
         """For each indicated column the term of each value, as `Levels.recode` takes it."""
         assert self.coding is not None
         tables, n_values, none = {}, self.columns.n_values, self.n_columns

@@ -1,7 +1,7 @@
 """What a fitted ensemble holds, and how it combines what its members say."""
 
 from dataclasses import KW_ONLY, replace
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -93,6 +93,8 @@ class ClassifierState(EnsembleState):
     classes: Annotated[NDArray[Any], "labels[k]"]
     label_sets: LabelSets | None = None
 
+    floor: ClassVar[float] = FLOOR  # what stacking adds to a probability before taking its log
+
     def member_output(self, member: Any, X: Any) -> Floats:
         """Its probabilities, or its vote where that is all that counts or all that it has."""
         if self.strategy != EnsembleStrategy.VOTING and hasattr(member, "predict_proba"):
@@ -115,7 +117,7 @@ class ClassifierState(EnsembleState):
             raise ValueError('Votes cannot be explained; use strategy="weighted_voting".')
         if self.biases is None:
             return mix(self.weights, self._member_effects(X))
-        scores = mix(self.weights, through_log(self._member_effects(X), FLOOR))
+        scores = mix(self.weights, through_log(self._member_effects(X), self.floor))
         scores[..., -1] += self.biases
         return through_softmax(scores)
 

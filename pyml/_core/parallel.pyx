@@ -4,7 +4,8 @@ cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange
-from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+
+from pyml._core.teams cimport LONG_REGION, now, team_size
 
 import numpy as np
 
@@ -53,14 +54,22 @@ def has_bounds_checks():
 def map_in_threads(function, items, int threads):
     """For Python tasks that spend their time without the GIL. The first error ends the rest.
 
-    They run on OpenMP's threads, since a second pool would compete with those as they spin.
+    They run on OpenMP's threads, since a second pool would compete with those as they spin. A
+    team that was cut for a busy machine takes one task each at a time, until the job proves long.
     """
     cdef list results = [None] * len(items), errors = []
-    cdef Py_ssize_t index, count = len(items)
-    for index in prange(count, nogil=True, num_threads=max(1, min(threads, count)),
-                        schedule="dynamic"):
-        with gil:
-            run_task(function, items, index, results, errors)
+    cdef Py_ssize_t index, stop, first = 0, count = len(items)
+    threads = max(1, min(threads, count))
+    cdef int team = team_size(threads)
+    cdef double started = now()
+    while first < count and not errors:
+        stop = count if team == threads else min(first + team, count)
+        for index in prange(first, stop, nogil=True, num_threads=team, schedule="dynamic"):
+            with gil:
+                run_task(function, items, index, results, errors)
+        first = stop
+        if now() > started + LONG_REGION:
+            team = threads
     if errors:
         raise errors[0]
     return results
@@ -116,12 +125,6 @@ cdef void* allocate(list owner, Py_ssize_t n_bytes) except NULL:
     PyBuffer_Release(&view)
     owner.append(words)
     return start + -<size_t>start % 64
-
-
-cdef inline double now() noexcept nogil:
-    cdef timespec time
-    clock_gettime(CLOCK_MONOTONIC, &time)
-    return time.tv_sec + 1e-9 * time.tv_nsec
 
 
 @cython.final

@@ -1,6 +1,7 @@
 """The thread policy: how many threads a call gets, and BLAS held to one meanwhile."""
 
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from joblib import cpu_count
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from pyml._core.parallel import on_each_thread, openmp_thread_limit, openmp_version
+from pyml._core.teams import adapt_teams
 
 MAX_THREADS = 1024
 _PF_FORKNOEXEC = 0x40
@@ -36,6 +38,8 @@ _serial = not openmp_version() or _forked_before_import()
 class _ThisThread(threading.local):
     # While BLAS is held here: OpenMP's limit before that, since holding BLAS may lower it too.
     openmp_limit = 0
+    # Calls nested in `own_threads` are handed a number of threads that the user did not choose.
+    is_nested = False
 
 
 _this_thread = _ThisThread()
@@ -47,7 +51,10 @@ def _usable_cores() -> int:
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """Threads for `n_jobs`: None or -1 is every usable core, -2 all but one, and so on."""
+    """Threads for `n_jobs`: None or -1 is every usable core, -2 all but one, and so on.
+
+    A positive number is obeyed. Otherwise this thread's next loops take fewer on a busy machine.
+    """
     if n_jobs is None:
         n_jobs = -1
     elif not isinstance(n_jobs, Integral) or n_jobs == 0 or n_jobs > MAX_THREADS:
@@ -56,6 +63,8 @@ def thread_count(n_jobs: int | None) -> int:
         )
     if _serial:
         return 1
+    if not _this_thread.is_nested:
+        adapt_teams(n_jobs < 0)
     if n_jobs > 0:
         return int(n_jobs)
     allowed = _this_thread.openmp_limit or openmp_thread_limit()
@@ -136,13 +145,16 @@ def own_threads(n_jobs: int | None) -> Iterator[int]:
     holder, count = object(), thread_count(n_jobs)
     own = [] if _this_thread.openmp_limit else _blas_limited(per_thread=True)
     original = [(blas, blas.get_num_threads()) for blas in own]
+    was_nested = _this_thread.is_nested
     try:
+        _this_thread.is_nested = True
         _process_limit.acquire(holder)
         if own:
             _this_thread.openmp_limit = openmp_thread_limit()
             _set_for_team([(blas, 1) for blas in own], count)
         yield count
     finally:
+        _this_thread.is_nested = was_nested
         _process_limit.release(holder)
         if own:
             _this_thread.openmp_limit = 0
@@ -166,4 +178,5 @@ def _after_fork() -> None:
     _process_limit.forget_parent()
 
 
-os.register_at_fork(after_in_child=_after_fork)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_after_fork)

@@ -11,6 +11,7 @@ from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
 
 from pyml._core.parallel cimport Interrupt, allocate, count_chunks
 from pyml._core.simd.dispatch cimport kernels
+from pyml._core.teams cimport team_size
 
 import numpy as np
 
@@ -81,8 +82,8 @@ cdef class Centres:
         cdef Panel* panel
         cdef Nearest* found = <Nearest*>allocate(memory, threads * sizeof(Nearest))
         cdef Interrupt interrupt = Interrupt()
-        for start in prange(0, points.n_rows, PANEL_ROWS, nogil=True, num_threads=threads,
-                            schedule="static"):
+        for start in prange(0, points.n_rows, PANEL_ROWS, nogil=True,
+                            num_threads=team_size(threads), schedule="static"):
             if start % 1024 == 0 and interrupt.requested() or interrupt.stopped:
                 continue
             panel = panels + threadid()
@@ -103,7 +104,8 @@ cdef class Centres:
         threads = threads_for(points, 8 * out.shape[1], threads)
         cdef double[:, ::1] scratch = np.empty((threads, max(self.n_columns, self.count) + 16))
         cdef Interrupt interrupt = Interrupt()
-        for row in prange(points.n_rows, nogil=True, num_threads=threads, schedule="static"):
+        for row in prange(points.n_rows, nogil=True, num_threads=team_size(threads),
+                          schedule="static"):
             if row % 256 == 0 and interrupt.requested() or interrupt.stopped:
                 continue
             self.prepare(points, row, &scratch[threadid(), 0])

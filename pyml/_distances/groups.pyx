@@ -5,6 +5,7 @@ from cython.parallel cimport prange, threadid
 
 from pyml._core.parallel cimport Interrupt
 from pyml._core.simd.dispatch cimport PANEL_ROWS, kernels
+from pyml._core.teams cimport team_size
 from pyml._distances.centres cimport Centres, Panel, threads_for
 
 import numpy as np
@@ -40,7 +41,8 @@ cdef class GroupMeans:
         cdef double weight
         cdef bint weighted = self.weights is not None
         cdef const int32_t* old = &self.labels[0]
-        for part in prange(self.threads, nogil=True, num_threads=self.threads, schedule="static"):
+        for part in prange(self.threads, nogil=True, num_threads=team_size(self.threads),
+                           schedule="static"):
             first, stop = part * n_groups // self.threads, (part + 1) * n_groups // self.threads
             for row in range(labels.shape[0]):
                 if old[row] == labels[row]:
@@ -84,7 +86,7 @@ def summed_distances(Points points, Centres centres, const float[::1] weights, i
     threads = threads_for(points, centres.count, threads)
     cdef Panel* panels = centres.new_panels(memory, threads)
     cdef Interrupt interrupt = Interrupt()
-    for start in prange(0, points.n_rows, PANEL_ROWS, nogil=True, num_threads=threads,
+    for start in prange(0, points.n_rows, PANEL_ROWS, nogil=True, num_threads=team_size(threads),
                         schedule="static"):
         if not interrupt.requested():
             sum_panel(points, start, centres, &weights[0], panels + threadid(), &sums[start])

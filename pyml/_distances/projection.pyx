@@ -6,6 +6,7 @@ from libc.string cimport memcpy
 
 from pyml._core.parallel cimport Interrupt, count_chunks, round_up
 from pyml._core.simd.dispatch cimport BUNDLE, PRODUCT, kernels
+from pyml._core.teams cimport team_size
 
 import numpy as np
 
@@ -27,7 +28,8 @@ def project_singles(const floating[:, :] matrix, origin, axes, int threads):
     cdef float[:, ::1] scratch = np.empty((threads, ROWS * (n_columns + width) + 16), np.float32)
     cdef float[:, ::1] out = np.empty((n_rows, n_axes), np.float32)
     cdef Interrupt interrupt = Interrupt()
-    for start in prange(0, n_rows, ROWS, nogil=True, num_threads=threads, schedule="static"):
+    for start in prange(0, n_rows, ROWS, nogil=True, num_threads=team_size(threads),
+                        schedule="static"):
         if not interrupt.requested():
             n_bad += project_block(matrix, start, &high[0], &low[0], &bundles[0], out,
                                    &scratch[threadid(), 0])

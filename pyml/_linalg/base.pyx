@@ -7,6 +7,7 @@ from pyml._linalg.blas cimport STRIP, mirror_upper
 from pyml._core.parallel cimport (Interrupt, aligned_zeros, chunk_start, count_chunks,
                                   data_or_null, round_up)
 from pyml._core.simd.dispatch cimport kernels
+from pyml._core.teams cimport team_size
 
 import numpy as np
 
@@ -95,7 +96,8 @@ cdef class Design:
         cdef double[:, ::1] buffers = self.thread_buffers(threads, n_outputs)
         cdef Interrupt interrupt = Interrupt()
 
-        for chunk in prange(n_chunks, nogil=True, num_threads=threads, schedule="dynamic"):
+        for chunk in prange(n_chunks, nogil=True, num_threads=team_size(threads),
+                            schedule="dynamic"):
             self.sweep_rows(
                 chunk_start(self.n_rows, chunk, n_chunks),
                 chunk_start(self.n_rows, chunk + 1, n_chunks),
@@ -147,7 +149,8 @@ cdef class Design:
         cdef Interrupt interrupt = Interrupt()
         cdef Block block
 
-        for chunk in prange(n_chunks, nogil=True, num_threads=threads, schedule="dynamic"):
+        for chunk in prange(n_chunks, nogil=True, num_threads=team_size(threads),
+                            schedule="dynamic"):
             start = chunk_start(self.n_rows, chunk, n_chunks)
             stop = chunk_start(self.n_rows, chunk + 1, n_chunks)
             while start < stop and not interrupt.requested():
@@ -178,7 +181,7 @@ cdef class Design:
         cdef const double* weight_data = data_or_null(weights)
         cdef Interrupt interrupt = Interrupt()
 
-        for index in prange(n_chunks * n_groups, nogil=True, num_threads=threads,
+        for index in prange(n_chunks * n_groups, nogil=True, num_threads=team_size(threads),
                             schedule="dynamic"):
             self.add_gram(
                 GramTask(

@@ -8,6 +8,7 @@ from libc.math cimport sqrt
 from scipy.linalg.cython_blas cimport dgemm, dgemv, dswap, dsyrk
 
 from pyml._core.parallel cimport Interrupt
+from pyml._core.teams cimport team_size
 
 import numpy as np
 
@@ -45,7 +46,8 @@ def inner_products(const double[:, ::1] left, const double[:, ::1] right, int th
     cdef int first, n_right = right.shape[0]
     if n_right <= STRIP:
         threads = 1
-    for first in prange(0, n_right, STRIP, nogil=True, num_threads=threads, schedule="dynamic"):
+    for first in prange(0, n_right, STRIP, nogil=True, num_threads=team_size(threads),
+                        schedule="dynamic"):
         if not interrupt.requested():
             multiply_strip(left, right, out, first)
     interrupt.reraise()
@@ -80,7 +82,8 @@ def pivoted_cholesky(double[:, ::1] matrix, int n_candidates, double floor, int 
             if rank < panel_start + PANEL or rank == n_candidates or interrupt.requested():
                 break
             team = threads if size - rank > STRIP else 1
-            for first in prange(0, size - rank, STRIP, num_threads=team, schedule="dynamic"):
+            for first in prange(0, size - rank, STRIP, num_threads=team_size(team),
+                                schedule="dynamic"):
                 add_gram_strip(-1, &matrix[panel_start, rank], size, PANEL, size - rank,
                                &matrix[rank, rank], size, first)
     interrupt.reraise()

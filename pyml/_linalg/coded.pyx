@@ -8,6 +8,7 @@ from libc.string cimport memset
 from pyml._core.parallel cimport (Interrupt, aligned_zeros, chunk_start, count_chunks,
                                   data_or_null, round_up)
 from pyml._core.simd.dispatch cimport kernels
+from pyml._core.teams cimport team_size
 from pyml._linalg.base cimport MAX_BLOCK_ROWS, Block, Coef, Design
 from pyml._linalg.blas cimport mirror_upper
 
@@ -109,7 +110,7 @@ cdef class CodedDesign(Design):
         table_array = np.full((size, size), 0.0)
         cdef double[:, ::1] table = table_array
         cdef Interrupt interrupt = Interrupt()
-        for task in prange(threads, nogil=True, num_threads=threads, schedule="static"):
+        for task in prange(threads, nogil=True, num_threads=team_size(threads), schedule="static"):
             if self.is_short:
                 add_pairs(self.short_codes, firsts, bounds[task], bounds[task + 1], weights, table,
                           self.n_columns, interrupt)
@@ -129,7 +130,8 @@ cdef class CodedDesign(Design):
         cdef double[:, :, ::1] partials = partials_array
         cdef double[:, ::1] buffers = aligned_zeros((threads, (self.block_rows + LANES) * stride))
         cdef Interrupt interrupt = Interrupt()
-        for chunk in prange(n_chunks, nogil=True, num_threads=threads, schedule="dynamic"):
+        for chunk in prange(n_chunks, nogil=True, num_threads=team_size(threads),
+                            schedule="dynamic"):
             self.add_by_level(chunk_start(self.n_rows, chunk, n_chunks),
                               chunk_start(self.n_rows, chunk + 1, n_chunks), weights, extra, width,
                               &buffers[threadid(), 0], &partials[chunk, 0, 0], interrupt)

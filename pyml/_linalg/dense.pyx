@@ -7,6 +7,7 @@ from libc.math cimport sqrt
 from pyml._linalg.blas cimport STRIP, add_gram_strip
 from pyml._core.parallel cimport Interrupt, count_chunks, round_up
 from pyml._core.simd.dispatch cimport Window, kernels
+from pyml._core.teams cimport team_size
 from pyml._linalg.base cimport MAX_BLOCK_ROWS, Block, Coef, Design, GramTask
 
 import numpy as np
@@ -171,7 +172,8 @@ cdef void gather_columns(const floating[:, :] matrix, const double[::1] shift,
                          const Py_ssize_t[::1] columns, double[:, ::1] out, int threads) noexcept:
     cdef Py_ssize_t start, i, j, n_rows = matrix.shape[0]
     threads = min(threads, count_chunks(8.0 * n_rows * columns.shape[0], threads * 2))
-    for start in prange(0, n_rows, 16, nogil=True, num_threads=threads, schedule="static"):
+    for start in prange(0, n_rows, 16, nogil=True, num_threads=team_size(threads),
+                        schedule="static"):
         for j in range(columns.shape[0]):
             for i in range(start, min(start + 16, n_rows)):
                 out[j, i] = matrix[i, columns[j]] - shift[columns[j]]

@@ -3,6 +3,7 @@
 from cython.parallel cimport prange
 
 from pyml._core.random cimport random_bits
+from pyml._core.teams cimport team_size
 
 import numpy as np
 
@@ -42,7 +43,7 @@ def group_quantiles(const Py_ssize_t[::1] groups, Py_ssize_t n_groups, const dou
             items[ends[group]] = Item(value=values[i], weight=weights[i] if weighted else 1)
             totals[group] += weights[i] if weighted else 1
             ends[group] += 1
-        for group in prange(n_groups, num_threads=threads, schedule="dynamic"):
+        for group in prange(n_groups, num_threads=team_size(threads), schedule="dynamic"):
             i = ends[group - 1] if group else 0
             if ends[group] > i:
                 result[group] = select(items + i, ends[group] - i, share * totals[group])

@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, uint64_t
 
 from pyml._core.parallel cimport Interrupt, count_chunks
 from pyml._core.random cimport random_bits
+from pyml._core.teams cimport team_size
 from pyml._distances.points cimport Points
 from pyml._neighbors.shortlist cimport Bits
 
@@ -18,7 +19,7 @@ def fingerprints(Points points, int threads):
     threads = min(threads, count_chunks(4.0 * points.n_rows * (length + 8), 2 * threads))
     cdef double[:, ::1] scratch = np.empty((threads, length + 16))
     cdef Interrupt interrupt = Interrupt()
-    for row in prange(points.n_rows, nogil=True, num_threads=threads, schedule="static"):
+    for row in prange(points.n_rows, nogil=True, num_threads=team_size(threads), schedule="static"):
         if not (row % 256 == 0 and interrupt.requested() or interrupt.stopped):
             out[row] = fingerprint(points, row, &scratch[threadid(), 0])
     interrupt.reraise()

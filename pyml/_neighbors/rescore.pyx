@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t
 
 from pyml._core.parallel cimport Interrupt, count_chunks, prefetch
 from pyml._core.simd.dispatch cimport kernels
+from pyml._core.teams cimport team_size
 from pyml._distances.points cimport Points
 from pyml._neighbors.shortlist cimport Shortlist, finish, new_shortlists, offer, restart
 
@@ -24,8 +25,8 @@ def rescore(const floating[:, ::1] rows, Points queries, const int32_t[:, ::1] c
     cdef Shortlist* shortlists = new_shortlists(memory, threads, k)
     cdef Shortlist shortlist
     cdef Interrupt interrupt = Interrupt()
-    for query in prange(queries.n_rows, nogil=True, num_threads=threads, schedule="dynamic",
-                        chunksize=64):
+    for query in prange(queries.n_rows, nogil=True, num_threads=team_size(threads),
+                        schedule="dynamic", chunksize=64):
         if interrupt.requested():
             continue
         shortlist = shortlists[threadid()]
@@ -54,8 +55,8 @@ def refine(const floating[:, ::1] rows, const int32_t[:, ::1] known, double unit
     cdef Shortlist shortlist
     cdef int32_t* candidates
     cdef Interrupt interrupt = Interrupt()
-    for query in prange(rows.shape[0], nogil=True, num_threads=threads, schedule="dynamic",
-                        chunksize=1024):
+    for query in prange(rows.shape[0], nogil=True, num_threads=team_size(threads),
+                        schedule="dynamic", chunksize=1024):
         if interrupt.requested():
             continue
         shortlist, candidates = shortlists[threadid()], &listed[threadid(), 0]

@@ -5,6 +5,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from pyml._core.parallel cimport Interrupt
+from pyml._core.teams cimport team_size
 from pyml._distances.points cimport Points
 from pyml._neighbors.shortlist cimport Shortlist, finish, new_shortlists, offer, restart
 
@@ -23,7 +24,7 @@ def least_stored(Points matrix, const int32_t[::1] excluded, Py_ssize_t k, doubl
     cdef Shortlist shortlist
     cdef Py_ssize_t row, rank
     cdef Interrupt interrupt = Interrupt()
-    for row in prange(matrix.n_rows if k else 0, nogil=True, num_threads=threads,
+    for row in prange(matrix.n_rows if k else 0, nogil=True, num_threads=team_size(threads),
                       schedule="static"):
         if interrupt.requested():
             continue

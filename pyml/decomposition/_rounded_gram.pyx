@@ -14,6 +14,7 @@ from libc.string cimport memset
 from pyml._linalg.blas cimport mirror_upper
 from pyml._core.parallel cimport Interrupt, aligned_zeros, allocate, round_up
 from pyml._core.simd.dispatch cimport BUNDLE, WORD_ROWS, Window, kernels
+from pyml._core.teams cimport team_size
 
 import numpy as np
 
@@ -34,9 +35,10 @@ def rounded_gram(const float[:, :] matrix, const double[::1] shift, const double
     cdef Interrupt interrupt = Interrupt()
     for start in range(0, n_rows, blocks.count * WORD_ROWS):
         n_blocks = min(blocks.count, (n_rows - start + WORD_ROWS - 1) // WORD_ROWS)
-        for task in prange(n_blocks * n_strips, nogil=True, num_threads=threads, schedule="static"):
+        for task in prange(n_blocks * n_strips, nogil=True, num_threads=team_size(threads),
+                           schedule="static"):
             blocks.round_strip(start, task // n_strips, task % n_strips * STRIP, threadid())
-        for task in prange(0, n_columns, BUNDLE, nogil=True, num_threads=threads,
+        for task in prange(0, n_columns, BUNDLE, nogil=True, num_threads=team_size(threads),
                            schedule="dynamic"):
             if not interrupt.requested():
                 blocks.add_products(n_blocks, task, &out[task, 0], out.shape[1])

@@ -5,6 +5,7 @@ from cython.parallel cimport prange
 from libc.stdint cimport int32_t, int64_t
 
 from pyml._core.parallel cimport Interrupt, aligned_zeros, count_chunks, prefetch
+from pyml._core.teams cimport team_size
 
 import numpy as np
 
@@ -25,7 +26,8 @@ def sparse_product(matrix, const double[:, :] vectors, int threads):
     threads = min(threads, count_chunks(4.0 * len(values), 2 * threads))
     while first < vectors.shape[0]:
         count = min(WIDTH, vectors.shape[0] - first)
-        for j in prange(panel.shape[0], nogil=True, num_threads=threads, schedule="static"):
+        for j in prange(panel.shape[0], nogil=True, num_threads=team_size(threads),
+                        schedule="static"):
             for k in range(count):
                 panel[j, k] = vectors[first + k, j]
         if values.itemsize == 4:
@@ -40,7 +42,8 @@ cdef int multiply(const int64_t[::1] starts, const int32_t[::1] columns, const f
                   const double[:, ::1] panel, double[:, :] out, int threads) except -1:
     cdef Py_ssize_t start
     cdef Interrupt interrupt = Interrupt()
-    for start in prange(0, out.shape[1], ROWS, nogil=True, num_threads=threads, schedule="dynamic"):
+    for start in prange(0, out.shape[1], ROWS, nogil=True, num_threads=team_size(threads),
+                        schedule="dynamic"):
         if not interrupt.requested():
             multiply_rows(starts, columns, values, &panel[0, 0], out, start)
     return interrupt.reraise()

@@ -4,6 +4,7 @@ from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY, exp, expf, fabs, log
 
 from pyml._core.parallel cimport Interrupt, count_chunks
+from pyml._core.teams cimport team_size
 
 import numpy as np
 
@@ -28,7 +29,8 @@ cdef object calibrated(const float[:, ::1] distances, bint is_gaussian, double t
     cdef double[:, ::1] excess = np.empty((threads, k + 16))
     cdef double first, gap
     cdef Interrupt interrupt = Interrupt()
-    for row in prange(distances.shape[0], nogil=True, num_threads=threads, schedule="static"):
+    for row in prange(distances.shape[0], nogil=True, num_threads=team_size(threads),
+                      schedule="static"):
         if row % 256 == 0 and interrupt.requested() or interrupt.stopped:
             continue
         first = distances[row, 0]

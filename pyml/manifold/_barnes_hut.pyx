@@ -13,6 +13,7 @@ from libc.string cimport memcpy, memset
 
 from pyml._core.parallel cimport Interrupt, allocate, count_chunks
 from pyml._core.simd.dispatch cimport BUNDLE, Body, kernels
+from pyml._core.teams cimport team_size
 from pyml._neighbors.shortlist cimport select
 
 import numpy as np
@@ -63,7 +64,8 @@ cdef class BarnesHut:
                 self.divide(positions, 0, self.n_leaves)
             self.n_calls += 1
             self.measure(positions, self.nodes, 0, self.n_leaves)
-            for leaf in prange(self.n_leaves, num_threads=self.threads, schedule="guided"):
+            for leaf in prange(self.n_leaves, num_threads=team_size(self.threads),
+                               schedule="guided"):
                 if not (leaf % 16 == 0 and interrupt.requested() or interrupt.stopped):
                     sums[leaf] = self.repel_leaf(leaf, out)
         interrupt.reraise()

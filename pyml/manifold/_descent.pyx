@@ -6,6 +6,7 @@ from libc.math cimport sqrtf
 
 from pyml._core.parallel cimport count_chunks
 from pyml._core.simd.dispatch cimport STUDENT_PULL
+from pyml._core.teams cimport team_size
 from pyml.manifold._edges cimport Edges
 
 import numpy as np
@@ -36,7 +37,8 @@ cdef class Descent:
         cdef Py_ssize_t first, n = self.edges.n_points
         cdef float pull = 4 * learning_rate * exaggeration / (2 * n)
         cdef float push = 4 * learning_rate / max(total_closeness, 1e-20)
-        for first in prange(0, n, POINTS, nogil=True, num_threads=self.threads, schedule="guided"):
+        for first in prange(0, n, POINTS, nogil=True, num_threads=team_size(self.threads),
+                            schedule="guided"):
             self.move(first, min(first + POINTS, n), pull, push)
         self.old, self.new = self.new, self.old
         self.positions = self.old.base

@@ -6,6 +6,7 @@ from libc.math cimport logf
 
 from pyml._core.parallel cimport count_chunks
 from pyml._core.simd.dispatch cimport BUNDLE, kernels
+from pyml._core.teams cimport team_size
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -22,7 +23,7 @@ cdef class Edges:
         cdef float own, back
         cdef unsigned char[:, ::1] is_mutual = np.empty((n, k), np.uint8)
         threads = min(threads, count_chunks(20.0 * n * k, 2 * threads))
-        for point in prange(n, nogil=True, num_threads=threads, schedule="static"):
+        for point in prange(n, nogil=True, num_threads=team_size(threads), schedule="static"):
             for j in range(k):
                 is_mutual[point, j] = rank_of(point, &neighbours[neighbours[point, j], 0], k) >= 0
         cdef Py_ssize_t[::1] ends = np.full(n, k)
@@ -33,7 +34,7 @@ cdef class Edges:
         # Kernels read whole vectors, also past the last edge.
         self.others = np.zeros(self.starts[n] + BUNDLE, np.int32)
         self.weights = np.zeros(self.starts[n] + BUNDLE, np.float32)
-        for point in prange(n, nogil=True, num_threads=threads, schedule="static"):
+        for point in prange(n, nogil=True, num_threads=team_size(threads), schedule="static"):
             ends[point] = self.starts[point] + k
             for j in range(k):
                 other, own, back = neighbours[point, j], weights[point, j], 0
@@ -63,7 +64,8 @@ cdef class Edges:
         cdef double[::1] sums = np.zeros(self.n_points)
         cdef Py_ssize_t point, edge, j
         cdef float square, weight
-        for point in prange(self.n_points, nogil=True, num_threads=threads, schedule="static"):
+        for point in prange(self.n_points, nogil=True, num_threads=team_size(threads),
+                            schedule="static"):
             for edge in range(self.starts[point], self.starts[point + 1]):
                 square, weight = 0, self.weights[edge]
                 for j in range(positions.shape[1]):

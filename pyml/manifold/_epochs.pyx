@@ -14,6 +14,7 @@ from libc.string cimport memset
 from pyml._core.parallel cimport count_chunks
 from pyml._core.random cimport random_below, random_bits
 from pyml._core.simd.dispatch cimport CURVE_PULL, CURVE_PUSH, Curve, kernels
+from pyml._core.teams cimport team_size
 from pyml.manifold._edges cimport Edges
 
 import numpy as np
@@ -58,7 +59,8 @@ cdef class Epochs:
         self.fill_pool()
         self.n_done += 1
         step *= (1 - SQUARE_DECAY ** self.n_done) ** 0.5 / (1 - MEAN_DECAY ** self.n_done)
-        for first in prange(0, n, POINTS, nogil=True, num_threads=self.threads, schedule="guided"):
+        for first in prange(0, n, POINTS, nogil=True, num_threads=team_size(self.threads),
+                            schedule="guided"):
             self.move(first, min(first + POINTS, n), step, push / N_NEGATIVES, seed,
                       &self.forces[threadid(), 0])
         self.old, self.new = self.new, self.old

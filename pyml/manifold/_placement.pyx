@@ -4,6 +4,7 @@ from cython.parallel cimport prange, threadid
 from libc.stdint cimport int32_t
 
 from pyml._core.parallel cimport Interrupt, count_chunks
+from pyml._core.teams cimport team_size
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def place(const double[:, ::1] embedding, const int32_t[:, ::1] neighbours,
     threads = min(threads, count_chunks(10.0 * neighbours.size * k, 2 * threads))
     cdef double[:, ::1] scratch = np.empty((threads, n_axes + 16))
     cdef Interrupt interrupt = Interrupt()
-    for row in prange(out.shape[0], nogil=True, num_threads=threads, schedule="static"):
+    for row in prange(out.shape[0], nogil=True, num_threads=team_size(threads), schedule="static"):
         if not (row % 256 == 0 and interrupt.requested() or interrupt.stopped):
             settle(Anchors(&embedding[0, 0], &neighbours[row, 0], &weights[row, 0], k, n_axes,
                            scale * scale), &out[row, 0], &scratch[threadid(), 0])

@@ -4,6 +4,7 @@ from cython.parallel cimport prange
 
 from pyml._core.parallel cimport chunk_start, count_chunks
 from pyml._core.simd.dispatch cimport Grid, kernels
+from pyml._core.teams cimport team_size
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def read(const float[:, ::1] positions, origin, double spacing, float[:, ::1] po
     cdef Py_ssize_t chunk, start, n = positions.shape[0], n_chunks = count_chunks(30.0 * n, 64)
     cdef double[::1] sums = np.empty(n_chunks)
     threads = min(threads, n_chunks)
-    for chunk in prange(n_chunks, nogil=True, num_threads=threads, schedule="static"):
+    for chunk in prange(n_chunks, nogil=True, num_threads=team_size(threads), schedule="static"):
         start = chunk_start(n, chunk, n_chunks)
         sums[chunk] = kernels.read_slopes(&grid, &positions[start, 0],
                                           chunk_start(n, chunk + 1, n_chunks) - start, factor,

@@ -4,6 +4,7 @@ from cython cimport floating
 from cython.parallel cimport prange
 
 from pyml._core.parallel cimport count_chunks
+from pyml._core.teams cimport team_size
 
 
 def affine_columns(const floating[:, ::1] values, const double[::1] before,
@@ -15,7 +16,7 @@ def affine_columns(const floating[:, ::1] values, const double[::1] before,
     """
     cdef Py_ssize_t i, j, n_bad = 0
     threads = min(threads, count_chunks(values.shape[0] * values.shape[1], 2 * threads))
-    for i in prange(values.shape[0], nogil=True, num_threads=threads, schedule="static"):
+    for i in prange(values.shape[0], nogil=True, num_threads=team_size(threads), schedule="static"):
         if transposed:
             for j in range(values.shape[1]):
                 out[i, j] = <floating>((values[i, j] + before[i]) * factor[i] + after[i])

@@ -8,6 +8,7 @@ from libc.string cimport memset
 
 from pyml._core.parallel cimport Interrupt, aligned_zeros, chunk_start, count_chunks, round_up
 from pyml._core.simd.dispatch cimport PANEL_ROWS, Window, kernels
+from pyml._core.teams cimport team_size
 from pyml._distances.points cimport Points
 
 import numpy as np
@@ -47,8 +48,8 @@ cdef class Components:
         cdef Py_ssize_t start, i, k, n_rows
         cdef double* shares
         cdef Interrupt interrupt = Interrupt()
-        for start in prange(0, points.n_rows, PANEL_ROWS, nogil=True, num_threads=threads,
-                            schedule="static"):
+        for start in prange(0, points.n_rows, PANEL_ROWS, nogil=True,
+                            num_threads=team_size(threads), schedule="static"):
             if interrupt.requested():
                 continue
             n_rows, shares = min(PANEL_ROWS, points.n_rows - start), &scratch[threadid(), 0]
@@ -78,7 +79,8 @@ cdef class Components:
             (threads, self.scratch_size() + self.count * BATCH * self.stride))
         cdef Py_ssize_t[:, ::1] waiting = np.zeros((threads, self.count + 16), np.intp)
         cdef Interrupt interrupt = Interrupt()
-        for chunk in prange(n_chunks, nogil=True, num_threads=threads, schedule="dynamic"):
+        for chunk in prange(n_chunks, nogil=True, num_threads=team_size(threads),
+                            schedule="dynamic"):
             partials[chunk, size] = self.add_rows(
                 points, weights, labels, chunk_start(points.n_rows, chunk, n_chunks),
                 chunk_start(points.n_rows, chunk + 1, n_chunks), &partials[chunk, 0],

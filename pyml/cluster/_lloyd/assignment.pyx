@@ -7,6 +7,7 @@ from libc.stdint cimport int32_t
 
 from pyml._core.parallel cimport Interrupt
 from pyml._core.simd.dispatch cimport PANEL_ROWS
+from pyml._core.teams cimport team_size
 from pyml._distances.centres cimport Centres, Nearest, Panel, threads_for
 from pyml._distances.groups cimport GroupMeans
 from pyml._distances.points cimport Points
@@ -79,8 +80,8 @@ cdef class Assignment:
             second, largest = max(second, min(largest, self.moves[k])), max(largest, self.moves[k])
         for k in range(self.centres.count):
             self.others[k] = WIDEN * (second if self.moves[k] == largest else largest)
-        for start in prange(0, self.points.n_rows, CHUNK, nogil=True, num_threads=self.threads,
-                            schedule="dynamic"):
+        for start in prange(0, self.points.n_rows, CHUNK, nogil=True,
+                            num_threads=team_size(self.threads), schedule="dynamic"):
             if not interrupt.requested():
                 self.update_chunk(self.centres, &self.moves[0], &self.others[0], start,
                                   self.panels + threadid())

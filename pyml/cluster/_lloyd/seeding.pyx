@@ -7,6 +7,7 @@ from libc.math cimport INFINITY, log
 
 from pyml._core.parallel cimport allocate
 from pyml._core.simd.dispatch cimport PANEL_ROWS
+from pyml._core.teams cimport team_size
 from pyml._distances.centres cimport Centres, Panel, threads_for
 from pyml._distances.points cimport Points
 
@@ -58,7 +59,8 @@ cdef class Seeder:
         self.packed = <Panel*>allocate(self.memory, self.n_panels * sizeof(Panel))
         cdef float* values = <float*>allocate(self.memory, 4 * self.n_panels * size)
         cdef Panel* panel
-        for index in prange(self.n_panels, nogil=True, num_threads=self.threads, schedule="static"):
+        for index in prange(self.n_panels, nogil=True, num_threads=team_size(self.threads),
+                            schedule="static"):
             panel = self.packed + index
             panel.count = min(PANEL_ROWS, points.n_rows - index * PANEL_ROWS)
             panel.values, panel.scratch = values + index * size, self.buffers[threadid()].scratch
@@ -89,7 +91,8 @@ cdef class Seeder:
 
     cdef Py_ssize_t add_best(self) noexcept:
         cdef Py_ssize_t index, k, best = 0
-        for index in prange(self.n_panels, nogil=True, num_threads=self.threads, schedule="static"):
+        for index in prange(self.n_panels, nogil=True, num_threads=team_size(self.threads),
+                            schedule="static"):
             self.try_on_panel(self.candidates, index, self.buffers + threadid())
         for k in range(self.candidates.count):
             for index in range(1, self.n_panels):

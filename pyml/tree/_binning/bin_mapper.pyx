@@ -7,6 +7,7 @@ from libc.stdint cimport int32_t
 
 from pyml._core.parallel cimport Interrupt, count_chunks, round_up
 from pyml._core.simd.dispatch cimport kernels
+from pyml._core.teams cimport team_size
 from pyml.tree._binning.feature_matrix cimport Column, value_at
 
 import numpy as np
@@ -122,7 +123,8 @@ cdef int fill_bins(BinMapper mapper, FeatureMatrix table, const Py_ssize_t[::1] 
     cdef double[:, ::1] scratch = np.zeros(
         (threads, mapper.scratch_size if table.is_sparse else BIN_ROWS))
     cdef Interrupt interrupt = Interrupt()
-    for start in prange(0, n_rows, BIN_ROWS, nogil=True, num_threads=threads, schedule="static"):
+    for start in prange(0, n_rows, BIN_ROWS, nogil=True, num_threads=team_size(threads),
+                        schedule="static"):
         if not interrupt.requested():
             mapper.bin_block(table, row_data, start, min(BIN_ROWS, n_rows - start),
                              &scratch[threadid(), 0], &out[0, start], stride)

@@ -10,6 +10,7 @@ from libc.stdint cimport uint64_t
 
 from pyml._core.parallel cimport Interrupt, allocate
 from pyml._core.random cimport random_bits
+from pyml._core.teams cimport team_size
 from pyml.tree._boost.derivatives cimport Derivatives
 from pyml.tree._boost.growth.grower cimport Grower
 from pyml.tree._boost.growth.grown cimport GrownTrees
@@ -172,7 +173,8 @@ cdef class Stage:
             for k in range(self.n_outputs):
                 self.add_tree(<Grower>self.grower_of_thread[0], k)
         else:
-            for k in prange(self.n_outputs, num_threads=self.n_growers, schedule="dynamic"):
+            for k in prange(self.n_outputs, num_threads=team_size(self.n_growers),
+                            schedule="dynamic"):
                 self.add_tree(<Grower>self.grower_of_thread[threadid()], k)
         return 0
 

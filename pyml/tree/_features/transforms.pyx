@@ -6,6 +6,7 @@ from libc.float cimport FLT_MAX
 from libc.math cimport NAN, fabs, sqrt
 
 from pyml._core.parallel cimport Interrupt, count_chunks
+from pyml._core.teams cimport team_size
 from pyml.tree._binning.feature_matrix cimport FeatureMatrix, Selection
 
 import numpy as np
@@ -45,8 +46,8 @@ cdef class Transform:
         threads = min(threads, count_chunks(8.0 * matrix.n_rows * len(self.slots), 2 * threads))
         cdef double[:, ::1] cells = np.empty((threads, n_read * min(BLOCK_ROWS, matrix.n_rows)))
         cdef Interrupt interrupt = Interrupt()
-        for start in prange(0, matrix.n_rows, BLOCK_ROWS, nogil=True, num_threads=threads,
-                            schedule="static"):
+        for start in prange(0, matrix.n_rows, BLOCK_ROWS, nogil=True,
+                            num_threads=team_size(threads), schedule="static"):
             if not interrupt.requested():
                 n_rows = min(BLOCK_ROWS, matrix.n_rows - start)
                 matrix.read(selection, NULL, start, n_rows, &cells[threadid(), 0], n_rows)

@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memset
 
 from pyml._core.parallel cimport Interrupt, count_chunks, prefetch, round_up
+from pyml._core.teams cimport team_size
 from pyml._linalg.base cimport MAX_BLOCK_ROWS, Block, RowStep
 from pyml.tree._binning.bin_mapper cimport BIN_ROWS
 from pyml.tree._binning.feature_matrix cimport FeatureMatrix, Selection
@@ -75,7 +76,7 @@ cdef class Predictor:
                                    else stride * n_read + size // 8 + 8)
         cdef double[:, ::1] scratch = np.empty((threads, size * n_outputs + n_spare))
         cdef Interrupt interrupt = Interrupt()
-        for start in prange(0, table.n_rows, size, nogil=True, num_threads=threads,
+        for start in prange(0, table.n_rows, size, nogil=True, num_threads=team_size(threads),
                             schedule="dynamic"):
             if not interrupt.requested():
                 self.score_rows(table, start, min(size, table.n_rows - start), &request, step,

@@ -4,6 +4,7 @@ cimport cython
 from cython.parallel cimport prange
 
 from pyml._core.parallel cimport count_chunks
+from pyml._core.teams cimport team_size
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -102,7 +103,8 @@ cdef object make_tiles(const uint8_t[:, ::1] by_feature, const Py_ssize_t[::1] t
     cdef uint8_t* out
     cdef const uint8_t* source
     threads = min(threads, count_chunks(tiles.shape[0], 2 * threads))
-    for start in prange(0, n_rows, 512, nogil=True, num_threads=threads, schedule="static"):
+    for start in prange(0, n_rows, 512, nogil=True, num_threads=team_size(threads),
+                        schedule="static"):
         for tile in range(tile_starts.shape[0] - 1):
             first, width = tile_starts[tile], tile_starts[tile + 1] - tile_starts[tile]
             for j in range(width):

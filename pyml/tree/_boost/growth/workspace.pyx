@@ -3,13 +3,16 @@
 cimport cython
 from cython.parallel cimport prange, threadid
 
+from pyml._core.teams cimport team_size
+
 import numpy as np
 
 
 cdef void run_tasks(Task run, void* owner, int n_tasks, int threads) noexcept nogil:
     """Even for one thread, OpenMP takes longer to open a region than a small node to split."""
     cdef int task
-    if threads == 1 or n_tasks < 2:
+    threads = team_size(threads) if n_tasks > 1 else 1
+    if threads == 1:
         for task in range(n_tasks):
             run(owner, task, 0)
     else:

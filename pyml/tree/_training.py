@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from pyml._core.arrays import Floats, Indices, Matrix
 from pyml._data import Columns, check_integer
@@ -99,13 +98,11 @@ class TrainingData:
 def bin_rows(
     matrix: FeatureMatrix, bins: Bins, rows: Indices | None, dtype: type, threads: int
 ) -> Matrix:
-    """binned[feature, row]: dense, or CSR where dense bins would be far larger than the matrix."""
+    """binned[feature, row]: dense, or CSC where dense bins would be far larger than the matrix."""
     mapper = BinMapper(bins, matrix.n_columns)
     if bins.stay_sparse(matrix):
         cells = matrix.data if rows is None else matrix.data[rows]
-        found = mapper.bin_entries(FeatureMatrix(cells))[1]
-        by_row = sparse.csr_array((found, cells.indices, cells.indptr), cells.shape)
-        return by_row.tocsc()[:, bins.columns].T
+        return mapper.bin_entries(FeatureMatrix(cells)).T
     binned: Matrix = np.empty(
         (len(bins.columns), matrix.n_rows if rows is None else len(rows)), dtype
     )

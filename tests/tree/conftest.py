@@ -7,6 +7,7 @@ from pyml.tree._binning.bins import Bins
 @pytest.fixture
 def sparse_bins(monkeypatch):
     """Sparse input takes the sparse path, even where it is small enough for dense bins."""
+    monkeypatch.setattr(Bins, "are_sparse", lambda *_: True)
     monkeypatch.setattr(Bins, "stay_sparse", lambda _, table: table.is_sparse)
 
 

@@ -13,10 +13,11 @@ from pyml._core.arrays import Codes, Floats, Matrix
 from pyml._core.parallel import map_in_threads
 from pyml._source import Report, Source
 from pyml.tree._bagging.bootstrap import RowSampler
-from pyml.tree._bagging.grower import DeepGrower
+from pyml.tree._bagging.dense_grower import DenseGrower
 from pyml.tree._bagging.impurity import Impurity
 from pyml.tree._bagging.out_of_bag import OutOfBag
 from pyml.tree._bagging.rank_matrix import RankMatrix
+from pyml.tree._bagging.sparse.grower import SparseGrower
 from pyml.tree._binning.bins import Bins
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._model.level_sets import pack_level_sets
@@ -32,6 +33,10 @@ from pyml.tree._rows import RowSubset
 from pyml.tree._training import TrainingData
 
 MAX_BINS = 2**16 - 1  # of a feature, besides that for missing values
+MAX_ROWS = 2**29  # their weights must sum to under 2**31
+# A sparse tree looks at each tried feature once for about every twenty rows. At this many rows
+# times tried features, that takes it minutes.
+MAX_SPARSE_CELLS = 2**42
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,7 @@ def grow_forest(
     threads: int,
     report: Report,
 ) -> Bagged:
+    _check_size(data.sample, len(train.targets), settings)
     bins = data.learn_bins(train._replace(weights=None), MAX_BINS, MAX_BINS, threads)
     seeds = rng.integers(2**63, size=(settings.n_trees, 2)).tolist()  # for rows, and for features
     grown = source.spread(
@@ -99,11 +105,38 @@ def out_of_bag_outputs(data: TrainingData, forest: Bagged, threads: int) -> Floa
     return outputs.concatenate()
 
 
-def _join_blocks(blocks: list[Matrix | None], plan: _Plan) -> tuple[Matrix, Matrix | None, _Plan]:
-    """The ranks of all rows by feature, and unless they are sparse, also by row."""
-    parts = [block for block in blocks if block is not None]
+def _check_size(matrix: FeatureMatrix, n_rows: int, settings: ForestSettings) -> None:
+    if n_rows >= MAX_ROWS:
+        raise ValueError(f"A forest takes fewer than 2**29 rows, not {n_rows:,}.")
+    if not matrix.is_sparse:
+        return
+    if matrix.data.nnz >= 2**31:
+        raise ValueError(f"A forest takes fewer than 2**31 stored values, not {matrix.data.nnz:,}.")
+    n_tried = min(settings.n_tried_features, matrix.data.nnz)
+    if n_rows * n_tried > MAX_SPARSE_CELLS:
+        raise ValueError(
+            f"A forest takes up to 2**42 rows times tried features, not {n_rows:,} x {n_tried:,}. "
+            "Lower max_features."
+        )
+
+
+def _join_blocks(blocks: list[Matrix | None], plan: _Plan) -> tuple[Matrix | None, Matrix, _Plan]:
+    """The ranks of all rows as a `RankMatrix` takes them.
+
+    Their values alone decide whether they are sparse, so every form of a table gives one forest.
+    """
+    parts, bins = [block for block in blocks if block is not None], plan.bins
     by_feature = parts[0] if len(parts) == 1 else np.hstack(parts)
-    return by_feature, None if sparse.issparse(by_feature) else by_feature.T.copy(), plan
+    if sparse.issparse(by_feature):
+        return None, by_feature.T, plan
+    by_row = by_feature.T.copy()
+    # Each edge proves a cell that is not zero, which spares most tables the count.
+    if not bins.is_categorical.any() and bins.are_sparse(len(by_row), bins.n_edges.sum()):
+        is_stored = by_row != bins.zero_bins.astype(np.uint16)
+        if bins.are_sparse(len(by_row), np.count_nonzero(is_stored)):
+            cells = by_row[is_stored], is_stored.nonzero()
+            return None, sparse.csr_array(cells, by_row.shape), plan
+    return by_feature, by_row, plan
 
 
 def _out_of_bag(matrix: FeatureMatrix, forest: Bagged, start: int, threads: int) -> Floats:
@@ -112,7 +145,7 @@ def _out_of_bag(matrix: FeatureMatrix, forest: Bagged, start: int, threads: int)
 
 
 def _grow_trees(
-    joined: tuple[Matrix, Matrix | None, _Plan],
+    joined: tuple[Matrix | None, Matrix, _Plan],
     seeds: Sequence[list[int]],
     threads: int,
     report: Report,
@@ -128,7 +161,7 @@ def _grow_trees(
     sampler = RowSampler(targets[:, 0], train.weights, n_classes > 0, settings.bootstrap)
     threads, scales = min(threads, len(seeds)), _target_scales(targets, train.weights)
     idle_growers = [
-        DeepGrower(
+        (SparseGrower if table.is_sparse else DenseGrower)(
             table,
             order,
             Impurity(targets, scales, n_classes, settings.is_entropy),

@@ -7,7 +7,7 @@ from pyml._core.arrays import Codes, Floats, Indices
 from pyml.tree._bagging.impurity import Impurity
 from pyml.tree._bagging.rank_matrix import RankMatrix
 
-class DeepGrower:
+class Grower:
     def __init__(
         self,
         table: RankMatrix,

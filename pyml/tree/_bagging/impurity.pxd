@@ -12,13 +12,17 @@ cdef struct Cut:
     int32_t limit
 
 
+cdef double LOG2_E
+cdef double times_log(int32_t count) noexcept nogil
+
+
 @cython.final
 cdef class Impurity:
     cdef list memory
     cdef bint is_regression, is_entropy
     cdef const double[:, ::1] targets
     cdef const double[::1] target_scales
-    cdef Py_ssize_t n_targets
+    cdef Py_ssize_t n_targets, max_channels
     cdef int32_t least_weight  # of a leaf, in the tree at hand
     cdef Channel* channels
     cdef int32_t* amounts

@@ -17,7 +17,7 @@ cdef enum:
 
 cdef double TARGET_RANGE = 1 << 30
 cdef double LEAST_SPREAD = 1e-280  # keeps TARGET_RANGE / spread finite
-cdef double LOG2_E = 1.4426950408889634
+LOG2_E = 1.4426950408889634
 
 
 @cython.final
@@ -29,7 +29,7 @@ cdef class Impurity:
         self.is_regression, self.is_entropy = not n_classes, is_entropy
         self.targets, self.target_scales, self.n_targets = targets, target_scales, targets.shape[1]
         cdef Py_ssize_t n_channels = n_classes or 1 + self.n_targets
-        self.memory = []
+        self.max_channels, self.memory = n_channels, []
         self.channels = <Channel*>allocate(self.memory, n_channels * sizeof(Channel))
         self.offsets = <double*>allocate(self.memory, self.n_targets * sizeof(double))
         self.amounts = <int32_t*>allocate(self.memory, (1 + self.n_targets) * len(targets) * 4)

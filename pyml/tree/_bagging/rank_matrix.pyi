@@ -5,4 +5,5 @@ class RankMatrix:
     bins: Bins
     n_rows: int
     n_features: int
-    def __init__(self, bins: Bins, by_feature: Matrix, by_row: Matrix | None) -> None: ...
+    is_sparse: bool
+    def __init__(self, bins: Bins, by_feature: Matrix | None, by_row: Matrix) -> None: ...

@@ -1,4 +1,4 @@
-"""Fetches the bins of a node's rows in one feature."""
+"""The bins of the training rows, which all of a forest's threads share."""
 
 cimport cython
 
@@ -9,30 +9,27 @@ cdef Py_ssize_t CACHED_BYTES = 1 << 18  # the smallest second-level cache in com
 
 @cython.final
 cdef class RankMatrix:
-    """16-bit bins, which for most columns are exact ranks. Sparse ones have no `by_row`."""
+    """16-bit bins, which for most columns are exact ranks.
+
+    Sparse ones have no `by_feature`, and their `by_row` is CSR without each feature's bin of zero.
+    All trees ask one `interrupt`, so that Ctrl-C does not wait for the other threads' trees.
+    """
 
     def __init__(self, bins, by_feature, by_row):
-        self.bins, self.is_sparse = bins, by_row is None
-        self.n_features, self.n_rows = by_feature.shape
-        if self.n_rows >= 2**29:
-            raise ValueError("A forest takes fewer than 2**29 rows.")
+        self.bins, self.is_sparse, self.interrupt = bins, by_feature is None, Interrupt()
+        self.n_rows, self.n_features = by_row.shape
         if self.is_sparse:
-            self.starts, self.stored = by_feature.indptr.astype(np.int64), by_feature.data
-            self.rows, self.zero_bins = by_feature.indices.astype(np.int32), bins.zero_bins
+            self.starts, self.stored = np.asarray(by_row.indptr, np.int64), by_row.data
+            self.features = np.asarray(by_row.indices, np.int32)
         else:
             self.by_feature, self.by_row = by_feature, by_row
 
     cdef Span gather(self, Py_ssize_t feature, const Sample* samples, Py_ssize_t count,
-                     int32_t* values, int32_t* scratch) noexcept nogil:
-        """Write the samples' bins to `values`. `scratch` has a zero for each row, and keeps it."""
+                     int32_t* values) noexcept nogil:
+        """Write the samples' dense bins to `values`."""
         cdef Py_ssize_t i, stride
         cdef int32_t value, low = 1 << 16, high = 0
         cdef const uint16_t* column
-        if self.is_sparse:
-            self.gather_sparse(feature, samples, count, values, scratch)
-            for i in range(count):
-                low, high = min(low, values[i]), max(high, values[i])
-            return Span(low=low, high=high)
         # Once a node's whole rows fit the cache, its subtree never leaves it. Until then, a column
         # at a time fetches less.
         column, stride = &self.by_row[0, feature], self.n_features
@@ -42,24 +39,3 @@ cdef class RankMatrix:
             values[i] = value = column[samples[i].row * stride]
             low, high = min(low, value), max(high, value)
         return Span(low=low, high=high)
-
-    cdef void gather_sparse(self, Py_ssize_t feature, const Sample* samples, Py_ssize_t count,
-                            int32_t* values, int32_t* scratch) noexcept nogil:
-        cdef Py_ssize_t i, entry, half, size
-        cdef Py_ssize_t first = self.starts[feature], stop = self.starts[feature + 1]
-        cdef int32_t zero = self.zero_bins[feature]
-        if stop - first > 16 * count:  # few samples: search for each
-            for i in range(count):
-                entry, size = first, stop - first
-                while size > 1:
-                    half = size // 2
-                    entry += half * (self.rows[entry + half - 1] < samples[i].row)
-                    size -= half
-                values[i] = self.stored[entry] if self.rows[entry] == samples[i].row else zero
-            return
-        for entry in range(first, stop):
-            scratch[self.rows[entry]] = self.stored[entry] - zero
-        for i in range(count):
-            values[i] = zero + scratch[samples[i].row]
-        for entry in range(first, stop):
-            scratch[self.rows[entry]] = 0

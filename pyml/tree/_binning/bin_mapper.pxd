@@ -13,6 +13,7 @@ ctypedef fused bin_t:
 
 @cython.final
 cdef class BinMapper:
+    cdef object bins
     cdef const Py_ssize_t[::1] columns, read_columns, slots, starts, first_levels, counts
     cdef const double[::1] edges
     cdef const float[::1] guides, float_guides

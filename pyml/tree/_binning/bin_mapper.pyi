@@ -1,4 +1,4 @@
-from pyml._core.arrays import Codes, Indices, Matrix
+from pyml._core.arrays import Indices, Matrix
 from pyml.tree._binning.bins import Bins
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 
@@ -7,4 +7,4 @@ class BinMapper:
     def fill(
         self, table: FeatureMatrix, rows: Indices | None, out: Matrix, threads: int
     ) -> None: ...
-    def bin_entries(self, table: FeatureMatrix) -> tuple[Codes, Indices]: ...
+    def bin_entries(self, table: FeatureMatrix) -> Matrix: ...

@@ -3,7 +3,7 @@
 cimport cython
 from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY, nextafterf
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
 from pyml._core.parallel cimport Interrupt, count_chunks, round_up
 from pyml._core.simd.dispatch cimport kernels
@@ -11,6 +11,7 @@ from pyml._core.teams cimport team_size
 from pyml.tree._binning.feature_matrix cimport Column, value_at
 
 import numpy as np
+from scipy.sparse import csr_array
 
 
 @cython.final
@@ -18,7 +19,7 @@ cdef class BinMapper:
     """The compiled form of `Bins`, for tables of `n_columns` columns."""
 
     def __init__(self, bins, Py_ssize_t n_columns):
-        self.columns, self.n_features = bins.columns, len(bins.columns)
+        self.bins, self.columns, self.n_features = bins, bins.columns, len(bins.columns)
         self.edges, self.starts = bins.search_table
         self.guides = make_guides(self.edges, self.starts, False)
         self.float_guides = make_guides(self.edges, self.starts, True)
@@ -36,18 +37,25 @@ cdef class BinMapper:
             fill_bins[uint16_t](self, table, rows, out, threads)
 
     def bin_entries(self, FeatureMatrix table):
-        """The feature, or -1, and the bin of every stored entry of a sparse table."""
-        cdef Py_ssize_t entry, feature, n_entries = table.starts[table.n_rows]
+        """The bins of a sparse table as CSR, by row and feature, without each feature's zero."""
+        cdef Py_ssize_t row, entry, feature, n_kept = 0, n_entries = table.starts[table.n_rows]
+        cdef const Py_ssize_t[::1] zero_bins = self.bins.zero_bins
+        cdef int64_t[::1] starts = np.zeros(table.n_rows + 1, np.int64)
         cdef int32_t[::1] features = np.empty(n_entries, np.int32)
-        cdef uint16_t[::1] bins = np.zeros(n_entries, np.uint16)
+        cdef uint16_t[::1] bins = np.empty(n_entries, np.uint16)
         cdef double value
         with nogil:
-            for entry in range(n_entries):
-                features[entry] = feature = self.slots[table.indices[entry]]
-                if feature >= 0:
-                    value = value_at(table.columns[0], entry)
-                    self.find_bins(feature, &value, 1, &bins[entry])
-        return np.asarray(features), np.asarray(bins)
+            for row in range(table.n_rows):
+                for entry in range(table.starts[row], table.starts[row + 1]):
+                    features[n_kept] = feature = self.slots[table.indices[entry]]
+                    if feature >= 0:
+                        value = value_at(table.columns[0], entry)
+                        self.find_bins(feature, &value, 1, &bins[n_kept])
+                        n_kept += bins[n_kept] != zero_bins[feature]
+                starts[row + 1] = n_kept
+        narrow_starts = starts.base.astype(np.int32 if n_kept < 2**31 else np.int64)
+        return csr_array((bins.base[:n_kept], features.base[:n_kept], narrow_starts),
+                         (table.n_rows, self.n_features))
 
     cdef void find_bins(self, Py_ssize_t feature, const double* values, Py_ssize_t n_values,
                         uint16_t* bins) noexcept nogil:

@@ -6,6 +6,7 @@ categorical feature has a bin for each level of its run.
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from pyml.tree._binning.feature_matrix import FeatureMatrix
 
 NUMERIC = -1
 COLUMNS_AT_ONCE = 16  # float32 cells in a cache line
+ENTRIES_AT_ONCE = 2**15  # of a sparse table; they are sorted within the cache
 PARALLEL_VALUES = 2**17  # sorting fewer takes less time than starting a thread
 # Sparse data get dense bins if they have few features, many non-zero cells, or few cells in all.
 FEW_FEATURES, DENSE_SHARE, SMALL_TABLE = 128, 0.1, 2**22
@@ -29,18 +31,26 @@ class Bins:
 
     A column with more levels than bins has several features, each for the run of levels from its
     entry in `first_levels` on. To such a feature the other levels are missing values. A numeric
-    feature has NUMERIC there.
+    feature has NUMERIC there. `edges` holds the `n_edges` of one feature after another.
     """
 
     columns: Indices
-    edges: list[Floats]
     first_levels: Indices
+    n_edges: Indices
+    edges: Floats
 
     @classmethod
-    def of(cls, features: list[tuple[int, Floats, int]]) -> Self:
-        """From the column, the edges and the first level of each feature."""
-        columns, edges, first_levels = zip(*features, strict=True)
-        return cls(np.array(columns, np.intp), list(edges), np.array(first_levels, np.intp))
+    def of_feature(cls, column: int, edges: Floats, first_level: int = NUMERIC) -> Self:
+        return cls(np.array([column]), np.array([first_level]), np.array([len(edges)]), edges)
+
+    @classmethod
+    def concatenate(cls, parts: list[Self]) -> Self:
+        return cls(
+            np.concatenate([part.columns for part in parts], dtype=np.intp),
+            np.concatenate([part.first_levels for part in parts], dtype=np.intp),
+            np.concatenate([part.n_edges for part in parts], dtype=np.intp),
+            np.concatenate([part.edges for part in parts]),
+        )
 
     @classmethod
     def learn(
@@ -52,29 +62,33 @@ class Bins:
         max_bins: int,
         max_levels: int,
         threads: int,
-    ) -> Self:
+    ) -> "Bins":
         """From all of `rows`, with positive `weights`. `n_levels` is per categorical column."""
         if table.is_sparse:
-            by_column = _sparse_edges(
-                table.data if rows is None else table.data[rows], weights, max_bins
-            )
+            by_column = (table.data if rows is None else table.data[rows]).tocsc()
+            n_values, learn = by_column.nnz, partial(_sparse_bins, by_column, weights, max_bins)
+            sizes = by_column.indptr + np.arange(table.n_columns + 1)  # with each column's zero
+            firsts = np.flatnonzero(np.diff(sizes[:-1] // ENTRIES_AT_ONCE, prepend=-1))
         else:
-            numeric = np.array([j for j in range(table.n_columns) if j not in n_levels], np.intp)
-            size = min(max(len(numeric) // (4 * threads), 1), COLUMNS_AT_ONCE)
-            groups = [numeric[start : start + size] for start in range(0, len(numeric), size)]
-            threads = threads if table.n_rows * len(numeric) > PARALLEL_VALUES else 1
-            found = map_in_threads(
-                partial(_dense_edges, table, rows, weights, max_bins), groups, threads
-            )
-            by_column = [pair for group in found for pair in group]
-        features = [(column, edges, NUMERIC) for column, edges in by_column]
-        features += [
-            (column, level_edges(min(count - first, max_levels)), first)
-            for column, count in n_levels.items()
-            for first in range(0, count, max_levels)
-        ]
-        features.sort(key=lambda feature: feature[0])
-        return cls.of(features or [(0, np.empty(0), NUMERIC)])
+            n_values = table.n_rows * (table.n_columns - len(n_levels))
+            learn = partial(_dense_bins, table, rows, weights, max_bins)
+            size = min(max(table.n_columns // (4 * threads), 1), COLUMNS_AT_ONCE)
+            size = max(size, ENTRIES_AT_ONCE // max(table.n_rows, 1))
+            categories = np.array(list(n_levels), np.intp)  # each is a group of its own
+            firsts = np.r_[0 : table.n_columns : size, categories, categories + 1]
+
+        def bins_of(group: tuple[int, int]) -> list[Bins]:
+            if (count := n_levels.get(group[0])) is None:
+                return [learn(*group)]
+            return [
+                Bins.of_feature(group[0], level_edges(min(count - first, max_levels)), first)
+                for first in range(0, count, max_levels)
+            ]
+
+        groups = list(pairwise(sorted({*firsts.tolist(), table.n_columns})))
+        found = map_in_threads(bins_of, groups, threads if n_values > PARALLEL_VALUES else 1)
+        parts = [part for group in found for part in group if len(part.columns)]
+        return Bins.concatenate(parts) if parts else Bins.of_feature(0, np.empty(0))
 
     @cached_property
     def is_categorical(self) -> NDArray[np.bool_]:
@@ -87,29 +101,35 @@ class Bins:
     @cached_property
     def counts(self) -> Indices:
         """The bins of each feature, that for missing values included."""
-        return np.array([len(edges) + 2 for edges in self.edges], np.intp)
+        return self.n_edges + 2
+
+    def are_sparse(self, n_rows: int, n_stored: int) -> bool:
+        """Whether trees should visit only so many of the cells of these rows."""
+        n_features = len(self.columns)
+        return n_features > FEW_FEATURES and n_stored < DENSE_SHARE * n_rows * n_features
 
     def stay_sparse(self, table: FeatureMatrix) -> bool:
-        """Whether dense bins, which trees split faster, would be far larger than this table."""
+        """Whether dense bins, which are found faster, would be far larger than this table."""
         return (
             table.is_sparse
-            and len(self.columns) > FEW_FEATURES
-            and table.n_rows * len(self.columns) > max(table.data.nnz / DENSE_SHARE, SMALL_TABLE)
+            and self.are_sparse(table.n_rows, table.data.nnz)
+            and table.n_rows * len(self.columns) > SMALL_TABLE
         )
 
     @cached_property
     def zero_bins(self) -> Indices:
         """The bin of zero in each feature."""
-        return np.array([1 + np.searchsorted(edges, 0) for edges in self.edges], np.intp)
+        padded, starts = self.search_table
+        return np.asarray(1 + np.add.reduceat(padded < 0, starts[:-1], dtype=np.intp))
 
     @cached_property
     def search_table(self) -> tuple[Floats, Indices]:
         """All edges, padded as `find_bins` needs, and where each feature's start."""
-        starts = np.cumsum([0] + [len(edges) // 16 * 16 + 16 for edges in self.edges])
-        padded = np.full(starts[-1], np.inf)
-        for start, edges in zip(starts, self.edges, strict=False):
-            padded[start : start + len(edges)] = edges
-        return padded, starts
+        sizes = self.n_edges // 16 * 16 + 16
+        runs = np.column_stack([self.n_edges, sizes - self.n_edges]).ravel()
+        padded = np.full(sizes.sum(), np.inf)
+        padded[np.tile([True, False], len(sizes)).repeat(runs)] = self.edges
+        return padded, np.append(0, np.cumsum(sizes))
 
 
 def level_edges(n_levels: int) -> Floats:
@@ -117,38 +137,41 @@ def level_edges(n_levels: int) -> Floats:
     return np.arange(0.5, n_levels - 1, dtype=np.float64)
 
 
-def _dense_edges(
+def _dense_bins(
     table: FeatureMatrix,
     rows: Indices | None,
     weights: Floats | None,
     max_bins: int,
-    columns: Indices,
-) -> list[tuple[int, Floats]]:
-    found = zip(columns.tolist(), table.gather(columns, rows), strict=True)
-    edges = ((column, _edges_of(values, weights, max_bins)) for column, values in found)
-    return [(column, cuts) for column, cuts in edges if cuts is not None]
-
-
-def _sparse_edges(X: Matrix, weights: Floats | None, max_bins: int) -> list[tuple[int, Floats]]:
-    X, counts = X.tocsc(), np.ones(X.shape[0]) if weights is None else weights
-    total, found = counts.sum(), []
-    for column in np.flatnonzero(np.diff(X.indptr)).tolist():
-        stored = slice(X.indptr[column], X.indptr[column + 1])
-        values, masses = X.data[stored], counts[X.indices[stored]]
-        if len(values) < X.shape[0]:
-            values, masses = np.append(values, 0.0), np.append(masses, total - masses.sum())
-        if (cuts := _edges_of(values, masses, max_bins)) is not None:
-            found.append((column, cuts))
-    return found
-
-
-def _edges_of(values: Matrix, weights: Floats | None, max_bins: int) -> Floats | None:
-    """None if no split could use the column. Unweighted values are sorted in place."""
+    first: int,
+    stop: int,
+) -> Bins:
+    values = table.gather(np.arange(first, stop), rows)
     if weights is None:
         values.sort()
     else:
         order = np.argsort(values)
-        values, weights = values[order], weights[order]
-    edges = find_edges(values, weights, max_bins - 1)
-    has_some_gaps = np.isnan(values[-1]) and not np.isnan(values[0])
-    return edges if len(edges) or has_some_gaps else None
+        values, weights = np.take_along_axis(values, order, 1), weights[order.ravel()]
+    starts = np.arange(len(values) + 1) * values.shape[1]
+    return _numeric_bins(first, *find_edges(values.ravel(), weights, starts, max_bins - 1))
+
+
+def _sparse_bins(X: Matrix, weights: Floats | None, max_bins: int, first: int, stop: int) -> Bins:
+    """In each column of the CSC matrix, one more entry stands for all the rows that have none."""
+    n_rows, counts = X.shape[0], np.diff(X.indptr[first : stop + 1])
+    stored, has_zeros = slice(X.indptr[first], X.indptr[stop]), counts < n_rows
+    numbers = np.arange(stop - first, dtype=np.uint16)  # NumPy sorts these in linear time
+    owners = numbers.repeat(counts)
+    masses = np.ones(len(owners)) if weights is None else weights[X.indices[stored]]
+    total = n_rows if weights is None else weights.sum()
+    zero_masses = total - np.bincount(owners, masses, len(counts))[has_zeros]
+    values = np.append(X.data[stored], np.zeros(len(zero_masses), X.dtype))
+    order = np.argsort(values)
+    order = order[np.argsort(np.append(owners, numbers[has_zeros])[order], kind="stable")]
+    masses, starts = np.append(masses, zero_masses), np.append(0, np.cumsum(counts + has_zeros))
+    return _numeric_bins(first, *find_edges(values[order], masses[order], starts, max_bins - 1))
+
+
+def _numeric_bins(first: int, edges: Floats, counts: Indices) -> Bins:
+    """Of the columns from `first` on, given what `find_edges` found."""
+    (used,) = np.nonzero(counts >= 0)
+    return Bins(first + used, np.full(len(used), NUMERIC), counts[used], edges)

@@ -1,3 +1,5 @@
-from pyml._core.arrays import Floats, Matrix
+from pyml._core.arrays import Floats, Indices, Matrix
 
-def find_edges(values: Matrix, weights: Floats | None, max_edges: int) -> Floats: ...
+def find_edges(
+    values: Matrix, weights: Floats | None, starts: Indices, max_edges: int
+) -> tuple[Floats, Indices]: ...

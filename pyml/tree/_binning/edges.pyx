@@ -14,40 +14,61 @@ import numpy as np
 cdef double GAP_SHARE = 0.15
 
 
-def find_edges(const floating[::1] values, const double[::1] weights, Py_ssize_t max_edges):
-    """The edges for sorted values, any NaNs last."""
-    cdef Py_ssize_t n_gaps, n_values = values.shape[0]
-    while n_values and values[n_values - 1] != values[n_values - 1]:
-        n_values -= 1
-    if n_values < 2:
-        return np.empty(0)
-    cdef double[::1] distinct = np.empty(n_values), masses = np.empty(n_values)
+def find_edges(const floating[::1] values, const double[::1] weights, const Py_ssize_t[::1] starts,
+               Py_ssize_t max_edges):
+    """The edges of some columns, one after another, and how many each has.
+
+    Column j has the values from starts[j] on: sorted, with any NaNs last. Its count is -1 if no
+    split could use it.
+    """
+    cdef Py_ssize_t j, first, stop, count, n_edges = 0
+    cdef Py_ssize_t[::1] counts = np.full(starts.shape[0] - 1, -1, np.intp)
+    cdef double[::1] edges = np.empty(values.shape[0]), masses = np.empty(np.diff(starts).max())
+    cdef const double* own_weights = NULL
     with nogil:
-        n_gaps = merge_ties(values[:n_values], weights, distinct, masses) - 1
-        if n_gaps > max_edges:
-            weigh_gaps(distinct, masses, n_gaps)
-            n_gaps = choose_gaps(distinct, masses, n_gaps, max_edges)
-        else:
-            for n_values in range(n_gaps):
-                distinct[n_values] = midpoint(distinct[n_values], distinct[n_values + 1])
-    return np.array(distinct[:n_gaps])
+        for j in range(counts.shape[0]):
+            first, stop = starts[j], starts[j + 1]
+            while stop > first and values[stop - 1] != values[stop - 1]:
+                stop -= 1
+            if stop == first:
+                continue
+            if weights is not None:
+                own_weights = &weights[first]
+            count = merge_ties(&values[first], own_weights, stop - first, &edges[n_edges],
+                               &masses[0])
+            count = place_edges(&edges[n_edges], &masses[0], count - 1, max_edges)
+            if count or stop < starts[j + 1]:
+                counts[j] = count
+                n_edges += count
+    return np.array(edges[:n_edges]), np.asarray(counts)
 
 
-cdef Py_ssize_t merge_ties(const floating[::1] values, const double[::1] weights,
-                           double[::1] distinct, double[::1] masses) noexcept nogil:
+cdef Py_ssize_t merge_ties(const floating* values, const double* weights, Py_ssize_t n_values,
+                           double* distinct, double* masses) noexcept nogil:
     cdef Py_ssize_t i, last = 0
-    cdef bint is_new, weighted = weights is not None
+    cdef bint is_new
     cdef double mass = 0
-    for i in range(values.shape[0]):
+    for i in range(n_values):
         is_new = values[i] != values[max(i - 1, 0)]
         last += is_new
-        mass = (0 if is_new else mass) + (weights[i] if weighted else 1)
+        mass = (0 if is_new else mass) + (weights[i] if weights else 1)
         distinct[last], masses[last] = values[i], mass
     return last + 1
 
 
-cdef void weigh_gaps(const double[::1] distinct, double[::1] masses,
-                     Py_ssize_t n_gaps) noexcept nogil:
+cdef Py_ssize_t place_edges(double* distinct, double* masses, Py_ssize_t n_gaps,
+                            Py_ssize_t max_edges) noexcept nogil:
+    """Overwrite `distinct` with the edges, and count them."""
+    cdef Py_ssize_t i
+    if n_gaps > max_edges:
+        weigh_gaps(distinct, masses, n_gaps)
+        return choose_gaps(distinct, masses, n_gaps, max_edges)
+    for i in range(n_gaps):
+        distinct[i] = midpoint(distinct[i], distinct[i + 1])
+    return n_gaps
+
+
+cdef void weigh_gaps(const double* distinct, double* masses, Py_ssize_t n_gaps) noexcept nogil:
     """Replace the mass of each value by the claim of the gap after it. Claims sum to about 1."""
     cdef Py_ssize_t i
     cdef double total_mass = 0, total_width = 0
@@ -60,9 +81,9 @@ cdef void weigh_gaps(const double[::1] distinct, double[::1] masses,
                      + per_width * root_width(distinct[i], distinct[i + 1]))
 
 
-cdef Py_ssize_t choose_gaps(double[::1] distinct, const double[::1] claims, Py_ssize_t n_gaps,
+cdef Py_ssize_t choose_gaps(double* distinct, const double* claims, Py_ssize_t n_gaps,
                             Py_ssize_t max_edges) noexcept nogil:
-    """Overwrite `distinct` with the edges, and count them. No gap can use more than one edge."""
+    """No gap can use more than one edge."""
     cdef Py_ssize_t i, n_full, n_edges = 0
     cdef double rest, scale = max_edges, owed = 0.5
     for _ in range(8):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats, Indices
-from pyml.tree._binning.bins import NUMERIC, Bins, level_edges
+from pyml.tree._binning.bins import Bins, level_edges
 from pyml.tree._model.byte_sets import MAX_LEVELS, byte_sets
 from pyml.tree._model.nodes import first_leaves, subtree_sums
 from pyml.tree._model.trees import (
@@ -92,16 +92,16 @@ def _bins_of_splits(rules: NDArray[Any], thresholds: Floats) -> tuple[Bins, Indi
     A column with more thresholds than a byte can tell apart becomes several features.
     """
     features, cuts = np.empty(len(rules), np.intp), np.zeros(len(rules), np.intp)
-    found: list[tuple[int, Floats, int]] = []
+    found: list[Bins] = []
     by_column = np.argsort(rules >> COLUMN_SHIFT)
     for own in np.split(by_column, np.flatnonzero(np.diff(rules[by_column] >> COLUMN_SHIFT)) + 1):
         column, features[own] = rules[own[0]] >> COLUMN_SHIFT, len(found)
         if rules[own[0]] & CATEGORICAL:
-            found.append((column, level_edges(MAX_LEVELS), 0))
+            found.append(Bins.of_feature(column, level_edges(MAX_LEVELS), 0))
             continue
         distinct, ranks = np.unique(thresholds[own], return_inverse=True)
         features[own] += ranks // MAX_EDGES
         cuts[own] = ranks % MAX_EDGES
         for edges in np.split(distinct, range(MAX_EDGES, len(distinct), MAX_EDGES)):
-            found.append((column, edges[edges < np.inf], NUMERIC))
-    return Bins.of(found), features, cuts
+            found.append(Bins.of_feature(column, edges[edges < np.inf]))
+    return Bins.concatenate(found), features, cuts

@@ -51,7 +51,11 @@ class Problem:
         self.binned = np.column_stack(
             [
                 np.where(np.isnan(X[:, column]), 0, 1 + np.searchsorted(edges, X[:, column]))
-                for column, edges in zip(self.bins.columns, self.bins.edges, strict=True)
+                for column, edges in zip(
+                    self.bins.columns,
+                    np.split(self.bins.edges, np.cumsum(self.bins.n_edges)[:-1]),
+                    strict=True,
+                )
             ]
         )
 

@@ -89,10 +89,8 @@ cdef tuple stored_cells(mapper, offsets, table, rows):
     matrix = table.data
     if not table.is_sparse:
         matrix = csr_array(np.column_stack(matrix) if isinstance(matrix, list) else matrix)
-    matrix = matrix if rows is None else matrix[rows]
-    features, bins = mapper.bin_entries(FeatureMatrix(matrix))
-    used = features >= 0
-    return np.diff(np.append(0, np.cumsum(used))[matrix.indptr]), (offsets[features] + bins)[used]
+    binned = mapper.bin_entries(FeatureMatrix(matrix if rows is None else matrix[rows]))
+    return np.diff(binned.indptr), offsets[binned.indices] + binned.data
 
 
 cdef object make_tiles(const uint8_t[:, ::1] by_feature, const Py_ssize_t[::1] tile_starts,

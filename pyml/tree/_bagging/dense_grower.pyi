@@ -1,0 +1,3 @@
+from pyml.tree._bagging.grower import Grower
+
+class DenseGrower(Grower): ...

@@ -1,0 +1,208 @@
+"""Splits a forest's nodes by fetching each tried feature for all of the node's rows."""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t, uint8_t
+
+from pyml._core.parallel cimport allocate
+from pyml._core.random cimport random_below
+from pyml.tree._bagging.grower cimport Grower, Task
+from pyml.tree._bagging.impurity cimport Cut
+from pyml.tree._bagging.level_ranker cimport LevelRanker, Ranking
+from pyml.tree._bagging.rank_matrix cimport RankMatrix, Sample, Span
+from pyml.tree._model.nodes cimport Node
+
+import numpy as np
+
+# Features that turn out constant are not counted as tried, up to this many times the quota.
+cdef Py_ssize_t PATIENCE = 4
+
+
+# The best split so far. Its rows' values, as the search last arranged them, are in `best_values`.
+cdef struct Choice:
+    Cut cut
+    double merit
+    int32_t feature
+    int32_t missing_value  # what a gap was turned into, or -1 if the node has none
+
+
+@cython.final
+cdef class DenseGrower(Grower):
+    cdef LevelRanker ranker
+    cdef const uint8_t[::1] is_categorical
+    cdef int32_t* features
+    cdef int32_t* values
+    cdef int32_t* best_values
+
+    def __init__(self, RankMatrix table, *arguments):
+        Grower.__init__(self, table, *arguments)
+        self.ranker = LevelRanker(table.bins.counts[table.bins.is_categorical].max(initial=1))
+        self.is_categorical = table.bins.is_categorical.view(np.uint8)
+        self.features = <int32_t*>allocate(self.memory, 4 * table.n_features)
+        self.values = <int32_t*>allocate(self.memory, 4 * table.n_rows + 128)
+        self.best_values = <int32_t*>allocate(self.memory, 4 * table.n_rows + 128)
+
+    cdef int grow_task(self, Task* slot) except -1 nogil:
+        cdef Task task = slot[0]
+        cdef const Sample* samples = self.samples[task.buffer] + task.start
+        cdef Py_ssize_t i, n_left, count = task.stop - task.start
+        cdef Choice choice
+        choice.feature = -1
+        if task.node == 0:  # a tree must not depend on those that this thread grew before
+            for i in range(self.table.n_features):
+                self.features[i] = i
+        if self.open_task(&task):
+            task.n_constant = self.choose(samples, count, task.n_constant, &choice)
+        if choice.feature < 0:
+            self.make_leaf(&task)
+            return 0
+        self.gains[choice.feature] += choice.cut.gain
+        if choice.missing_value >= 0 and not self.is_categorical[choice.feature]:
+            move_lone_gaps_right(self.best_values, count, &choice)
+        n_left = self.make_split(task.node, &choice, count)
+        task.buffer, task.depth = 1 - task.buffer, task.depth + 1
+        divide(samples, self.best_values, count, choice.cut.limit, n_left,
+               self.samples[task.buffer] + task.start)
+        slot[0] = slot[1] = task
+        slot[0].node, slot[0].start = self.n_nodes + 1, task.start + n_left
+        slot[1].node, slot[1].stop = self.n_nodes, task.start + n_left
+        self.n_nodes += 2
+        return 2
+
+    cdef int32_t choose(self, const Sample* samples, Py_ssize_t count, int32_t n_constant,
+                        Choice* best) noexcept nogil:
+        """Try features in random order; return how many are now known to be constant."""
+        cdef Py_ssize_t position, n_drawn = 0, n_tried = 0, n_left = self.table.n_features
+        # Every feature that tells two rows apart does it equally well.
+        cdef Py_ssize_t quota = 1 if count == 2 else self.quota
+        cdef int32_t feature
+        cdef Span span
+        best.merit = -INFINITY
+        while n_constant < n_left and (
+                best.feature < 0 or (n_tried < quota and n_drawn < PATIENCE * quota)):
+            position = n_constant + random_below(self.seed, self.n_draws, n_left - n_constant)
+            feature = self.features[position]
+            self.n_draws += 1
+            n_drawn += 1
+            span = self.table.gather(feature, samples, count, self.values)
+            if span.low == span.high:
+                self.features[position] = self.features[n_constant]
+                self.features[n_constant] = feature
+                n_constant += 1
+                continue
+            n_left -= 1
+            n_tried += 1
+            self.features[position], self.features[n_left] = self.features[n_left], feature
+            if self.is_categorical[feature]:
+                self.try_levels(feature, count, best)
+            elif span.low == 0:
+                self.try_with_gaps(feature, count, span, best)
+            else:
+                self.offer(feature, span, -1, 0, best)
+        return n_constant
+
+    cdef bint offer(self, int32_t feature, Span span, int32_t missing_value, double handicap,
+                    Choice* best) noexcept nogil:
+        """If `values` has the best cut so far, it becomes `best_values`."""
+        cdef Cut cut = self.impurity.best_cut(self.values, span)
+        if cut.gain < 0 or not cut.gain - handicap > best.merit:
+            return False
+        best.cut, best.merit = cut, cut.gain - handicap
+        best.feature, best.missing_value = feature, missing_value
+        self.values, self.best_values = self.best_values, self.values
+        return True
+
+    cdef void try_with_gaps(self, int32_t feature, Py_ssize_t count, Span span,
+                            Choice* best) noexcept nogil:
+        """Try the gaps just above all values, then just below them."""
+        cdef Py_ssize_t i
+        cdef int32_t low = span.high, above = span.high + 1
+        for i in range(count):
+            self.values[i] = self.values[i] if self.values[i] else above
+            low = min(low, self.values[i])
+        cdef const int32_t* source = self.values
+        self.offer(feature, Span(low=low, high=above), above, 0, best)
+        for i in range(count):
+            self.values[i] = low - 1 if source[i] == above else source[i]
+        self.offer(feature, Span(low=low - 1, high=span.high), low - 1, 0, best)
+
+    cdef void try_levels(self, int32_t feature, Py_ssize_t count, Choice* best) noexcept nogil:
+        """Rank the levels by a random target, or by their share of a random row's class."""
+        cdef Py_ssize_t row, channel = 1
+        if not self.impurity.is_regression:
+            row, channel = random_below(self.seed, self.n_draws, count), 0
+            while self.impurity.channels[channel].stop <= row:
+                channel += 1
+        else:
+            channel += random_below(self.seed, self.n_draws, self.impurity.n_targets)
+        self.n_draws += self.impurity.n_targets > 1 or not self.impurity.is_regression
+        self.ranker.rank(self.values, count, self.impurity.amounts,
+                         &self.impurity.channels[channel])
+        cdef Ranking ranking = self.ranker.latest
+        # Sorting alone finds some gain for each level, which must not outbid other features.
+        if self.offer(feature, Span(low=0, high=ranking.count - 1), ranking.missing_rank,
+                      (ranking.count - 2) * self.impurity.chance_gain(channel), best):
+            self.ranker.keep_latest()
+
+    cdef Py_ssize_t make_split(self, int64_t number, const Choice* choice,
+                               Py_ssize_t count) except -1 nogil:
+        """Write the node; return how many rows go left."""
+        cdef int32_t value, below = -1, above = 1 << 20, limit = choice.cut.limit
+        cdef int32_t left_weight = 0, is_left, n_left = 0
+        cdef const int32_t* values = self.best_values
+        cdef const int32_t* weights = self.impurity.amounts
+        cdef Py_ssize_t i
+        for i in range(count):
+            value = values[i]
+            is_left = value <= limit
+            n_left += is_left
+            left_weight += -is_left & weights[i]
+            below = max(below, value | is_left - 1)
+            above = min(above, value | is_left << 20)
+        cdef bint missing_right = (choice.missing_value > limit if choice.missing_value >= 0
+                                   else self.impurity.weight - left_weight > left_weight)
+        cdef Node* node = &self.nodes[number]
+        node.rule, node.link = choice.feature << 2 | missing_right, self.n_nodes
+        if self.is_categorical[choice.feature]:
+            node.rule |= 2
+            self.name_bins(number, limit, missing_right)
+        elif above == choice.missing_value:
+            node.value = INFINITY
+        else:
+            node.value = self.threshold(choice.feature, below, above)
+        return n_left
+
+    cdef int name_bins(self, int64_t node, int32_t limit, bint missing_right) except -1 nogil:
+        """Levels that the node has not seen are not named, and so follow the missing values."""
+        cdef Ranking ranking = self.ranker.best
+        cdef Py_ssize_t rank
+        if self.n_named_bins + ranking.count > self.named_bins.shape[0]:
+            with gil:
+                self.named_bins = np.tile(self.named_bins, 2)
+        for rank in range(0 if missing_right else limit + 1,
+                          limit + 1 if missing_right else ranking.count):
+            self.named_bins[self.n_named_bins] = node << 16 | ranking.levels[rank].bin
+            self.n_named_bins += 1
+        return 0
+
+
+cdef void move_lone_gaps_right(int32_t* values, Py_ssize_t count, Choice* choice) noexcept nogil:
+    """No threshold sends every number right, but infinity sends them all left."""
+    cdef Py_ssize_t i
+    for i in range(count):
+        if (values[i] <= choice.cut.limit) != (values[i] == choice.missing_value):
+            return
+    for i in range(count):
+        values[i] = values[i] == choice.missing_value
+    choice.cut.limit, choice.missing_value = 0, 1
+
+
+cdef inline void divide(const Sample* samples, const int32_t* values, Py_ssize_t count,
+                        int32_t limit, Py_ssize_t n_left, Sample* out) noexcept nogil:
+    """Both sides keep their order, so they stay sorted by class."""
+    cdef Py_ssize_t i, is_right, left = 0, right = n_left
+    for i in range(count):
+        is_right = values[i] > limit
+        out[left + ((right - left) & -is_right)] = samples[i]
+        left += 1 - is_right
+        right += is_right

@@ -1,0 +1,1 @@
+"""Trees on tables that are mostly zeros, at a cost that follows the other values."""

@@ -25,7 +25,7 @@ from sklearn.base import clone
 
 import pyml
 from asv_bench.benchmarks import data
-from asv_bench.compare import duration
+from asv_bench.timing import duration
 
 N_WORKERS, N_BLOCKS = 2, 8
 MAX_RUNS, SECONDS_PER_ENTRANT = 5, 4

@@ -11,21 +11,15 @@ import subprocess
 import sys
 import time
 import warnings
-from typing import NamedTuple
 
 from asv_bench.benchmarks.races import RACES
 from asv_bench.benchmarks.races.race import Race
+from asv_bench.timing import Outcome, duration
 
 SECONDS_PER_ENTRANT = 2.5
 MIN_RUNS, MAX_RUNS = 3, 2000
 SLOW_SECONDS = 8  # a call this slow is timed once, after its warm-up
 TIMEOUT_SECONDS = 900
-
-
-class Outcome(NamedTuple):
-    entrant: str
-    seconds: float
-    quality: float
 
 
 def measure(race: Race, entrant: str) -> Outcome:
@@ -79,11 +73,6 @@ def table_row(race: Race, ours: Outcome, peers: list[Outcome]) -> str:
         f"{ours.quality:.6g} / {best:.6g}",
     ]
     return f"| {' | '.join(cells)} |"
-
-
-def duration(seconds: float) -> str:
-    factor, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
-    return f"{seconds * factor:.3g} {unit}"
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from asv_bench.benchmarks.operations import FORMS, OPERATIONS, SHAPES, sample
-from asv_bench.compare import duration
+from asv_bench.timing import duration
 
 SECONDS_PER_CASE, LONG_CALL = 0.02, 0.25
 

@@ -18,7 +18,7 @@ import pandas as pd
 from asv_bench.accuracy.libraries import LIBRARIES
 from asv_bench.accuracy.tables import TASKS, Task
 from asv_bench.benchmarks.data import CACHE
-from asv_bench.compare import duration
+from asv_bench.timing import duration
 
 SAVED = CACHE.parent / "accuracy"
 REFERENCE = "CatBoost"

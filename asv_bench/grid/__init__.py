@@ -1,0 +1,1 @@
+"""Every estimator against its peers on real tables of many shapes."""

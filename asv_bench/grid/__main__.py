@@ -1,0 +1,4 @@
+from .racing import main
+
+if __name__ == "__main__":
+    main()

@@ -52,7 +52,7 @@ def warm_up(job_name: str, entrant: str) -> None:
 
 
 def measure(job_name: str, entrant: str, table: str) -> dict[str, Outcome]:
-    """A peer that is slow, or takes no frames, is credited with its time on the array."""
+    """A peer that is slow, or takes no frames, has its time on the array plus `to_numpy`'s."""
     import pandas as pd
 
     job, (X, y, *held_out) = JOBS[job_name], split(job_name, table)
@@ -66,9 +66,12 @@ def measure(job_name: str, entrant: str, table: str) -> dict[str, Outcome]:
         return seconds, model
 
     on_array, model = time_methods(X)
-    on_frame = on_array
+    frame = pd.DataFrame(X).add_prefix("x")
     if entrant == "pyml" or (on_array["fit"] < SLOW_SECONDS and entrant not in ARRAYS_ONLY):
-        on_frame = time_methods(pd.DataFrame(X).add_prefix("x"))[0]
+        on_frame = time_methods(frame)[0]
+    else:
+        conversion = median_time(frame.to_numpy, SECONDS_PER_CALL)[0]
+        on_frame = {method: seconds + conversion for method, seconds in on_array.items()}
     quality = job.quality(model, X, y, *held_out)
     time.sleep(SPIN_SECONDS)
     return {

@@ -107,6 +107,10 @@ cdef extern from "table.h":
         void pair_sums(Term, const float**, Py_ssize_t, const float*, Py_ssize_t, Py_ssize_t,
                        float*, Py_ssize_t) noexcept nogil
         Py_ssize_t list_up_to(const float*, Py_ssize_t, float, int32_t*) noexcept nogil
+        uint32_t lanes_near_box(bint, const double*, Py_ssize_t, const double*,
+                                const double*) noexcept nogil
+        uint32_t lanes_near_point(bint, const double*, Py_ssize_t, const double*, double,
+                                  double*) noexcept nogil
         void add_forces(Law, Py_ssize_t, const Curve*, const float*, const float*, const int32_t*,
                         const float*, Py_ssize_t, float, float*) noexcept nogil
         void repel_bundle(const float*, int, const Body*, Py_ssize_t, float*) noexcept nogil

@@ -1,5 +1,6 @@
 /* Compiled once per instruction set. The build names the resulting table with KERNEL_TABLE. */
 #include "boosting.h"
+#include "boxes.h"
 #include "columns.h"
 #include "distances.h"
 #include "divide.h"
@@ -50,6 +51,8 @@ const Kernels KERNEL_TABLE = {
     .whitened_norms = whitened_norms,
     .pair_sums = pair_sums,
     .list_up_to = list_up_to,
+    .lanes_near_box = lanes_near_box,
+    .lanes_near_point = lanes_near_point,
     .add_forces = add_forces,
     .repel_bundle = repel_bundle,
     .spread_points = spread_points,

@@ -237,6 +237,13 @@ typedef struct {
     /* Lists and counts the positions of the values that are at most `limit`. */
     ptrdiff_t (*list_up_to)(const float *values, ptrdiff_t count, float limit, int32_t *positions);
 
+    /* Bit i is set where row i of a float64 panel is within a limit, in squared Euclidean or in
+     * Manhattan distance. A box is the least value of each column, then the greatest. */
+    uint32_t (*lanes_near_box)(int is_manhattan, const double *panel, ptrdiff_t n_columns,
+                               const double *box, const double *limits);
+    uint32_t (*lanes_near_point)(int is_manhattan, const double *panel, ptrdiff_t n_columns,
+                                 const double *point, double limit, double *measures);
+
     /* force += factor * the weighted forces on `point` from the listed rows of `positions`, which
      * have an even width. The list is padded with valid rows. CURVE_PUSH takes the first rows,
      * a multiple of 32, without a list or weights. */

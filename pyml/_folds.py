@@ -22,7 +22,7 @@ def indexable(X: Data) -> Any:
     table = open_table(X)
     if isinstance(table.data, list):
         return dict(zip(table.names or range(table.shape[1]), table.data, strict=True))
-    return table.data.to_native() if table.is_frame else table.data
+    return table.data
 
 
 def take_rows(data: Any, rows: Indices) -> Any:

@@ -17,6 +17,10 @@ from pyml._data.cells import LARGEST_EXACT
 from pyml._data.features import as_float_matrix, column_names
 from pyml._data.raw_columns import RawColumn, is_number_type, read_series, read_vector
 
+PLAIN_POLARS_TYPES = {"Boolean", "Float32", "Float64"} | {
+    f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)
+}
+
 
 @dataclass(frozen=True)
 class RawTable:
@@ -25,33 +29,29 @@ class RawTable:
     data: Any
     shape: tuple[int, int]
     names: list[str] | None
+    is_frame: bool = False
     _read: dict[int, RawColumn] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if 0 in self.shape:
             raise ValueError(f"X needs rows and columns, but has shape {self.shape}.")
 
-    @property
-    def is_frame(self) -> bool:
-        return isinstance(self.data, nw.DataFrame)
-
     def is_numeric(self) -> bool:
         """Whether the container's types say that every column holds plain numbers."""
         if self.is_frame:
-            if self._numpy_type is not None:
-                return True
-            return all(map(is_number_type, _distinct_types(self.data)))
+            return self._numpy_type is not None or self._has_number_types()
         return not isinstance(self.data, list) and self.data.dtype.kind in "fiub"
 
     def matrix(self) -> Matrix | None:
         """The table as floats, if that takes no look at its cells. Floats are not copied."""
         values = self.data
         if self._numpy_type is not None:
-            values = values.to_native().to_numpy(self._numpy_type)
+            values = values.to_numpy(self._numpy_type)
         elif self.is_frame:
             if not self.is_numeric():
                 return None
-            values = np.asarray(values.to_numpy())
+            frame = values if dependencies.is_polars_dataframe(values) else self._frame
+            values = np.asarray(frame.to_numpy())
         if isinstance(values, list) or values.dtype.kind not in "fiub":
             return None
         return values if sparse.issparse(values) else as_float_matrix(values)
@@ -62,7 +62,8 @@ class RawTable:
                 "Categorical columns and dates need a dense array or a data frame, not a sparse X."
             )
         if j not in self._read:
-            values = self.data[j] if isinstance(self.data, list) else self.data[:, j]
+            table = self._frame if self.is_frame else self.data
+            values = table[j] if isinstance(table, list) else table[:, j]
             try:
                 is_array = isinstance(values, np.ndarray)
                 self._read[j] = read_vector(values) if is_array else read_series(values)
@@ -75,11 +76,28 @@ class RawTable:
         return self._read[j]
 
     @cached_property
+    def _frame(self) -> Any:
+        """Made on demand, since narwhals takes longer to wrap a frame than a model to predict."""
+        return nw.from_native(self.data)
+
+    def _has_number_types(self) -> bool:
+        """narwhals translates types slowly, so it is asked about one column of each."""
+        if dependencies.is_polars_dataframe(self.data):
+            distinct = {type(dtype): j for j, dtype in enumerate(self.data.dtypes)}
+            if all(str(kind) in PLAIN_POLARS_TYPES for kind in distinct):
+                return True
+        else:
+            is_arrow = dependencies.is_pyarrow_table(self.data)
+            dtypes = self.data.schema.types if is_arrow else self.data.dtypes
+            distinct = {dtype: j for j, dtype in enumerate(dtypes)}
+        return all(is_number_type(self._frame[:, j].dtype) for j in distinct.values())
+
+    @cached_property
     def _numpy_type(self) -> np.dtype[Any] | None:
         """The type that holds all of a pandas frame of plain numbers. pandas would box flags."""
-        if not (self.is_frame and self.data.implementation.is_pandas()):
+        if not (self.is_frame and dependencies.is_pandas_dataframe(self.data)):
             return None
-        types = set(self.data.to_native().dtypes.tolist())
+        types = set(self.data.dtypes.tolist())
         is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in types)
         return np.result_type(*types) if is_plain else None
 
@@ -89,17 +107,18 @@ def open_table(X: Data, wanted: list[str] | None = None) -> RawTable:
     if isinstance(X, RawTable):
         if wanted is None or X.names == wanted or not (X.is_frame or X.names):
             return X
-        X = X.data.to_native() if X.is_frame else dict(zip(X.names or (), X.data, strict=True))
+        X = X.data if X.is_frame else dict(zip(X.names or (), X.data, strict=True))
     if sparse.issparse(X):
         matrix = as_float_matrix(X)
         return RawTable(matrix, matrix.shape, None)
-    if (frame := _as_frame(X)) is not None:
-        labels = frame.columns
+    if (opened := _as_frame(X)) is not None:
+        frame, labels = opened
         picked = _pick(labels, wanted)
         if picked != labels:
             positions = {label: j for j, label in enumerate(labels)}
-            frame = frame[:, [positions[label] for label in picked]]
-        return RawTable(frame, frame.shape, wanted if picked == wanted else column_names(picked))
+            frame = nw.from_native(frame)[:, [positions[label] for label in picked]].to_native()
+        names = wanted if picked == wanted else column_names(picked)
+        return RawTable(frame, (len(frame), len(picked)), names, is_frame=True)
     if (vectors := _named_vectors(X, wanted)) is not None:
         lengths = {len(vector) for vector in vectors.values()}
         if len(lengths) > 1:
@@ -117,24 +136,22 @@ def is_records(X: Data) -> bool:
     return isinstance(X[0] if isinstance(X, list | tuple) and X else X, Mapping)
 
 
-def _distinct_types(frame: Any) -> list[Any]:
-    """narwhals translates types slowly, so it is asked about one column of each."""
-    native = frame.to_native()
-    dtypes = native.schema.types if frame.implementation.is_pyarrow() else native.dtypes
-    return [frame[:, j].dtype for j in {dtype: j for j, dtype in enumerate(dtypes)}.values()]
-
-
-def _as_frame(X: Data) -> Any:
+def _as_frame(X: Data) -> tuple[Any, list[Any]] | None:
+    """X as a frame in memory, and the labels of its columns."""
     if isinstance(X, np.ndarray | list | dict):
         return None
+    if dependencies.is_polars_dataframe(X):
+        return X, X.columns
+    if dependencies.is_pandas_dataframe(X) and X.columns.is_unique:
+        return X, X.columns.tolist()
     if (arrow := dependencies.get_pyarrow()) and isinstance(X, arrow.RecordBatch):
         X = arrow.Table.from_batches([X])
     elif dependencies.is_dask_dataframe(X):
         X = X.compute()
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
-        return frame.collect()
-    return frame if isinstance(frame, nw.DataFrame) else None
+        frame = frame.collect()
+    return (frame.to_native(), frame.columns) if isinstance(frame, nw.DataFrame) else None
 
 
 def _pick(labels: list[Any], wanted: list[str] | None) -> list[Any]:

@@ -33,7 +33,7 @@ def median_time(call: Callable[[], Any], budget: float) -> tuple[float, Any]:
 class Worker:
     """A process that runs `set_up` and then calls. One that overruns is ended and replaced."""
 
-    def __init__(self, set_up: Callable[[], None]) -> None:
+    def __init__(self, set_up: Callable[[], object] = tuple) -> None:
         self.set_up = set_up
         self.pool: Pool | None = None
 

@@ -19,17 +19,18 @@ from pyml._data import (
     check_integer,
     check_number,
     check_random_state,
+    check_weights,
     open_table,
 )
 from pyml._source import Source, computed, in_memory
 from pyml._state import Fitted, Snapshot
-from pyml.decomposition._methods import Goal, find_scatter, merge_scatters, merged_scatter
-from pyml.decomposition._projection import project
-from pyml.decomposition._scatter import Scatter
+from pyml.decomposition._density import log_densities
+from pyml.decomposition._goal import Goal, count_reaching
+from pyml.decomposition._methods import find_spectrum, merge_scatters, merged_scatter
+from pyml.decomposition._projection import Projection
+from pyml.decomposition._scatter import MAX_KEPT_COLUMNS, Scatter, Spectrum
 from pyml.decomposition._state import DecompositionState
 from pyml.decomposition._subspaces import completed
-
-MAX_KEPT_VALUES = 2**18  # of the scatter that `fit` keeps for a later `partial_fit`
 
 
 @with_parameters
@@ -80,7 +81,9 @@ class Decomposition(TransformerMixin, Estimator):
             scatter = merged_scatter(in_memory(matrix, None, sample_weight, self.n_jobs), goal)
             if earlier is not None:
                 scatter = merge_scatters([earlier, scatter], goal, threads)
-            self._state = self._state_from(scatter, goal, columns, threads)
+            self._state = self._state_from(
+                Spectrum.of(scatter, goal, threads), goal, columns, threads
+            )
         return self
 
     def transform(self, X: Data) -> Matrix:
@@ -108,29 +111,27 @@ class Decomposition(TransformerMixin, Estimator):
         state.columns.relabelled(input_features)  # refuses other names
         return np.array([f"{prefix}{k}" for k in range(state.n_components)], dtype=object)
 
-    def _origin(self, state: DecompositionState) -> Floats:
-        return state.mean if self._is_centred else np.zeros(len(state.mean))
-
     def _scores(self, X: Data, state: DecompositionState) -> Matrix:
         matrix = self._encode(X, state)
         with self._computing(state.columns.names) as threads:
-            return project(matrix, self._origin(state), state.scoring_axes, threads)
+            return (state.about_mean if self._is_centred else state.about_zero)(matrix, threads)
 
     def _rows(self, scores: Matrix, names: list[str] | None, state: DecompositionState) -> Matrix:
         with self._computing(names) as threads:
             axes = state.components.T * state.units
-            rows = project(scores, np.zeros(state.n_components), axes, threads)
-        rows += self._origin(state)
+            rows = Projection(np.zeros(state.n_components), axes)(scores, threads)
+        if self._is_centred:
+            rows += state.mean
         return rows
 
     def _fit(self, source: Source) -> Self:
         source = source.numeric()
         columns, goal = Columns(source.n_columns, source.names), self._goal(source.n_columns)
         with self._computing(columns.names) as threads:
-            scatter = find_scatter(source, goal, threads)
-            state = self._state_from(scatter, goal, columns, threads)
-            if scatter.root.size > MAX_KEPT_VALUES:
-                state = replace(state, scatter=scatter.within(state.components, threads))
+            found = find_spectrum(source, goal, threads)
+            state, root = self._state_from(found, goal, columns, threads), found.scatter.root
+            if root.size > MAX_KEPT_COLUMNS**2 and len(root) > state.n_components + 1:
+                state = replace(state, scatter=found.scatter.within(state.components, threads))
         self._state = state
         return self
 
@@ -145,24 +146,23 @@ class Decomposition(TransformerMixin, Estimator):
         return Goal(count, share, self._is_centred, tol, _seed(self.random_state))
 
     def _state_from(
-        self, scatter: Scatter, goal: Goal, columns: Columns, threads: int
+        self, spectrum: Spectrum, goal: Goal, columns: Columns, threads: int
     ) -> DecompositionState:
-        count, share = goal.most(scatter.n_rows, len(scatter.origin)), goal.share
-        found, axes = scatter.axes(count, self._is_centred, threads)
-        total = scatter.variance.sum()
+        (scatter, found, axes), total = spectrum, spectrum.total_variance
+        n_rows, count = scatter.n_rows, goal.most(scatter.n_rows, len(scatter.origin))
         variances = found**2 if self._is_centred else np.square(scatter.root @ axes.T).sum(axis=0)
-        if share:
-            enough = np.searchsorted(np.cumsum(variances), share * total * (1 - 1e-12)) + 1
-            count = max(1, min(int(enough), len(found)))
+        if goal.share:
+            count = max(1, min(count_reaching(variances, goal.share * total), len(found)))
         axes = _with_stable_signs(completed(axes[:count], count, threads))
         spreads, explained = np.zeros((2, count))
         spreads[: len(found)], explained[: len(found)] = found[:count], variances[:count]
-        n_rows = scatter.n_rows
-        unbiased = explained * (n_rows / max(n_rows - 1, 1))
+        correction = n_rows / max(n_rows - 1, 1)
+        unbiased = explained * correction
+        left = scatter.left_by(axes, explained) * correction if self._is_centred else None
         singular_values, ratios = spreads * np.sqrt(n_rows), explained / (total or 1)
         units = self._score_units(scatter, axes, unbiased)
         return DecompositionState(
-            columns, axes, singular_values, unbiased, ratios, scatter.mean, units, scatter
+            columns, axes, singular_values, unbiased, ratios, scatter.mean, units, scatter, left
         )
 
     def _score_units(self, scatter: Scatter, axes: Floats, variances: Floats) -> Floats:
@@ -196,6 +196,8 @@ class RerePCA(Decomposition):
         Variances divide by the number of rows less 1, with the weights scaled to a mean of 1.
     singular_values_ : ndarray of shape (n_components,)
     mean_ : ndarray of shape (n_features,)
+    noise_variance_ : float
+        The mean variance of the ``min(n_rows, n_features) - n_components`` axes left out.
     n_components_ : int
 
     Examples
@@ -207,7 +209,26 @@ class RerePCA(Decomposition):
     _: KW_ONLY
     whiten: bool = False
 
+    noise_variance_ = Fitted[float]()
+
     _is_centred: ClassVar[bool] = True
+
+    def score_samples(self, X: Data) -> Floats:
+        """The log density of each row under probabilistic PCA, whether or not scores are whitened.
+
+        That is a Gaussian with `explained_variance_` along the components, and `noise_variance_` in
+        every other direction (Tipping and Bishop, 1999).
+        """
+        state = self._state
+        matrix = self._encode(X, state)
+        with self._computing(state.columns.names) as threads:
+            return log_densities(matrix, state, threads)
+
+    def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
+        """The mean log density. On held-out rows it peaks at the best number of components."""
+        X, sample_weight = computed(X, sample_weight=sample_weight)
+        densities = self.score_samples(X)
+        return float(np.average(densities, weights=check_weights(sample_weight, len(densities))))
 
     def _score_units(self, scatter: Scatter, axes: Floats, variances: Floats) -> Floats:
         if not check_flag("whiten", self.whiten):

@@ -12,6 +12,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from pyml._core.arrays import Floats
+from pyml._linalg.strips import strip_product
+from pyml.decomposition._goal import Precision
 from pyml.decomposition._subspaces import (
     combine,
     leading_eigenpairs,
@@ -21,7 +23,7 @@ from pyml.decomposition._subspaces import (
 )
 
 BLOCK = 8
-MAX_STEPS = 3000  # a multiple of four, so that the last step is checked
+MAX_STEPS = 3000
 # Eigenvalues under this share of the largest drown in its rounding, until it has been set aside.
 RESOLVED_SHARE = 1e-7
 NULL_SHARE = 1e-28
@@ -39,9 +41,9 @@ class Lanczos:
     tol: float
     threads: int
 
-    def leading(self, count: int) -> Floats:
-        """Up to `count` eigenvectors, for a count of at most a quarter of the size."""
-        found, block, largest = np.empty((0, self.size)), BLOCK, 0.0
+    def leading(self, count: int) -> tuple[Floats, Floats]:
+        """Up to `count` eigenpairs, for a count of at most a quarter of the size."""
+        eigenvalues, found, block, largest = np.empty(0), np.empty((0, self.size)), BLOCK, 0.0
         while len(found) < count:
             values, vectors = self._converge(found, count - len(found), block)
             largest = max(largest, values[0])
@@ -52,8 +54,9 @@ class Lanczos:
             if tied[:-1].any():
                 block = min(4 * block, count)
             else:
-                found = np.vstack([found, vectors[: len(values)]])
-        return found
+                found = np.vstack([found, vectors])
+                eigenvalues = np.append(eigenvalues, values)
+        return eigenvalues, found
 
     def _converge(self, aside: Floats, count: int, block: int) -> tuple[Floats, Floats]:
         """The resolved eigenpairs among the first `count` that are orthogonal to `aside`."""
@@ -62,7 +65,7 @@ class Lanczos:
         known[: len(aside)] = aside
         basis, projected = known[len(aside) :], np.zeros((capacity, capacity))
         newest, used = orthonormal_beyond(self.draw(block), aside, self.threads), 0
-        linked = 0
+        linked, next_check = 0, 0
         for step in range(MAX_STEPS):
             last, used = slice(used, used + block), used + block
             basis[last], spanned = newest, known[: len(aside) + used]
@@ -72,36 +75,53 @@ class Lanczos:
             projected[last, linked:used] = project_out(image, basis[linked:used], self.threads)
             linked = last.start  # but for rounding, an image overlaps only two blocks
             is_full = used + block > capacity
-            is_check_cheap = used * used < 4 * self.size
-            if used >= count and (is_check_cheap or is_full or step % 4 == 3):
-                values, mixtures = np.linalg.eigh(projected[:used, :used])
-                values, mixtures = values[::-1], mixtures.T[::-1]
+            if used >= count and (is_full or step >= min(next_check, MAX_STEPS - 1)):
+                kept = max(count, (used + count - block) // 2) if is_full else count
+                values, mixtures = leading_eigenpairs(projected[:used, :used].T, kept, self.threads)
                 wanted = max(1, np.count_nonzero(values[:count] > RESOLVED_SHARE * values[0]))
                 ends = mixtures[:wanted, last]
                 squares = np.sum(ends @ overlaps(image, image, self.threads) * ends, axis=1)
                 # What is to be set aside must leave nothing of itself behind.
                 limits = self.tol * values[:wanted] if wanted == count else 1e-14 * values[0]
-                if np.all(squares <= limits**2):
+                n_open = np.count_nonzero(~(squares <= limits**2))
+                if not n_open:
                     break
+                if used * used > self.size:  # a check is dear, and a pair takes two vectors or more
+                    next_check = step + 2 * n_open // block
                 if step == MAX_STEPS - 1:
                     message = f"The components did not reach tol={self.tol:g} in {step + 1} steps."
                     warnings.warn(message, ConvergenceWarning, stacklevel=2)
                     break
             newest = orthonormal_beyond(image, spanned, self.threads)
             if is_full:
-                kept = max(count, (used + count - block) // 2)
-                basis[:kept] = combine(mixtures[:kept], basis[:used], self.threads)
-                projected[:kept, :kept], used = np.diag(values[:kept]), kept
+                basis[:kept] = combine(mixtures, basis[:used], self.threads)
+                projected[:kept, :kept], used = np.diag(values), kept
                 linked = 0
         return values[:wanted], combine(mixtures[:wanted], basis[:used], self.threads)
 
 
-def leading_eigenvectors(matrix: Floats, count: int, threads: int) -> Floats:
-    """Of a matrix at hand. Iteration spares a large one its reduction to tridiagonal form."""
-    size, trace = len(matrix), matrix.trace()
-    if size < 200 + 8 * count or not trace > 0:
-        return leading_eigenpairs(matrix, count)[1]
-    scaled, rng = matrix / trace, np.random.default_rng(0)
-    return Lanczos(
-        lambda rows: rows @ scaled, lambda n: rng.standard_normal((n, size)), size, 1e-7, threads
-    ).leading(count)
+def leading_axes(
+    gram: Floats, count: int, share: float, precision: Precision, threads: int
+) -> tuple[Floats, Floats] | None:
+    """Roots of the top eigenvalues, and their vectors: `count`, or enough for a `share` of all.
+
+    None if the least of them drowns in the rounding of the first.
+    """
+    size, trace = len(gram), gram.trace()
+    if not precision.least_variance < trace < precision.most_variance:
+        return None
+    if share or size < 300 + 6 * count:  # where the measured times cross
+        values, axes = leading_eigenpairs(gram, count, threads, share * trace or np.inf)
+    else:  # iteration spares a large matrix its reduction to tridiagonal form
+        rng = np.random.default_rng(0)
+        values, axes = Lanczos(
+            lambda rows: strip_product(rows / trace, gram, threads)[0],
+            lambda count: rng.standard_normal((count, size)),
+            size,
+            precision.residual,
+            threads,
+        ).leading(count)
+        if len(values) < count:
+            return None
+        values *= trace
+    return (np.sqrt(values), axes) if values[-1] > precision.least_ratio * values[0] else None

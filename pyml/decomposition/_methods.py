@@ -1,52 +1,48 @@
 """The ways to find the scatter of a matrix, and the choice among them."""
 
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from pyml._core.arrays import Floats, Matrix
 from pyml._linalg import Design
+from pyml._linalg.strips import row_products, strip_product
 from pyml._moments import ColumnMoments, column_moments
 from pyml._moments.sufficient import SufficientStatistics
 from pyml._source import Block, Source
-from pyml.decomposition._lanczos import Lanczos, Operator
-from pyml.decomposition._rounded import RoundedCovariance, suits_rounding
-from pyml.decomposition._scatter import MAX_EXACT_COLUMNS, Scatter, with_direction, with_spares
+from pyml.decomposition._covariance import Covariance, suits_rounding
+from pyml.decomposition._goal import Goal, Precision
+from pyml.decomposition._lanczos import Lanczos, Operator, leading_axes
+from pyml.decomposition._scatter import (
+    MAX_EXACT_COLUMNS,
+    MAX_KEPT_COLUMNS,
+    Scatter,
+    Spectrum,
+    with_direction,
+    with_spares,
+)
 from pyml.decomposition._sparse_product import sparse_product
 from pyml.decomposition._subspaces import combine, orthonormal_beyond, singular_axes
 
 FIRST_GUESS = 32  # axes to try for a share of the variance
 MAX_COMPONENT_VALUES = 2**29
+MAX_GRAM_SIDE = 4096  # 128 MiB, unless the components themselves take a good part of that
 
 
-class Goal(NamedTuple):
-    """The leading axes about the mean, or about zero: `n_axes`, a `share` of variance, or all."""
-
-    n_axes: int | None
-    share: float
-    centred: bool
-    tol: float
-    seed: int
-
-    def most(self, n_rows: int, n_columns: int) -> int:
-        """The most axes that can be needed."""
-        return self.n_axes or min(n_rows, n_columns)
-
-
-def find_scatter(source: Source, goal: Goal, threads: int) -> Scatter:
-    """A scatter that is good for the goal, by the method that costs least."""
+def find_spectrum(source: Source, goal: Goal, threads: int) -> Spectrum:
+    """The axes that the goal asks for, by the method that costs least."""
     whole, n_columns = source.whole, source.n_columns
     if whole is None:
-        rounded = _by_rounding(source, goal.most(n_columns, n_columns), goal, threads)
-        return rounded or merged_scatter(source, goal)
+        found = _by_rounded_blocks(source, goal, threads)
+        return found or Spectrum.of(merged_scatter(source, goal), goal, threads)
     most = goal.most(*whole.X.shape)
     count = FIRST_GUESS if goal.share and _iterates(whole.X, FIRST_GUESS) else most
     while True:
         _check_size(count, n_columns)
-        scatter = _by_rounding(source, count, goal, threads) or _scatter_for(whole, count, goal)
-        if count == most or scatter.share_kept >= goal.share:
-            return scatter
+        found = _by_own_precision(whole, count, goal)
+        found = found or Spectrum.of(_scatter_for(whole, count, goal), goal, threads)
+        if count == most or np.square(found.spreads).sum() >= goal.share * found.total_variance:
+            return found
         count = min(3 * count, most)
 
 
@@ -86,23 +82,77 @@ def _iterates(X: Matrix, n_axes: int) -> bool:
     """
     n_rows, n_columns = X.shape
     if isinstance(X, np.ndarray):
-        return bool(min(n_rows, n_columns) > 600 + 20 * n_axes)
+        crossing = (1000 + 35 * n_axes) * (8 // X.itemsize)
+        return bool(min(n_rows, n_columns) > min(crossing, max(MAX_GRAM_SIDE, 20 * n_axes)))
     return bool(n_rows > 100 + 4 * n_axes if n_rows <= n_columns else n_columns > 300 + 8 * n_axes)
 
 
-def _by_rounding(source: Source, n_axes: int, goal: Goal, threads: int) -> Scatter | None:
-    form = source.dense_form
-    if not (form and form[1] == np.float32 and suits_rounding(form[0], source.n_columns, n_axes)):
+def _by_rounded_blocks(source: Source, goal: Goal, threads: int) -> Spectrum | None:
+    """Only this shortcut gains enough to risk a second pass over rows that are not in memory."""
+    form, n_columns = source.dense_form, source.n_columns
+    if not form or n_columns > MAX_EXACT_COLUMNS:
         return None
-    rounded = source.blocks.map(RoundedCovariance.of).reduce(RoundedCovariance.merge)
-    return rounded.scatter(n_axes, goal.centred, threads)
+    if not suits_rounding(form[0], n_columns, form[1], goal):
+        return None
+    covariance = source.blocks.map(Covariance.of, True).reduce(Covariance.merge)
+    is_long = suits_rounding(covariance.n_rows, n_columns, form[1], goal)
+    return covariance.spectrum(goal, threads) if is_long else None
+
+
+def _by_own_precision(block: Block, n_axes: int, goal: Goal) -> Spectrum | None:
+    """From a Gram matrix of the shorter side, in the type of X. None if that is too coarse."""
+    X = block.X
+    if not isinstance(X, np.ndarray) or _iterates(X, n_axes):
+        return None
+    n_rows, n_columns = block.n_counted, X.shape[1]
+    if n_rows <= n_columns:
+        return _by_row_products(block, goal) if n_columns > MAX_KEPT_COLUMNS else None
+    covariance = Covariance.of(block, suits_rounding(n_rows, n_columns, X.dtype, goal))
+    return covariance and covariance.spectrum(goal, block.threads)
+
+
+def _by_row_products(block: Block, goal: Goal) -> Spectrum | None:
+    """For A, the weighted and centred rows: U from A A', then the axes from U'A."""
+    if block.n_counted < len(block.X) and (weights := block.weights) is not None:
+        column_moments(block.X, weights, block.threads)  # refuses what is not finite
+        block = block._replace(X=block.X[weights > 0], weights=weights[weights > 0])
+    X, threads, precision = block.X, block.threads, Precision.of(block.X)
+    moments = column_moments(X, block.weights, threads)
+    roots, shift = np.sqrt(_shares(block, moments)), moments.mean * goal.centred
+    rank = len(X) - goal.centred
+    count = min(goal.most(*X.shape), rank)
+    with np.errstate(all="ignore"):
+        gram = row_products(X, shift, threads)
+        gram *= roots
+        gram *= roots[:, None]
+        found = leading_axes(gram, count, goal.share, precision, threads) if count else None
+    if not found:
+        return None
+    variances, scores = found[0] ** 2, found[1]
+    # The errors of A A' scale with all of the variance, and an axis gets the square of its part.
+    bound = precision.least_share * gram.trace()
+    is_rest_lost = goal.centred and len(scores) < rank and gram.trace() - variances.sum() < bound
+    if variances[-1] < precision.least_share * bound or is_rest_lost:
+        return None
+    if goal.centred:  # what the rounding of the mean has added
+        scores = scores - np.outer(scores @ roots, roots)
+    factors = (scores * roots).astype(X.dtype)
+    root = strip_product(X.T, factors, threads, shift[:, None])[0].T.astype(np.float64, "C")
+    if goal.centred:
+        return Spectrum.of(_scatter(block, moments, root), goal, threads)
+    basis = orthonormal_beyond(root, root[:0], threads)
+    return Spectrum.of(
+        _within(block, moments, basis, goal, _products(moments.design)[0]), goal, threads
+    )
 
 
 def _by_gram(block: Block) -> Scatter:
     statistics = _statistics(block.X, block)
     variance, root = np.maximum(statistics.gram.diagonal(), 0), statistics.triangle.root()
     columns = statistics.origin[:-1], statistics.offset[:-1], variance[:-1], root[:, :-1]
-    return Scatter(statistics.total_weight, statistics.n_rows, *columns, _precision(block))
+    return Scatter(
+        statistics.total_weight, statistics.n_rows, *columns, Precision.of(block.X).rounding
+    )
 
 
 def _by_rows(block: Block) -> Scatter:
@@ -146,11 +196,11 @@ def _by_iteration(block: Block, n_axes: int, goal: Goal) -> Scatter:
 
     # The shorter side has the smaller basis. Either start ignores the order of the rows.
     if n_rows >= n_columns:
-        basis = Lanczos(
+        _, basis = Lanczos(
             lambda axes: to_columns(to_rows(axes)), draw, n_columns, goal.tol, block.threads
         ).leading(n_axes)
     else:
-        scores = Lanczos(
+        _, scores = Lanczos(
             lambda scores: to_rows(to_columns(scores)),
             lambda count: to_rows(draw(count)),
             n_rows,
@@ -159,6 +209,13 @@ def _by_iteration(block: Block, n_axes: int, goal: Goal) -> Scatter:
         ).leading(n_axes)
         basis = to_columns(scores) if len(scores) else draw(1)
         basis = orthonormal_beyond(basis, basis[:0], block.threads)
+    return _within(block, moments, basis, goal, forward)
+
+
+def _within(
+    block: Block, moments: ColumnMoments, basis: Floats, goal: Goal, forward: Operator
+) -> Scatter:
+    """The scatter of the rows' projections on an orthonormal basis."""
     if not goal.centred:  # so that the mean's share of the squares can be added back exactly
         basis = with_direction(basis, moments.mean, block.threads)
     root = basis
@@ -173,13 +230,11 @@ def _shares(block: Block, moments: ColumnMoments) -> Floats:
     return weights / moments.total_weight
 
 
-def _precision(block: Block) -> float:
-    return float(np.finfo(block.X.dtype).eps)
-
-
 def _scatter(block: Block, moments: ColumnMoments, root: Floats) -> Scatter:
     columns = moments.design.shift, moments.offset, moments.variance
-    return Scatter(moments.total_weight, block.n_counted, *columns, root, _precision(block))
+    return Scatter(
+        moments.total_weight, block.n_counted, *columns, root, Precision.of(block.X).rounding
+    )
 
 
 def _products(design: Design) -> tuple[Operator, Operator]:

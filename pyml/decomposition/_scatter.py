@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
@@ -11,9 +11,11 @@ from pyml._moments.pooling import Pool
 from pyml._moments.sufficient import noise_level
 from pyml._moments.triangle import gram_of, triangularize_rows
 from pyml._state import Record, Sizes, record
-from pyml.decomposition._subspaces import orthonormal_beyond, singular_axes
+from pyml.decomposition._goal import Goal
+from pyml.decomposition._subspaces import orthonormal_beyond, overlaps, singular_axes
 
 MAX_EXACT_COLUMNS = 2048  # up to here a whole factor is kept, in at most 32 MiB
+MAX_KEPT_COLUMNS = 512  # and up to here `fit` keeps it for a later `partial_fit`, in 2 MiB
 
 
 @record("decomposition.scatter")
@@ -49,24 +51,43 @@ class Scatter(Record):
     def mean(self) -> Floats:
         return self.origin + self.offset
 
-    @property
-    def share_kept(self) -> float:
-        """The share of the variance that `root` accounts for."""
-        total = self.variance.sum()
-        return float(np.vdot(self.root, self.root) / total) if total else 1.0
-
     def is_sound(self, sizes: Sizes) -> bool:
         return self.n_rows > 0 and 0 < self.total_weight < np.inf
 
-    def axes(self, count: int, centred: bool, threads: int) -> tuple[Floats, Floats]:
-        """Up to `count` root mean squares, about the mean or zero, and their directions."""
-        rows = self.root if centred else np.vstack([self.mean, self.root])
-        return singular_axes(rows, count, threads)
+    def left_by(self, axes: Floats, variances: Floats) -> float:
+        """The variance outside some principal axes."""
+        total = self.variance.sum()
+        if (left := total - variances.sum()) > 1e-6 * total:
+            return float(left)
+        # That difference has lost its digits. Taken column by column, a huge one drowns no other.
+        outside = self.variance - np.square(self.root).sum(axis=0)
+        inside = np.square(self.root - self.root @ axes.T @ axes).sum()
+        left = inside + outside[np.abs(outside) > 1e-12 * self.variance].sum()
+        return float(left) if left > 1e-28 * total else 0.0
 
     def within(self, axes: Floats, threads: int) -> Self:
         """Forget all that lies outside these axes and the direction of the mean."""
         basis = with_direction(axes, self.mean, threads)
-        return replace(self, root=np.linalg.qr(self.root @ basis.T, mode="r") @ basis)
+        inner = overlaps(self.root, basis, threads)
+        return replace(self, root=np.linalg.qr(inner, mode="r") @ basis)
+
+
+class Spectrum(NamedTuple):
+    """Leading axes of a scatter, and the rows' root mean squares along them, about the mean or 0."""
+
+    scatter: Scatter
+    spreads: Floats
+    axes: Floats
+
+    @property
+    def total_variance(self) -> float:
+        return float(self.scatter.variance.sum())
+
+    @classmethod
+    def of(cls, scatter: Scatter, goal: Goal, threads: int) -> Self:
+        rows = scatter.root if goal.centred else np.vstack([scatter.mean, scatter.root])
+        count = goal.most(scatter.n_rows, len(scatter.origin))
+        return cls(scatter, *singular_axes(rows, count, threads))
 
 
 def with_spares(n_axes: int) -> int:

@@ -1,19 +1,27 @@
 """Linear algebra on a few long vectors, held as rows, in slices that ignore the thread count."""
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg import lapack
 
 from pyml._core.arrays import Floats
 from pyml._core.parallel import map_in_threads
+from pyml._linalg.strips import row_products, strip_product
+from pyml.decomposition._goal import count_reaching
+from pyml.decomposition._tridiagonal import Tridiagonal
 
 SLICE = 8192
-SMALL_SIDE = 32  # up to here, an SVD costs no more than the calls that would avoid it
+SMALL_SIDE = (
+    32  # up to here, LAPACK's whole decomposition costs no more than the calls that avoid it
+)
 # A Gram matrix squares the singular values, so it resolves only the larger ones.
 GRAM_SHARE = 1e-6
+LEAST_GAP = 1e-9  # between eigenvalues, over the norm, for vectors that are found one by one
 
 
 def overlaps(left: Floats, right: Floats, threads: int) -> Floats:
     """left @ right.T"""
+    if left.shape[1] <= SLICE:
+        return left @ right.T
     parts = _slices(left, max(SLICE, left.shape[1] // 16 if len(left) > 64 else 0))
     first, *others = map_in_threads(lambda part: left[:, part] @ right[:, part].T, parts, threads)
     total: Floats = sum(others, first)
@@ -22,6 +30,8 @@ def overlaps(left: Floats, right: Floats, threads: int) -> Floats:
 
 def combine(mixtures: Floats, rows: Floats, threads: int) -> Floats:
     """mixtures @ rows"""
+    if rows.shape[1] <= SLICE:
+        return np.ascontiguousarray(mixtures) @ rows
     out, mixtures = np.empty((len(mixtures), rows.shape[1])), np.ascontiguousarray(mixtures)
     map_in_threads(
         lambda part: np.matmul(mixtures, rows[:, part], out=out[:, part]), _slices(rows), threads
@@ -45,7 +55,7 @@ def orthonormal_beyond(rows: Floats, basis: Floats, threads: int) -> Floats:
         rows = _orthonormal(rows, overlaps(rows, rows, threads), threads)
         project_out(rows, basis, threads)
         gram = overlaps(rows, rows, threads)
-        if np.linalg.eigvalsh(gram)[0] > 0.25:
+        if len(rows) - gram.trace() < 0.75:  # so no direction has lost half of its length
             return _orthonormal(rows, gram, threads)
         spent, rng = gram.diagonal() < 1e-20, rng or np.random.default_rng(len(basis))
         rows[spent] = rng.standard_normal((np.count_nonzero(spent), rows.shape[1]))
@@ -60,23 +70,36 @@ def completed(axes: Floats, count: int, threads: int) -> Floats:
     return np.vstack([axes, orthonormal_beyond(others, axes, threads)])
 
 
-def leading_eigenpairs(gram: Floats, count: int) -> tuple[Floats, Floats]:
-    """The largest eigenvalues of a symmetric matrix, and their vectors as rows."""
-    size = len(gram)
-    if 5 * count < size:
-        values, vectors = eigh(gram, subset_by_index=(size - count, size - 1), check_finite=False)
-        if len(values) == count:  # LAPACK can find too few among tied values
-            return values[::-1], vectors.T[::-1]
-    values, vectors = np.linalg.eigh(gram)
-    return values[::-1][:count], vectors.T[::-1][:count]
+def leading_eigenpairs(
+    gram: Floats, count: int, threads: int, total: float = np.inf
+) -> tuple[Floats, Floats]:
+    """The largest eigenvalues, or as many as reach a `total`, and their vectors as rows.
+
+    Only the upper triangle is read.
+    """
+    if len(gram) > SMALL_SIDE:
+        reduced = Tridiagonal(gram)
+        values = reduced.eigenvalues(min(count, len(gram)), threads)
+        values = values[: count_reaching(values, total)]
+        if values[0] > 0 and (values[:-1] - values[1:] > LEAST_GAP * reduced.norm).all():
+            vectors = reduced.eigenvectors(values, threads)
+            # A Newton step toward orthogonality squares their overlaps: V <- (3 I - V V') V / 2
+            step = 1.5 * np.eye(len(values)) - 0.5 * row_products(vectors, None, threads)
+            return values, strip_product(vectors.T, step, threads)[0].T
+    values, vectors, status = lapack.dsyevd(gram.T, lower=1)
+    if status:
+        raise np.linalg.LinAlgError("The eigenvalues did not converge.")
+    values = values[::-1][:count]
+    values = values if total == np.inf else values[: count_reaching(values, total)]
+    return values, vectors.T[::-1][: len(values)]
 
 
 def singular_axes(rows: Floats, count: int, threads: int) -> tuple[Floats, Floats]:
     """Up to `count` leading singular values, and their right vectors."""
-    if min(rows.shape) > SMALL_SIDE or (len(rows) and rows.shape[1] > SLICE):
+    if rows.size > SMALL_SIDE**2:
         is_wide = len(rows) < rows.shape[1]
         short = rows if is_wide else rows.T
-        squares, vectors = leading_eigenpairs(overlaps(short, short, threads), count)
+        squares, vectors = leading_eigenpairs(row_products(short, None, threads), count, threads)
         if squares[-1] > GRAM_SHARE * squares[0]:
             values = np.sqrt(squares)
             return values, combine(vectors / values[:, None], rows, threads) if is_wide else vectors
@@ -85,11 +108,13 @@ def singular_axes(rows: Floats, count: int, threads: int) -> tuple[Floats, Float
 
 
 def _orthonormal(rows: Floats, gram: Floats, threads: int) -> Floats:
-    norms = np.sqrt(gram.diagonal())
-    if norms.all():
-        values, vectors = np.linalg.eigh(gram / norms / norms[:, None])
-        if values[0] > GRAM_SHARE:
-            return combine((vectors / np.sqrt(values)) @ vectors.T / norms, rows, threads)
+    """L^-1 rows, for gram = L L', unless the rows are so near dependence that it would be rough."""
+    lower, has_failed = lapack.dpotrf(gram, lower=1)
+    if not has_failed:
+        inverse = lapack.dtrtri(lower, lower=1)[0]
+        # At unit lengths, the trace of the inverse of gram bounds its least eigenvalue.
+        if np.square(inverse * np.sqrt(gram.diagonal())).sum() < 1 / GRAM_SHARE:
+            return combine(inverse, rows, threads)
     return np.ascontiguousarray(np.linalg.qr(rows.T)[0].T)
 
 

@@ -8,18 +8,30 @@ from sklearn.exceptions import ConvergenceWarning
 
 from pyml import RerePCA, RereSVD
 from pyml.decomposition import _lanczos, _methods
-from pyml.decomposition._rounded_gram import rounded_gram
 
 pytestmark = pytest.mark.kernel
 
+METHODS = {"_by_own_precision", "_by_gram", "_by_rows", "_by_iteration"}
 CASES = {
-    "_by_gram": ((500, 40), np.asarray),
+    "_by_own_precision, few columns": ((500, 40), np.asarray),
+    "_by_own_precision, many columns": ((800, 520), np.asarray),
+    "_by_own_precision, few rows": ((40, 600), np.asarray),
+    "_by_own_precision, float32": ((700, 60), np.float32),
+    "_by_own_precision, float32 rows": ((60, 700), np.float32),
+    "_by_own_precision, rounded": ((13_000, 130), np.float32),
+    "_by_gram": ((500, 40), sparse.csr_array),
     "_by_rows": ((40, 500), np.asarray),
-    "_by_rounding": ((13_000, 130), np.float32),
     "_by_iteration, tall": ((900, 400), sparse.csr_array),
     "_by_iteration, wide": ((200, 9000), sparse.csr_array),
-    "_by_iteration, dense": ((800, 750), np.asarray),
+    "_by_iteration, dense": ((400, 350), np.asarray),
 }
+
+
+@pytest.fixture(params=CASES)
+def case(request, monkeypatch):
+    if request.param == "_by_iteration, dense":  # which only far larger arrays would get
+        monkeypatch.setattr(_methods, "_iterates", lambda *_: True)
+    return request.param
 
 
 def decaying(rng, shape):
@@ -35,13 +47,12 @@ def reference(X, weights, centred, count):
     return values[:count], axes[:count]
 
 
-@pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("kind", [RerePCA, RereSVD])
 def test_against_a_full_svd(case, kind, rng, monkeypatch):
     shape, form = CASES[case]
     X, weights = form(decaying(rng, shape)), rng.integers(0, 3, shape[0])
-    for other in {"_by_gram", "_by_rows", "_by_iteration"} - {case.split(",")[0]}:
-        monkeypatch.delattr(_methods, other)
+    for other in METHODS - {case.split(",")[0]}:
+        monkeypatch.setattr(_methods, other, lambda *_: None)
     model = kind(5, tol=1e-8).fit(X, sample_weight=weights)
     values, axes = reference(X, weights, kind is RerePCA, 5)
     tolerance = 1e-4 if form is np.float32 else 1e-7
@@ -55,7 +66,6 @@ def test_against_a_full_svd(case, kind, rng, monkeypatch):
     assert_array_equal(serial.components_, model.components_)
 
 
-@pytest.mark.parametrize("case", CASES)
 def test_row_order_changes_nothing(case, rng):
     shape, form = CASES[case]
     X = rng.normal(size=shape) * (rng.random(shape) < 0.1)
@@ -63,7 +73,6 @@ def test_row_order_changes_nothing(case, rng):
     assert_allclose(forward, backward, atol=1e-3 if form is np.float32 else 1e-7)
 
 
-@pytest.mark.parametrize("case", CASES)
 def test_one_huge_column_does_not_drown_the_others(case, rng):
     shape, form = CASES[case]
     X = decaying(rng, shape)
@@ -73,7 +82,6 @@ def test_one_huge_column_does_not_drown_the_others(case, rng):
     assert_allclose(RerePCA(4).fit(X).singular_values_, values, rtol=1e-5)
 
 
-@pytest.mark.parametrize("case", CASES)
 def test_svd_far_from_zero(case, rng):
     shape, form = CASES[case]
     X = form(decaying(rng, shape) + (1e3 if form is np.float32 else 1e7))
@@ -83,7 +91,6 @@ def test_svd_far_from_zero(case, rng):
     assert model.explained_variance_ratio_.sum() < 1
 
 
-@pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("rank", [0, 2])
 def test_more_components_than_the_rank(case, rank, rng):
     shape, form = CASES[case]
@@ -104,19 +111,6 @@ def test_iteration_warns_when_it_runs_out(rng, monkeypatch):
     monkeypatch.setattr(_lanczos, "MAX_STEPS", 4)
     with pytest.warns(ConvergenceWarning, match="did not reach"):
         RereSVD(3).fit(sparse.diags(np.linspace(2, 1, 800)))
-
-
-@pytest.mark.usefixtures("simd_level")
-@pytest.mark.parametrize("order", "CF")
-def test_rounded_gram(rng, order):
-    X = np.array(rng.normal(size=(5000, 101)) ** 3 * np.logspace(-20, 20, 101), "f4", order=order)
-    X[:, 7], X[:, 8], X[77, 9] = 0, X[:, 8] > 0, 1e6
-    weights = rng.random(len(X))
-    sums, gram = rounded_gram(X, np.zeros(101), weights, 2)
-    exact = X.T * weights @ X.astype(float)
-    norms = np.sqrt(exact.diagonal()) + 1e-100
-    assert_allclose(sums, weights @ X.astype(float), rtol=1e-10)
-    assert np.abs((gram - exact) / norms / norms[:, None]).max() < 1e-4
 
 
 @pytest.mark.usefixtures("simd_level")

@@ -8,7 +8,7 @@ cdef extern from "table.h":
     enum: DRAWN_ROWS
     enum: FAINT
     enum: PANEL_ROWS
-    enum: WORD_ROWS
+    enum: STRIP_BYTES
 
     ctypedef struct Window:
         const char* data
@@ -33,6 +33,14 @@ cdef extern from "table.h":
 
     ctypedef struct Cuts:
         int32_t feature, offset, start, stop, missing_right
+
+    ctypedef enum Arithmetic:
+        DOUBLES, SINGLES, WORDS
+
+    ctypedef struct Adjustment:
+        const char* line_shift
+        const char* lane_shift
+        const char* line_scale
 
     ctypedef enum Term:
         SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE, PRODUCT
@@ -116,10 +124,12 @@ cdef extern from "table.h":
         void repel_bundle(const float*, int, const Body*, Py_ssize_t, float*) noexcept nogil
         void spread_points(const Grid*, const float*, Py_ssize_t) noexcept nogil
         double read_slopes(const Grid*, const float*, Py_ssize_t, float, float*) noexcept nogil
-        void round_to_words(const double*, Py_ssize_t, const double*, const double*,
-                            int32_t*) noexcept nogil
-        void add_word_products(const int32_t*, const double*, const int32_t*, const double*,
-                               double*, Py_ssize_t) noexcept nogil
         double squared_distance_to_floats(const double*, const float*, Py_ssize_t) noexcept nogil
+        void pack_strip(const Window*, const Adjustment*, char*) noexcept nogil
+        void round_strip(const char*, Py_ssize_t, Py_ssize_t, float, char*) noexcept nogil
+        void add_strip_products(Arithmetic, const Window*, const char*, Py_ssize_t, double*,
+                                Py_ssize_t, const Window*) noexcept nogil
+        void bisect_eigenvalues(const double*, const double*, Py_ssize_t, Py_ssize_t, Py_ssize_t,
+                                double*) noexcept nogil
 
 cdef const Kernels* kernels

@@ -13,9 +13,10 @@
 #include "products.h"
 #include "softmax.h"
 #include "splines.h"
+#include "strips.h"
+#include "sturm.h"
 #include "table.h"
 #include "trees.h"
-#include "words.h"
 
 const Kernels KERNEL_TABLE = {
     .pack = pack,
@@ -57,7 +58,9 @@ const Kernels KERNEL_TABLE = {
     .repel_bundle = repel_bundle,
     .spread_points = spread_points,
     .read_slopes = read_slopes,
-    .round_to_words = round_to_words,
-    .add_word_products = add_word_products,
     .squared_distance_to_floats = squared_distance_to_floats,
+    .pack_strip = pack_strip,
+    .round_strip = round_strip,
+    .add_strip_products = add_strip_products,
+    .bisect_eigenvalues = bisect_eigenvalues,
 };

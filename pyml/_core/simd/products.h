@@ -1,4 +1,7 @@
 /* Matrix products on a packed block, from register tiles. */
+#ifndef PYML_PRODUCTS_H
+#define PYML_PRODUCTS_H
+
 #include "table.h"
 #include "vector.h"
 
@@ -157,3 +160,5 @@ static void add_scaled(double factor, const double *source, double *target, ptrd
                   f64_multiply_add(f64_splat(factor), f64_load(source + j), f64_load(target + j)));
     for (; j < count; j++) target[j] += factor * source[j];
 }
+
+#endif

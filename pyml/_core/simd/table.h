@@ -10,7 +10,7 @@
 
 #define PANEL_ROWS 32
 #define BUNDLE 16
-#define WORD_ROWS 256
+#define STRIP_BYTES 192
 #define ROUTE_ROWS 128
 #define CANDIDATE_STRIDE 272
 #define FAINT 4
@@ -57,6 +57,13 @@ typedef struct {
 typedef struct {
     int32_t feature, offset, start, stop, missing_right;
 } Cuts;
+
+typedef enum { DOUBLES, SINGLES, WORDS } Arithmetic;
+
+/* Arrays of a source's own type, or NULL. There is at most one shift. */
+typedef struct {
+    const char *line_shift, *lane_shift, *line_scale;
+} Adjustment;
 
 typedef enum { SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE, PRODUCT } Term;
 
@@ -264,15 +271,29 @@ typedef struct {
     double (*read_slopes)(const Grid *grid, const float *positions, ptrdiff_t count, float factor,
                           float *slopes);
 
-    /* Rounds BUNDLE columns of WORD_ROWS scaled rows to 16 bits, two rows to each 32-bit word. */
-    void (*round_to_words)(const double *block, ptrdiff_t stride, const double *row_scale,
-                           const double *column_scale, int32_t *bundle);
-
-    /* out[i, j] += left_units[i] * right_units[j] * dot(left column i, right column j). */
-    void (*add_word_products)(const int32_t *left, const double *left_units, const int32_t *right,
-                              const double *right_units, double *out, ptrdiff_t out_stride);
-
     double (*squared_distance_to_floats)(const double *a, const float *b, ptrdiff_t count);
+
+    /* A "strip" holds lines of STRIP_BYTES. Each line has one lane for each of a few columns. */
+
+    /* strip[i, j] = (source[i, j] - shift) * line_scale[i], in the source's own type. */
+    void (*pack_strip)(const Window *source, const Adjustment *adjustment, char *strip);
+
+    /* Scales each lane of a float32 strip to `norm`, and rounds it to 16 bits. Two lines become one
+     * line of words. After the last come doubles: what one integer step is worth in each lane. */
+    void (*round_strip)(const char *strip, ptrdiff_t n_lines, ptrdiff_t n_lanes, float norm,
+                        char *words);
+
+    /* out[m, j] += the sum over i of left[m, i] * strip[i, j], whose bits do not depend on m or j.
+     * For WORDS, left is a transposed strip too. If it is the same one, only the upper triangle of
+     * out is defined. Meanwhile `upcoming`, unless NULL, is fetched into the cache. */
+    void (*add_strip_products)(Arithmetic arithmetic, const Window *left, const char *strip,
+                               ptrdiff_t n_lanes, double *out, ptrdiff_t out_stride,
+                               const Window *upcoming);
+
+    /* `count` falling eigenvalues, after the `first` largest, of a tridiagonal matrix with a norm
+     * under 1. squares[i] is that of the entry before diagonal[i]: 0 at first, then positive. */
+    void (*bisect_eigenvalues)(const double *diagonal, const double *squares, ptrdiff_t size,
+                               ptrdiff_t first, ptrdiff_t count, double *out);
 } Kernels;
 
 #endif

@@ -209,6 +209,77 @@ INLINE void f32_load_pairs(const float *source, ptrdiff_t stride, int is_listed,
     *second = (f32v)((u64v)even >> 32 | ((u64v)odd & 0xffffffff00000000));
 }
 
+/* A vector whose first bytes come from memory, in multiples of four, and whose rest is zero. */
+INLINE f64v load_first_bytes(const char *source, ptrdiff_t count) {
+#if defined(__AVX512F__)
+    return (f64v)_mm512_maskz_loadu_ps((__mmask16)((1u << count / 4) - 1), source);
+#elif defined(__AVX2__)
+    const i32v is_read = (i32v){0, 4, 8, 12, 16, 20, 24, 28} < (int32_t)count;
+    return (f64v)_mm256_maskload_ps((const float *)source, (__m256i)is_read);
+#else
+    if (count == VECTOR_BYTES) return f64_load((const double *)source);
+    i32v words = {0};
+    UNROLLED for (int lane = 0; lane < F32_LANES - 1; lane++) {
+        int32_t word = 0;
+        if (4 * lane < count) memcpy(&word, source + 4 * lane, 4);
+        words[lane] = word;
+    }
+    return (f64v)words;
+#endif
+}
+
+/* Each 16 bytes of the vector come from another of every `step`th source. */
+INLINE f32v load_pieces(const char *const *sources, int step, ptrdiff_t offset) {
+#define PIECE(k) ((const float *)(sources[(k) * step] + offset))
+#if defined(__AVX512F__)
+    __m512 pieces = _mm512_broadcast_f32x4(_mm_loadu_ps(PIECE(0)));
+    UNROLLED for (int k = 1; k < 4; k++)
+        pieces = _mm512_mask_broadcast_f32x4(pieces, (__mmask16)(15 << 4 * k), _mm_loadu_ps(PIECE(k)));
+    return pieces;
+#elif defined(__AVX2__)
+    return _mm256_set_m128(_mm_loadu_ps(PIECE(1)), _mm_loadu_ps(PIECE(0)));
+#else
+    return f32_load(PIECE(0));
+#endif
+#undef PIECE
+}
+
+/* Within each 16 bytes, alternates the items of the low halves of a and b, and of the high halves. */
+INLINE void f32_interleave(f32v a, f32v b, f64v *low, f64v *high) {
+#if defined(__AVX512F__)
+    *low = (f64v)_mm512_unpacklo_ps(a, b), *high = (f64v)_mm512_unpackhi_ps(a, b);
+#elif defined(__AVX2__)
+    *low = (f64v)_mm256_unpacklo_ps(a, b), *high = (f64v)_mm256_unpackhi_ps(a, b);
+#else
+    *low = (f64v)(f32v){a[0], b[0], a[1], b[1]}, *high = (f64v)(f32v){a[2], b[2], a[3], b[3]};
+#endif
+}
+
+INLINE void f64_interleave(f64v a, f64v b, f64v *low, f64v *high) {
+#if defined(__AVX512F__)
+    *low = _mm512_unpacklo_pd(a, b), *high = _mm512_unpackhi_pd(a, b);
+#elif defined(__AVX2__)
+    *low = _mm256_unpacklo_pd(a, b), *high = _mm256_unpackhi_pd(a, b);
+#else
+    *low = (f64v){a[0], b[0]}, *high = (f64v){a[1], b[1]};
+#endif
+}
+
+/* Lane i of out[k] is item k at sources[i] + offset, for two doubles or four floats. */
+INLINE void load_transposed(const char *const *sources, ptrdiff_t offset, int count, f64v *out) {
+    f32v parts[4];
+    UNROLLED for (int k = 0; k < count; k++) parts[k] = load_pieces(sources + k, count, offset);
+    if (count == 2) {
+        f64_interleave((f64v)parts[0], (f64v)parts[1], out, out + 1);
+        return;
+    }
+    f64v pairs[4];
+    f32_interleave(parts[0], parts[1], pairs, pairs + 1);
+    f32_interleave(parts[2], parts[3], pairs + 2, pairs + 3);
+    f64_interleave(pairs[0], pairs[2], out, out + 1);
+    f64_interleave(pairs[1], pairs[3], out + 2, out + 3);
+}
+
 INLINE f32v f32_select(i32v mask, f32v yes, f32v no) {
     return (f32v)(((i32v)yes & mask) | ((i32v)no & ~mask));
 }

@@ -36,12 +36,13 @@ LAYERS = [
     {"_supervised", "datasets", "metrics", "preprocessing"},
     {"cluster", "decomposition", "linear", "model_selection", "tree"},
     {"ensemble", "manifold"},
-    {"ML", "distributed", "io", "plot"},
+    {"ML", "distributed", "export", "io", "plot"},
 ]
 LAYER_OF = {name: level for level, names in enumerate(LAYERS) for name in names}
 SCIKIT_LEARN_MODULES = {
     "",
     "base",
+    "compose",
     "exceptions",
     "model_selection",
     "pipeline",

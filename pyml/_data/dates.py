@@ -140,6 +140,15 @@ def time_zone(name: str) -> tzinfo:
     return UTC if name == "UTC" else ZoneInfo(name)
 
 
+def readable_date(microseconds: int, zone: str | None) -> str:
+    """Such as "2024-03-01" or "2024-03-01 09:30 Europe/Paris", on the zone's wall clock."""
+    if zone is not None:
+        microseconds += utc_offsets(np.array([microseconds], np.int64), time_zone(zone)).item()
+    text = str(np.datetime64(microseconds, "us")).replace("T", " ")
+    text = text.rstrip("0").removesuffix(".").removesuffix(":00")
+    return text.removesuffix(" 00:00") if zone is None else f"{text} {zone}"
+
+
 def calendar_parts(microseconds: Floats, zone: str | None) -> list[Floats]:
     """The weekday (Monday is 0), month, day of the year and hour, on the zone's wall clock."""
     is_gap = np.isnan(microseconds)

@@ -8,6 +8,7 @@ from pyml.tree._forest import (
     RereRandomForestRegressor,
     SplitCriterion,
 )
+from pyml.tree._model.unpacked import UnpackedTrees as UnpackedTrees  # for pyml.export
 from pyml.tree._model.views import RFTree, XGTree
 from pyml.tree._xgboost import RereXGboost, RereXGboostRegressor, XGBoostResult
 

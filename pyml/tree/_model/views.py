@@ -1,6 +1,7 @@
 """Readable views of single trees."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import Any, Self
 
@@ -8,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats, Indices
-from pyml._data.kinds import Category, Date
+from pyml._data.dates import MICROSECOND, MONTH_NAMES, readable_date
+from pyml._data.kinds import Category, Date, Duration
 from pyml.tree._model.ensemble import TreeEnsemble
 from pyml.tree._model.trees import (
     CATEGORICAL,
@@ -17,6 +19,14 @@ from pyml.tree._model.trees import (
     MISSING_RIGHT,
     VECTOR_LEAVES,
 )
+
+# The first value of each calendar part, and the words for the values from there on.
+CALENDAR_WORDS: dict[str, tuple[int, Sequence[object]]] = {
+    "weekday": (0, ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]),
+    "month": (1, MONTH_NAMES.title().split()),
+    "day of year": (1, range(1, 367)),
+    "hour": (0, range(24)),
+}
 
 
 class TreeView:
@@ -126,13 +136,26 @@ class TreeView:
 
     def _question(self, node: int) -> str:
         threshold, rule, _ = self._nodes[node].tolist()
-        feature, test = rule >> COLUMN_SHIFT, f"<= {threshold:.15g}"
-        if (levels := self.left_categories(node)) is not None:
-            test = f"in {levels}"
-        elif isinstance(self._ensemble.columns.kinds.get(feature), Date) and threshold < np.inf:
-            test = f"<= {np.datetime_as_string(np.datetime64(int(threshold), 'us'), 'auto')}"
+        feature, levels = rule >> COLUMN_SHIFT, self.left_categories(node)
+        test = self._at_most(feature, threshold) if levels is None else f"in {levels}"
         gaps = "" if rule & MISSING_RIGHT else " or missing"
         return f"{self._ensemble.labels[feature]} {test}{gaps}?"
+
+    def _at_most(self, feature: int, threshold: float) -> str:
+        """The test of a number, in the terms of what the number stands for."""
+        columns = self._ensemble.columns
+        if math.isfinite(threshold):
+            kind, whole = columns.kinds.get(feature), math.floor(threshold)
+            if isinstance(kind, Date):
+                return f"<= {readable_date(whole, kind.zone)}"
+            if isinstance(kind, Duration):
+                return f"<= {'-' * (whole < 0)}{abs(whole) * MICROSECOND}"
+            if columns.n_features <= feature < columns.n_encoded:
+                first, words = CALENDAR_WORDS[columns.derived[feature - columns.n_features][1]]
+                last = min(whole - first, len(words) - 1)
+                if last >= 0:
+                    return f"is {words[0]}" + (f" to {words[last]}" if last else "")
+        return f"<= {threshold:.15g}"
 
     def _leaf_text(self, value: Any) -> str:
         return ", ".join(f"{number:.6g}" for number in np.atleast_1d(value))

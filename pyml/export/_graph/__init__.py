@@ -1,0 +1,1 @@
+"""The parts that ONNX graphs are built from, whichever model they compute."""

@@ -11,6 +11,7 @@ from pyml._sampling import sample_rows
 from pyml._source import Block, Blocks, Gathered, Source
 from pyml.tree._binning.bin_mapper import BinMapper
 from pyml.tree._binning.bins import Bins
+from pyml.tree._binning.entries import bin_entries
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._model.ensemble import unordered_levels
 from pyml.tree._model.trees import MAX_COLUMNS
@@ -99,15 +100,13 @@ def bin_rows(
     matrix: FeatureMatrix, bins: Bins, rows: Indices | None, dtype: type, threads: int
 ) -> Matrix:
     """binned[feature, row]: dense, or CSC where dense bins would be far larger than the matrix."""
-    mapper = BinMapper(bins, matrix.n_columns)
     if bins.stay_sparse(matrix):
-        cells = matrix.data if rows is None else matrix.data[rows]
-        return mapper.bin_entries(FeatureMatrix(cells)).T
+        return bin_entries(bins, matrix if rows is None else matrix.take(rows), threads).T
     binned: Matrix = np.empty(
         (len(bins.columns), matrix.n_rows if rows is None else len(rows)), dtype
     )
     if binned.size:
-        mapper.fill(matrix, rows, binned, threads)
+        BinMapper(bins, matrix.n_columns, threads).fill(matrix, rows, binned, threads)
     return binned
 
 

@@ -7,6 +7,7 @@ cdef extern from "table.h":
     enum: CANDIDATE_STRIDE
     enum: DRAWN_ROWS
     enum: FAINT
+    enum: GUIDE_TOP
     enum: PANEL_ROWS
     enum: STRIP_BYTES
 
@@ -23,6 +24,16 @@ cdef extern from "table.h":
         const int32_t* amounts
         int32_t start, stop, total
         float mean
+
+    ctypedef struct Span:
+        int32_t low, high
+
+    ctypedef struct Samples:
+        int32_t* rows
+        int32_t* weights
+
+    ctypedef struct LeftSide:
+        int32_t count, weight, below, above
 
     ctypedef struct Draw:
         uint64_t seed
@@ -97,6 +108,10 @@ cdef extern from "table.h":
                              uint16_t*) noexcept nogil
         void route(const ByteNode*, Py_ssize_t, const uint8_t*, const uint8_t*,
                    uint8_t*) noexcept nogil
+        Span gather_bins(const uint16_t*, Py_ssize_t, const int32_t*, Py_ssize_t,
+                         int32_t*) noexcept nogil
+        LeftSide divide_samples(Samples, const int32_t*, Py_ssize_t, int32_t,
+                                Samples) noexcept nogil
         void sums_up_to(const int32_t*, Py_ssize_t, const Channel*, Py_ssize_t,
                         int32_t*) noexcept nogil
         void cumulate(int32_t*, Py_ssize_t, Py_ssize_t, int32_t*) noexcept nogil

@@ -1,9 +1,55 @@
-/* The candidate splits of one feature in a forest's node, one candidate to a lane.
+/* A forest's node: its rows, and the candidate splits of one feature, one candidate to a lane.
  *
  * A node's rows are summed into "channels": one per class, or for regression one of weights and one
  * of weighted targets. left[channel * CANDIDATE_STRIDE + j] is what candidate j sends left. */
 #include "table.h"
 #include "vector.h"
+
+#define FEWEST_VECTOR_ROWS 32 /* with fewer, a vector would wait for the values just stored */
+
+static Span gather_bins(const uint16_t *bins, ptrdiff_t stride, const int32_t *rows,
+                        ptrdiff_t n_rows, int32_t *values) {
+    Span span = {INT32_MAX, 0};
+    if (n_rows < FEWEST_VECTOR_ROWS) {
+        for (ptrdiff_t i = 0; i < lesser(n_rows, FEWEST_VECTOR_ROWS); i++) {
+            const int32_t value = values[i] = bins[rows[i] * stride];
+            span.low = value < span.low ? value : span.low;
+            span.high = value > span.high ? value : span.high;
+        }
+        return span;
+    }
+    _Pragma("GCC unroll 4") for (ptrdiff_t i = 0; i < n_rows; i++) values[i] = bins[rows[i] * stride];
+    i32v low = i32_load(values), negated_high = -low;
+    for (ptrdiff_t i = F32_LANES; i < n_rows; i += F32_LANES) {
+        const i32v value = i32_load(values + lesser(i, n_rows - F32_LANES));
+        low = i32_min(low, value), negated_high = i32_min(negated_high, -value);
+    }
+    return (Span){i32_least(low), -i32_least(negated_high)};
+}
+
+static LeftSide divide_samples(Samples samples, const int32_t *values, ptrdiff_t n_rows,
+                               int32_t limit, Samples out) {
+    /* Whole vectors are written, so what follows the node is put back at the end. */
+    const i32v next_rows = i32_load(out.rows + n_rows), next_weights = i32_load(out.weights + n_rows);
+    i32v weight = {0}, negated_below = {0}, above = (i32v){0} + INT32_MAX;
+    ptrdiff_t count = 0, n_left = 0;
+    UNROLLED for (int is_right = 0; is_right < 2; is_right++) {
+        n_left = count;
+        for (ptrdiff_t i = 0; i < n_rows; i += F32_LANES) {
+            const i32v value = i32_load(values + i), weights = i32_load(samples.weights + i);
+            const i32v is_own = (is_right ? value > limit : value <= limit) &
+                                (i32_lane_numbers() < (int32_t)(n_rows - i));
+            const unsigned bits = i32_mask_bits(is_own);
+            i32_store_chosen(out.rows + count, i32_load(samples.rows + i), bits);
+            count += i32_store_chosen(out.weights + count, weights, bits);
+            if (is_right) above = i32_min(above, (value & is_own) | (INT32_MAX & ~is_own));
+            else negated_below = i32_min(negated_below, -(value & is_own)), weight += weights & is_own;
+        }
+    }
+    i32_store(out.rows + n_rows, next_rows), i32_store(out.weights + n_rows, next_weights);
+    return (LeftSide){n_left, i32_running_sum(weight)[F32_LANES - 1], -i32_least(negated_below),
+                      i32_least(above)};
+}
 
 INLINE void sums_up_to_tile(int n_vectors, const int32_t *values, const int32_t *candidates,
                             const Channel *channels, ptrdiff_t n_channels, int32_t *left) {

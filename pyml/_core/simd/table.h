@@ -11,6 +11,7 @@
 #define PANEL_ROWS 32
 #define BUNDLE 16
 #define STRIP_BYTES 192
+#define GUIDE_TOP 256
 #define ROUTE_ROWS 128
 #define CANDIDATE_STRIDE 272
 #define FAINT 4
@@ -40,6 +41,22 @@ typedef struct {
     int32_t start, stop, total;
     float mean;
 } Channel;
+
+/* The least and the greatest of some bins. */
+typedef struct {
+    int32_t low, high;
+} Span;
+
+/* Rows of a forest's tree, and how much each weighs there. Both lists have 16 entries to spare. */
+typedef struct {
+    int32_t *rows, *weights;
+} Samples;
+
+/* A node's left side, and the bins that lie next to the cut: `below` on the left, `above` on the
+ * right. */
+typedef struct {
+    int32_t count, weight, below, above;
+} LeftSide;
 
 /* A row is drawn with the chance min(1, least_chance * sqrt(1 + (slope * weight * gradient)^2)). */
 typedef struct {
@@ -178,11 +195,13 @@ typedef struct {
 
     /* For up to ROUTE_ROWS values: 0 for NaN, else 1 + the number of edges below the value. The
      * edges rise, and are padded with infinity to `size`, a multiple of 16 above their number.
-     * `guide` holds them as float32, then every 16th of those padded likewise, and so on. */
+     * `guide` holds them rounded down to float32, then every 16th of those, and so on. The first
+     * level of up to GUIDE_TOP numbers is the last, and is a search tree: its root is entry 1, and
+     * the children of entry k are 2 k and 2 k + 1. */
     void (*find_bins)(const double *values, ptrdiff_t n_values, const double *edges,
                       const float *guide, ptrdiff_t size, uint16_t *bins);
 
-    /* The same for float32 values, given a guide whose edges were rounded down. */
+    /* The same for float32 values. */
     void (*find_float_bins)(const float *values, ptrdiff_t n_values, const float *guide,
                             ptrdiff_t size, uint16_t *bins);
 
@@ -190,6 +209,14 @@ typedef struct {
      * parents first. */
     void (*route)(const ByteNode *nodes, ptrdiff_t n_nodes, const uint8_t *sets,
                   const uint8_t *bins, uint8_t *leaves);
+
+    /* values[i] = bins[rows[i] * stride] */
+    Span (*gather_bins)(const uint16_t *bins, ptrdiff_t stride, const int32_t *rows,
+                        ptrdiff_t n_rows, int32_t *values);
+
+    /* Lists the samples whose value is at most `limit`, then the others. Both keep their order. */
+    LeftSide (*divide_samples)(Samples samples, const int32_t *values, ptrdiff_t n_rows,
+                               int32_t limit, Samples out);
 
     /* Candidate j sends left the rows whose value is at most values[j]. For up to 32 rows. */
     void (*sums_up_to)(const int32_t *values, ptrdiff_t n_rows, const Channel *channels,

@@ -3,6 +3,7 @@
 #include "vector.h"
 
 #define ROUTE_VECTORS (ROUTE_ROWS / VECTOR_BYTES)
+#define SEARCHES 4
 
 /* How many of sixteen rising numbers are below the value. */
 INLINE unsigned count_below(const float *numbers, float value) {
@@ -12,16 +13,35 @@ INLINE unsigned count_below(const float *numbers, float value) {
     return __builtin_ctz(~below);
 }
 
+/* The values go down a search tree across the lanes, several vectors side by side. */
+INLINE void search_tree(int depth, const float *values, ptrdiff_t n_values, const float *tree,
+                        int32_t *positions) {
+    for (ptrdiff_t i = 0; i < n_values; i += SEARCHES * F32_LANES) {
+        i32v nodes[SEARCHES];
+        UNROLLED for (int v = 0; v < SEARCHES; v++)
+            nodes[v] = 2 - (f32_load(values + i + v * F32_LANES) > tree[1]);
+        UNROLLED for (int level = 1; level < depth; level++) {
+            /* The first three levels lie in the first eight entries. */
+            const int size = level < 3 ? 8 : 1 << level, first = level < 3 ? 0 : size;
+            UNROLLED for (int v = 0; v < SEARCHES; v++) {
+                const f32v edges = f32_look_up(tree + first, size, nodes[v]);
+                nodes[v] = 2 * nodes[v] - (f32_load(values + i + v * F32_LANES) > edges);
+            }
+        }
+        UNROLLED for (int v = 0; v < SEARCHES; v++)
+            i32_store(positions + i + v * F32_LANES, nodes[v] - (1 << depth));
+    }
+}
+
 /* Sets each position to the number of rounded edges below the rounded value. */
 static void search_guide(const float *values, ptrdiff_t n_values, const float *guide,
                          ptrdiff_t size, int32_t *positions) {
-    if (size == 16) {
-        /* All values meet the same numbers here, so the values go across the lanes. */
-        for (ptrdiff_t i = 0; i < n_values; i += F32_LANES) {
-            i32v count = {0};
-            UNROLLED for (int j = 0; j < 15; j++) count -= f32_load(values + i) > guide[j];
-            i32_store(positions + i, count);
-        }
+    if (size <= GUIDE_TOP) {
+        if (size <= 16) search_tree(4, values, n_values, guide, positions);
+        else if (size <= 32) search_tree(5, values, n_values, guide, positions);
+        else if (size <= 64) search_tree(6, values, n_values, guide, positions);
+        else if (size <= 128) search_tree(7, values, n_values, guide, positions);
+        else search_tree(8, values, n_values, guide, positions);
         return;
     }
     search_guide(values, n_values, guide + size, (size / 16 + 15) / 16 * 16, positions);
@@ -36,12 +56,18 @@ static void find_float_bins(const float *values, ptrdiff_t n_values, const float
     for (ptrdiff_t i = 0; i < n_values; i++) bins[i] = positions[i] + (values[i] == values[i]);
 }
 
+INLINE float round_down(double value) {
+    union { float value; int32_t bits; } rounded = {(float)value};
+    rounded.bits += (rounded.value > value) * (rounded.bits < 0 ? 1 : -1);
+    return rounded.value;
+}
+
 static void find_bins(const double *values, ptrdiff_t n_values, const double *edges,
                       const float *guide, ptrdiff_t size, uint16_t *bins) {
     float rounded[ROUTE_ROWS];
     int32_t positions[ROUTE_ROWS];
-    memset(rounded + (n_values - 1) / F32_LANES * F32_LANES, 0, VECTOR_BYTES);
-    for (ptrdiff_t i = 0; i < n_values; i++) rounded[i] = (float)values[i];
+    if (n_values < ROUTE_ROWS) memset(rounded, 0, sizeof rounded);
+    for (ptrdiff_t i = 0; i < n_values; i++) rounded[i] = round_down(values[i]);
     search_guide(rounded, n_values, guide, size, positions);
     for (ptrdiff_t i = 0; i < n_values; i++) {
         ptrdiff_t below = positions[i];

@@ -442,6 +442,46 @@ INLINE void i32_permute_eight(const int32_t *values, const uint8_t *positions, i
     memcpy(back, &moved, sizeof moved);
 }
 
+/* Writes the lanes whose bit is set side by side, and counts them. A whole vector may be written. */
+INLINE int i32_store_chosen(int32_t *target, i32v value, unsigned bits) {
+#if defined(__AVX512F__)
+    i32_store(target, (i32v)_mm512_mask_compress_epi32((__m512i)value, bits, (__m512i)value));
+    return __builtin_popcount(bits);
+#else
+    int count = 0;
+    UNROLLED for (int lane = 0; lane < F32_LANES; lane++) {
+        target[count] = value[lane];
+        count += bits >> lane & 1;
+    }
+    return count;
+#endif
+}
+
+/* table[index % size], for a constant size of 8, 16, 32, 64 or 128. */
+INLINE f32v f32_look_up(const float *table, int size, i32v index) {
+    f32v found[16];
+#if defined(__AVX512F__)
+    if (size <= 16) return _mm512_permutexvar_ps((__m512i)(index & (size - 1)), f32_load(table));
+    const int piece = 32;
+    UNROLLED for (int i = 0; i < size / piece; i++)
+        found[i] = _mm512_permutex2var_ps(f32_load(table + piece * i), (__m512i)index,
+                                          f32_load(table + piece * i + 16));
+#elif defined(__AVX2__)
+    const int piece = size <= 32 ? 8 : size;
+    if (size > 32) return _mm256_i32gather_ps(table, (__m256i)(index & (size - 1)), 4);
+    UNROLLED for (int i = 0; i < size / piece; i++)
+        found[i] = _mm256_permutevar8x32_ps(f32_load(table + piece * i), (__m256i)index);
+#else
+    const int piece = size;
+    index &= size - 1;
+    found[0] = (f32v){table[index[0]], table[index[1]], table[index[2]], table[index[3]]};
+#endif
+    UNROLLED for (int half = size / 2; half >= piece; half /= 2)
+        UNROLLED for (int i = 0; i < half / piece; i++)
+            found[i] = f32_select((index & half) != 0, found[i + half / piece], found[i]);
+    return found[0];
+}
+
 /* table[index] for a table of sixteen bytes. */
 INLINE i8v i8_look_up(const uint8_t *table, i8v index) {
 #if defined(__AVX512BW__)

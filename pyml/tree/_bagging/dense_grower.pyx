@@ -6,10 +6,11 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from pyml._core.parallel cimport allocate
 from pyml._core.random cimport random_below
+from pyml._core.simd.dispatch cimport LeftSide, Samples, Span, kernels
 from pyml.tree._bagging.grower cimport Grower, Task
 from pyml.tree._bagging.impurity cimport Cut
 from pyml.tree._bagging.level_ranker cimport LevelRanker, Ranking
-from pyml.tree._bagging.rank_matrix cimport RankMatrix, Sample, Span
+from pyml.tree._bagging.rank_matrix cimport RankMatrix
 from pyml.tree._model.nodes cimport Node
 
 import numpy as np
@@ -44,32 +45,32 @@ cdef class DenseGrower(Grower):
 
     cdef int grow_task(self, Task* slot) except -1 nogil:
         cdef Task task = slot[0]
-        cdef const Sample* samples = self.samples[task.buffer] + task.start
-        cdef Py_ssize_t i, n_left, count = task.stop - task.start
+        cdef Samples samples = self.samples_of(&task)
+        cdef Py_ssize_t i, count = task.stop - task.start
         cdef Choice choice
         choice.feature = -1
         if task.node == 0:  # a tree must not depend on those that this thread grew before
             for i in range(self.table.n_features):
                 self.features[i] = i
         if self.open_task(&task):
-            task.n_constant = self.choose(samples, count, task.n_constant, &choice)
+            task.n_constant = self.choose(samples.rows, count, task.n_constant, &choice)
         if choice.feature < 0:
             self.make_leaf(&task)
             return 0
         self.gains[choice.feature] += choice.cut.gain
         if choice.missing_value >= 0 and not self.is_categorical[choice.feature]:
             move_lone_gaps_right(self.best_values, count, &choice)
-        n_left = self.make_split(task.node, &choice, count)
         task.buffer, task.depth = 1 - task.buffer, task.depth + 1
-        divide(samples, self.best_values, count, choice.cut.limit, n_left,
-               self.samples[task.buffer] + task.start)
+        cdef LeftSide left = kernels.divide_samples(samples, self.best_values, count,
+                                                    choice.cut.limit, self.samples_of(&task))
+        self.make_split(task.node, &choice, left)
         slot[0] = slot[1] = task
-        slot[0].node, slot[0].start = self.n_nodes + 1, task.start + n_left
-        slot[1].node, slot[1].stop = self.n_nodes, task.start + n_left
+        slot[0].node, slot[0].start = self.n_nodes + 1, task.start + left.count
+        slot[1].node, slot[1].stop = self.n_nodes, task.start + left.count
         self.n_nodes += 2
         return 2
 
-    cdef int32_t choose(self, const Sample* samples, Py_ssize_t count, int32_t n_constant,
+    cdef int32_t choose(self, const int32_t* rows, Py_ssize_t count, int32_t n_constant,
                         Choice* best) noexcept nogil:
         """Try features in random order; return how many are now known to be constant."""
         cdef Py_ssize_t position, n_drawn = 0, n_tried = 0, n_left = self.table.n_features
@@ -84,7 +85,7 @@ cdef class DenseGrower(Grower):
             feature = self.features[position]
             self.n_draws += 1
             n_drawn += 1
-            span = self.table.gather(feature, samples, count, self.values)
+            span = self.table.gather(feature, rows, count, self.values)
             if span.low == span.high:
                 self.features[position] = self.features[n_constant]
                 self.features[n_constant] = feature
@@ -136,7 +137,7 @@ cdef class DenseGrower(Grower):
         else:
             channel += random_below(self.seed, self.n_draws, self.impurity.n_targets)
         self.n_draws += self.impurity.n_targets > 1 or not self.impurity.is_regression
-        self.ranker.rank(self.values, count, self.impurity.amounts,
+        self.ranker.rank(self.values, count, self.impurity.samples.weights,
                          &self.impurity.channels[channel])
         cdef Ranking ranking = self.ranker.latest
         # Sorting alone finds some gain for each level, which must not outbid other features.
@@ -144,33 +145,20 @@ cdef class DenseGrower(Grower):
                       (ranking.count - 2) * self.impurity.chance_gain(channel), best):
             self.ranker.keep_latest()
 
-    cdef Py_ssize_t make_split(self, int64_t number, const Choice* choice,
-                               Py_ssize_t count) except -1 nogil:
-        """Write the node; return how many rows go left."""
-        cdef int32_t value, below = -1, above = 1 << 20, limit = choice.cut.limit
-        cdef int32_t left_weight = 0, is_left, n_left = 0
-        cdef const int32_t* values = self.best_values
-        cdef const int32_t* weights = self.impurity.amounts
-        cdef Py_ssize_t i
-        for i in range(count):
-            value = values[i]
-            is_left = value <= limit
-            n_left += is_left
-            left_weight += -is_left & weights[i]
-            below = max(below, value | is_left - 1)
-            above = min(above, value | is_left << 20)
+    cdef int make_split(self, int64_t number, const Choice* choice, LeftSide left) except -1 nogil:
+        cdef int32_t limit = choice.cut.limit
         cdef bint missing_right = (choice.missing_value > limit if choice.missing_value >= 0
-                                   else self.impurity.weight - left_weight > left_weight)
+                                   else self.impurity.weight - left.weight > left.weight)
         cdef Node* node = &self.nodes[number]
         node.rule, node.link = choice.feature << 2 | missing_right, self.n_nodes
         if self.is_categorical[choice.feature]:
             node.rule |= 2
             self.name_bins(number, limit, missing_right)
-        elif above == choice.missing_value:
+        elif left.above == choice.missing_value:
             node.value = INFINITY
         else:
-            node.value = self.threshold(choice.feature, below, above)
-        return n_left
+            node.value = self.threshold(choice.feature, left.below, left.above)
+        return 0
 
     cdef int name_bins(self, int64_t node, int32_t limit, bint missing_right) except -1 nogil:
         """Levels that the node has not seen are not named, and so follow the missing values."""
@@ -195,14 +183,3 @@ cdef void move_lone_gaps_right(int32_t* values, Py_ssize_t count, Choice* choice
     for i in range(count):
         values[i] = values[i] == choice.missing_value
     choice.cut.limit, choice.missing_value = 0, 1
-
-
-cdef inline void divide(const Sample* samples, const int32_t* values, Py_ssize_t count,
-                        int32_t limit, Py_ssize_t n_left, Sample* out) noexcept nogil:
-    """Both sides keep their order, so they stay sorted by class."""
-    cdef Py_ssize_t i, is_right, left = 0, right = n_left
-    for i in range(count):
-        is_right = values[i] > limit
-        out[left + ((right - left) & -is_right)] = samples[i]
-        left += 1 - is_right
-        right += is_right

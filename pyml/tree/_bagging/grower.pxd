@@ -1,8 +1,9 @@
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from pyml._core.parallel cimport Interrupt
+from pyml._core.simd.dispatch cimport Samples
 from pyml.tree._bagging.impurity cimport Impurity
-from pyml.tree._bagging.rank_matrix cimport RankMatrix, Sample
+from pyml.tree._bagging.rank_matrix cimport RankMatrix
 from pyml.tree._model.nodes cimport Node
 
 
@@ -23,7 +24,7 @@ cdef class Grower:
     cdef double unit
     cdef uint64_t seed, n_draws
     cdef list memory
-    cdef Sample* samples[2]
+    cdef Samples samples[2]
     cdef Task* stack
     cdef Node[::1] nodes
     cdef int32_t[::1] mixed_classes
@@ -31,7 +32,12 @@ cdef class Grower:
     cdef double[:, ::1] leaf_vectors
     cdef int64_t[::1] named_bins
 
+    cdef Samples new_samples(self, Py_ssize_t count) except *
     cdef int grow_task(self, Task* slot) except -1 nogil
     cdef bint open_task(self, const Task* task) noexcept nogil
     cdef double threshold(self, int32_t feature, int32_t below, int32_t above) noexcept nogil
     cdef void make_leaf(self, const Task* task) noexcept nogil
+
+    cdef inline Samples samples_of(self, const Task* task) noexcept nogil:
+        cdef Samples whole = self.samples[task.buffer]
+        return Samples(whole.rows + task.start, whole.weights + task.start)

@@ -21,13 +21,16 @@ cdef class Grower:
         self.quota, self.max_depth, self.hard_votes = quota, max_depth, hard_votes
         self.edges, self.edge_starts = table.bins.search_table
         self.interrupt, self.memory = table.interrupt, []
-        self.samples[0] = <Sample*>allocate(self.memory, n_rows * sizeof(Sample))
-        self.samples[1] = <Sample*>allocate(self.memory, n_rows * sizeof(Sample))
+        self.samples[0], self.samples[1] = self.new_samples(n_rows), self.new_samples(n_rows)
         self.stack = <Task*>allocate(self.memory, (min(n_rows, max_depth) + 2) * sizeof(Task))
         self.nodes = np.empty(2 * n_rows, NODE)
         self.mixed_classes, self.mixed_shares = np.empty(2 * n_rows, np.int32), np.empty(2 * n_rows)
         self.leaf_vectors = np.empty((n_rows * (impurity.n_targets > 1), impurity.n_targets))
         self.named_bins = np.empty(n_rows, np.int64)
+
+    cdef Samples new_samples(self, Py_ssize_t count) except *:
+        return Samples(<int32_t*>allocate(self.memory, count * sizeof(int32_t)),
+                       <int32_t*>allocate(self.memory, count * sizeof(int32_t)))
 
     def grow(self, const int32_t[::1] weights, double unit, int32_t least_weight, uint64_t seed):
         """The nodes, the named bins, each feature's fall in impurity, and the arrays of the leaves.
@@ -36,15 +39,18 @@ cdef class Grower:
         from the missing values, each as node << 16 | bin. A weight of `unit` is stored as 1.
         """
         cdef Py_ssize_t i, row, count = 0, n_tasks = 1, total_weight = 0
+        cdef Samples drawn = self.samples[0]
+        cdef int32_t weight
         self.unit, self.impurity.least_weight = unit, least_weight
         self.seed, self.n_draws, self.gains = seed, 0, np.zeros(self.table.n_features)
         self.n_nodes, self.n_mixed, self.n_vectors, self.n_named_bins = 1, 0, 0, 0
         with nogil:
             for i in range(self.table.n_rows):
                 row = self.order[i]
-                self.samples[0][count] = Sample(row, weights[row], self.impurity.targets[row, 0])
-                total_weight += weights[row]
-                count += weights[row] > 0
+                weight = weights[row]
+                drawn.rows[count], drawn.weights[count] = row, weight
+                total_weight += weight
+                count += weight > 0
             self.stack[0] = Task(node=0, buffer=0, start=0, stop=count, depth=0, n_constant=0)
             while n_tasks:
                 n_tasks -= 1
@@ -66,8 +72,7 @@ cdef class Grower:
 
     cdef bint open_task(self, const Task* task) noexcept nogil:
         """Make it the impurity's node at hand, and return whether it may be split."""
-        return (self.impurity.open_node(self.samples[task.buffer] + task.start,
-                                        task.stop - task.start)
+        return (self.impurity.open_node(self.samples_of(task), task.stop - task.start)
                 and task.depth < self.max_depth
                 and self.impurity.weight // 2 >= self.impurity.least_weight)
 
@@ -79,7 +84,6 @@ cdef class Grower:
     cdef void make_leaf(self, const Task* task) noexcept nogil:
         """Of the task that was opened last."""
         cdef Node* node = &self.nodes[task.node]
-        cdef const Sample* samples = self.samples[task.buffer] + task.start
         cdef Py_ssize_t c, top = 0
         cdef float weight = self.impurity.weight / self.unit
         node.rule = -1
@@ -87,21 +91,21 @@ cdef class Grower:
         if self.impurity.n_targets > 1:
             for c in range(self.impurity.n_targets):
                 self.leaf_vectors[self.n_vectors, c] = (
-                    self.impurity.target(samples, c) + self.impurity.offsets[c])
+                    self.impurity.target(0, c) + self.impurity.offsets[c])
             node.value = self.n_vectors
             self.n_vectors += 1
         elif self.impurity.is_regression:
-            node.value = samples[0].target + self.impurity.offsets[0]
+            node.value = self.impurity.target(0, 0) + self.impurity.offsets[0]
         elif self.hard_votes or self.impurity.n_channels == 1:
             for c in range(1, self.impurity.n_channels):
                 if self.impurity.channels[c].total > self.impurity.channels[top].total:
                     top = c
-            node.value = samples[self.impurity.channels[top].start].target
+            node.value = self.impurity.target(self.impurity.channels[top].start, 0)
         else:
             node.value = -1 - self.n_mixed
             for c in range(self.impurity.n_channels):
-                self.mixed_classes[self.n_mixed] = <int32_t>samples[
-                    self.impurity.channels[c].start].target
+                self.mixed_classes[self.n_mixed] = <int32_t>self.impurity.target(
+                    self.impurity.channels[c].start, 0)
                 self.mixed_shares[self.n_mixed] = (
                     <double>self.impurity.channels[c].total / self.impurity.weight)
                 self.n_mixed += 1

@@ -1,8 +1,7 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from pyml._core.simd.dispatch cimport Channel
-from pyml.tree._bagging.rank_matrix cimport Sample, Span
+from pyml._core.simd.dispatch cimport Channel, Samples, Span
 
 
 # Values above `limit` go right. `gain` is the fall in impurity times the node's weight; it is
@@ -25,20 +24,27 @@ cdef class Impurity:
     cdef Py_ssize_t n_targets, max_channels
     cdef int32_t least_weight  # of a leaf, in the tree at hand
     cdef Channel* channels
+    cdef double* deviations
     cdef int32_t* amounts
     cdef int32_t* histograms
     cdef int32_t* left
 
     # The node at hand.
+    cdef Samples samples
     cdef Py_ssize_t count, n_channels
     cdef int32_t weight
     cdef double gain_unit
     cdef double* offsets  # the mean of each target, less that of the first row
 
-    cdef bint open_node(self, const Sample* samples, Py_ssize_t count) noexcept nogil
-    cdef bint open_classes(self, const Sample* samples) noexcept nogil
-    cdef bint open_numbers(self, const Sample* samples) noexcept nogil
-    cdef double target(self, const Sample* sample, Py_ssize_t k) noexcept nogil
+    cdef bint open_node(self, Samples samples, Py_ssize_t count) noexcept nogil
+    cdef bint open_classes(self) noexcept nogil
+    cdef Py_ssize_t list_classes_by_row(self) noexcept nogil
+    cdef Py_ssize_t list_classes_by_search(self) noexcept nogil
+    cdef bint open_numbers(self) noexcept nogil
+    cdef double centre(self, Py_ssize_t k) noexcept nogil
     cdef Cut best_cut(self, const int32_t* values, Span span) noexcept nogil
     cdef Py_ssize_t best_entropy(self, Py_ssize_t n_candidates, double* gain) noexcept nogil
     cdef double chance_gain(self, Py_ssize_t channel) noexcept nogil
+
+    cdef inline double target(self, Py_ssize_t sample, Py_ssize_t k) noexcept nogil:
+        return self.targets[self.samples.rows[sample], k]

@@ -14,6 +14,7 @@ cdef enum:
     SMALL_NODE = 32  # rows; comparing all pairs of them in vectors beats a histogram
     FEWEST_BINS = 32
     MOST_BINS = 256
+    SEARCHED_ROWS = 32  # for each class; in a larger node the classes' ends are found by bisection
 
 cdef double TARGET_RANGE = 1 << 30
 cdef double LEAST_SPREAD = 1e-280  # keeps TARGET_RANGE / spread finite
@@ -32,74 +33,106 @@ cdef class Impurity:
         self.max_channels, self.memory = n_channels, []
         self.channels = <Channel*>allocate(self.memory, n_channels * sizeof(Channel))
         self.offsets = <double*>allocate(self.memory, self.n_targets * sizeof(double))
-        self.amounts = <int32_t*>allocate(self.memory, (1 + self.n_targets) * len(targets) * 4)
+        self.deviations = <double*>allocate(self.memory, self.is_regression * targets.nbytes)
+        self.amounts = <int32_t*>allocate(self.memory, self.is_regression * targets.size * 4)
         self.histograms = <int32_t*>allocate(self.memory, n_channels * CANDIDATE_STRIDE * 4)
         self.left = <int32_t*>allocate(self.memory, n_channels * CANDIDATE_STRIDE * 4)
 
-    cdef bint open_node(self, const Sample* samples, Py_ssize_t count) noexcept nogil:
+    cdef bint open_node(self, Samples samples, Py_ssize_t count) noexcept nogil:
         """Sum the samples into channels, and return whether their targets differ."""
         cdef Py_ssize_t c
-        self.count = count
-        if not (self.open_numbers(samples) if self.is_regression else self.open_classes(samples)):
+        self.samples, self.count = samples, count
+        if not (self.open_numbers() if self.is_regression else self.open_classes()):
             return False
         for c in range(self.n_channels):
             self.channels[c].mean = <float>self.channels[c].total / self.weight
         return True
 
-    cdef bint open_classes(self, const Sample* samples) noexcept nogil:
-        cdef Py_ssize_t i, last = 0, count = self.count
-        cdef int32_t running = 0
-        cdef double previous = samples[0].target
+    cdef bint open_classes(self) noexcept nogil:
         cdef Channel* channels = self.channels
-        for i in range(count):
-            last += samples[i].target != previous
-            previous, self.amounts[i] = samples[i].target, samples[i].weight
-            running += samples[i].weight
-            channels[last].stop, channels[last].total = i + 1, running
-        for i in range(last, 0, -1):
-            channels[i].amounts, channels[i].start = self.amounts, channels[i - 1].stop
-            channels[i].total -= channels[i - 1].total
-        channels[0].amounts, channels[0].start = self.amounts, 0
-        self.weight, self.n_channels = running, last + 1
+        cdef Py_ssize_t c, last = (
+            self.list_classes_by_search() if self.count > SEARCHED_ROWS * self.max_channels
+            else self.list_classes_by_row())
+        self.weight, self.n_channels = channels[last].total, last + 1
+        for c in range(last, 0, -1):
+            channels[c].amounts, channels[c].start = self.samples.weights, channels[c - 1].stop
+            channels[c].total -= channels[c - 1].total
+        channels[0].amounts, channels[0].start = self.samples.weights, 0
         self.gain_unit = 2 if last == 1 else 1  # the kernel sums only one of two classes
         return last > 0
 
-    cdef bint open_numbers(self, const Sample* samples) noexcept nogil:
+    cdef inline Py_ssize_t list_classes_by_row(self) noexcept nogil:
+        """Give each class's channel its stop and the weight up to there. Returns the last one."""
+        cdef Py_ssize_t i, last = 0
+        cdef int32_t running = 0
+        cdef double label, previous = self.target(0, 0)
+        cdef const double* labels = &self.targets[0, 0]
+        cdef Samples samples = self.samples
+        cdef Channel* channels = self.channels
+        for i in range(self.count):
+            label = labels[samples.rows[i]]
+            last, previous = last + (label > previous), label
+            running += samples.weights[i]
+            channels[last].stop, channels[last].total = i + 1, running
+        return last
+
+    cdef Py_ssize_t list_classes_by_search(self) noexcept nogil:
+        cdef Py_ssize_t size, half, start = 0, end, last = -1
+        cdef int32_t weight, running = 0
+        while start < self.count:
+            end, size = start, self.count - start
+            while size > 1:
+                half = size // 2
+                end += half * (self.target(end + half, 0) <= self.target(start, 0))
+                size -= half
+            for weight in self.samples.weights[start:end + 1]:
+                running += weight
+            start, last = end + 1, last + 1
+            self.channels[last].stop, self.channels[last].total = start, running
+        return last
+
+    cdef bint open_numbers(self) noexcept nogil:
         """Targets are centred and scaled in each node, so fixed point keeps their digits."""
         cdef Py_ssize_t i, k, count = self.count
-        cdef int32_t total, weight = 0
-        cdef double first, offset, spread, factor, widest = 0
-        cdef int32_t* amounts = self.amounts
+        cdef int32_t total = 0
+        cdef double factor, widest = 0
+        cdef int32_t* amounts
+        cdef const double* deviations
         for i in range(count):
-            amounts[i] = samples[i].weight
-            weight += samples[i].weight
-        self.weight, self.n_channels = weight, 1 + self.n_targets
-        self.channels[0] = Channel(amounts=amounts, start=0, stop=count, total=weight, mean=1)
+            total += self.samples.weights[i]
+        self.weight, self.n_channels = total, 1 + self.n_targets
+        self.channels[0] = Channel(self.samples.weights, start=0, stop=count, total=total, mean=1)
         for k in range(self.n_targets):
-            first, offset, spread = self.target(samples, k), 0, 0
-            for i in range(count):
-                offset += samples[i].weight * (self.target(samples + i, k) - first)
-            self.offsets[k] = offset = offset / weight
-            for i in range(count):
-                spread += samples[i].weight * fabs(self.target(samples + i, k) - first - offset)
-            widest = max(widest, spread * self.target_scales[k])
+            factor = self.centre(k) * self.target_scales[k]
+            widest = max(widest, factor)
         if not widest > LEAST_SPREAD:
             return False
         # amount = weight * (target - mean) * scale, so that sum(|amount|) <= TARGET_RANGE
         cdef double scale = TARGET_RANGE / widest
         for k in range(self.n_targets):
-            first, offset, total = self.target(samples, k), self.offsets[k], 0
-            amounts, factor = amounts + count, scale * self.target_scales[k]
+            amounts, deviations = self.amounts + k * count, self.deviations + k * count
+            factor, total = scale * self.target_scales[k], 0
             for i in range(count):
-                amounts[i] = <int32_t>(
-                    samples[i].weight * (self.target(samples + i, k) - first - offset) * factor)
+                amounts[i] = <int32_t>(deviations[i] * factor)
                 total += amounts[i]
             self.channels[1 + k] = Channel(amounts, start=0, stop=count, total=total, mean=0)
         self.gain_unit = 1 / (scale * scale)
         return True
 
-    cdef inline double target(self, const Sample* sample, Py_ssize_t k) noexcept nogil:
-        return sample.target if self.n_targets == 1 else self.targets[sample.row, k]
+    cdef inline double centre(self, Py_ssize_t k) noexcept nogil:
+        """deviation = weight * (target - mean), for target k. Returns the sum of their sizes."""
+        cdef double* deviations = self.deviations + k * self.count
+        cdef const int32_t* weights = self.samples.weights
+        cdef double first = self.target(0, k), offset = 0, spread = 0
+        cdef Py_ssize_t i
+        for i in range(self.count):
+            deviations[i] = self.target(i, k) - first
+            offset += weights[i] * deviations[i]
+        self.offsets[k] = offset = offset / self.weight
+        for i in range(self.count):
+            deviations[i] = weights[i] * (deviations[i] - offset)
+            spread += fabs(deviations[i])
+        return spread
 
     cdef Cut best_cut(self, const int32_t* values, Span span) noexcept nogil:
         cdef Py_ssize_t c, i, best, n_candidates = self.count
@@ -164,7 +197,8 @@ cdef class Impurity:
             return per_row * LOG2_E / 2
         if self.is_regression:
             for i in range(self.count):
-                impurity += (<double>self.channels[channel].amounts[i]) ** 2 / self.amounts[i]
+                impurity += ((<double>self.channels[channel].amounts[i]) ** 2
+                             / self.samples.weights[i])
             return per_row * impurity * self.gain_unit / self.weight
         for i in range(self.n_channels):
             share = self.channels[i].mean

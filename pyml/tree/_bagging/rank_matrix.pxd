@@ -2,17 +2,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint16_t
 
 from pyml._core.parallel cimport Interrupt
-
-
-# A training row in one tree. `target` is its value or its class.
-cdef struct Sample:
-    int32_t row, weight
-    double target
-
-
-# The least and the greatest of some bins.
-cdef struct Span:
-    int32_t low, high
+from pyml._core.simd.dispatch cimport Span
 
 
 @cython.final
@@ -26,5 +16,5 @@ cdef class RankMatrix:
     cdef const int32_t[::1] features
     cdef const uint16_t[::1] stored
 
-    cdef Span gather(self, Py_ssize_t feature, const Sample* samples, Py_ssize_t count,
+    cdef Span gather(self, Py_ssize_t feature, const int32_t* rows, Py_ssize_t count,
                      int32_t* values) noexcept nogil

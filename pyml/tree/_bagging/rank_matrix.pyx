@@ -2,6 +2,8 @@
 
 cimport cython
 
+from pyml._core.simd.dispatch cimport kernels
+
 import numpy as np
 
 cdef Py_ssize_t CACHED_BYTES = 1 << 18  # the smallest second-level cache in common use
@@ -24,18 +26,11 @@ cdef class RankMatrix:
         else:
             self.by_feature, self.by_row = by_feature, by_row
 
-    cdef Span gather(self, Py_ssize_t feature, const Sample* samples, Py_ssize_t count,
+    cdef Span gather(self, Py_ssize_t feature, const int32_t* rows, Py_ssize_t count,
                      int32_t* values) noexcept nogil:
-        """Write the samples' dense bins to `values`."""
-        cdef Py_ssize_t i, stride
-        cdef int32_t value, low = 1 << 16, high = 0
-        cdef const uint16_t* column
+        """Write the rows' dense bins to `values`."""
         # Once a node's whole rows fit the cache, its subtree never leaves it. Until then, a column
         # at a time fetches less.
-        column, stride = &self.by_row[0, feature], self.n_features
-        if count * max(2 * stride, 64) > CACHED_BYTES:
-            column, stride = &self.by_feature[feature, 0], 1
-        for i in range(count):
-            values[i] = value = column[samples[i].row * stride]
-            low, high = min(low, value), max(high, value)
-        return Span(low=low, high=high)
+        if count * max(2 * self.n_features, 64) > CACHED_BYTES:
+            return kernels.gather_bins(&self.by_feature[feature, 0], 1, rows, count, values)
+        return kernels.gather_bins(&self.by_row[0, feature], self.n_features, rows, count, values)

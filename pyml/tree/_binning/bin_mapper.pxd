@@ -13,10 +13,9 @@ ctypedef fused bin_t:
 
 @cython.final
 cdef class BinMapper:
-    cdef object bins
     cdef const Py_ssize_t[::1] columns, read_columns, slots, starts, first_levels, counts
     cdef const double[::1] edges
-    cdef const float[::1] guides, float_guides
+    cdef const float[::1] guides
     cdef Py_ssize_t n_features, scratch_size
 
     cdef void find_bins(self, Py_ssize_t feature, const double* values, Py_ssize_t n_values,

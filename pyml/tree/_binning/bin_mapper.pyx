@@ -2,27 +2,25 @@
 
 cimport cython
 from cython.parallel cimport prange, threadid
-from libc.math cimport INFINITY, nextafterf
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
 
 from pyml._core.parallel cimport Interrupt, count_chunks, round_up
-from pyml._core.simd.dispatch cimport kernels
+from pyml._core.simd.dispatch cimport GUIDE_TOP, kernels
 from pyml._core.teams cimport team_size
-from pyml.tree._binning.feature_matrix cimport Column, value_at
+from pyml.tree._binning.feature_matrix cimport Column
 
 import numpy as np
-from scipy.sparse import csr_array
 
 
 @cython.final
 cdef class BinMapper:
     """The compiled form of `Bins`, for tables of `n_columns` columns."""
 
-    def __init__(self, bins, Py_ssize_t n_columns):
-        self.bins, self.columns, self.n_features = bins, bins.columns, len(bins.columns)
+    def __init__(self, bins, Py_ssize_t n_columns, int threads=1):
+        self.columns, self.n_features = bins.columns, len(bins.columns)
         self.edges, self.starts = bins.search_table
-        self.guides = make_guides(self.edges, self.starts, False)
-        self.float_guides = make_guides(self.edges, self.starts, True)
+        self.guides = make_guides(self.edges, self.starts, threads)
         self.first_levels, self.counts = bins.first_levels, bins.counts
         slots, read_columns = np.full(n_columns, -1, np.intp), np.unique(bins.columns)
         slots[read_columns] = np.arange(len(read_columns))
@@ -35,27 +33,6 @@ cdef class BinMapper:
             fill_bins[uint8_t](self, table, rows, out, threads)
         else:
             fill_bins[uint16_t](self, table, rows, out, threads)
-
-    def bin_entries(self, FeatureMatrix table):
-        """The bins of a sparse table as CSR, by row and feature, without each feature's zero."""
-        cdef Py_ssize_t row, entry, feature, n_kept = 0, n_entries = table.starts[table.n_rows]
-        cdef const Py_ssize_t[::1] zero_bins = self.bins.zero_bins
-        cdef int64_t[::1] starts = np.zeros(table.n_rows + 1, np.int64)
-        cdef int32_t[::1] features = np.empty(n_entries, np.int32)
-        cdef uint16_t[::1] bins = np.empty(n_entries, np.uint16)
-        cdef double value
-        with nogil:
-            for row in range(table.n_rows):
-                for entry in range(table.starts[row], table.starts[row + 1]):
-                    features[n_kept] = feature = self.slots[table.indices[entry]]
-                    if feature >= 0:
-                        value = value_at(table.columns[0], entry)
-                        self.find_bins(feature, &value, 1, &bins[n_kept])
-                        n_kept += bins[n_kept] != zero_bins[feature]
-                starts[row + 1] = n_kept
-        narrow_starts = starts.base.astype(np.int32 if n_kept < 2**31 else np.int64)
-        return csr_array((bins.base[:n_kept], features.base[:n_kept], narrow_starts),
-                         (table.n_rows, self.n_features))
 
     cdef void find_bins(self, Py_ssize_t feature, const double* values, Py_ssize_t n_values,
                         uint16_t* bins) noexcept nogil:
@@ -94,7 +71,7 @@ cdef class BinMapper:
                 column, first = table.columns[self.columns[feature]], self.starts[feature]
                 for i in range(n_rows):
                     floats[i] = (<const float*>(column.data + (start + i) * column.stride))[0]
-                kernels.find_float_bins(floats, n_rows, &self.float_guides[2 * first],
+                kernels.find_float_bins(floats, n_rows, &self.guides[2 * first],
                                         self.starts[feature + 1] - first, found)
             else:
                 one.columns = &self.columns[feature]
@@ -104,21 +81,43 @@ cdef class BinMapper:
                 out[feature * stride + i] = <bin_t>found[i]
 
 
-cdef object make_guides(const double[::1] edges, const Py_ssize_t[::1] starts, bint down):
+cdef object make_guides(const double[::1] edges, const Py_ssize_t[::1] starts, int threads):
     """The guide of `find_bins` for each feature, at twice the offset of its edges."""
-    cdef float[::1] guides = np.full(2 * edges.shape[0], np.inf, np.float32)
-    cdef Py_ssize_t feature, i, level, size
-    for feature in range(starts.shape[0] - 1):
-        level, size = 2 * starts[feature], starts[feature + 1] - starts[feature]
-        for i in range(size):
-            guides[level + i] = <float>edges[starts[feature] + i]
-            if down and guides[level + i] > edges[starts[feature] + i]:
-                guides[level + i] = nextafterf(guides[level + i], -INFINITY)
-        while size > 16:
-            for i in range(size // 16):
-                guides[level + size + i] = guides[level + 16 * i + 15]
-            level, size = level + size, round_up(size // 16, 16)
+    cdef float[::1] guides = np.empty(2 * edges.shape[0], np.float32)
+    cdef Py_ssize_t feature
+    threads = min(threads, count_chunks(4.0 * edges.shape[0], 2 * threads))
+    for feature in prange(starts.shape[0] - 1, nogil=True, num_threads=team_size(threads),
+                          schedule="guided"):
+        write_guide(&edges[starts[feature]], starts[feature + 1] - starts[feature],
+                    &guides[2 * starts[feature]])
     return guides
+
+
+cdef void write_guide(const double* edges, Py_ssize_t n_edges, float* guide) noexcept nogil:
+    """A level holds every `step`-th edge. The last edge is infinite, and pads the levels."""
+    cdef Py_ssize_t i, first = 1, size = n_edges, step = 1, n_leaves = 16
+    while size > GUIDE_TOP:
+        for i in range(size):
+            guide[i] = round_down(edges[min((i + 1) * step, n_edges) - 1])
+        guide, size, step = guide + size, round_up(size // 16, 16), 16 * step
+    while n_leaves < size:
+        n_leaves *= 2
+    guide[0], step = 0, step * n_leaves
+    while first < n_leaves:
+        step //= 2
+        for i in range(first):
+            guide[first + i] = round_down(edges[min((2 * i + 1) * step, n_edges) - 1])
+        first *= 2
+
+
+cdef inline float round_down(double edge) noexcept nogil:
+    """The greatest float32 that is not above the edge, so that both have the same ones above."""
+    cdef float rounded = <float>edge
+    cdef int32_t bits
+    memcpy(&bits, &rounded, sizeof(float))
+    bits += (rounded > edge) * (1 if bits < 0 else -1)
+    memcpy(&rounded, &bits, sizeof(float))
+    return rounded
 
 
 cdef int fill_bins(BinMapper mapper, FeatureMatrix table, const Py_ssize_t[::1] rows,

@@ -119,8 +119,8 @@ class Bins:
     @cached_property
     def zero_bins(self) -> Indices:
         """The bin of zero in each feature."""
-        padded, starts = self.search_table
-        return np.asarray(1 + np.add.reduceat(padded < 0, starts[:-1], dtype=np.intp))
+        ends = np.searchsorted(np.flatnonzero(self.edges < 0), np.cumsum(self.n_edges))
+        return np.asarray(1 + np.diff(ends, prepend=0))
 
     @cached_property
     def search_table(self) -> tuple[Floats, Indices]:

@@ -10,8 +10,9 @@ from libc.stdint cimport int32_t, uint64_t
 
 from pyml._core.parallel cimport allocate
 from pyml._core.random cimport random_below, random_bits
+from pyml._core.simd.dispatch cimport Samples
 from pyml.tree._bagging.grower cimport Grower, Task
-from pyml.tree._bagging.rank_matrix cimport RankMatrix, Sample
+from pyml.tree._bagging.rank_matrix cimport RankMatrix
 from pyml.tree._bagging.sparse.ceilings cimport may_reach, raise_ceiling, set_ceiling
 from pyml.tree._bagging.sparse.node_columns cimport Column, Entry, NodeColumns
 from pyml.tree._bagging.sparse.scanner cimport Branch, Scanner
@@ -34,13 +35,12 @@ cdef class SparseGrower(Grower):
 
     cdef int grow_task(self, Task* slot) except -1 nogil:
         cdef Task top = slot[0], rest = slot[0]
-        cdef const Sample* samples = self.samples[top.buffer] + top.start
         cdef int32_t n_branches = 0
         cdef const Column* column
         cdef Branch branch
         cdef bint goes_right, goes_on = self.open_task(&top)
         if goes_on:
-            self.columns.load(samples, top.stop - top.start)
+            self.columns.load(self.impurity.samples.rows, self.impurity.count)
             self.scanner.open_node()
         rest.buffer, self.drift = 1 - top.buffer, 0
         while goes_on:
@@ -49,7 +49,7 @@ cdef class SparseGrower(Grower):
                 break
             self.gains[column.feature] += branch.gain
             goes_right = self.make_split(&self.nodes[rest.node], column, branch)
-            self.take_off(samples, column, branch, n_branches)
+            self.take_off(column, branch, n_branches)
             rest.depth, rest.node = rest.depth + 1, self.n_nodes + (not goes_right)
             slot[n_branches] = rest
             slot[n_branches].node = self.n_nodes + goes_right
@@ -62,7 +62,7 @@ cdef class SparseGrower(Grower):
             self.make_leaf(&top)
             return 0
         slot[n_branches] = rest
-        self.deal_out(samples, top.stop - top.start, slot, n_branches)
+        self.deal_out(slot, n_branches)
         return n_branches + 1
 
     cdef const Column* choose(self, Branch* best) noexcept nogil:
@@ -105,7 +105,7 @@ cdef class SparseGrower(Grower):
         branch[0] = self.scanner.best_branch(column, self.zero_bins[column.feature])
         if self.impurity.is_regression:
             for i in range(column.count):
-                stored_weight += self.impurity.amounts[column.entries[i].sample]
+                stored_weight += self.impurity.samples.weights[column.entries[i].sample]
             set_ceiling(column, branch.gain, stored_weight, self.drift)
         return True
 
@@ -130,20 +130,19 @@ cdef class SparseGrower(Grower):
             missing_right = branch.takes_gaps == goes_right
         else:  # gaps go to the heavier side
             for i in range(branch.first, branch.stop):
-                weight += self.impurity.amounts[entries[i].sample]
+                weight += self.impurity.samples.weights[entries[i].sample]
             missing_right = (weight > self.impurity.weight - weight) == goes_right
         node.rule, node.link = column.feature << 2 | missing_right, self.n_nodes
         return goes_right
 
-    cdef void take_off(self, const Sample* samples, const Column* column, Branch branch,
-                       int32_t task) noexcept nogil:
+    cdef void take_off(self, const Column* column, Branch branch, int32_t task) noexcept nogil:
         """Remove the branch's rows from the node."""
         cdef Py_ssize_t i
         cdef double step = 0
         for i in range(branch.n_gaps * branch.takes_gaps):
-            self.remove(samples, column.entries[i].sample, task)
+            self.remove(column.entries[i].sample, task)
         for i in range(branch.first, branch.stop):
-            self.remove(samples, column.entries[i].sample, task)
+            self.remove(column.entries[i].sample, task)
         if self.impurity.is_regression:
             for i in range(1, self.impurity.n_channels):
                 step += self.move_mean(i) ** 2
@@ -156,9 +155,9 @@ cdef class SparseGrower(Grower):
             <double>self.impurity.channels[channel].total / self.impurity.weight)
         return self.impurity.channels[channel].mean - before
 
-    cdef void remove(self, const Sample* samples, Py_ssize_t sample, int32_t task) noexcept nogil:
-        cdef Py_ssize_t c, stored, place, row = samples[sample].row
-        cdef int32_t weight = samples[sample].weight
+    cdef void remove(self, Py_ssize_t sample, int32_t task) noexcept nogil:
+        cdef Py_ssize_t c, stored, place, row = self.impurity.samples.rows[sample]
+        cdef int32_t weight = self.impurity.samples.weights[sample]
         cdef double excess = 0
         self.columns.has_left[sample], self.task_of[sample] = True, task
         self.scanner.remove(sample)
@@ -173,15 +172,14 @@ cdef class SparseGrower(Grower):
             if place >= 0:
                 raise_ceiling(&self.columns.columns[place], weight, excess)
 
-    cdef void deal_out(self, const Sample* samples, Py_ssize_t count, Task* tasks,
-                       int32_t n_branches) noexcept nogil:
+    cdef void deal_out(self, Task* tasks, int32_t n_branches) noexcept nogil:
         """Give each task its rows, still sorted by class. The last takes those that never left."""
-        cdef Sample* out = self.samples[tasks.buffer]
+        cdef Samples samples = self.impurity.samples, out = self.samples[tasks.buffer]
         cdef Task* task
         cdef Py_ssize_t i
         for i in range(n_branches + 1):
             tasks[i].stop = tasks[i].start
-        for i in range(count):
+        for i in range(self.impurity.count):
             task = tasks + (self.task_of[i] if self.columns.has_left[i] else n_branches)
-            out[task.stop] = samples[i]
+            out.rows[task.stop], out.weights[task.stop] = samples.rows[i], samples.weights[i]
             task.stop += 1

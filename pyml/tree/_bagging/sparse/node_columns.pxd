@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t
 
-from pyml.tree._bagging.rank_matrix cimport RankMatrix, Sample
+from pyml.tree._bagging.rank_matrix cimport RankMatrix
 
 
 # A stored value. `sample` is its row's position in the node that was loaded.
@@ -30,7 +30,7 @@ cdef class NodeColumns:
     cdef Entry* entries
     cdef Entry* spare
 
-    cdef void load(self, const Sample* samples, Py_ssize_t count) noexcept nogil
+    cdef void load(self, const int32_t* rows, Py_ssize_t count) noexcept nogil
     cdef void refresh(self, Column* column) noexcept nogil
     cdef void swap(self, Py_ssize_t first, Py_ssize_t second) noexcept nogil
     cdef void drop(self, Py_ssize_t place) noexcept nogil

@@ -21,7 +21,7 @@ cdef class NodeColumns:
         self.spare = <Entry*>allocate(self.memory, table.n_rows * sizeof(Entry))
         memset(self.places, -1, table.n_features * sizeof(int32_t))
 
-    cdef void load(self, const Sample* samples, Py_ssize_t count) noexcept nogil:
+    cdef void load(self, const int32_t* rows, Py_ssize_t count) noexcept nogil:
         """Count each feature's values, then deal them out."""
         cdef Py_ssize_t i, stored, feature, n_columns = 0
         cdef Column* column
@@ -31,8 +31,7 @@ cdef class NodeColumns:
         memset(self.has_left, 0, count)
         # Until the columns exist, a feature's place is -1 - its count.
         for i in range(count):
-            for stored in range(self.table.starts[samples[i].row],
-                                self.table.starts[samples[i].row + 1]):
+            for stored in range(self.table.starts[rows[i]], self.table.starts[rows[i] + 1]):
                 feature = self.table.features[stored]
                 self.columns[n_columns].feature = feature
                 n_columns += self.places[feature] == -1
@@ -45,8 +44,7 @@ cdef class NodeColumns:
             self.places[feature] = i
         self.n_columns = n_columns
         for i in range(count):
-            for stored in range(self.table.starts[samples[i].row],
-                                self.table.starts[samples[i].row + 1]):
+            for stored in range(self.table.starts[rows[i]], self.table.starts[rows[i] + 1]):
                 column = &self.columns[self.places[self.table.features[stored]]]
                 column.entries[column.count] = Entry(i, self.table.stored[stored])
                 column.count += 1

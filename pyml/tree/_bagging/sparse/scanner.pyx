@@ -33,13 +33,14 @@ cdef class Scanner:
             self.total_squares += <double>channel.total * channel.total
             for i in range(channel.start, channel.stop):
                 if self.impurity.is_regression:
-                    self.squares += (<double>channel.amounts[i]) ** 2 / self.impurity.amounts[i]
+                    self.squares += ((<double>channel.amounts[i]) ** 2
+                                     / self.impurity.samples.weights[i])
                 else:
                     self.channel_of[i] = c
         self.first_spread = self.spread()
 
     cdef void remove(self, Py_ssize_t sample) noexcept nogil:
-        cdef int32_t amount, weight = self.impurity.amounts[sample]
+        cdef int32_t amount, weight = self.impurity.samples.weights[sample]
         cdef Py_ssize_t c, first = 1, stop = self.impurity.n_channels
         cdef Channel* channel
         self.count -= 1
@@ -106,7 +107,7 @@ cdef class Scanner:
         self.clear(entries, column.count)
 
     cdef inline void add(self, Py_ssize_t sample) noexcept nogil:
-        cdef int64_t own, total, weight = self.impurity.amounts[sample]
+        cdef int64_t own, total, weight = self.impurity.samples.weights[sample]
         cdef Py_ssize_t c
         self.weight += weight
         if self.impurity.is_regression:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from pyml.tree._binning.bin_mapper import BinMapper
+from pyml.tree._binning.entries import bin_entries
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 
 cdef Py_ssize_t NARROW_TILE_WIDTH = 16, MANY_ROWS = 1 << 17
@@ -29,15 +30,15 @@ cdef class BinnedTable:
         sizes = [table.n_rows if rows is None else len(rows) for table, rows in parts]
         self.measure(bins, sum(sizes))
         self.is_sparse, offsets = bins.stay_sparse(parts[0][0]), self.offsets.base
-        mapper = BinMapper(bins, parts[0][0].n_columns)
         if self.is_sparse:
             self.n_tiles, self.tile_starts = 1, np.array([0, self.n_features], np.intp)
             self.zero_bins = bins.zero_bins
             lengths, cells = zip(
-                *[stored_cells(mapper, offsets, table, rows) for table, rows in parts])
+                *[stored_cells(bins, offsets, table, rows, threads) for table, rows in parts])
             self.row_starts = np.append(0, np.cumsum(np.concatenate(lengths)))
             self.row_cells = np.concatenate([*cells, [0]]).astype(np.int32)
             return
+        mapper = BinMapper(bins, parts[0][0].n_columns, threads)
         by_feature = np.empty((self.n_features, self.n_rows),
                               np.uint16 if bins.counts.max() > 256 else np.uint8)
         for (table, rows), size, stop in zip(parts, sizes, np.cumsum(sizes)):
@@ -84,12 +85,12 @@ cdef class BinnedTable:
         return self.zero_bins[feature]
 
 
-cdef tuple stored_cells(mapper, offsets, table, rows):
+cdef tuple stored_cells(bins, offsets, table, rows, int threads):
     """The number of cells in each row, and the cells."""
     matrix = table.data
     if not table.is_sparse:
         matrix = csr_array(np.column_stack(matrix) if isinstance(matrix, list) else matrix)
-    binned = mapper.bin_entries(FeatureMatrix(matrix if rows is None else matrix[rows]))
+    binned = bin_entries(bins, FeatureMatrix(matrix if rows is None else matrix[rows]), threads)
     return np.diff(binned.indptr), offsets[binned.indices] + binned.data
 
 

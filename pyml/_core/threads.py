@@ -23,6 +23,8 @@ _PF_FORKNOEXEC = 0x40
 
 def _forked_before_import() -> bool:
     """Ask Linux whether this process was forked without an exec since."""
+    if sys.platform != "linux":
+        return False
     try:
         fields = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()
     except OSError:

@@ -1,75 +1,141 @@
-"""Builds an index, and sets it to just reach a recall on a sample of its rows."""
+"""Builds an index of the distinct rows, and finds their neighbours."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from pyml._core.arrays import Codes, Floats, Indices, Matrix, Singles
+from pyml._core.arrays import Codes, Floats, Indices, Matrix
 from pyml._core.parallel import map_in_threads
 from pyml._distances import Centres, Points
 from pyml._distances.groups import GroupMeans
-from pyml._moments import SMALLEST_EXTENT
 from pyml._neighbors.copies import fingerprints
-from pyml._neighbors.index import NeighborIndex, Neighbours, typical_size
+from pyml._neighbors.index import NeighborIndex
+from pyml._neighbors.kd import tree_order
 from pyml._neighbors.metrics import prepared
 from pyml._neighbors.projection import FEWEST_COLUMNS, SAMPLED_ROWS, Projection
+from pyml._neighbors.queries import Neighbours
+from pyml._neighbors.recall import Trial, draw, tune
 
+TREE_COLUMNS = 8  # up to here a k-d tree, which is exact, is also fastest
 ONE_CELL_ROWS = 3000  # up to here, comparing all pairs is fastest
-CHECKED_ROWS = 384
+CELL_ROWS = 128  # smaller cells fit a neighbourhood better, but leave the vector tiles part empty
 SAMPLED_PER_CELL, CENTRE_STEPS = 24, 3
-ROUGH_RECALL, ROUGH_SHARE, REFINEMENTS, FEWEST_REFINED = 0.82, 0.03, 3, 10
-REFINING_COST = 20  # as a number of scanned rows, per k squared
+CELLS_PER_REGION, CENTRES_TRIED = 32, 1024
+REFINEMENTS = 3
 # Sparse rows that are narrower or fuller than this are searched faster with their zeros filled in.
 WIDE_COLUMNS, WIDE_SHARE = 1024, 0.05
-
-
-class Trial(NamedTuple):
-    """Sampled rows with their true k-th distances, and the index as tuned on them.
-
-    `rough` probes fewer cells, and is given only if refining its result would repay that.
-    """
-
-    rows: Codes
-    radii: Singles
-    tuned: NeighborIndex
-    rough: NeighborIndex | None
-
-    def recall(self, neighbours: Neighbours) -> float:
-        return float(np.mean(neighbours.distances[self.rows] <= self.radii))
+# Either limit is about an hour of one core: of dense terms in vectors, or of sparse ones singly.
+MAX_DENSE_TERMS, MAX_SPARSE_TERMS = 2e14, 3e12
 
 
 def build_graph(
     X: Matrix, metric: str, k: int, recall: float, threads: int
-) -> tuple[NeighborIndex, Indices, Neighbours, float]:
-    """The index, each row's place in it, up to k neighbours of each place, and their recall."""
+) -> tuple[NeighborIndex, Indices, Neighbours]:
+    """The index, each row's place in it, and up to k neighbours of each place."""
     is_wide = sparse.issparse(X) and X.shape[1] > WIDE_COLUMNS
     X = prepared(X, metric, is_wide and X.nnz < WIDE_SHARE * X.shape[0] * X.shape[1], threads)
+    distinct, originals = _find_copies(X, threads)
+    k = min(k, len(distinct) - 1)
+    if sparse.issparse(X):
+        _check_sparse_work(X, len(distinct))
+    if not sparse.issparse(X) and X.shape[1] <= TREE_COLUMNS:
+        index, order = _as_tree(X, distinct, metric, threads)
+        neighbours = index.search_own(k, threads)
+    elif sparse.issparse(X) or len(distinct) <= ONE_CELL_ROWS:
+        index, order = _as_one_cell(X, distinct, metric, False, threads), distinct
+        neighbours = index.search_own(k, threads)
+    else:
+        trial, order = _as_cells(X, distinct, metric, k, recall, threads)
+        index = trial.tuned
+        neighbours = _refined(trial, k, recall, threads) or index.search_own(k, threads)
+    return replace(index), _places(order, originals), neighbours  # without the index's caches
+
+
+def build_tree_index(X: Matrix, metric: str, threads: int) -> tuple[NeighborIndex, Indices]:
+    """A k-d tree of the distinct rows, however wide they are, and each row's place in it."""
+    X = prepared(X, metric, False, threads)
+    distinct, originals = _find_copies(X, threads)
+    index, order = _as_tree(X, distinct, metric, threads)
+    return index, _places(order, originals)
+
+
+def _find_copies(X: Matrix, threads: int) -> tuple[Indices, Indices]:
+    """The rows that copy no earlier row, and for each row the first that equals it."""
     hashes = fingerprints(Points(X), threads)
     _, firsts, members = np.unique(hashes, return_index=True, return_inverse=True)
-    distinct, k = np.sort(firsts), min(k, len(firsts) - 1)
-    is_exact = recall == 1 or len(distinct) <= ONE_CELL_ROWS or sparse.issparse(X)
-    projections: list[Projection | None] = [None]
-    if not is_exact and X.shape[1] >= FEWEST_COLUMNS and metric != "manhattan":
-        projections.insert(0, Projection.of(Points(X).dense(_draw(distinct, SAMPLED_ROWS))))
-    for projection in projections:
-        index, order = _arrange(X, distinct, metric, projection, threads)
-        checked = _draw(np.arange(len(order), dtype=np.int32), 0 if is_exact else CHECKED_ROWS)
-        trial = None if is_exact else _tune(index, checked, k, recall, threads)
-        if trial is not None:
-            index = trial.tuned
-            break
-    neighbours = _refined(trial, k, recall, threads) or index.search_own(k, threads)
-    measured = 1.0 if trial is None else trial.recall(neighbours)
-    places = np.empty(len(hashes), np.intp)
+    return np.sort(firsts), firsts[members]
+
+
+def _places(order: Indices, originals: Indices) -> Indices:
+    places = np.empty(len(originals), np.intp)
     places[order] = np.arange(len(order))
-    return replace(index), places[firsts[members]], neighbours, measured  # without its caches
+    return places[originals]
 
 
-def _refined(trial: Trial | None, k: int, recall: float, threads: int) -> Neighbours | None:
+def _as_tree(
+    X: Matrix, distinct: Indices, metric: str, threads: int
+) -> tuple[NeighborIndex, Indices]:
+    order = distinct[tree_order(Points(X, distinct), threads)]
+    return _as_one_cell(X, order, metric, True, threads), order
+
+
+def _as_one_cell(
+    X: Matrix, order: Indices, metric: str, is_tree: bool, threads: int
+) -> NeighborIndex:
+    rows, starts = _take(X, order, threads), np.array([0, len(order)], np.intp)
+    centre = np.zeros((1, 0)) if sparse.issparse(X) else Points(rows).dense([0])
+    index = NeighborIndex(rows, starts, centre, metric, np.inf, None, is_tree=is_tree)
+    index.prepare(rows, threads)
+    return index
+
+
+def _as_cells(
+    X: Matrix, distinct: Indices, metric: str, k: int, recall: float, threads: int
+) -> tuple[Trial, Indices]:
+    """An index as tuned, in a projection if the sample allows, and the rows of X that it holds."""
+    projections: list[Projection | None] = [None]
+    if recall < 1 and X.shape[1] >= FEWEST_COLUMNS and metric != "manhattan":
+        sample = distinct[draw(len(distinct), SAMPLED_ROWS)]
+        projections.insert(0, Projection.of(Points(X).dense(sample)))
+    for projection in projections:
+        projected = X if projection is None else projection.project(X, threads)
+        centres, cells = _find_cells(Points(projected, distinct), recall == 1, threads)
+        by_cell, starts = _grouped(cells, len(centres))
+        order = distinct[by_cell]
+        rows = _take(X, order, threads)
+        index = NeighborIndex(rows, starts, centres, metric, np.inf, projection)
+        index.prepare(rows if projection is None else _take(projected, order, threads), threads)
+        if trial := tune(index, k, recall, threads):
+            break
+    assert trial is not None  # only a projection can fail
+    _check_dense_work(trial)
+    return trial, order
+
+
+def _check_sparse_work(X: Matrix, n_distinct: int) -> None:
+    """Each row passes every other, and meets it again in each column that they share."""
+    column_counts = np.bincount(X.indices) * (n_distinct / X.shape[0])
+    if n_distinct**2 + column_counts @ column_counts > MAX_SPARSE_TERMS:
+        raise ValueError(
+            f"Wide sparse rows are compared in all pairs, and {n_distinct:,} such rows would take "
+            "over an hour of one core. Reduce them to about 100 columns with RereSVD first."
+        )
+
+
+def _check_dense_work(trial: Trial) -> None:
+    n_rows, width = trial.tuned.projected.shape
+    if n_rows * trial.rows_met * width > MAX_DENSE_TERMS:
+        raise ValueError(
+            f"Each of {n_rows:,} rows would be compared with {trial.rows_met:,.0f} others in "
+            f"{width:,} columns, which would take over an hour of one core. Reduce the columns "
+            "with RerePCA first, or use fewer rows."
+        )
+
+
+def _refined(trial: Trial, k: int, recall: float, threads: int) -> Neighbours | None:
     """A rough search, improved from neighbours' neighbours; None if that misses the recall."""
-    if trial is None or trial.rough is None:
+    if trial.rough is None:
         return None
     neighbours = trial.rough.search_own(k, threads)
     for _ in range(REFINEMENTS):
@@ -79,82 +145,54 @@ def _refined(trial: Trial | None, k: int, recall: float, threads: int) -> Neighb
     return None
 
 
-def _arrange(
-    X: Matrix, distinct: Indices, metric: str, projection: Projection | None, threads: int
-) -> tuple[NeighborIndex, Indices]:
-    """An index that visits every cell, and the rows of X that it holds."""
-    projected = X if projection is None else projection.project(X, threads)
-    centres, cells = _find_cells(Points(projected, distinct), threads)
-    order = distinct[np.argsort(cells, kind="stable")]
-    starts = np.append(0, np.cumsum(np.bincount(cells, minlength=len(centres))))
-    rows = X[order] if sparse.issparse(X) else _take(X, order, threads)
-    if typical_size(rows) <= SMALLEST_EXTENT:
-        raise ValueError(f"Most rows of X differ by under {SMALLEST_EXTENT:g}; rescale or round X.")
-    index = NeighborIndex(rows, starts, centres, metric, np.inf, projection)
-    index.prepare(rows if projection is None else projected[order], threads)
-    return index, order
-
-
-def _find_cells(points: Points, threads: int) -> tuple[Floats, Codes]:
+def _find_cells(points: Points, is_exact: bool, threads: int) -> tuple[Floats, Codes]:
     """A few steps of k-means on a sample; the cells need only be compact and of similar size."""
-    if points.is_sparse or points.n_rows <= ONE_CELL_ROWS:
-        centre = np.zeros((1, 0)) if points.is_sparse else points.dense([0])
-        return centre, np.zeros(points.n_rows, np.int32)
-    n_cells = int(min(2 * np.sqrt(points.n_rows), points.n_rows / 100))
-    drawn = _draw(np.arange(points.n_rows), SAMPLED_PER_CELL * n_cells)
+    n_cells = points.n_rows // CELL_ROWS
+    drawn = draw(points.n_rows, SAMPLED_PER_CELL * n_cells)
     sample, centres = points.take(np.sort(drawn)), points.dense(drawn[:n_cells])
+    # Cells of one region get adjacent numbers, so that their search finds its rows in the cache.
+    landmarks = centres[::CELLS_PER_REGION]
+    regions = Centres(landmarks, False).nearest(Points(centres), threads)
+    centres = centres[np.argsort(regions, kind="stable")]
     groups = GroupMeans(sample, None, centres, threads)
     for _ in range(CENTRE_STEPS):
-        groups.assign(Centres(centres, False).nearest(sample, threads))
+        groups.assign(_near_centres(sample, centres, landmarks, threads))
         centres = groups.means()
-    return centres, Centres(centres, False).nearest(points, threads)
+    if is_exact:
+        return centres, Centres(centres, False).nearest(points, threads)
+    return centres, _near_centres(points, centres, landmarks, threads)
 
 
-def _tune(
-    index: NeighborIndex, checked: Codes, k: int, recall: float, threads: int
-) -> Trial | None:
-    """Find the probe factor and the oversampling that just give this recall.
+def _near_centres(points: Points, centres: Floats, landmarks: Floats, threads: int) -> Codes:
+    """Each point's nearest among the centres around its landmark. All would take quadratic time."""
+    if len(centres) <= CENTRES_TRIED:
+        return Centres(centres, False).nearest(points, threads)
+    regions = Centres(landmarks, False).nearest(points, threads)
+    by_region, starts = _grouped(regions, len(landmarks))
+    all_centres, cells = Centres(centres, False), np.empty(points.n_rows, np.int32)
 
-    In a projection, "true" means the best of very many candidates. None is returned if those lie so
-    far down the list that better ones may have been missed.
-    """
-    projection, n_others = index.projection, len(index) - 1
-    n_listed = k if projection is None else min(400 + 16 * k, n_others)
-    projected = Points(index.projected[checked])
-    true = listed = index.scan(projected, np.zeros_like(checked), checked, n_listed, threads)
-    if projection is not None:
-        recall = (1 + recall) / 2  # the cells and the projection each lose some
-        true = index.rescore(Points(index.rows[checked]), listed.rows, k, threads)
-        ranks = [
-            np.flatnonzero(np.isin(*pair)) for pair in zip(listed.rows, true.rows, strict=True)
-        ]
-        n_listed = max(k, int(np.quantile(ranks, recall)) + 1)
-        if n_listed > 100 + 4 * k:
-            return None
-        index = index.tuned(projection=replace(projection, oversampling=n_listed / k))
-    to_centres = Centres(index.centres, False).distances(projected, None, threads)
-    excess = to_centres - to_centres.min(axis=1)[:, None]
-    radii = listed.distances[:, n_listed - 1, None].astype(np.float64) * index.searcher.unit
-    with np.errstate(over="ignore"):
-        to_visit = excess / np.maximum(radii**2, 1e-300)  # the probe factor that each cell needs
-    needed = np.take_along_axis(to_visit, index.cells()[true.rows], axis=1)
-    rough, fine = np.quantile(needed, [ROUGH_RECALL, recall], method="higher").tolist()
-    few, many = ((to_visit <= r).mean(axis=0) @ np.diff(index.starts) for r in (rough, fine))
-    # Where even a rough search meets much of the data, neighbours share few neighbours.
-    pays = many - few > REFINING_COST * k**2 and few < ROUGH_SHARE * len(index)
-    can_refine = projection is None and index.metric != "manhattan" and k >= FEWEST_REFINED
-    rough_index = index.tuned(probe_factor=rough) if pays and can_refine else None
-    return Trial(checked, true.distances[:, -1:], index.tuned(probe_factor=fine), rough_index)
+    def assign(region: int) -> None:
+        apart = all_centres.distances(Points(landmarks[region, None]), None, 1)[0]
+        tried = np.sort(np.argpartition(apart, CENTRES_TRIED)[:CENTRES_TRIED])
+        rows = by_region[starts[region] : starts[region + 1]]
+        cells[rows] = tried[Centres(centres[tried], False).nearest(points.take(rows), 1)]
+
+    map_in_threads(assign, np.flatnonzero(np.diff(starts)).tolist(), threads)
+    return cells
+
+
+def _grouped(labels: Codes, n_groups: int) -> tuple[Indices, Indices]:
+    """The rows in the order of their labels, and where each label starts."""
+    narrow = labels.astype(np.min_scalar_type(n_groups))  # NumPy sorts 16 bits in linear time
+    sizes = np.bincount(labels, minlength=n_groups)
+    return np.argsort(narrow, kind="stable"), np.append(0, np.cumsum(sizes)).astype(np.intp)
 
 
 def _take(X: Matrix, rows: Indices, threads: int) -> Matrix:
     """X[rows] in C order. Most of the time goes to touching new memory, which threads share."""
+    if sparse.issparse(X):
+        return X[rows]
     out, step = np.empty((len(rows), X.shape[1]), X.dtype), 2**18 // X.shape[1] + 1
     parts = [slice(start, start + step) for start in range(0, len(rows), step)]
     map_in_threads(lambda part: np.copyto(out[part], X[rows[part]]), parts, threads)
     return out
-
-
-def _draw(rows: Matrix, count: int) -> Matrix:
-    count = min(count, len(rows))
-    return np.random.default_rng(0).choice(rows, count, replace=False) if count else rows[:0]

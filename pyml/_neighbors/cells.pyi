@@ -19,6 +19,6 @@ class CellSearch:
         homes: Codes,
         excluded: Codes,
         k: int,
-        probe_factor: float,
+        reaches: Floats,
         threads: int,
     ) -> tuple[Codes, Singles]: ...

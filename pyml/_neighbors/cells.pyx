@@ -1,8 +1,10 @@
 """Search among dense rows that are sorted into the cells of some centres.
 
-A query with nearest centre at distance d and k-th neighbour so far at r visits the cells whose
-centres lie within sqrt(d^2 + probe_factor * r^2). None beyond d + 2r can hold a neighbour, so an
-infinite factor is exact. Queries that share a cell are handled together, but none affects another.
+A query tours the cells in the order of their centres' distances from its home centre. At stop s it
+visits the cell if the plane halfway between the two centres is within reaches[s] * r of it, where r
+is the distance of its k-th neighbour so far. If each row lies in the cell of its nearest centre, no
+neighbour is behind a plane farther than r, so reaches of 1 are exact. Queries that share a home are
+handled together, but none affects another.
 
 Differences are taken in float32, after a shift and a scale. Where rounding the coordinates could
 show in a distance, that distance is measured again in float64.
@@ -10,14 +12,16 @@ show in a distance, that distance is measured again in float64.
 
 cimport cython
 from cython.parallel cimport prange, threadid
+from libc.float cimport FLT_MAX, FLT_MIN
 from libc.math cimport INFINITY, fabs, sqrt
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 
 from pyml._core.parallel cimport Interrupt, allocate, count_chunks
 from pyml._core.simd.dispatch cimport ABSOLUTE_DIFFERENCE, BUNDLE, SQUARED_DIFFERENCE, kernels
+from pyml._core.teams cimport team_size
 from pyml._distances.points cimport Points
-from pyml._neighbors.shortlist cimport (Shortlist, bound, finish, new_shortlists, offer, restart,
-                                        trim)
+from pyml._neighbors.shortlist cimport (Shortlist, bound, finish, key_of, measure_of,
+                                        new_shortlists, offer, restart, select, sort, trim)
 
 import numpy as np
 
@@ -25,6 +29,7 @@ cdef enum:
     GROUP = 192  # queries that travel together
     TILE_QUERIES = 12
     TILE_POINTS = 256
+    TILE_STOPS = 12
 
 cdef double LARGEST = 1e15, TRUSTED_MEASURE = 1e14
 cdef double ROUNDING = 1.3e-7, TRUSTED_ROUNDINGS = 1e4, SUMMING = 1e-5
@@ -33,7 +38,6 @@ cdef double ROUNDING = 1.3e-7, TRUSTED_ROUNDINGS = 1e4, SUMMING = 1e-5
 cdef struct Query:
     Py_ssize_t row
     double error  # how far rounding may have moved it and a point near it
-    double to_home
     float limit, doubtful  # of measures: above one is out, below the other needs a second look
 
 
@@ -41,11 +45,13 @@ cdef struct Query:
 cdef struct Batch:
     Py_ssize_t count
     Query[GROUP] queries
-    float[GROUP] reaches  # the squared distance of the farthest centre to visit
+    float[GROUP] to_home  # squared; this and the radius are rounded up
+    float[GROUP] radii
     Shortlist* shortlists
     float* rows
     float* bundles
-    float* to_centres
+    float* from_home  # squared distances of all centres
+    uint64_t* tour  # the keys of the cells to pass, by those distances
     double* scratch
 
 
@@ -59,9 +65,9 @@ cdef class CellSearch:
     cdef bint is_manhattan
     cdef const Py_ssize_t[::1] starts, first_bundles
     cdef const double[::1] shift
-    cdef const int32_t[:, ::1] tours  # for each cell all cells, nearest first
     cdef float* bundles
-    cdef const float** centres
+    cdef float* centres
+    cdef float* centre_bundles
     cdef list memory
 
     def __init__(self, rows, starts, centres, shift, double unit, bint is_manhattan,
@@ -72,7 +78,7 @@ cdef class CellSearch:
         self.first_bundles = first = np.append(0, np.cumsum(-(-np.diff(starts) // BUNDLE)))
         self.bundles = <float*>allocate(self.memory, 4 * first[self.n_cells] * BUNDLE * len(shift))
         self.pack_cells(threads)
-        self.plan_tours(Points(centres))
+        self.pack_centres(Points(centres))
 
     cdef int pack_cells(self, int threads) except -1:
         cdef double[:, ::1] scratch = np.empty((threads, self.n_columns + 16))
@@ -85,22 +91,14 @@ cdef class CellSearch:
                                BUNDLE)
         return 0
 
-    cdef int plan_tours(self, Points centres) except -1:
-        cdef Py_ssize_t cell, size = 4 * self.n_columns, n_bundles = self.n_cells // BUNDLE + 1
-        cdef list memory = []
-        cdef double* scratch = <double*>allocate(memory, 2 * size)
-        cdef float* bundles = <float*>allocate(memory, n_bundles * BUNDLE * size)
-        cdef float* rows = <float*>allocate(self.memory, self.n_cells * size)
-        cdef float[:, ::1] apart = np.empty((self.n_cells, n_bundles * BUNDLE), np.float32)
-        self.centres = <const float**>allocate(self.memory, self.n_cells * sizeof(float*))
+    cdef int pack_centres(self, Points centres) except -1:
+        cdef Py_ssize_t cell, size = 4 * self.n_columns
+        cdef double[::1] scratch = np.empty(self.n_columns)
+        self.centres = <float*>allocate(self.memory, self.n_cells * size)
+        self.centre_bundles = <float*>allocate(self.memory, (self.n_cells + BUNDLE) * size)
         for cell in range(self.n_cells):
-            self.centres[cell] = rows + cell * self.n_columns
-            self.round_row(centres, cell, scratch, rows + cell * self.n_columns, 1)
-            self.round_row(centres, cell, scratch, self.slot(bundles, cell), BUNDLE)
-        kernels.pair_sums(SQUARED_DIFFERENCE, self.centres, self.n_cells, bundles, n_bundles,
-                          self.n_columns, &apart[0, 0], apart.shape[1])
-        np.fill_diagonal(apart.base, -1)
-        self.tours = np.argsort(apart.base[:, :self.n_cells], axis=1).astype(np.int32)
+            self.round_row(centres, cell, &scratch[0], self.centres + cell * self.n_columns, 1)
+            self.round_row(centres, cell, &scratch[0], self.slot(self.centre_bundles, cell), BUNDLE)
         return 0
 
     cdef inline float* slot(self, float* bundles, Py_ssize_t point) noexcept nogil:
@@ -119,8 +117,11 @@ cdef class CellSearch:
             out[j * step] = <float>max(-LARGEST, min(scratch[j], LARGEST))
 
     def search(self, Points queries, homes, const int32_t[::1] excluded, Py_ssize_t k,
-               double probe_factor, int threads):
-        """The k nearest rows of each query, but for the one `excluded`, and their distances."""
+               const double[::1] reaches, int threads):
+        """The k nearest rows of each query, but for the one `excluded`, and their distances.
+
+        The `reaches` must not rise, and any cells of their number must hold k rows to find.
+        """
         cdef const Py_ssize_t[::1] order = np.argsort(homes, kind="stable")
         cdef const int32_t[::1] home_of = homes
         cdef const Py_ssize_t[::1] cuts = batch_cuts(np.bincount(homes))
@@ -133,7 +134,8 @@ cdef class CellSearch:
         cdef Batch* batches = self.new_batches(memory, threads, min(len(homes), GROUP), k)
         cdef Batch* batch
         cdef Interrupt interrupt = Interrupt()
-        for group in prange(n_groups, nogil=True, num_threads=threads, schedule="dynamic"):
+        for group in prange(n_groups, nogil=True, num_threads=team_size(threads),
+                            schedule="dynamic"):
             if interrupt.stopped:
                 continue
             batch = batches + threadid()
@@ -141,7 +143,7 @@ cdef class CellSearch:
             for i in range(batch.count):
                 batch.queries[i].row = row = order[cuts[group] + i]
                 restart(batch.shortlists + i, excluded[row])
-            self.search_batch(batch, queries, home_of[order[cuts[group]]], probe_factor, interrupt)
+            self.search_batch(batch, queries, home_of[order[cuts[group]]], reaches, interrupt)
             for i in range(batch.count):
                 row = batch.queries[i].row
                 finish(batch.shortlists + i, not self.is_manhattan, &found[row, 0],
@@ -156,35 +158,71 @@ cdef class CellSearch:
             batches[i].shortlists = new_shortlists(owner, size, k)
             batches[i].rows = <float*>allocate(owner, 4 * size * self.n_columns)
             batches[i].bundles = <float*>allocate(owner, 4 * (size + BUNDLE) * self.n_columns)
-            batches[i].to_centres = <float*>allocate(owner, 4 * (size + BUNDLE) * self.n_cells)
+            batches[i].from_home = <float*>allocate(owner, 4 * (self.n_cells + BUNDLE))
+            batches[i].tour = <uint64_t*>allocate(owner, 8 * self.n_cells)
             batches[i].scratch = <double*>allocate(owner, 16 * self.n_columns)
         return batches
 
-    cdef void search_batch(self, Batch* batch, Points queries, Py_ssize_t home, double probe_factor,
-                           Interrupt interrupt) noexcept nogil:
+    cdef void search_batch(self, Batch* batch, Points queries, Py_ssize_t home,
+                           const double[::1] reaches, Interrupt interrupt) noexcept nogil:
         cdef int32_t[GROUP] visitors
-        cdef Py_ssize_t i, stop, cell, n_visitors, n_bundles = (batch.count + BUNDLE - 1) // BUNDLE
-        cdef const float* to_centre
+        cdef float[TILE_STOPS][GROUP] to_centres
+        cdef float* to_centre
+        cdef Py_ssize_t i, stop, n_stops, n_visitors
+        cdef double distance
+        cdef float slope
         for i in range(batch.count):
             self.set_out(batch, queries, i)
-        kernels.pair_sums(SQUARED_DIFFERENCE, self.centres, self.n_cells, batch.bundles, n_bundles,
-                          self.n_columns, batch.to_centres, n_bundles * BUNDLE)
+            visitors[i] = i
+        batch.tour[0] = key_of(0, home)
+        self.measure_centres(batch, 0, 1, to_centres[0])
         for i in range(batch.count):
-            batch.queries[i].to_home = sqrt(batch.to_centres[home * n_bundles * BUNDLE + i])
-        for stop in range(self.n_cells):
-            cell, n_visitors = self.tours[home, stop], 0
-            to_centre = batch.to_centres + cell * n_bundles * BUNDLE
-            if not any_within(to_centre, batch.reaches, batch.count):
-                continue
+            distance = rounded_up(sqrt(to_centres[0][i]), batch.queries[i].error)
+            batch.to_home[i] = <float>(distance * distance)
+        self.visit(batch, queries, home, visitors, batch.count, True, interrupt)
+        n_stops = self.plan_tour(batch, home, reaches)
+        for stop in range(1, n_stops):
+            if (stop - 1) % TILE_STOPS == 0:
+                self.measure_centres(batch, stop, min(TILE_STOPS, n_stops - stop), to_centres[0])
+            to_centre = to_centres[(stop - 1) % TILE_STOPS]
+            # the distance to the plane = (to_centre - to_home) / (2 |centre - home|)
+            slope = <float>(2 * reaches[stop] * sqrt(measure_of(batch.tour[stop])))
+            slope = max(FLT_MIN, min(slope, FLT_MAX))  # so that no product below is NaN
             for i in range(batch.count):
-                visitors[n_visitors] = i
-                n_visitors += to_centre[i] <= batch.reaches[i]
-            for i in range((n_visitors + TILE_QUERIES - 1) // TILE_QUERIES):
-                if interrupt.requested():
-                    return
-                self.visit(batch, queries, cell, visitors + i * TILE_QUERIES,
-                           min(TILE_QUERIES, n_visitors - i * TILE_QUERIES), probe_factor,
-                           stop == 0)
+                to_centre[i] -= batch.to_home[i] + slope * batch.radii[i]
+            n_visitors = kernels.list_up_to(to_centre, batch.count, 0, visitors)
+            if n_visitors:
+                self.visit(batch, queries, <int32_t>batch.tour[stop], visitors, n_visitors, False,
+                           interrupt)
+
+    cdef void measure_centres(self, Batch* batch, Py_ssize_t first, Py_ssize_t n_stops,
+                              float* out) noexcept nogil:
+        cdef const float* centres[TILE_STOPS]
+        cdef Py_ssize_t i
+        for i in range(n_stops):
+            centres[i] = self.centres + <int32_t>batch.tour[first + i] * self.n_columns
+        kernels.pair_sums(SQUARED_DIFFERENCE, centres, n_stops, batch.bundles,
+                          bundles_for(batch.count), self.n_columns, out, GROUP)
+
+    cdef Py_ssize_t plan_tour(self, Batch* batch, Py_ssize_t home,
+                              const double[::1] reaches) noexcept nogil:
+        """Counts the stops. The tour ends early where no query could reach another plane."""
+        cdef const float* centre = self.centres + home * self.n_columns
+        cdef Py_ssize_t i, cell, n_stops = 1
+        cdef double farthest = 0
+        for i in range(batch.count):
+            farthest = max(farthest, 2 * (sqrt(batch.to_home[i]) + reaches[0] * batch.radii[i]))
+        kernels.pair_sums(SQUARED_DIFFERENCE, &centre, 1, self.centre_bundles,
+                          bundles_for(self.n_cells), self.n_columns, batch.from_home, 0)
+        for cell in range(self.n_cells):
+            if cell != home and batch.from_home[cell] <= farthest * farthest:
+                batch.tour[n_stops] = key_of(batch.from_home[cell], cell)
+                n_stops += 1
+        if n_stops > reaches.shape[0]:
+            select(batch.tour + 1, n_stops - 1, reaches.shape[0] - 1)
+            n_stops = reaches.shape[0]
+        sort(batch.tour + 1, n_stops - 1)
+        return n_stops
 
     cdef void set_out(self, Batch* batch, Points queries, Py_ssize_t i) noexcept nogil:
         cdef Query* query = &batch.queries[i]
@@ -199,34 +237,37 @@ cdef class CellSearch:
         size = self.distance_of(size)
         query.error = ROUNDING * size + 1e-18 if size < LARGEST / 2 else INFINITY
         query.doubtful = <float>self.measure_at(TRUSTED_ROUNDINGS * query.error)
-        query.limit = batch.reaches[i] = INFINITY
+        query.limit = batch.radii[i] = INFINITY
 
     cdef void visit(self, Batch* batch, Points queries, Py_ssize_t cell, const int32_t* visitors,
-                    Py_ssize_t n_visitors, double probe_factor, bint is_home) noexcept nogil:
+                    Py_ssize_t n_visitors, bint is_home, Interrupt interrupt) noexcept nogil:
         cdef float[TILE_QUERIES][TILE_POINTS] measures
-        cdef const float* rows[TILE_QUERIES]
-        cdef Py_ssize_t v, count, first = self.starts[cell], stop = self.starts[cell + 1]
+        cdef const float* rows[GROUP]
+        cdef Py_ssize_t v, tile, height, count
+        cdef Py_ssize_t first = self.starts[cell], stop = self.starts[cell + 1]
         cdef const float* bundles = self.slot(self.bundles, self.first_bundles[cell] * BUNDLE)
         for v in range(n_visitors):
             rows[v] = batch.rows + visitors[v] * self.n_columns
-        while first < stop:
-            count = min(TILE_POINTS, stop - first)
-            kernels.pair_sums(ABSOLUTE_DIFFERENCE if self.is_manhattan else SQUARED_DIFFERENCE,
-                              rows, n_visitors, bundles, (count + BUNDLE - 1) // BUNDLE,
-                              self.n_columns, measures[0], TILE_POINTS)
-            for v in range(n_visitors):
-                self.consider(batch, queries, visitors[v], measures[v], first, count, probe_factor,
-                              is_home and first + count == stop)
+        while first < stop and not interrupt.requested():
+            count, tile = min(TILE_POINTS, stop - first), 0
+            while tile < n_visitors:
+                height = min(TILE_QUERIES, n_visitors - tile)
+                kernels.pair_sums(ABSOLUTE_DIFFERENCE if self.is_manhattan else SQUARED_DIFFERENCE,
+                                  rows + tile, height, bundles, bundles_for(count), self.n_columns,
+                                  measures[0], TILE_POINTS)
+                for v in range(height):
+                    self.consider(batch, queries, visitors[tile + v], measures[v], first, count,
+                                  is_home and first + count == stop)
+                tile += height
             first, bundles = first + count, bundles + TILE_POINTS * self.n_columns
 
     cdef void consider(self, Batch* batch, Points queries, Py_ssize_t i, const float* measures,
-                       Py_ssize_t first, Py_ssize_t count, double probe_factor,
-                       bint must_trim) noexcept nogil:
+                       Py_ssize_t first, Py_ssize_t count, bint must_trim) noexcept nogil:
         cdef int32_t[TILE_POINTS] passed
         cdef Query* query = &batch.queries[i]
         cdef Shortlist* shortlist = batch.shortlists + i
         cdef Py_ssize_t entry
-        cdef double measure, radius, farthest, before = bound(shortlist)
+        cdef double measure, radius, before = bound(shortlist)
         for entry in range(kernels.list_up_to(measures, count, query.limit, passed)):
             measure = measures[passed[entry]]
             if not query.doubtful < measure < TRUSTED_MEASURE:
@@ -238,9 +279,7 @@ cdef class CellSearch:
         if bound(shortlist) < before:
             radius = self.distance_of(bound(shortlist))
             query.limit = <float>self.measure_at(radius * (1 + SUMMING) + 2 * query.error)
-            farthest = min(query.to_home + 2 * radius,
-                           sqrt(query.to_home ** 2 + probe_factor * (radius * radius + 1e-300)))
-            batch.reaches[i] = <float>((farthest * (1 + SUMMING) + 4 * query.error) ** 2)
+            batch.radii[i] = <float>rounded_up(radius, query.error)
 
     cdef double exact_measure(self, Points queries, Py_ssize_t query, Py_ssize_t row,
                               double* scratch) noexcept nogil:
@@ -260,13 +299,12 @@ cdef class CellSearch:
         return distance if self.is_manhattan else distance * distance
 
 
-cdef inline bint any_within(const float* values, const float* limits,
-                            Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef int n_within = 0
-    for i in range(count):
-        n_within += values[i] <= limits[i]
-    return n_within
+cdef inline double rounded_up(double distance, double error) noexcept nogil:
+    return distance * (1 + SUMMING) + 4 * error
+
+
+cdef inline Py_ssize_t bundles_for(Py_ssize_t n_points) noexcept nogil:
+    return (n_points + BUNDLE - 1) // BUNDLE
 
 
 cdef object batch_cuts(sizes):

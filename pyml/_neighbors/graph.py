@@ -1,6 +1,6 @@
 """The k-nearest-neighbour graph, as users see it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -19,9 +19,11 @@ from pyml._data import (
 from pyml._errors import naming_columns
 from pyml._neighbors.build import build_graph
 from pyml._neighbors.copies import list_copies
-from pyml._neighbors.index import NeighborIndex, Neighbours
+from pyml._neighbors.index import NeighborIndex
 from pyml._neighbors.metrics import METRICS
 from pyml._neighbors.precomputed import PrecomputedIndex, read_graph
+from pyml._neighbors.queries import Neighbours
+from pyml._neighbors.recall import Audit, audit
 
 DEFAULT_RECALL = 0.97
 MAX_EDGES = 2**31 - 1
@@ -40,17 +42,20 @@ class NeighborGraph:
     n_neighbors : int
     metric : str
     recall : float
-        The share of the true neighbours found for a sample of rows; 1 after an exact search.
+        The share of the true neighbours that were found; 1 after an exact search. When first read,
+        it is measured against an exact search of 1,000 rows.
+    worst_recall : float
+        The same in the worst small neighbourhood that the check came upon.
     """
 
     n_neighbors: int
     metric: str
-    recall: float
     columns: Columns = field(repr=False)
     # The search runs on distinct rows. Row i of X is row places[i] of the index.
     index: Index = field(repr=False)
     places: Indices = field(repr=False)
     distinct: Neighbours = field(repr=False)
+    threads: int = field(repr=False)
 
     @property
     def indices(self) -> Indices:
@@ -59,6 +64,14 @@ class NeighborGraph:
     @property
     def distances(self) -> Floats:
         return self._of_rows[1]
+
+    @property
+    def recall(self) -> float:
+        return self._audit.recall
+
+    @property
+    def worst_recall(self) -> float:
+        return self._audit.worst_recall
 
     def query(self, X: Data, *, n_jobs: int | None = None) -> tuple[Indices, Floats]:
         """The indices and distances of the `n_neighbors` rows nearest to each new row."""
@@ -76,6 +89,13 @@ class NeighborGraph:
         return sparse.csr_array(
             (*entries, np.arange(n_rows + 1) * self.n_neighbors), (n_rows, n_rows)
         )
+
+    @cached_property
+    def _audit(self) -> Audit:
+        if isinstance(self.index, PrecomputedIndex) or self.index.n_stops is None:
+            return Audit(1.0, 1.0)
+        with own_threads(self.threads) as threads:
+            return audit(replace(self.index), self.distinct, threads)  # a copy takes the caches
 
     @cached_property
     def _of_rows(self) -> tuple[Indices, Floats]:
@@ -152,7 +172,7 @@ def search_graph(
         raise ValueError(f"{k:,} neighbours for each of {n_rows:,} rows would take over 16 GB.")
     if metric == "precomputed":
         reader, found = read_graph(matrix, k, threads)
-        width = found.rows.shape[1]
-        return NeighborGraph(width, metric, 1.0, columns, reader, np.arange(n_rows), found)
-    index, places, distinct, measured = build_graph(matrix, metric, k, recall, threads)
-    return NeighborGraph(k, metric, measured, columns, index, places, distinct)
+        places = np.arange(n_rows, dtype=np.intp)
+        return NeighborGraph(found.rows.shape[1], metric, columns, reader, places, found, threads)
+    index, places, distinct = build_graph(matrix, metric, k, recall, threads)
+    return NeighborGraph(k, metric, columns, index, places, distinct, threads)

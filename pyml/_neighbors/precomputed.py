@@ -7,7 +7,8 @@ from scipy import sparse
 
 from pyml._core.arrays import Codes, Floats, Matrix, Singles
 from pyml._distances import Points
-from pyml._neighbors.index import LARGEST, Neighbours
+from pyml._neighbors.index import LARGEST
+from pyml._neighbors.queries import Neighbours
 from pyml._neighbors.stored import least_stored
 from pyml._state import Record, Sizes, record
 
@@ -63,9 +64,8 @@ def read_graph(X: Matrix, k: int, threads: int) -> tuple[PrecomputedIndex, Neigh
     n_rows = X.shape[0]
     exponent = np.frexp(np.median(sizes))[1] if len(sizes := _some_distances(X)) else 0
     index = PrecomputedIndex(n_rows, 2.0 ** int(np.clip(exponent, -480, 480)))  # within LARGEST
-    rows, distances = index.read(X, np.arange(n_rows, dtype=np.int32), min(k, n_rows - 1), threads)
-    width = np.isfinite(distances).any(axis=0).sum()
-    return index, Neighbours(*(np.ascontiguousarray(part[:, :width]) for part in (rows, distances)))
+    found = index.read(X, np.arange(n_rows, dtype=np.int32), min(k, n_rows - 1), threads)
+    return index, found.first(int(np.isfinite(found.distances).any(axis=0).sum()))
 
 
 def check_square_distances(X: Matrix) -> None:

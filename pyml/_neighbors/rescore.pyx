@@ -15,10 +15,11 @@ import numpy as np
 
 def rescore(const floating[:, ::1] rows, Points queries, const int32_t[:, ::1] candidates,
             Py_ssize_t k, double unit, int threads):
-    """The k nearest candidates of each query, and their distances in this unit."""
+    """Each query's k nearest candidates, their distances, and the squares of all, in `unit`."""
     cdef Py_ssize_t query, rank, row, n_columns = rows.shape[1]
     cdef int32_t[:, ::1] found = np.empty((queries.n_rows, k), np.int32)
     cdef float[:, ::1] distances = np.empty((queries.n_rows, k), np.float32)
+    cdef double[:, ::1] squares = np.empty((queries.n_rows, candidates.shape[1]))
     threads = min(threads, count_chunks(0.5 * candidates.size * n_columns, 2 * threads))
     cdef double[:, ::1] scratch = np.empty((threads, n_columns + 16))
     cdef list memory = []
@@ -34,10 +35,11 @@ def rescore(const floating[:, ::1] rows, Points queries, const int32_t[:, ::1] c
         queries.load(query, &scratch[threadid(), 0])
         for rank in range(candidates.shape[1]):
             row = candidates[query, rank]
-            offer(&shortlist, square(&scratch[threadid(), 0], &rows[row, 0], n_columns, unit), row)
+            squares[query, rank] = square(&scratch[threadid(), 0], &rows[row, 0], n_columns, unit)
+            offer(&shortlist, squares[query, rank], row)
         finish(&shortlist, True, &found[query, 0], &distances[query, 0])
     interrupt.reraise()
-    return found.base, distances.base
+    return found.base, distances.base, squares.base
 
 
 def refine(const floating[:, ::1] rows, const int32_t[:, ::1] known, double unit, int threads):

@@ -18,14 +18,19 @@ cdef Shortlist* new_shortlists(list owner, Py_ssize_t count, Py_ssize_t wanted) 
 cdef void restart(Shortlist* shortlist, int32_t excluded) noexcept nogil
 cdef void trim(Shortlist* shortlist) noexcept nogil
 cdef void select(uint64_t* keys, Py_ssize_t count, Py_ssize_t rank) noexcept nogil
+cdef void sort(uint64_t* keys, Py_ssize_t count) noexcept nogil
 cdef void finish(Shortlist* shortlist, bint take_root, int32_t* rows,
                  float* distances) noexcept nogil
 
 
-cdef inline void offer(Shortlist* shortlist, double measure, int32_t row) noexcept nogil:
+cdef inline uint64_t key_of(double measure, int32_t row) noexcept nogil:
     cdef Bits bits
     bits.number = measure
-    cdef uint64_t key = bits.pattern >> 31 << 32 | <uint64_t>row
+    return bits.pattern >> 31 << 32 | <uint64_t>row
+
+
+cdef inline void offer(Shortlist* shortlist, double measure, int32_t row) noexcept nogil:
+    cdef uint64_t key = key_of(measure, row)
     shortlist.keys[shortlist.count] = key
     shortlist.count += (key < shortlist.worst) & (row != shortlist.excluded)
     if shortlist.count == shortlist.capacity:

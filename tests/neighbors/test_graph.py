@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 from pyml import neighbor_graph
 from pyml._neighbors import build
+from pyml._neighbors import recall as tuning
 
 pytestmark = pytest.mark.kernel
 METRICS = {name: name for name in ("euclidean", "cosine", "correlation")} | {
@@ -19,6 +20,7 @@ METRICS = {name: name for name in ("euclidean", "cosine", "correlation")} | {
 @pytest.fixture
 def approximate(monkeypatch):
     monkeypatch.setattr(build, "ONE_CELL_ROWS", 400)
+    monkeypatch.setattr(tuning, "CHEAP_TERMS", 0)
 
 
 def true_distances(X, metric="euclidean", queries=None):
@@ -75,8 +77,9 @@ def test_recall(rng, metric, kind):
 
 @pytest.mark.usefixtures("approximate")
 @pytest.mark.parametrize("metric", METRICS)
-def test_a_recall_of_one_is_exact(rng, metric):
-    X = curved(rng, 1500, 5)
+@pytest.mark.parametrize("n_columns", [5, 12], ids=["tree", "cells"])
+def test_a_recall_of_one_is_exact(rng, metric, n_columns):
+    X = curved(rng, 1500, n_columns, 3)
     graph = neighbor_graph(X, 10, metric=metric, recall=1)
     assert recall_of(graph.indices, graph.distances, true_distances(X, metric)) == 1
 
@@ -94,7 +97,7 @@ AWKWARD = {
 
 
 @pytest.mark.usefixtures("approximate")
-@pytest.mark.parametrize("n_columns", [6, 260])
+@pytest.mark.parametrize("n_columns", [6, 12, 260])
 @pytest.mark.parametrize("case", AWKWARD)
 def test_awkward_data(rng, case, n_columns):
     X = AWKWARD[case](curved(rng, 700, n_columns))
@@ -142,8 +145,9 @@ def test_bad_input(rng):
 @pytest.mark.parametrize(("metric", "dtype"), [("euclidean", "f4"), ("cosine", "f8")])
 @pytest.mark.parametrize("n_rounds", [0, 3], ids=["falling back", "refining"])
 def test_rough_search_and_refinement(rng, monkeypatch, metric, dtype, n_rounds):
-    for name, value in ("REFINING_COST", 0), ("ROUGH_SHARE", 1), ("REFINEMENTS", n_rounds):
-        monkeypatch.setattr(build, name, value)
+    monkeypatch.setattr(tuning, "REFINING_COST", 0)
+    monkeypatch.setattr(tuning, "ROUGH_SHARE", 1)
+    monkeypatch.setattr(build, "REFINEMENTS", n_rounds)
     rounds, refine = [], build.NeighborIndex.refine
     monkeypatch.setattr(build.NeighborIndex, "refine", lambda *a: rounds.append(1) or refine(*a))
     X = curved(rng, 3200, 20).astype(dtype)

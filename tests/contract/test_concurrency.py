@@ -5,8 +5,11 @@ import itertools
 import os
 import signal
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -91,6 +94,7 @@ def answers_under_replacement(old, new, method, X):
             return
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="Windows has no fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_fit_in_a_forked_child(member):
     X, y = member.data(*LARGE)
@@ -104,17 +108,32 @@ def test_fit_in_a_forked_child(member):
     assert os.waitpid(child, 0)[1] == 0
 
 
+@contextmanager
+def ctrl_c_after(seconds):
+    """An alarm rings even while the GIL is held. Windows has none, so there a thread signals."""
+    if sys.platform == "win32":
+        number, timer = (
+            signal.SIGINT,
+            threading.Timer(seconds, signal.raise_signal, [signal.SIGINT]),
+        )
+        start, cancel = timer.start, timer.cancel
+    else:
+        number, set_alarm = signal.SIGALRM, partial(signal.setitimer, signal.ITIMER_REAL)
+        start, cancel = partial(set_alarm, seconds), partial(set_alarm, 0)
+    previous = signal.signal(number, signal.default_int_handler)
+    start()
+    try:
+        yield
+    finally:
+        cancel()
+        signal.signal(number, previous)
+
+
 def interrupt(call):
     """Raise KeyboardInterrupt from a signal handler in mid-call; return the CPU time taken."""
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     started = time.thread_time()
-    signal.setitimer(signal.ITIMER_REAL, 0.2)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            call()
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
+    with ctrl_c_after(0.2), pytest.raises(KeyboardInterrupt):
+        call()
     return time.thread_time() - started
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
@@ -43,7 +44,7 @@ def test_version_matches_the_metadata():
 
 def test_unbuilt_tree_says_what_to_run(tmp_path):
     source = Path(pyml.__file__).parent
-    shutil.copytree(source, tmp_path / "pyml", ignore=shutil.ignore_patterns("*.so"))
+    shutil.copytree(source, tmp_path / "pyml", ignore=shutil.ignore_patterns("*.so", "*.pyd"))
     assert "make build" in run_python("import pyml", cwd=tmp_path, flags=["-S"]).stderr
 
 
@@ -90,7 +91,7 @@ def test_overlapping_calls_restore_blas():
 
 
 @needs_openmp
-@pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="needs Linux")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 def test_import_after_fork_when_another_library_started_openmp():
     code = """
 import ctypes, os, signal

@@ -5,6 +5,8 @@ import json
 import os
 import pickle
 import pickletools
+import sys
+import threading
 import warnings
 import zipfile
 from decimal import Decimal
@@ -287,6 +289,28 @@ def test_a_failed_write_leaves_the_old_file_alone(path, monkeypatch):
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
 
 
+def test_saving_over_a_file_that_is_being_read(path):
+    pyml.save(pyml.RereRidge(1.0), path)
+    reader = threading.Timer(0.1, path.open("rb").close)
+    reader.start()
+    pyml.save(pyml.RereRidge(2.0), path)
+    reader.join()
+    assert pyml.load(path).get_params() == pyml.RereRidge(2.0).get_params()
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="other systems replace such files")
+def test_a_file_that_stays_open_or_is_read_only_is_left_alone(path, monkeypatch):
+    monkeypatch.setattr("pyml.io.model.archive.PATIENCE_SECONDS", 0.1)
+    path.write_text("old")
+    with path.open(), pytest.raises(PermissionError, match="has the model file open"):
+        pyml.save(pyml.RereRidge(), path)
+    path.chmod(0o400)
+    with pytest.raises(PermissionError, match="read-only"):
+        pyml.save(pyml.RereRidge(), path)
+    assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs Unix's permissions")
 def test_saving_again_keeps_links_and_permissions(path):
     path.touch(0o600)
     (link := path.with_name("latest")).symlink_to(path)

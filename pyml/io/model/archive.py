@@ -6,11 +6,12 @@ import os
 import secrets
 import shutil
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 from zipfile import ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
@@ -24,6 +25,10 @@ from pyml.io.model.values import Decoder, Encoder
 FORMAT = 2
 MANIFEST = "model.json"
 BLOCK_BYTES = 2**18  # so that the checksum finds each block in the cache
+IS_WINDOWS = sys.platform == "win32"
+PATIENCE_SECONDS = 3.0  # outlasts a virus scan, or another process's `load` of a large model
+
+_Result = TypeVar("_Result")
 
 
 def save(model: Any, path: str | os.PathLike[str], include_data: bool | None = None) -> None:
@@ -69,7 +74,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     A file that is damaged, inconsistent or in a newer format raises `ValueError`.
     """
-    with open(Path(path).expanduser(), "rb") as file:
+    with _once_free(lambda: Path(path).expanduser().open("rb")) as file:
         try:
             with ZipFile(file) as archive:
                 _check_sizes(archive, os.fstat(file.fileno()).st_size)
@@ -102,6 +107,8 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
         raise ValueError(f"{path} exists, and is not a regular file.")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"There is no folder {path.parent} to hold {path.name}.")
+    if IS_WINDOWS and target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(f"{path} is read-only.")  # a like copy could not even be deleted
     temporary = target.with_name(f".pyml-{secrets.token_hex(8)}.tmp")
     try:
         with open(temporary, "xb") as file:
@@ -110,9 +117,24 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        temporary.replace(target)
+        _once_free(lambda: temporary.replace(target))
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _once_free(action: Callable[[], _Result]) -> _Result:
+    """Windows refuses to replace a file that is open, and to open one as it is being replaced."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            return action()
+        except PermissionError as error:
+            if not IS_WINDOWS:
+                raise
+            if time.monotonic() > deadline:
+                error.add_note("If a program has the model file open, close it there.")
+                raise
+        time.sleep(0.01)
 
 
 def _check_sizes(archive: ZipFile, file_size: int) -> None:

@@ -8,7 +8,7 @@ requirements = $(BIN)/python -c "import tomllib; \
 	project = tomllib.load(open('pyproject.toml', 'rb'))['project']; \
 	print(*project['dependencies'], *project['optional-dependencies']['$(1)'], sep='\n')"
 
-.PHONY: build demo test lint docs test-interop test-dist test-platforms compare accuracy sweep bench clean
+.PHONY: build demo test lint docs test-interop test-dist test-platforms wheels compare accuracy sweep bench clean
 
 build: .venv/built
 
@@ -37,6 +37,12 @@ test-dist: .venv/extra-dev
 test-platforms: .venv/extra-dev
 	.ci/test-platforms $(ARGS)
 
+wheels:
+	.ci/wheels/build linux windows
+	.ci/wheels/test linux
+	@if command -v wine >/dev/null; then .ci/wheels/test windows; else \
+		echo "The Windows wheels are untested. Install Wine, then: make test-platforms ARGS=windows"; fi
+
 # The two OpenBLAS variables, where set, slow the peers down.
 compare: build .venv/extra-bench .venv/adelie
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m asv_bench.compare $(ARGS)
@@ -51,7 +57,7 @@ bench: build .venv/extra-bench
 	cd asv_bench && ../$(BIN)/asv machine --yes && ../$(BIN)/asv run --python=same $(ARGS)
 
 clean:
-	rm -rf .venv build dist docs/api *.egg-info
+	rm -rf .venv build dist wheelhouse docs/api *.egg-info
 	find pyml -name '*.so' -delete
 
 .venv/installed: pyproject.toml

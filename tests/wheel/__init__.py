@@ -1,0 +1,1 @@
+"""What only a built wheel can show. `make wheels` and cibuildwheel run these."""

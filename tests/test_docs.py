@@ -14,13 +14,19 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 CODE = {
     page.name: re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S) for page in PAGES
 }
+# The blocks with such an import run in tests/interop, whose environment has those libraries.
+NEEDS_INTEROP = re.compile(r"^(import|from) (mlflow|scanpy|shap)\b", re.MULTILINE)
+
+
+def run_blocks(blocks, page):
+    exec(compile("\n".join(blocks), page, "exec"), {"__name__": "example"})
+    pyplot.close("all")
 
 
 @pytest.mark.parametrize("page", [page for page, blocks in CODE.items() if blocks])
 def test_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(compile("\n".join(CODE[page]), page, "exec"), {"__name__": "example"})
-    pyplot.close("all")
+    run_blocks([block for block in CODE[page] if not NEEDS_INTEROP.search(block)], page)
 
 
 def test_downstream_example(capsys):
@@ -32,14 +38,21 @@ def test_optional_libraries_load_only_on_use():
     code = """
 import sys
 sys.modules.update(dict.fromkeys(["pandas", "matplotlib", "dask", "polars", "pyarrow"]))
+sys.modules.update(onnx=None, shap=None)
 import pyml
-for call in lambda: pyml.read_csv("a.csv"), lambda: pyml.plot.predicted_against_actual([0], [1]):
+for call in (
+    lambda: pyml.read_csv("a.csv"),
+    lambda: pyml.plot.predicted_against_actual([0], [1]),
+    lambda: pyml.export.to_onnx(None),
+    lambda: pyml.export.to_shap(None, None),
+):
     try:
         call()
     except ImportError as error:
         print(error)
 """
-    assert re.findall(r"pip install (\w+)", run_python(code).stdout) == ["pandas", "matplotlib"]
+    asked_for = re.findall(r"pip install (\w+)", run_python(code).stdout)
+    assert asked_for == ["pandas", "matplotlib", "onnx", "shap"]
 
 
 def test_concrete_example(capsys):

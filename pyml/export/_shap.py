@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from pyml._base import state_of
 from pyml._core.arrays import Data
 from pyml._data import RawTable
-from pyml._data.cells import Cell
+from pyml._data.cells import LARGEST_EXACT, Cell, Interval
 from pyml._data.dates import Instant, readable_date
 from pyml._data.raw_columns import as_coded
 from pyml._optional import require
@@ -85,8 +85,11 @@ def _cells(table: RawTable) -> tuple[NDArray[Any], NDArray[Any] | None]:
     data, shown = np.empty(table.shape, object), np.empty(table.shape, object)
     for j in range(table.shape[1]):
         coded = as_coded(table.column(j))
+        # shap sorts a column of text, and takes one for text by its first row.
+        has_text = any(isinstance(cell, str | Interval) for cell in coded.cells)
+        cells = [("missing" if has_text else np.nan) if c is None else c for c in coded.cells]
         for out, convert in (data, _as_value), (shown, _as_shown):
-            out[:, j] = np.fromiter(map(convert, coded.cells), object)[coded.codes]
+            out[:, j] = np.fromiter(map(convert, cells), object)[coded.codes]
     return data, shown
 
 
@@ -96,16 +99,12 @@ def _as_value(cell: Cell) -> Any:
         return np.datetime64(cell.microseconds, "us")
     if isinstance(cell, timedelta):
         return np.timedelta64(cell)
-    if cell is None:
-        return np.nan
     return cell if isinstance(cell, int | float) else str(cell)
 
 
 def _as_shown(cell: Cell) -> Any:
-    if cell is None:
-        return "missing"
     if isinstance(cell, Instant):
         return readable_date(*cell)
-    if isinstance(cell, float):
+    if isinstance(cell, float) or (type(cell) is int and abs(cell) < LARGEST_EXACT):
         return cell
     return str(cell).replace("$", r"\$")  # matplotlib takes what lies between two as a formula

@@ -162,6 +162,13 @@ def test_trees_of_one_leaf(rng):
     assert_same(pyml.RereRandomForestRegressor(2).fit([["a"], ["b"]], [4, 4]), np.array([["a"]]))
 
 
+def test_a_root_with_one_leaf_and_one_split():
+    """In the second tree, that leaf and that split have the same number."""
+    X = np.arange(3.0)[:, None]
+    for y in [0, 1, 9], [9, 1, 0]:
+        assert_same(pyml.RereRandomForestRegressor(3, bootstrap=False).fit(X, y), X)
+
+
 @pytest.mark.parametrize("n_levels", [4, 40, 700])
 def test_deep_trees_of_categories(n_levels, rng):
     X = pd.DataFrame(rng.integers(0, n_levels, (3000, 6))).add_prefix("c").astype("category")

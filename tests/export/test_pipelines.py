@@ -95,6 +95,9 @@ def test_bad_arguments():
         to_onnx(pyml.RereGLM("gaussian").fit(NUMBERS, TARGET), exposure=True)
     with pytest.raises(ValueError, match="fitted to 3 columns, but the step before it gives 2"):
         to_onnx(make_pipeline(pyml.RerePCA(2).fit(NUMBERS), model))
+    scaler = pyml.ZScoreScaler().set_output(transform="pandas").fit(NUMBERS[["c", "b", "a"]])
+    with pytest.raises(ValueError, match="RereRidge was fitted to the columns in another order"):
+        to_onnx(make_pipeline(scaler, model))
 
 
 def test_columns_that_one_input_cannot_carry():

@@ -94,7 +94,7 @@ def test_classifiers(model, n_classes):
 def test_a_waterfall_shows_the_rows_own_cells():
     explanation = to_shap(pyml.RereRidge().fit(TABLE, TARGET), TABLE)
     assert drawn(shap.plots.waterfall, explanation[0])[1] >= {
-        "missing = area",
+        "nan = area",
         r"\$1_\$5 = price band",
         "2024-03-01 09:30 Europe/Paris = sold",
         "0 = rooms",
@@ -107,6 +107,12 @@ def test_a_beeswarm_colours_numbers_and_dates():
     axes, _ = drawn(shap.plots.beeswarm, explanation)
     counts = [len(dots.get_array()) for dots in axes.collections if dots.get_array() is not None]
     assert sorted(counts) == [TABLE["area"].count(), len(TABLE), len(TABLE)]
+
+
+def test_a_scatter_plot_of_text_with_gaps():
+    explanation = to_shap(pyml.RereRidge().fit(TABLE, TARGET), TABLE)
+    axes = shap.plots.scatter(explanation[:, "price band"], show=False)
+    assert {label.get_text() for label in axes.get_xticklabels()} >= {"dear", "missing"}
 
 
 def test_arrays_and_several_outputs(rng):

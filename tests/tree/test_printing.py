@@ -50,6 +50,11 @@ def test_dates_and_durations(values, threshold):
     assert str(model.trees_[0]).startswith(f"sold <= {threshold} or missing?")
 
 
+def test_a_split_of_the_gaps_alone():
+    is_gap = HOURS.index % 3 == 0
+    assert first_question(HOURS.dt.hour.mask(is_gap), is_gap) == "sold is present"
+
+
 def test_a_date_has_only_the_digits_that_it_needs():
     texts = [readable_date(time, None) for time in (0, 600 * 10**6, 10**7, 1500)]
     assert [text.removeprefix("1970-01-01") for text in texts] == [

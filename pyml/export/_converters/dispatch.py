@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,10 @@ BLENDS: dict[type, Callable[[Any, dict[int, Any]], Answer]] = {
 def steps_of(model: Any) -> list[Any]:
     """The models that act on X in turn, each fitted and of a class that can be exported."""
     if type(model) is Pipeline:
-        return [step for _, part in model.steps for step in steps_of(part)]
+        steps = [step for _, part in model.steps for step in steps_of(part)]
+        for earlier, later in pairwise(steps):
+            _require_same_order(earlier, later)
+        return steps
     if model is None or (isinstance(model, str) and model == PASSTHROUGH):
         return []
     if type(model) not in {ColumnTransformer, *TRANSFORMERS, *PREDICTORS, *BLENDS}:
@@ -86,7 +90,8 @@ def answer(steps: list[Any], table: Table, offsets: Value | None = None) -> Answ
     _require_width(last, table)
     state: Any = state_of(last)
     if type(last) in PREDICTORS:
-        return PREDICTORS[type(last)](state, table, *[] if offsets is None else [offsets])
+        convert = PREDICTORS[type(last)]
+        return convert(state, table) if offsets is None else convert(state, table, offsets)
     answers = {}
     for position, (name, member) in enumerate(state.estimators.items()):
         if state.is_used[position]:
@@ -119,6 +124,7 @@ def _branches(model: Any, table: Table) -> Iterator[Table]:
             steps = [] if isinstance(given[name], str) else steps_of(part)
             branch = _transformed(steps, table.select(_positions(model, selection)))
         if (weight := (model.transformer_weights or {}).get(name)) is not None:
+            weight = np.float32(weight) if branch.is_single else weight
             branch = Table.of(branch.numbers() * weight, len(branch), branch.is_single)
         yield branch
 
@@ -143,6 +149,17 @@ def _require_width(step: Any, table: Table) -> None:
             f"{type(step).__name__} was fitted to {step.n_features_in_} columns, but the step "
             f"before it gives {len(table)}."
         )
+
+
+def _require_same_order(earlier: Any, later: Any) -> None:
+    """Steps that were fitted apart may match columns by name, but the graph goes by position."""
+    if hasattr(earlier, "get_feature_names_out") and hasattr(later, "feature_names_in_"):
+        given, wanted = list(earlier.get_feature_names_out()), list(later.feature_names_in_)
+        if given != wanted and set(given) == set(wanted):
+            raise ValueError(
+                f"{type(later).__name__} was fitted to the columns in another order than "
+                f"{type(earlier).__name__} gives them; fit the pipeline as a whole."
+            )
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pyml._core.arrays import Floats
 from pyml.export._converters.answers import Labels, Numbers
 from pyml.export._converters.derived import derived_features, linear_term
 from pyml.export._converters.leaves import leaf_sums
@@ -32,9 +33,14 @@ def booster(state: Any, table: Table, offsets: Value | None = None) -> Labels | 
         return Labels.of_scores(state.classes, scores)
     if state.quantiles is None:
         return _numbers(state, INVERSE_LINKS[state.link](scores))
-    ranks = np.argsort(np.argsort(state.quantiles))
-    uncrossed = node("TopK", scores, [len(ranks)], axis=1, largest=0).columns(ranks)
-    return Numbers(uncrossed, len(ranks), is_flat=False)
+    return Numbers(_uncross(scores, state.quantiles), len(state.quantiles), is_flat=False)
+
+
+def _uncross(scores: Value, quantiles: Floats) -> Value:
+    """Each quantile gets the score that has its rank."""
+    padded = node("Pad", scores, [0, 0, 1, 0])  # without any row, TopK crashes onnxruntime 1.24
+    ordered = node("TopK", padded, [len(quantiles)], axis=1, largest=0)
+    return node("Slice", ordered, [0], [-1]).columns(np.argsort(np.argsort(quantiles)))
 
 
 def _numbers(state: Any, predictions: Value) -> Numbers:

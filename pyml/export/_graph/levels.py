@@ -42,7 +42,8 @@ def look_up(table: Table, position: int, kind: Category, entries: NDArray[Any]) 
         feed = TEXT_LEVELS._replace(levels=_as_texts(named))
         listed: dict[str, Any] = {"keys_strings": [writable(key) for key in keys]}
     else:
-        feed, listed = NUMBER_LEVELS._replace(levels=named), {"keys_tensor": np.array(keys)}
+        feed = NUMBER_LEVELS._replace(levels=[float(level) for level in named])
+        listed = {"keys_tensor": np.array(keys)}
     cells = table.vector(position, feed)
     found = node("LabelEncoder", cells, values_int64s=rows, default_int64=len(kept), **listed)
     return take(entries[np.append(kept, UNSEEN)], found)

@@ -144,17 +144,17 @@ class TreeView:
     def _at_most(self, feature: int, threshold: float) -> str:
         """The test of a number, in the terms of what the number stands for."""
         columns = self._ensemble.columns
-        if math.isfinite(threshold):
-            kind, whole = columns.kinds.get(feature), math.floor(threshold)
-            if isinstance(kind, Date):
-                return f"<= {readable_date(whole, kind.zone)}"
-            if isinstance(kind, Duration):
-                return f"<= {'-' * (whole < 0)}{abs(whole) * MICROSECOND}"
-            if columns.n_features <= feature < columns.n_encoded:
-                first, words = CALENDAR_WORDS[columns.derived[feature - columns.n_features][1]]
-                last = min(whole - first, len(words) - 1)
-                if last >= 0:
-                    return f"is {words[0]}" + (f" to {words[last]}" if last else "")
+        if math.isinf(threshold):
+            return "is present" if threshold > 0 else "is -inf"
+        kind, whole = columns.kinds.get(feature), math.floor(threshold)
+        if isinstance(kind, Date):
+            return f"<= {readable_date(whole, kind.zone)}"
+        if isinstance(kind, Duration):
+            return f"<= {'-' * (whole < 0)}{abs(whole) * MICROSECOND}"
+        if columns.n_features <= feature < columns.n_encoded:
+            first, words = CALENDAR_WORDS[columns.derived[feature - columns.n_features][1]]
+            *earlier, last = words[: whole - first + 1]
+            return f"is {earlier[0]} to {last}" if earlier else f"is {last}"
         return f"<= {threshold:.15g}"
 
     def _leaf_text(self, value: Any) -> str:

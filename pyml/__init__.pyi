@@ -11,6 +11,7 @@ from . import (
     manifold,
     metrics,
     model_selection,
+    outliers,
     plot,
     preprocessing,
     tree,
@@ -36,6 +37,7 @@ from .linear import (
 from .manifold import RereTSNE, RereUMAP
 from .metrics import ClassificationMetrics, ClusteringMetrics, RegressionMetrics
 from .model_selection import CrossValidation, CrossValidationResult, ModelComparison
+from .outliers import LocalOutlierFactor, OutlierResult
 from .preprocessing import MeanRangeScaler, TableEncoder, ZScoreScaler
 from .tree import (
     BoostingRound,
@@ -67,10 +69,12 @@ __all__ = [
     "GMMClustering",
     "GaussianMixtureModel",
     "KMeansPlusPlus",
+    "LocalOutlierFactor",
     "LogisticRegressionResult",
     "MeanRangeScaler",
     "ModelComparison",
     "NeighborGraph",
+    "OutlierResult",
     "RFTree",
     "RandomForestResult",
     "RegressionMetrics",
@@ -110,6 +114,7 @@ __all__ = [
     "metrics",
     "model_selection",
     "neighbor_graph",
+    "outliers",
     "plot",
     "preprocessing",
     "read_csv",

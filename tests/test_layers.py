@@ -35,7 +35,7 @@ LAYERS = [
     },
     {"_supervised", "datasets", "metrics", "preprocessing"},
     {"cluster", "decomposition", "linear", "model_selection", "tree"},
-    {"ensemble", "manifold"},
+    {"ensemble", "manifold", "outliers"},
     {"ML", "distributed", "export", "io", "plot"},
 ]
 LAYER_OF = {name: level for level, names in enumerate(LAYERS) for name in names}

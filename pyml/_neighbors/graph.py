@@ -90,9 +90,21 @@ class NeighborGraph:
             (*entries, np.arange(n_rows + 1) * self.n_neighbors), (n_rows, n_rows)
         )
 
+    def require_metric(self, metric: str) -> None:
+        """Raise if a model that is given this graph was set to another metric than its own."""
+        if check_choice("metric", metric, METRICS) not in (self.metric, "euclidean"):  # the default
+            raise ValueError(f"metric is {metric!r}, but that of the graph is {self.metric!r}.")
+
+    def require_neighbours(self, k: int) -> None:
+        """Raise unless each row has k neighbours."""
+        if self.metric == "precomputed":
+            require_neighbours(self.distinct, k)
+        elif self.n_neighbors < k:
+            raise ValueError(f"n_neighbors is {k}, but the graph has only {self.n_neighbors}.")
+
     @cached_property
     def _audit(self) -> Audit:
-        if isinstance(self.index, PrecomputedIndex) or self.index.n_stops is None:
+        if isinstance(self.index, PrecomputedIndex) or not self.index.is_approximate:
             return Audit(1.0, 1.0)
         with own_threads(self.threads) as threads:
             return audit(replace(self.index), self.distinct, threads)  # a copy takes the caches
@@ -148,8 +160,7 @@ def neighbor_graph(
     with naming_columns(names), own_threads(n_jobs) as threads:
         columns = Columns(matrix.shape[1], names)
         graph = search_graph(matrix, columns, n_neighbors, metric, recall, threads)
-    if graph.metric == "precomputed":
-        require_neighbours(graph.distinct, n_neighbors)
+    graph.require_neighbours(n_neighbors)
     return graph
 
 

@@ -23,6 +23,7 @@ from pyml._state import Record, Sizes, divides, record
 CANDIDATES_AT_ONCE = 2**19  # so that the arrays about them stay in the cache
 LIST_GROWTH, LONGEST_LIST = 4, 1 / 16  # beyond this share of the rows, a plain scan is faster
 SLICE_ROWS = 2048
+THOROUGH_GAIN, THOROUGH_FACTOR = 1.5, 0.8  # the least is for groups that mostly fit in one cell
 REACH_DECAY = 0.2  # the later a stop, the more planes lie between; this scans fewest rows on images
 STRAY_DISTANCE = 3.0  # in spreads of a cell; on images, one row in 1,000 lies farther out
 FEWEST_FOR_SPREAD = 8
@@ -79,6 +80,19 @@ class NeighborIndex(Record):
         vars(index).update(vars(self) | settings)
         return index
 
+    def thorough(self) -> Self:
+        """Set to miss almost nothing, at several times the cost."""
+        projection = self.projection
+        if projection is not None:
+            projection = replace(projection, oversampling=LIST_GROWTH * projection.oversampling)
+        factor = max(THOROUGH_GAIN * self.probe_factor, THOROUGH_FACTOR / self._stretch)
+        n_stops = self.n_stops and 2 * self.n_stops
+        return self.tuned(probe_factor=factor, n_stops=n_stops, projection=projection)
+
+    @property
+    def is_approximate(self) -> bool:
+        return self.n_stops is not None or self.projection is not None
+
     def __len__(self) -> int:
         return int(self.rows.shape[0])
 
@@ -91,11 +105,12 @@ class NeighborIndex(Record):
         homes = nobody + 1 if is_one_cell else self._centres.nearest(Points(projected), threads)
         return self._nearest(Queries(Points(X), Points(projected), homes, nobody), k, threads)
 
-    def search_own(self, k: int, threads: int) -> Neighbours:
-        """The k nearest others to each of its rows."""
+    def search_own(self, k: int, threads: int, rows: Indices | None = None) -> Neighbours:
+        """The k nearest others to each of its rows, or to these."""
         if not k:
             return Neighbours.empty(1, 0)
-        return self._nearest(self.own_rows(), k, threads)
+        own = self.own_rows()
+        return self._nearest(own if rows is None else own.take(rows), k, threads)
 
     def own_rows(self) -> Queries:
         """Its rows, as queries that must not find themselves."""
@@ -167,8 +182,7 @@ class NeighborIndex(Record):
         cells = np.searchsorted(self.starts, found.rows[:, -1], "right") - 1
         # Neighbours that fill c cells of a surface reach sqrt(c) times as far.
         n_filled = np.maximum(1, found.rows.shape[1] / np.diff(self.starts)[cells])
-        # A Manhattan distance is up to sqrt(columns) times the Euclidean one.
-        stretch = np.sqrt(n_filled * (self.rows.shape[1] if self.metric == "manhattan" else 1))
+        stretch = self._stretch * np.sqrt(n_filled)
         radii = found.distances[:, -1].astype(np.float64) * self.searcher.unit
         return np.asarray(radii > STRAY_DISTANCE * stretch * self._spreads[cells])
 
@@ -205,6 +219,11 @@ class NeighborIndex(Record):
     @cached_property
     def unit(self) -> float:
         return typical_size(self.rows)
+
+    @property
+    def _stretch(self) -> float:
+        """The most by which a distance exceeds the Euclidean one, in which the cells are made."""
+        return float(np.sqrt(self.rows.shape[1])) if self.metric == "manhattan" else 1.0
 
     def _new_searcher(self, projected: Matrix, threads: int) -> Searcher:
         is_manhattan, unit = self.metric == "manhattan", typical_size(projected)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pyml._core.arrays import Matrix
+from pyml._core.arrays import Floats, Matrix
 from pyml._core.parallel import map_in_threads
 from pyml._moments import column_moments
 
@@ -18,6 +18,7 @@ ANGULAR_METRICS = ("cosine", "correlation")
 ROW_METRICS = ("euclidean", "manhattan", *ANGULAR_METRICS)
 METRICS = (*ROW_METRICS, "precomputed")
 VALUES_AT_ONCE = 2**17  # a block in float64 fits the second cache level
+SNAPPING = 1.5 * 2**12  # the floats around it are 2^-40 apart
 
 
 def prepared(X: Matrix, metric: str, as_sparse: bool, threads: int, dtype: Any = None) -> Matrix:
@@ -45,7 +46,7 @@ def _dense_directions(X: Matrix, is_centred: bool, dtype: Any, threads: int) -> 
             block -= block.mean(axis=1, keepdims=True)
         lengths = np.sqrt(np.square(block).sum(axis=1))
         block *= 1 / np.where(lengths > 0, lengths, 1)[:, None]
-        directions[rows, :-1], directions[rows, -1] = block, lengths == 0
+        directions[rows, :-1], directions[rows, -1] = _snapped(block), lengths == 0
 
     step = VALUES_AT_ONCE // X.shape[1] + 1
     map_in_threads(fill, [slice(start, start + step) for start in range(0, len(X), step)], threads)
@@ -61,5 +62,12 @@ def _sparse_directions(X: Matrix, is_centred: bool, dtype: Any) -> Matrix:
     squares = np.bincount(owners, (X.data - means[owners]) ** 2, n_rows)
     lengths = np.sqrt(squares + (n_columns - counts) * means**2)
     is_flat = lengths <= n_columns * np.finfo(float).eps * np.abs(means)  # the mean's rounding
-    X.data /= np.where(is_flat, np.inf, lengths)[owners]
+    X.data = _snapped(X.data / np.where(is_flat, np.inf, lengths)[owners])
     return sparse.hstack([X, sparse.csr_array(is_flat[:, None])], "csr", dtype)
+
+
+def _snapped(values: Floats) -> Floats:
+    """Rounded in place to about 1e-12, so that the multiples of a row are exact copies of it."""
+    values += SNAPPING
+    values -= SNAPPING
+    return values

@@ -26,7 +26,8 @@ class Member:
     shift_free: bool = True
     samples_rows: bool = False
     counts_rows: bool = False  # so a weight of 2 is not the same as two rows
-    is_map: bool = False  # takes no weights, and turns a rounding error into another picture
+    needs_rows: bool = False  # works from neighbours: it takes no weights, and keeps its rows
+    is_map: bool = False  # turns a rounding error into another picture
     tolerance: float = 1e-6
 
     def __str__(self):
@@ -52,8 +53,8 @@ class Member:
 
     def output(self, X, y, sample_weight=None, *, at=None, **parameters):
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        if weights and self.is_map:
-            pytest.skip("weights have no meaning in a map")
+        if weights and self.needs_rows:
+            pytest.skip("weights have no meaning among neighbours")
         model = self.new(**parameters).fit(X, y, **weights)
         return respond(model, X if at is None else at)
 
@@ -100,8 +101,11 @@ MEMBERS = [
     Member(pyml.RerePCA(0.7, whiten=True), scale_free=False, counts_rows=True),
     Member(pyml.RerePCA(1), scale_free=False),
     Member(pyml.RereSVD(1), scale_free=False, shift_free=False, tolerance=1e-5),
-    Member(pyml.RereTSNE(perplexity=5, max_iter=20), scale_free=False, is_map=True),
-    Member(pyml.RereUMAP(n_epochs=20), scale_free=False, is_map=True),
+    Member(
+        pyml.RereTSNE(perplexity=5, max_iter=20), scale_free=False, needs_rows=True, is_map=True
+    ),
+    Member(pyml.RereUMAP(n_epochs=20), scale_free=False, needs_rows=True, is_map=True),
+    Member(pyml.LocalOutlierFactor(5), scale_free=False, needs_rows=True, tolerance=1e-5),
     Member(pyml.MeanRangeScaler()),
     Member(pyml.ZScoreScaler()),
 ]

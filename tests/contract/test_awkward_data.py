@@ -112,6 +112,9 @@ def test_degenerate_data(member, case):
     elif len(X) < 4 and getattr(member.prototype, "lambda1", None) == "auto":
         with pytest.raises(ValueError, match="too few to cross-validate"):
             member.output(X, y)
+    elif len(X) == 1 and hasattr(member.prototype, "novelty"):
+        with pytest.raises(ValueError, match="1 sample"):
+            member.output(X, y)
     else:
         assert np.isfinite(member.output(X, y)).all()
 

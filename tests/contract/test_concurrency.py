@@ -175,7 +175,7 @@ def test_a_failed_fit_keeps_the_previous_model(member):
     X, y = member.data()
     model = member.new().fit(X, y)
     before = respond(model, X)
-    if member.is_map:
+    if member.needs_rows:
         with pytest.raises(ValueError, match="NaN"):
             model.fit(np.full((9, 2), np.nan))
     else:

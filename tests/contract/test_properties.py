@@ -79,7 +79,7 @@ def test_random_tables(member, seed, tmp_path):
     if is_classifier(member.prototype):
         y = rng.integers(0, rng.choice([2, 3, 9]), len(X))
     weights = rng.choice([0, 0.5, 1, 1e4], len(X)) * rng.choice([1, 1e-8, 1e8])
-    weights = weights if rng.random() < 0.4 and weights.any() and not member.is_map else None
+    weights = weights if rng.random() < 0.4 and weights.any() and not member.needs_rows else None
     untouched = X.copy()
     model, output = outcome(member, X, y, weights)
     assert_array_equal(X, untouched)
@@ -93,7 +93,7 @@ def test_random_tables(member, seed, tmp_path):
     assert_allclose(other, output, rtol=1e-6, atol=1e-6 * np.abs(output).max())
     from_sparse = outcome(member, sparse.csr_array(X), y, weights)[1]
     assert from_sparse is None or np.isfinite(from_sparse).all()
-    pyml.save(model, tmp_path / "model", include_data=member.is_map)
+    pyml.save(model, tmp_path / "model", include_data=member.needs_rows)
     assert_array_equal(respond(pyml.load(tmp_path / "model"), X), output)
 
 

@@ -39,6 +39,7 @@ ON_NUMBERS = [
     pyml.RereSVD(2),
     pyml.RereTSNE(perplexity=5, max_iter=150),
     pyml.RereUMAP(n_neighbors=5, metric="cosine", n_epochs=50),
+    pyml.LocalOutlierFactor(5),
     pyml.MeanRangeScaler(),
     pyml.ZScoreScaler(),
 ]

@@ -75,8 +75,8 @@ def test_round_trip(member, reload, path):
 
 @pytest.mark.parametrize("member", MEMBERS, ids=str)
 def test_a_default_file_predicts_the_same_and_holds_nothing_per_row(member, path):
-    if member.is_map:
-        pytest.skip("a map needs its rows")
+    if member.needs_rows:
+        pytest.skip("it needs its rows")
     for n_rows in (613, 1201):
         X, y = member.data(n_rows)
         model = member.new().fit(X, y)

@@ -1,0 +1,6 @@
+"""Models that find the rows which are unlike the rest."""
+
+from pyml.outliers._detector import OutlierResult
+from pyml.outliers._local_factor import LocalOutlierFactor
+
+__all__ = ["LocalOutlierFactor", "OutlierResult"]

@@ -1,6 +1,6 @@
 """Products of a dense matrix of any layout, in its own precision, from packed strips.
 
-A strip holds up to DEPTH rows of a few columns, less a shift. Its products are summed in the type of
+A strip holds up to 256 rows of a few columns, less a shift. Its products are summed in the type of
 the matrix, and those sums in float64, so a long float32 sum loses no more than a short one.
 
 Rounded strips have each column scaled to a norm just under 2**15. Then no value overflows 16 bits,
@@ -11,23 +11,28 @@ distributed. Over many strips those errors average out.
 cimport cython
 from cython cimport floating
 from cython.parallel cimport prange, threadid
-from libc.math cimport fmod
+from libc.float cimport DBL_MAX, FLT_MAX
+from libc.math cimport fabs, fmod, sqrt
 from libc.string cimport memset
 
-from pyml._core.parallel cimport Interrupt, aligned_zeros, chunk_start, count_chunks, round_up
+from pyml._core.parallel cimport Interrupt, chunk_start, count_chunks, round_up
 from pyml._core.simd.dispatch cimport (DOUBLES, SINGLES, STRIP_BYTES, WORDS, Adjustment, Arithmetic,
                                        Window, kernels)
 from pyml._core.teams cimport team_size
+
+from math import prod
 
 import numpy as np
 
 cdef enum:
     DEPTH = 256
+    SHALLOW = 64  # for few vectors, whose work cannot hide a strip's way out of the first-level cache
     STRIP_SIZE = DEPTH * STRIP_BYTES
-    FEW_STRIPS = 6  # side by side, whose Gram matrix stays in one thread's second-level cache
-    SHARED_STRIPS = 64  # packed at once for all threads: 3 MB
+    FEW_STRIPS = 6  # side by side, whose Gram matrix stays in the second-level cache
+    HELD_STRIPS = 64  # packed at once where it does not, so that it is read less often: 3 MB
     VECTORS_AT_ONCE = 96  # enough to repay the packing of a strip
     MOST_LANES = STRIP_BYTES // 4
+    PAGE = 4096  # between the buffers of two threads, or each would prefetch the other's
     BAND = 16  # rows that are mirrored together, so that whole cache lines are written
 
 
@@ -37,15 +42,15 @@ def strip_covariance(matrix, shift, roots, double total, bint rounded, int threa
     `roots` are those of weights that sum to `total`, or None. They and `shift` are rounded to the
     type of the matrix. Only float32 can be `rounded`.
     """
-    sums = Strips(matrix, None, shift, roots, rounded).gram(threads)
-    offset = sums[matrix.shape[1], :matrix.shape[1]] / total
-    return offset, completed(sums, 1 / total, offset, threads)
+    partials = Strips(matrix, None, shift, roots, rounded, DEPTH).partial_grams(threads)
+    offset = np.add.reduce(partials[:, matrix.shape[1], :matrix.shape[1]]) / total
+    return offset, merged(partials, 1 / total, offset, threads)
 
 
 def row_products(matrix, shift, int threads):
     """A A', for A = matrix - shift. The shift, unless None, is rounded to its type."""
-    sums = Strips(matrix.T, shift, None, None, False).gram(threads)
-    return completed(sums, 1, np.zeros(matrix.shape[0]), threads)
+    partials = Strips(matrix.T, shift, None, None, False, DEPTH).partial_grams(threads)
+    return merged(partials, 1, np.zeros(matrix.shape[0]), threads)
 
 
 def strip_product(matrix, vectors, int threads, shift=None, bias=None):
@@ -54,10 +59,11 @@ def strip_product(matrix, vectors, int threads, shift=None, bias=None):
     The vectors and the result have the type of the matrix. So will the shift, which is a row, or a
     column of shape (n_rows, 1). A row's bits do not depend on the other rows.
     """
-    is_column = shift is not None and shift.ndim == 2
-    cdef Strips strips = Strips(matrix.T, None if is_column else shift,
-                                shift[:, 0] if is_column else None, None, False)
     cdef Window left = window_on(vectors)
+    cdef bint is_column = shift is not None and shift.ndim == 2
+    cdef Strips strips = Strips(matrix.T, None if is_column else shift,
+                                shift[:, 0] if is_column else None, None, False,
+                                SHALLOW if left.n_rows <= SHALLOW else DEPTH)
     out = np.empty((matrix.shape[0], left.n_rows), matrix.dtype)
     cdef Window target = window_on(out)
     cdef const double[::1] starts = np.zeros(left.n_rows) if bias is None else bias
@@ -66,41 +72,47 @@ def strip_product(matrix, vectors, int threads, shift=None, bias=None):
     cdef Py_ssize_t n_chunks = count_chunks(
         round_up(target.n_rows, 8) * (left.n_columns + 16.0) * (left.n_rows + 8) / 16, n_tasks)
     threads = min(threads, n_chunks)
-    cdef Py_ssize_t n_sums = min(left.n_rows, VECTORS_AT_ONCE) * MOST_LANES
-    cdef double[:, ::1] scratch = aligned_zeros(
-        (threads, n_sums + min(left.n_columns, DEPTH) * STRIP_BYTES // 8))
-    cdef double* sums
+    cdef Py_ssize_t sums_size = min(left.n_rows, VECTORS_AT_ONCE) * MOST_LANES * sizeof(double)
+    cdef Py_ssize_t room = sums_size + min(left.n_columns, strips.depth) * STRIP_BYTES + PAGE
+    cdef char* buffers = strips.buffer(threads * room)
+    cdef char* own
     cdef Interrupt interrupt = Interrupt()
     for chunk in prange(n_chunks, nogil=True, num_threads=team_size(threads), schedule="dynamic"):
-        sums = &scratch[threadid(), 0]
+        own = buffers + threadid() * room
         for task in range(chunk_start(n_tasks, chunk, n_chunks),
                           chunk_start(n_tasks, chunk + 1, n_chunks)):
             if task % 16 == 0 and interrupt.requested():  # the clock would slow a narrow task
                 break
             n_bad += strips.multiply(task // n_groups, left, task % n_groups * VECTORS_AT_ONCE,
-                                     &starts[0], target, sums, <char*>(sums + n_sums))
+                                     &starts[0], target, <double*>own, own + sums_size)
     interrupt.reraise()
     return out, n_bad == 0
 
 
+# One group's rows of the Gram matrix of the blocks from start to stop, packed n_held at a time.
+cdef struct GramTask:
+    Py_ssize_t start, stop, group, n_groups, n_held, stride
+    double* sums
+
+
 @cython.final
 cdef class Strips:
-    """Cuts a matrix into blocks of DEPTH rows, and each block into strips of `n_lanes` columns."""
+    """Cuts a matrix into blocks of `depth` rows, and each block into strips of `n_lanes` columns."""
 
     cdef Window whole
     cdef Adjustment adjustment
     cdef Arithmetic arithmetic
-    cdef Py_ssize_t item, n_lanes, n_strips, n_blocks
+    cdef Py_ssize_t item, depth, n_lanes, n_strips, n_blocks
     cdef list memory
 
-    def __init__(self, matrix, line_shift, lane_shift, line_scale, bint rounded):
+    def __init__(self, matrix, line_shift, lane_shift, line_scale, bint rounded, Py_ssize_t depth):
         self.whole, self.item, self.memory = window_on(matrix), matrix.itemsize, [matrix]
         self.adjustment = Adjustment(self.held(line_shift), self.held(lane_shift),
                                      self.held(line_scale))
         self.arithmetic = DOUBLES if self.item == 8 else WORDS if rounded else SINGLES
-        self.n_lanes = STRIP_BYTES // self.item
+        self.depth, self.n_lanes = depth, STRIP_BYTES // self.item
         self.n_strips = (self.whole.n_columns + self.n_lanes - 1) // self.n_lanes
-        self.n_blocks = (self.whole.n_rows + DEPTH - 1) // DEPTH
+        self.n_blocks = (self.whole.n_rows + depth - 1) // depth
 
     cdef const char* held(self, vector) except? NULL:
         if vector is None:
@@ -110,136 +122,128 @@ cdef class Strips:
         return window_on(vector[None]).data
 
     cdef inline Window window(self, Py_ssize_t block, Py_ssize_t strip) noexcept nogil:
-        """The values of one strip; none if it lies outside the matrix."""
-        if block >= self.n_blocks or strip >= self.n_strips:
-            return Window(NULL, 0, 0, 0, 0, False)
-        return part_of(self.whole, block * DEPTH, DEPTH, strip * self.n_lanes, self.n_lanes)
+        return part_of(self.whole, block * self.depth, self.depth, strip * self.n_lanes, self.n_lanes)
 
-    cdef void pack(self, Py_ssize_t block, Py_ssize_t strip, char* out) noexcept nogil:
+    cdef inline void pack(self, Py_ssize_t block, Py_ssize_t strip, char* out,
+                          Window upcoming) noexcept nogil:
         cdef Window part = self.window(block, strip)
         cdef Adjustment by = self.adjustment
         if by.line_shift:
-            by.line_shift += block * DEPTH * self.item
+            by.line_shift += block * self.depth * self.item
         if by.line_scale:
-            by.line_scale += block * DEPTH * self.item
+            by.line_scale += block * self.depth * self.item
         if by.lane_shift:
             by.lane_shift += strip * STRIP_BYTES
-        kernels.pack_strip(&part, &by, out)
+        kernels.pack_strip(&part, &by, out, &upcoming)
 
     cdef bint multiply(self, Py_ssize_t strip, Window vectors, Py_ssize_t first, const double* bias,
                        Window out, double* sums, char* packed) noexcept nogil:
         """One strip's columns times the vectors from `first`. Tells whether any is not finite."""
-        cdef Window left, upcoming
+        cdef Window left, following = part_of(self.whole, 0, self.whole.n_rows,
+                                              (strip + 1) * self.n_lanes, self.n_lanes * (first == 0))
         cdef Py_ssize_t block, k, i
         out = part_of(out, strip * self.n_lanes, self.n_lanes, first, VECTORS_AT_ONCE)
         for k in range(out.n_columns):
             for i in range(MOST_LANES):
                 sums[k * MOST_LANES + i] = bias[first + k]
         for block in range(self.n_blocks):
-            self.pack(block, strip, packed)
-            left = part_of(vectors, first, VECTORS_AT_ONCE, block * DEPTH, DEPTH)
-            upcoming = (self.window(block + 1, strip) if block + 1 < self.n_blocks
-                        else self.window(0, strip + 1))
-            kernels.add_strip_products(self.arithmetic, &left, packed, out.n_rows, sums, MOST_LANES,
-                                       &upcoming)
+            self.pack(block, strip, packed, share_of(following, block, self.n_blocks))
+            left = part_of(vectors, first, VECTORS_AT_ONCE, block * self.depth, self.depth)
+            kernels.add_strip_products(self.arithmetic, &left, packed, out.n_rows, sums, MOST_LANES)
         if out.is_float32:
             return store_transposed(sums, <float*>out.data, out)
         return store_transposed(sums, <double*>out.data, out)
 
-    cdef object gram(self, int threads):
-        """The upper triangle of A'A, and under it a row of A's column sums, scaled once more."""
-        cdef Py_ssize_t size = self.whole.n_columns
-        # One more cache line, or the rows of a tile could compete for a few cache sets.
-        cdef tuple shape = (size + 1, round_up(size, 16) + 8)
+    cdef object partial_grams(self, int threads):
+        """For each chunk of rows: the upper triangle of A'A, then A's column sums, scaled again.
+
+        Where chunks are fewer than threads, groups of strips share one. That changes no sum. A task
+        packs all that it reads, because a strip from another core's cache would cost more.
+        """
+        cdef Py_ssize_t task, size = self.whole.n_columns
         cdef double work = self.whole.n_rows * (size + 16.0) * (size + 16) * self.item / 256
+        # Another chunk costs as much as packing six rows for each column again.
         cdef Py_ssize_t n_chunks = count_chunks(
-            work, min(self.n_blocks, max(2, self.whole.n_rows / (8.0 * size))))
-        if self.n_strips <= FEW_STRIPS:
-            partials = aligned_zeros((n_chunks,) + shape)
-            self.add_by_rows(partials, min(threads, n_chunks))
-            return partials[0] if n_chunks == 1 else np.add.reduce(partials)
-        sums = aligned_zeros(shape)
-        self.add_by_pairs(sums, min(threads, count_chunks(work, 2 * threads)))
-        return sums
-
-    cdef int add_by_rows(self, double[:, :, ::1] partials, int threads) except -1:
-        """Each task takes some blocks, and has sums of its own."""
-        cdef Py_ssize_t chunk, block, a, b, n_chunks = partials.shape[0]
-        cdef Py_ssize_t room = (self.n_strips + 1) * STRIP_SIZE
+            work, min(self.n_blocks, sqrt(self.whole.n_rows / (1.5 * size))))
+        threads = min(threads, count_chunks(work, 2 * threads))
+        cdef Py_ssize_t n_groups = min((threads + n_chunks - 1) // n_chunks, self.n_strips)
+        threads = min(threads, n_chunks * n_groups)
+        cdef Py_ssize_t n_held = 1 if self.n_strips <= FEW_STRIPS else max(
+            2, HELD_STRIPS // self.n_strips)
+        cdef Py_ssize_t room = (min(n_held, self.n_blocks) * self.n_strips + 1) * STRIP_SIZE
         cdef char* buffers = self.buffer(threads * room)
-        cdef char* own
+        # One more cache line in each row, or those of a tile could compete for a few cache sets.
+        array = aligned_empty((n_chunks, size + 1, round_up(size, 16) + 8))
+        cdef double[:, :, ::1] partials = array
         cdef Interrupt interrupt = Interrupt()
-        for chunk in prange(n_chunks, nogil=True, num_threads=team_size(threads),
-                            schedule="dynamic"):
-            own = buffers + threadid() * room
-            for block in range(chunk_start(self.n_blocks, chunk, n_chunks),
-                               chunk_start(self.n_blocks, chunk + 1, n_chunks)):
-                if interrupt.requested():
-                    break
-                for a in range(self.n_strips):
-                    self.prepare(block, a, own + a * STRIP_SIZE, own + room - STRIP_SIZE,
-                                 &partials[chunk, self.whole.n_columns, 0])
-                for a in range(self.n_strips):
-                    for b in range(a, self.n_strips):
-                        self.add_pair(block, own, a, b, &partials[chunk, 0, 0], partials.shape[2],
-                                      self.window(block + 1 if a == b else self.n_blocks, a))
-        return interrupt.reraise()
+        for task in prange(n_chunks * n_groups, nogil=True, num_threads=team_size(threads),
+                           schedule="dynamic"):
+            self.sum_products(
+                GramTask(start=chunk_start(self.n_blocks, task // n_groups, n_chunks),
+                         stop=chunk_start(self.n_blocks, task // n_groups + 1, n_chunks),
+                         group=task % n_groups, n_groups=n_groups, n_held=n_held,
+                         sums=&partials[task // n_groups, 0, 0], stride=partials.shape[2]),
+                buffers + threadid() * room, interrupt)
+        interrupt.reraise()
+        return array
 
-    cdef int add_by_pairs(self, double[:, ::1] sums, int threads) except -1:
-        """The threads pack some blocks together, and then share out the pairs of strips."""
-        cdef Py_ssize_t n_strips = self.n_strips, first = 0, count, block, pair, a, b
-        cdef Py_ssize_t most = min(max(2, SHARED_STRIPS // n_strips), self.n_blocks)
-        cdef Py_ssize_t room = n_strips * STRIP_SIZE
-        cdef char* packed = self.buffer(most * room + threads * STRIP_SIZE)
-        cdef Interrupt interrupt = Interrupt()
-        while first < self.n_blocks:
-            count = min(most, self.n_blocks - first)
-            for a in prange(n_strips, nogil=True, num_threads=team_size(threads),
-                            schedule="static"):
-                for block in range(count):
-                    self.prepare(first + block, a, packed + block * room + a * STRIP_SIZE,
-                                 packed + most * room + threadid() * STRIP_SIZE,
-                                 &sums[self.whole.n_columns, 0])
-            for pair in prange(n_strips * n_strips, nogil=True, num_threads=team_size(threads),
-                               schedule="dynamic", chunksize=4):
-                a, b = pair // n_strips, pair % n_strips
-                if a <= b and not interrupt.requested():
-                    for block in range(count):
-                        self.add_pair(first + block, packed + block * room, a, b, &sums[0, 0],
-                                      sums.shape[1], self.window(self.n_blocks, 0))
-            interrupt.reraise()
-            first += count
-        return 0
+    cdef void sum_products(self, GramTask task, char* spare, Interrupt interrupt) noexcept nogil:
+        cdef Py_ssize_t a, b, i, count, size = self.whole.n_columns
+        cdef Py_ssize_t block_size = self.n_strips * STRIP_SIZE
+        cdef double* column_sums = task.sums + size * task.stride if task.group == 0 else NULL
+        cdef char* packed = spare + STRIP_SIZE
+        if column_sums:
+            memset(column_sums, 0, task.stride * sizeof(double))
+        for i in range(size):
+            if i // self.n_lanes % task.n_groups == task.group:
+                b = i - i % self.n_lanes
+                memset(task.sums + i * task.stride + b, 0, (task.stride - b) * sizeof(double))
+        while task.start < task.stop and not interrupt.stopped:
+            count = min(task.n_held, task.stop - task.start)
+            for i in range(count):
+                for a in range(task.group, self.n_strips):
+                    self.prepare(task.start + i, a, packed + i * block_size + a * STRIP_SIZE, spare,
+                                 column_sums)
+            a = task.group
+            while a < self.n_strips and not interrupt.requested():
+                for b in range(a, self.n_strips):
+                    for i in range(count):
+                        self.add_pair(task.start + i, packed + i * block_size, a, b, task.sums,
+                                      task.stride)
+                a += task.n_groups
+            task.start += count
 
     cdef char* buffer(self, Py_ssize_t n_bytes) except NULL:
-        """Not zeroed, so a small matrix touches only what it needs."""
-        self.memory.append(np.empty((1, n_bytes // 8 + 8)))
-        cdef char* start = <char*>window_on(self.memory[len(self.memory) - 1]).data
-        return start + -<size_t>start % 64
+        array = aligned_empty((1, n_bytes // 8))
+        self.memory.append(array)
+        return <char*>window_on(array).data
 
     cdef void prepare(self, Py_ssize_t block, Py_ssize_t strip, char* out, char* spare,
                       double* column_sums) noexcept nogil:
-        """Pack a strip, add its columns to their sums, and round it if asked."""
+        """Pack a strip, add its columns to their sums if there are any, and round it if asked."""
         cdef Window part = self.window(block, strip)
         cdef double one = 1
         cdef float single_one = 1
         cdef Window scales = Window(<char*>&one, 1, part.n_rows, 0, 0, part.is_float32)
         cdef char* packed = spare if self.arithmetic == WORDS else out
         if self.adjustment.line_scale:
-            scales.data = self.adjustment.line_scale + block * DEPTH * self.item
+            scales.data = self.adjustment.line_scale + block * self.depth * self.item
             scales.column_stride = self.item
         elif part.is_float32:
             scales.data = <char*>&single_one
-        self.pack(block, strip, packed)
-        kernels.add_strip_products(SINGLES if part.is_float32 else DOUBLES, &scales, packed,
-                                   part.n_columns, column_sums + strip * self.n_lanes, 0, NULL)
+        cdef Window following = part_of(self.whole, (block + 1) * self.depth, self.depth, 0,
+                                        self.whole.n_columns)
+        self.pack(block, strip, packed, share_of(following, strip, self.n_strips))
+        if column_sums:
+            kernels.add_strip_products(SINGLES if part.is_float32 else DOUBLES, &scales, packed,
+                                       part.n_columns, column_sums + strip * self.n_lanes, 0)
         if self.arithmetic == WORDS:
             # The norm varies by block, or a repeated value would always round the same way.
             kernels.round_strip(packed, part.n_rows, part.n_columns,
                                 32000 + 700 * fmod(0.6180339887 * block, 1), out)
 
     cdef void add_pair(self, Py_ssize_t block, const char* packed, Py_ssize_t a, Py_ssize_t b,
-                       double* sums, Py_ssize_t stride, Window upcoming) noexcept nogil:
+                       double* sums, Py_ssize_t stride) noexcept nogil:
         """sums[columns of a, columns of b] += strip a' strip b"""
         cdef Window part = self.window(block, a)
         cdef Py_ssize_t n_lines = (part.n_rows + 1) // 2 if self.arithmetic == WORDS else part.n_rows
@@ -247,7 +251,7 @@ cdef class Strips:
                                   STRIP_BYTES, part.is_float32)
         kernels.add_strip_products(self.arithmetic, &left, packed + b * STRIP_SIZE,
                                    self.window(block, b).n_columns,
-                                   sums + (a * stride + b) * self.n_lanes, stride, &upcoming)
+                                   sums + (a * stride + b) * self.n_lanes, stride)
 
 
 cdef Window window_on(matrix) except *:
@@ -265,39 +269,60 @@ cdef Window window_on(matrix) except *:
 
 cdef inline Window part_of(Window whole, Py_ssize_t row, Py_ssize_t most_rows, Py_ssize_t column,
                            Py_ssize_t most_columns) noexcept nogil:
+    """It may be empty."""
+    if row >= whole.n_rows or column >= whole.n_columns or not most_rows or not most_columns:
+        return Window(NULL, 0, 0, 0, 0, False)
     whole.data += row * whole.row_stride + column * whole.column_stride
     whole.n_rows = min(most_rows, whole.n_rows - row)
     whole.n_columns = min(most_columns, whole.n_columns - column)
     return whole
 
 
+cdef inline Window share_of(Window whole, Py_ssize_t part, Py_ssize_t n_parts) noexcept nogil:
+    """One of several parts that together walk through memory in order."""
+    cdef bint by_rows = fabs(whole.row_stride) > fabs(whole.column_stride)
+    cdef Py_ssize_t size = whole.n_rows if by_rows else whole.n_columns
+    cdef Py_ssize_t first = chunk_start(size, part, n_parts)
+    cdef Py_ssize_t count = chunk_start(size, part + 1, n_parts) - first
+    if by_rows:
+        return part_of(whole, first, count, 0, whole.n_columns)
+    return part_of(whole, 0, whole.n_rows, first, count)
+
+
+cdef object aligned_empty(tuple shape):
+    """Not zeroed, so that each thread is the first to touch its part."""
+    spare = np.empty((1, prod(shape) + 8))
+    cdef Py_ssize_t skip = (-<size_t>window_on(spare).data % 64) // 8
+    return spare[0, skip:skip + prod(shape)].reshape(shape)
+
+
 cdef inline bint store_transposed(const double* sums, floating* out, Window shape) noexcept nogil:
     """Tells whether any stored value is not finite."""
     cdef Py_ssize_t i, k, stride = shape.row_stride // <Py_ssize_t>sizeof(floating)
-    cdef floating[MOST_LANES] values
-    cdef floating[MOST_LANES] probes
+    cdef double largest = FLT_MAX if shape.is_float32 else DBL_MAX
     cdef int is_bad = False
-    memset(probes, 0, sizeof(probes))
-    for k in range(shape.n_columns):
-        for i in range(MOST_LANES):
-            values[i] = <floating>sums[k * MOST_LANES + i]
-            probes[i] += 0 * values[i]  # NaN unless the value is finite
-        for i in range(shape.n_rows):
-            out[i * stride + k] = values[i]
     for i in range(shape.n_rows):
-        is_bad |= probes[i] != 0
+        for k in range(shape.n_columns):
+            out[i * stride + k] = <floating>sums[k * MOST_LANES + i]
+    for k in range(shape.n_columns):
+        for i in range(shape.n_rows):
+            is_bad |= not fabs(sums[k * MOST_LANES + i]) <= largest
     return is_bad
 
 
-cdef object completed(array, double factor, const double[::1] offset, int threads):
-    """factor * S - offset offset', in place of the upper triangle S that `array` starts with."""
-    cdef double[:, ::1] sums = array
-    cdef Py_ssize_t band, i, j, size = offset.shape[0]
-    threads = min(threads, count_chunks(2.0 * size * size, 2 * threads))
+cdef object merged(array, double factor, const double[::1] offset, int threads):
+    """factor * S - offset offset', in place of the first of the upper triangles that sum to S."""
+    cdef double[:, :, ::1] parts = array
+    cdef Py_ssize_t band, chunk, i, j, size = offset.shape[0]
+    threads = min(threads, count_chunks((parts.shape[0] + 1.0) * size * size / 2, 2 * threads))
     for band in prange(0, size, BAND, nogil=True, num_threads=team_size(threads),
                        schedule="dynamic"):
+        for i in range(band, min(band + BAND, size)):
+            for chunk in range(1, parts.shape[0]):
+                kernels.add_scaled(1, &parts[chunk, i, i], &parts[0, i, i], size - i)
+            for j in range(i, size):
+                parts[0, i, j] = factor * parts[0, i, j] - offset[i] * offset[j]
         for j in range(band, size):
-            for i in range(band, min(band + BAND, j + 1)):
-                sums[i, j] = factor * sums[i, j] - offset[i] * offset[j]
-                sums[j, i] = sums[i, j]
-    return array[:size, :size]
+            for i in range(band, min(band + BAND, j)):
+                parts[0, j, i] = parts[0, i, j]
+    return array[0, :size, :size]

@@ -50,5 +50,5 @@ class Precision(NamedTuple):
         return SINGLE if X.dtype == np.float32 else DOUBLE
 
 
-SINGLE = Precision(2.0**-23, 1e-2, 1e-9, 1e-6, 1e-24, 1e76)
+SINGLE = Precision(2.0**-23, 1e-2, 1e-9, 1e-5, 1e-24, 1e76)
 DOUBLE = Precision(2.0**-52, 1e-5, 1e-6, 1e-10, 1e-250, 1e250)

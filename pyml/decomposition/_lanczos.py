@@ -33,13 +33,17 @@ Operator = Callable[[Floats], Floats]
 
 @dataclass(frozen=True)
 class Lanczos:
-    """`draw(count)` gives starting vectors. A residual must fall to `tol` times its eigenvalue."""
+    """`draw(count)` gives starting vectors. A residual must fall to `tol` times its eigenvalue.
+
+    An operator that errs by `noise` times its norm gives only the pairs that this leaves to `tol`.
+    """
 
     apply: Operator
     draw: Callable[[int], Floats]
     size: int
     tol: float
     threads: int
+    noise: float = 0.0
 
     def leading(self, count: int) -> tuple[Floats, Floats]:
         """Up to `count` eigenpairs, for a count of at most a quarter of the size."""
@@ -56,6 +60,8 @@ class Lanczos:
             else:
                 found = np.vstack([found, vectors])
                 eigenvalues = np.append(eigenvalues, values)
+                if self.noise:
+                    break
         return eigenvalues, found
 
     def _converge(self, aside: Floats, count: int, block: int) -> tuple[Floats, Floats]:
@@ -65,7 +71,9 @@ class Lanczos:
         known[: len(aside)] = aside
         basis, projected = known[len(aside) :], np.zeros((capacity, capacity))
         newest, used = orthonormal_beyond(self.draw(block), aside, self.threads), 0
-        linked, next_check = 0, 0
+        resolved_share = max(RESOLVED_SHARE, self.noise / self.tol)
+        # A pair takes two vectors or more, so a check that is dear can wait for those.
+        linked, next_check = 0, 2 * count // block if 4 * count * count > self.size else 0
         for step in range(MAX_STEPS):
             last, used = slice(used, used + block), used + block
             basis[last], spanned = newest, known[: len(aside) + used]
@@ -78,7 +86,7 @@ class Lanczos:
             if used >= count and (is_full or step >= min(next_check, MAX_STEPS - 1)):
                 kept = max(count, (used + count - block) // 2) if is_full else count
                 values, mixtures = leading_eigenpairs(projected[:used, :used].T, kept, self.threads)
-                wanted = max(1, np.count_nonzero(values[:count] > RESOLVED_SHARE * values[0]))
+                wanted = max(1, np.count_nonzero(values[:count] > resolved_share * values[0]))
                 ends = mixtures[:wanted, last]
                 squares = np.sum(ends @ overlaps(image, image, self.threads) * ends, axis=1)
                 # What is to be set aside must leave nothing of itself behind.
@@ -86,7 +94,7 @@ class Lanczos:
                 n_open = np.count_nonzero(~(squares <= limits**2))
                 if not n_open:
                     break
-                if used * used > self.size:  # a check is dear, and a pair takes two vectors or more
+                if used * used > self.size:
                     next_check = step + 2 * n_open // block
                 if step == MAX_STEPS - 1:
                     message = f"The components did not reach tol={self.tol:g} in {step + 1} steps."

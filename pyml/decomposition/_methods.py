@@ -11,7 +11,7 @@ from pyml._moments import ColumnMoments, column_moments
 from pyml._moments.sufficient import SufficientStatistics
 from pyml._source import Block, Source
 from pyml.decomposition._covariance import Covariance, suits_rounding
-from pyml.decomposition._goal import Goal, Precision
+from pyml.decomposition._goal import SINGLE, Goal, Precision
 from pyml.decomposition._lanczos import Lanczos, Operator, leading_axes
 from pyml.decomposition._scatter import (
     MAX_EXACT_COLUMNS,
@@ -26,7 +26,7 @@ from pyml.decomposition._subspaces import combine, orthonormal_beyond, singular_
 
 FIRST_GUESS = 32  # axes to try for a share of the variance
 MAX_COMPONENT_VALUES = 2**29
-MAX_GRAM_SIDE = 4096  # 128 MiB, unless the components themselves take a good part of that
+MAX_GRAM_SIDE = 4096  # 128 MiB
 
 
 def find_spectrum(source: Source, goal: Goal, threads: int) -> Spectrum:
@@ -78,13 +78,20 @@ def _scatter_for(block: Block, n_axes: int, goal: Goal) -> Scatter:
 def _iterates(X: Matrix, n_axes: int) -> bool:
     """Iteration takes some products per axis, and a Gram matrix one per column.
 
-    The constants are where their measured times cross.
+    The constants are measured times, or where those cross.
     """
     n_rows, n_columns = X.shape
-    if isinstance(X, np.ndarray):
-        crossing = (1000 + 35 * n_axes) * (8 // X.itemsize)
-        return bool(min(n_rows, n_columns) > min(crossing, max(MAX_GRAM_SIDE, 20 * n_axes)))
-    return bool(n_rows > 100 + 4 * n_axes if n_rows <= n_columns else n_columns > 300 + 8 * n_axes)
+    if not isinstance(X, np.ndarray):
+        return bool(
+            n_rows > 100 + 4 * n_axes if n_rows <= n_columns else n_columns > 300 + 8 * n_axes
+        )
+    short, long = sorted(X.shape)
+    if short <= 600 + 20 * n_axes:  # so the more exact method gets all that is quick either way
+        return False
+    # In nanoseconds for each value of X. The Gram matrix needs the same steps once it is formed.
+    n_steps = 12 + 0.6 * n_axes
+    by_gram = short * X.itemsize / 2000 + 0.2 * n_steps * short / long
+    return bool(short > MAX_GRAM_SIDE or 0.05 * X.itemsize * n_steps < by_gram)
 
 
 def _by_rounded_blocks(source: Source, goal: Goal, threads: int) -> Spectrum | None:
@@ -100,15 +107,28 @@ def _by_rounded_blocks(source: Source, goal: Goal, threads: int) -> Spectrum | N
 
 
 def _by_own_precision(block: Block, n_axes: int, goal: Goal) -> Spectrum | None:
-    """From a Gram matrix of the shorter side, in the type of X. None if that is too coarse."""
+    """From products in the type of X, with no second look. None if they prove too coarse."""
     X = block.X
-    if not isinstance(X, np.ndarray) or _iterates(X, n_axes):
+    if not isinstance(X, np.ndarray):
         return None
+    if _iterates(X, n_axes):
+        return _by_single_iteration(block, n_axes, goal) if X.dtype == np.float32 else None
     n_rows, n_columns = block.n_counted, X.shape[1]
     if n_rows <= n_columns:
         return _by_row_products(block, goal) if n_columns > MAX_KEPT_COLUMNS else None
     covariance = Covariance.of(block, suits_rounding(n_rows, n_columns, X.dtype, goal))
     return covariance and covariance.spectrum(goal, block.threads)
+
+
+def _by_single_iteration(block: Block, n_axes: int, goal: Goal) -> Spectrum | None:
+    scatter = _by_iteration(block, n_axes, goal, SINGLE.rounding)
+    if not len(scatter.root):
+        return None
+    found = Spectrum.of(scatter, goal, block.threads)
+    variances, total = found.spreads**2, found.total_variance
+    if len(variances) < n_axes or variances[n_axes - 1] < SINGLE.least_variance:
+        return None
+    return found if not goal.centred or variances.sum() < (1 - SINGLE.least_share) * total else None
 
 
 def _by_row_products(block: Block, goal: Goal) -> Spectrum | None:
@@ -142,7 +162,9 @@ def _by_row_products(block: Block, goal: Goal) -> Spectrum | None:
         return Spectrum.of(_scatter(block, moments, root), goal, threads)
     basis = orthonormal_beyond(root, root[:0], threads)
     return Spectrum.of(
-        _within(block, moments, basis, goal, _products(moments.design)[0]), goal, threads
+        _within(block, moments, basis, goal, _products(moments.design, is_rough=True)[0]),
+        goal,
+        threads,
     )
 
 
@@ -169,7 +191,8 @@ def _by_rows(block: Block) -> Scatter:
     return _scatter(block, moments, rows[1:])
 
 
-def _by_iteration(block: Block, n_axes: int, goal: Goal) -> Scatter:
+def _by_iteration(block: Block, n_axes: int, goal: Goal, noise: float = 0.0) -> Scatter:
+    """With `noise`, from float32 products, and empty unless those resolve all the axes."""
     moments = column_moments(block.X, block.weights, block.threads)
     design, (n_rows, n_columns) = moments.design, block.X.shape
     centre = moments.offset if goal.centred else -design.shift
@@ -177,7 +200,7 @@ def _by_iteration(block: Block, n_axes: int, goal: Goal) -> Scatter:
     size = moments.variance.sum() + (0 if goal.centred else moments.mean @ moments.mean)
     roots, rng = np.sqrt(_shares(block, moments) / (size or 1)), np.random.default_rng(goal.seed)
 
-    forward, backward = _products(design)
+    forward, backward = _products(design, is_rough=noise > 0)
 
     def to_rows(axes: Floats) -> Floats:
         scores = forward(axes)
@@ -197,7 +220,7 @@ def _by_iteration(block: Block, n_axes: int, goal: Goal) -> Scatter:
     # The shorter side has the smaller basis. Either start ignores the order of the rows.
     if n_rows >= n_columns:
         _, basis = Lanczos(
-            lambda axes: to_columns(to_rows(axes)), draw, n_columns, goal.tol, block.threads
+            lambda axes: to_columns(to_rows(axes)), draw, n_columns, goal.tol, block.threads, noise
         ).leading(n_axes)
     else:
         _, scores = Lanczos(
@@ -206,9 +229,12 @@ def _by_iteration(block: Block, n_axes: int, goal: Goal) -> Scatter:
             n_rows,
             goal.tol,
             block.threads,
+            noise,
         ).leading(n_axes)
         basis = to_columns(scores) if len(scores) else draw(1)
         basis = orthonormal_beyond(basis, basis[:0], block.threads)
+    if noise and len(basis) < n_axes:
+        return _scatter(block, moments, basis[:0])
     return _within(block, moments, basis, goal, forward)
 
 
@@ -237,13 +263,32 @@ def _scatter(block: Block, moments: ColumnMoments, root: Floats) -> Scatter:
     )
 
 
-def _products(design: Design) -> tuple[Operator, Operator]:
-    """Vectors, as rows, times the design's transpose, and times the design."""
-    if isinstance(design.matrix, np.ndarray):
-        return (
-            lambda axes: np.ascontiguousarray(design.product(axes, np.zeros(len(axes))).T),
-            lambda scores: design.transposed_product(scores.T),
-        )
+def _products(design: Design, is_rough: bool) -> tuple[Operator, Operator]:
+    """Vectors, as rows, times the design's transpose, and times the design.
+
+    If `is_rough`, float32 is multiplied as it is, unless that overflows.
+    """
+    if isinstance(X := design.matrix, np.ndarray):
+
+        def by_strips(matrix: Matrix, shift: Floats, vectors: Floats) -> Floats | None:
+            if X.dtype == np.float32 and not is_rough:
+                return None
+            # At a size near one, the vectors neither overflow float32 nor vanish in it.
+            unit = np.abs(vectors).max() or 1.0
+            scaled = (vectors / unit).astype(X.dtype, copy=False)
+            products, is_finite = strip_product(matrix, scaled, design.threads, shift)
+            return np.multiply(products.T, unit, dtype=np.float64, order="C") if is_finite else None
+
+        def forward(axes: Floats) -> Floats:
+            if (scores := by_strips(X, design.shift, axes)) is not None:
+                return scores
+            return np.ascontiguousarray(design.product(axes, np.zeros(len(axes))).T)
+
+        def backward(scores: Floats) -> Floats:
+            sums = by_strips(X.T, design.shift[:, None], scores)
+            return design.transposed_product(scores.T) if sums is None else sums
+
+        return forward, backward
     transposed = design.matrix.T.tocsr()
     return (
         lambda axes: sparse_product(design.matrix, axes, design.threads),

@@ -140,10 +140,10 @@ cdef extern from "table.h":
         void spread_points(const Grid*, const float*, Py_ssize_t) noexcept nogil
         double read_slopes(const Grid*, const float*, Py_ssize_t, float, float*) noexcept nogil
         double squared_distance_to_floats(const double*, const float*, Py_ssize_t) noexcept nogil
-        void pack_strip(const Window*, const Adjustment*, char*) noexcept nogil
+        void pack_strip(const Window*, const Adjustment*, char*, const Window*) noexcept nogil
         void round_strip(const char*, Py_ssize_t, Py_ssize_t, float, char*) noexcept nogil
         void add_strip_products(Arithmetic, const Window*, const char*, Py_ssize_t, double*,
-                                Py_ssize_t, const Window*) noexcept nogil
+                                Py_ssize_t) noexcept nogil
         void bisect_eigenvalues(const double*, const double*, Py_ssize_t, Py_ssize_t, Py_ssize_t,
                                 double*) noexcept nogil
 

@@ -40,14 +40,17 @@ INLINE void store_adjusted(Arithmetic arithmetic, Adjustment by, f64v values, f6
 }
 
 /* Fills one vector of every line. The source has no more columns than the vector has lanes. */
-INLINE void pack_lanes(Arithmetic arithmetic, Window source, Adjustment by, char *lanes) {
+INLINE void pack_lanes(Arithmetic arithmetic, Window source, Adjustment by, char *lanes,
+                       Prefetcher *ahead) {
     const ptrdiff_t item = item_bytes(arithmetic), n_bytes = source.n_columns * item;
     const int n_lanes = VECTOR_BYTES / item, side = 16 / item;
     const f64v shift = by.lane_shift ? load_first_bytes(by.lane_shift, n_bytes) : (f64v){0};
     ptrdiff_t i = 0;
     if (source.column_stride == item) {
-        for (const char *row = source.data; i < source.n_rows; i++, row += source.row_stride)
+        for (const char *row = source.data; i < source.n_rows; i++, row += source.row_stride) {
+            prefetch_lines(ahead, 1);
             store_adjusted(arithmetic, by, load_first_bytes(row, n_bytes), shift, i, lanes);
+        }
         return;
     }
     const char *columns[F32_LANES];
@@ -56,8 +59,10 @@ INLINE void pack_lanes(Arithmetic arithmetic, Window source, Adjustment by, char
     for (; source.row_stride == item && i + side <= source.n_rows; i += side) {
         f64v lines[4];
         load_transposed(columns, i * item, side, lines);
-        UNROLLED for (int k = 0; k < side; k++)
+        UNROLLED for (int k = 0; k < side; k++) {
+            prefetch_lines(ahead, 1);
             store_adjusted(arithmetic, by, lines[k], shift, i + k, lanes);
+        }
     }
     for (; i < source.n_rows; i++) {
         f64v doubles = {0};
@@ -72,7 +77,9 @@ INLINE void pack_lanes(Arithmetic arithmetic, Window source, Adjustment by, char
     }
 }
 
-static void pack_strip(const Window *source, const Adjustment *adjustment, char *strip) {
+static void pack_strip(const Window *source, const Adjustment *adjustment, char *strip,
+                       const Window *upcoming) {
+    Prefetcher ahead = prefetcher_for(upcoming);
     const ptrdiff_t item = source->is_float32 ? 4 : 8, n_lanes = VECTOR_BYTES / item;
     for (ptrdiff_t first = 0; first < source->n_columns; first += n_lanes) {
         Window part = *source;
@@ -80,8 +87,8 @@ static void pack_strip(const Window *source, const Adjustment *adjustment, char 
         part.data += first * part.column_stride;
         part.n_columns = lesser(part.n_columns - first, n_lanes);
         if (by.lane_shift) by.lane_shift += first * item;
-        if (part.is_float32) pack_lanes(SINGLES, part, by, strip + first * item);
-        else pack_lanes(DOUBLES, part, by, strip + first * item);
+        if (part.is_float32) pack_lanes(SINGLES, part, by, strip + first * item, &ahead);
+        else pack_lanes(DOUBLES, part, by, strip + first * item, &ahead);
     }
 }
 
@@ -106,13 +113,11 @@ static void round_strip(const char *strip, ptrdiff_t n_lines, ptrdiff_t n_lanes,
     }
 }
 
-/* One call's operands, and where its walk over the upcoming window has come to. */
 typedef struct {
     Window left;
     const char *strip;
     double *out;
     ptrdiff_t out_stride;
-    Prefetcher ahead;
 } StripProduct;
 
 INLINE void add_tile_sums(Arithmetic arithmetic, const StripProduct *p, ptrdiff_t row,
@@ -130,17 +135,15 @@ INLINE void add_tile_sums(Arithmetic arithmetic, const StripProduct *p, ptrdiff_
     }
 }
 
-INLINE void strip_tile(Arithmetic arithmetic, int n_out, int n_vectors, StripProduct *p,
+INLINE void strip_tile(Arithmetic arithmetic, int n_out, int n_vectors, const StripProduct *p,
                        ptrdiff_t row, ptrdiff_t vector) {
     const ptrdiff_t step = p->left.row_stride, advance = p->left.column_stride;
     const char *left = p->left.data + row * step, *line = p->strip + vector * VECTOR_BYTES;
     const char *end = line + p->left.n_columns * STRIP_BYTES;
-    Prefetcher ahead = p->ahead;
     f64v sums[TILE_ROWS][TILE_VECTORS];
     UNROLLED for (int m = 0; m < n_out; m++)
         UNROLLED for (int v = 0; v < n_vectors; v++) sums[m][v] = (f64v){0};
     for (; line != end; line += STRIP_BYTES, left += advance) {
-        prefetch_lines(&ahead, 1);
         UNROLLED for (int m = 0; m < n_out; m++) {
             const f64v factor = splat_item(arithmetic, left + m * step);
             UNROLLED for (int v = 0; v < n_vectors; v++)
@@ -148,14 +151,13 @@ INLINE void strip_tile(Arithmetic arithmetic, int n_out, int n_vectors, StripPro
                                           f64_load((const double *)line + v * F64_LANES), sums[m][v]);
         }
     }
-    p->ahead = ahead;
     UNROLLED for (int m = 0; m < n_out; m++)
         UNROLLED for (int v = 0; v < n_vectors; v++)
             add_tile_sums(arithmetic, p, row + m,
                           (vector + v) * (VECTOR_BYTES / item_bytes(arithmetic)), sums[m][v]);
 }
 
-INLINE void strip_tiles(Arithmetic arithmetic, StripProduct *p, ptrdiff_t n_lanes) {
+INLINE void strip_tiles(Arithmetic arithmetic, const StripProduct *p, ptrdiff_t n_lanes) {
     const ptrdiff_t lanes = VECTOR_BYTES / item_bytes(arithmetic);
     const ptrdiff_t n_vectors = (n_lanes + lanes - 1) / lanes;
     ptrdiff_t row = 0;
@@ -174,10 +176,8 @@ INLINE void strip_tiles(Arithmetic arithmetic, StripProduct *p, ptrdiff_t n_lane
 }
 
 static void add_strip_products(Arithmetic arithmetic, const Window *left, const char *strip,
-                               ptrdiff_t n_lanes, double *out, ptrdiff_t out_stride,
-                               const Window *upcoming) {
-    StripProduct product = {*left, strip, out, out_stride};
-    if (upcoming) product.ahead = prefetcher_for(upcoming);
+                               ptrdiff_t n_lanes, double *out, ptrdiff_t out_stride) {
+    const StripProduct product = {*left, strip, out, out_stride};
     if (arithmetic == DOUBLES) strip_tiles(DOUBLES, &product, n_lanes);
     if (arithmetic == SINGLES) strip_tiles(SINGLES, &product, n_lanes);
     if (arithmetic == WORDS) strip_tiles(WORDS, &product, n_lanes);

@@ -302,8 +302,10 @@ typedef struct {
 
     /* A "strip" holds lines of STRIP_BYTES. Each line has one lane for each of a few columns. */
 
-    /* strip[i, j] = (source[i, j] - shift) * line_scale[i], in the source's own type. */
-    void (*pack_strip)(const Window *source, const Adjustment *adjustment, char *strip);
+    /* strip[i, j] = (source[i, j] - shift) * line_scale[i], in the source's own type. Meanwhile
+     * as many bytes of `upcoming` are fetched into the cache. */
+    void (*pack_strip)(const Window *source, const Adjustment *adjustment, char *strip,
+                       const Window *upcoming);
 
     /* Scales each lane of a float32 strip to `norm`, and rounds it to 16 bits. Two lines become one
      * line of words. After the last come doubles: what one integer step is worth in each lane. */
@@ -312,10 +314,9 @@ typedef struct {
 
     /* out[m, j] += the sum over i of left[m, i] * strip[i, j], whose bits do not depend on m or j.
      * For WORDS, left is a transposed strip too. If it is the same one, only the upper triangle of
-     * out is defined. Meanwhile `upcoming`, unless NULL, is fetched into the cache. */
+     * out is defined. */
     void (*add_strip_products)(Arithmetic arithmetic, const Window *left, const char *strip,
-                               ptrdiff_t n_lanes, double *out, ptrdiff_t out_stride,
-                               const Window *upcoming);
+                               ptrdiff_t n_lanes, double *out, ptrdiff_t out_stride);
 
     /* `count` falling eigenvalues, after the `first` largest, of a tridiagonal matrix with a norm
      * under 1. squares[i] is that of the entry before diagonal[i]: 0 at first, then positive. */

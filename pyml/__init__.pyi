@@ -19,7 +19,7 @@ from . import (
 from ._core.config import show_config
 from ._neighbors import NeighborGraph, neighbor_graph
 from ._supervised import ClassificationResult
-from .cluster import GaussianMixtureModel, GMMClustering, KMeansPlusPlus
+from .cluster import GaussianMixtureModel, GMMClustering, HDBSCANClustering, KMeansPlusPlus
 from .decomposition import RerePCA, RereSVD
 from .ensemble import EnsembleClassifier, EnsembleRegressor, EnsembleResult, EnsembleStrategy
 from .io import load, load_old_pickle, read_csv, save
@@ -68,6 +68,7 @@ __all__ = [
     "EnsembleStrategy",
     "GMMClustering",
     "GaussianMixtureModel",
+    "HDBSCANClustering",
     "KMeansPlusPlus",
     "LocalOutlierFactor",
     "LogisticRegressionResult",

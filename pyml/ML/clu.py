@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pyml.cluster import GMMClustering, KMeansPlusPlus
+from pyml.cluster import GMMClustering, HDBSCANClustering, KMeansPlusPlus
 
 
 def k_means(k: int, **parameters: Any) -> KMeansPlusPlus:
@@ -13,3 +13,8 @@ def k_means(k: int, **parameters: Any) -> KMeansPlusPlus:
 def gaussian_mixture(k: int, **parameters: Any) -> GMMClustering:
     """A Gaussian mixture with k clusters."""
     return GMMClustering(k, **parameters)
+
+
+def hdbscan(min_cluster_size: int = 5, **parameters: Any) -> HDBSCANClustering:
+    """Density clusters of at least this many rows, with noise between them."""
+    return HDBSCANClustering(min_cluster_size, **parameters)

@@ -98,6 +98,12 @@ MEMBERS = [
     Member(pyml.KMeansPlusPlus(3), scale_free=False, samples_rows=True),
     Member(pyml.GaussianMixtureModel(2), scale_free=False, samples_rows=True),
     Member(pyml.GMMClustering(3, covariance_type="diag"), scale_free=False, samples_rows=True),
+    Member(pyml.HDBSCANClustering(), scale_free=False, needs_rows=True),
+    Member(
+        pyml.HDBSCANClustering(4, 2, allow_single_cluster=False, algorithm="graph"),
+        scale_free=False,
+        needs_rows=True,
+    ),
     Member(pyml.RerePCA(0.7, whiten=True), scale_free=False, counts_rows=True),
     Member(pyml.RerePCA(1), scale_free=False),
     Member(pyml.RereSVD(1), scale_free=False, shift_free=False, tolerance=1e-5),

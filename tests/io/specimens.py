@@ -35,6 +35,7 @@ ON_NUMBERS = [
     pyml.KMeansPlusPlus(3),
     pyml.GaussianMixtureModel(2),
     pyml.GMMClustering(2, covariance_type="diag"),
+    pyml.HDBSCANClustering(3, 1, allow_single_cluster=False),
     pyml.RerePCA(2, whiten=True),
     pyml.RereSVD(2),
     pyml.RereTSNE(perplexity=5, max_iter=150),

@@ -1,0 +1,1 @@
+"""The steps of HDBSCAN*: core distances, a spanning tree, its condensed form, and flat clusters."""

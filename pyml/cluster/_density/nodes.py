@@ -1,0 +1,48 @@
+"""Numbers the nodes of the condensed tree, and measures how long each one lasts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pyml._core.arrays import Codes, Floats, Indices
+from pyml.cluster._density.condense import condense
+from pyml.cluster._density.spanning import SpanningTree
+from pyml.cluster._density.sweeps import subtree_minima
+
+
+class Nodes(NamedTuple):
+    """The fields of a `ClusterHierarchy`. `homes` and `exits` are for the distinct rows."""
+
+    parents: Codes
+    sizes: Indices
+    births: Floats
+    deaths: Floats
+    stabilities: Floats
+    homes: Codes
+    exits: Floats
+
+
+def condensed(tree: SpanningTree, min_cluster_size: int) -> Nodes:
+    """With distances in the units of the data."""
+    parents, sizes, *found = condense(tree.edges, tree.counts, tree.cores, min_cluster_size)
+    births, homes = tree.index.in_data_units(found[0]), found[1]
+    exits = tree.index.in_data_units(found[2])
+    # By falling size, and then by the first row of X that a node or its descendants hold.
+    firsts = np.full(len(parents), np.inf)
+    np.minimum.at(firsts, homes[tree.places], np.arange(float(len(tree.places))))
+    order = np.lexsort((subtree_minima(parents, firsts), -sizes))
+    numbers = np.append(np.argsort(order), -1).astype(np.int32)
+    parents, sizes, births, homes = (
+        numbers[parents[order]],
+        sizes[order],
+        births[order],
+        numbers[homes],
+    )
+    deaths = births.copy()
+    np.minimum.at(deaths, homes, exits)
+    np.minimum.at(deaths, parents[1:], births[1:])
+    # stability = the sum over rows of 1 / exit - 1 / birth; a child's rows exit at its own birth
+    own = tree.counts * (1 / exits - 1 / births[homes])
+    passed_on = sizes[1:] * (1 / births[1:] - 1 / births[parents[1:]])
+    stabilities = np.bincount(np.append(homes, parents[1:]), np.append(own, passed_on))
+    return Nodes(parents, sizes, births, deaths, stabilities, homes, exits)

@@ -1,0 +1,6 @@
+from pyml._neighbors.kd import KDTree
+from pyml.cluster._density.forest import Forest
+
+class EdgeSearch:
+    def __init__(self, forest: Forest, tree: KDTree) -> None: ...
+    def offer_unlisted(self, threads: int) -> None: ...

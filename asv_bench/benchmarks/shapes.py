@@ -17,6 +17,12 @@ def helix(n_rows: int, _: np.random.Generator) -> Table:
     return np.column_stack([np.cos(5 * TURN * t), np.sin(5 * TURN * t), 1.5 * t]), t
 
 
+def spiral(n_rows: int, _: np.random.Generator) -> Table:
+    """Its rows lie seven times as densely at the centre as at the rim."""
+    t = np.linspace(0.15, 1, n_rows)
+    return 2 * t[:, None] * np.column_stack([np.cos(4 * TURN * t), np.sin(4 * TURN * t)]), t
+
+
 def circle(n_rows: int, rng: np.random.Generator) -> Table:
     t = rng.random(n_rows)
     return np.column_stack([np.cos(TURN * t), np.sin(TURN * t)]), t
@@ -68,6 +74,12 @@ def torus(n_rows: int, rng: np.random.Generator) -> Table:
     return np.column_stack([x, y, 0.25 * np.sin(across)]), around
 
 
+def helix_and_ball(n_rows: int, rng: np.random.Generator) -> Table:
+    curve, t = helix(n_rows // 2, rng)
+    ball = rng.normal(4, 0.3, (n_rows - len(curve), 3))
+    return np.vstack([curve, ball]), np.append(t, np.full(len(ball), 1.2))
+
+
 def blobs(n_rows: int, rng: np.random.Generator) -> Table:
     """Forty groups of unequal size that no neighbour joins."""
     labels = rng.choice(40, n_rows, p=rng.dirichlet(np.full(40, 5)))
@@ -77,8 +89,8 @@ def blobs(n_rows: int, rng: np.random.Generator) -> Table:
 SHAPES: dict[str, Callable[[int, np.random.Generator], Table]] = {
     shape.__name__.replace("_", " "): shape
     for shape in (
-        *(helix, circle, trefoil, linked_rings, wave, tree),
-        *(swiss_roll, s_curve, torus, blobs),
+        *(helix, spiral, circle, trefoil, linked_rings, wave, tree),
+        *(swiss_roll, s_curve, torus, helix_and_ball, blobs),
     )
 }
 

@@ -23,8 +23,9 @@ def fuzzy_weights(distances, double total, int threads):
 
 
 cdef object calibrated(const float[:, ::1] distances, bint is_gaussian, double target, int threads):
-    cdef Py_ssize_t row, j, k = distances.shape[1]
-    cdef float[:, ::1] out = np.empty((distances.shape[0], k), np.float32)
+    """A neighbour at an infinite distance is padding, and gets weight 0."""
+    cdef Py_ssize_t row, j, count, k = distances.shape[1]
+    cdef float[:, ::1] out = np.zeros((distances.shape[0], k), np.float32)
     threads = min(threads, count_chunks(100.0 * distances.shape[0] * k, 2 * threads))
     cdef double[:, ::1] excess = np.empty((threads, k + 16))
     cdef double first, gap
@@ -33,11 +34,13 @@ cdef object calibrated(const float[:, ::1] distances, bint is_gaussian, double t
                       schedule="static"):
         if row % 256 == 0 and interrupt.requested() or interrupt.stopped:
             continue
-        first = distances[row, 0]
+        first, count = distances[row, 0], 0
         for j in range(k):
             gap = distances[row, j]
+            count = count + (gap < INFINITY)
             excess[threadid(), j] = (gap - first) * (gap + first if is_gaussian else 1)
-        solve_row(&excess[threadid(), 0], k, is_gaussian, target, &out[row, 0])
+        if count:
+            solve_row(&excess[threadid(), 0], count, is_gaussian, target, &out[row, 0])
     interrupt.reraise()
     return out.base
 

@@ -7,6 +7,7 @@ from pyml._core.simd.dispatch cimport Curve, Law
 @cython.final
 cdef class Edges:
     cdef readonly Py_ssize_t n_points
+    cdef readonly object graph
     cdef Py_ssize_t[::1] starts
     cdef int32_t[::1] others
     cdef float[::1] weights

@@ -9,12 +9,16 @@ from pyml._core.simd.dispatch cimport BUNDLE, kernels
 from pyml._core.teams cimport team_size
 
 import numpy as np
-from scipy.sparse import csr_array
+
+from pyml.manifold._adjacency import Adjacency
 
 
 @cython.final
 cdef class Edges:
-    """The two directions' weights a and b become of_sum * (a + b) + of_product * a * b."""
+    """The two directions' weights a and b become of_sum * (a + b) + of_product * a * b.
+
+    A point with too few neighbours lists itself in their place, with weight 0.
+    """
 
     def __init__(self, const int32_t[:, ::1] neighbours, const float[:, ::1] weights, float of_sum,
                  float of_product, int threads):
@@ -49,15 +53,8 @@ cdef class Edges:
                     slot = ends[neighbours[point, j]]
                     self.others[slot], self.weights[slot] = point, of_sum * weights[point, j]
                     ends[neighbours[point, j]] = slot + 1
-
-    def matrix(self):
-        """The weights as a square CSR array."""
-        count, n = self.starts[self.n_points], self.n_points
-        return csr_array((self.weights.base[:count], self.others.base[:count], self.starts), (n, n))
-
-    def degrees(self):
-        """The total weight at each point."""
-        return np.add.reduceat(self.weights.base, self.starts.base[:self.n_points])
+        end = self.starts[n]
+        self.graph = Adjacency(self.starts.base, self.others.base[:end], self.weights.base[:end])
 
     def log_ratios(self, const float[:, ::1] positions, int threads):
         """The sum over edges of weight * log(weight * (1 + squared length))."""
@@ -86,5 +83,5 @@ cdef inline int32_t rank_of(int32_t point, const int32_t* row, int32_t k) noexce
     """Its position in the row, or -1. Without an early exit the loop vectorises."""
     cdef int32_t j, found = 0
     for j in range(k):
-        found |= (j + 1) & -<int32_t>(row[j] == point)
+        found = max(found, (j + 1) & -<int32_t>(row[j] == point))
     return found - 1

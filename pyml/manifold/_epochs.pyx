@@ -42,7 +42,8 @@ cdef class Epochs:
     def __init__(self, Edges edges, positions, double a, double b, double soft_core, rng,
                  int threads):
         """The push fades within `soft_core`, where it would otherwise grow without bound."""
-        self.edges, self.curve, self.degrees = edges, Curve(a, b, soft_core**2), edges.degrees()
+        self.edges, self.curve = edges, Curve(a, b, soft_core**2)
+        self.degrees = edges.graph.degrees
         self.old = self.positions = positions
         self.new, self.means, self.squares = (np.zeros_like(positions) for _ in range(3))
         self.shuffled = rng.permutation(edges.n_points).astype(np.int32)

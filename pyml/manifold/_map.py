@@ -7,21 +7,30 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
 
 from pyml._base import Estimator, with_parameters
 from pyml._core.arrays import Data, Floats, Matrix, Singles
 from pyml._data import Columns, check_choice, check_features, check_integer, check_random_state
-from pyml._neighbors import METRICS, NeighborGraph, Neighbours
+from pyml._neighbors import NeighborGraph, NeighborIndex, Neighbours
 from pyml._neighbors.graph import DEFAULT_RECALL, search_graph
 from pyml._progress import progress
 from pyml._source import Block, Source, in_memory
 from pyml._state import Fitted, Snapshot
+from pyml.manifold._adjacency import Adjacency
 from pyml.manifold._bandwidths import gaussian_weights
+from pyml.manifold._edges import Edges
 from pyml.manifold._placement import place
-from pyml.manifold._start import principal_start
+from pyml.manifold._start import Forces, graph_start, principal_start
 from pyml.manifold._state import MapState
+from pyml.manifold._supervision import Target, describe
 
+GRAPH_STARTS = ("graph", "spectral")
+STARTS = (*GRAPH_STARTS, "pca", "random")
+START_NEIGHBOURS = 15
+LANDMARKS = 128  # columns of a matrix of distances that serve as coordinates
 PLACING_NEIGHBOURS, PLACING_PERPLEXITY = 15, 6.0
 LARGEST_START, JITTER = 1e4, 1e-3
 SAMPLE_SIZE = 50_000  # on blocks: enough for the groups of a picture, laid out in seconds
@@ -43,7 +52,7 @@ class NeighborMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, 
     n_components: int = 2
     _: KW_ONLY
     metric: str = "euclidean"
-    init: Any = "pca"
+    init: Any = "graph"
     callback: Callable[[int, Floats], bool | None] | None = None
     random_state: int | np.random.RandomState | None = 0
     n_jobs: int | None = None
@@ -58,17 +67,41 @@ class NeighborMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, 
 
     @abstractmethod
     def _start_size(self) -> float:
-        """About how far from the centre points begin."""
+        """About how far from the centre points begin, unless the graph gives the start."""
+
+    @abstractmethod
+    def _first_forces(self, n_points: int) -> Forces:
+        """The forces of the first step, which size a start from the graph."""
 
     @abstractmethod
     def _neighbours_wanted(self) -> int:
         """Checks the other parameters too, so that no search runs in vain."""
 
     @abstractmethod
+    def _edges(self, neighbours: Neighbours, targets: list[Target], threads: int) -> Edges:
+        """There may be fewer neighbours than wanted."""
+
+    @abstractmethod
     def _lay_out(
-        self, neighbours: Neighbours, start: Singles, rng: np.random.Generator, threads: int
+        self, edges: Edges, start: Singles, rng: np.random.Generator, threads: int
     ) -> Layout:
-        """There may be fewer neighbours than wanted, and just one point."""
+        """There may be just one point."""
+
+    def _start_graph(self, edges: Edges, nearest: Neighbours, threads: int) -> Adjacency:
+        """The graph that gives the start its shape."""
+        return edges.graph
+
+    def _read_targets(self, y: Data, n_rows: int) -> list[Target]:
+        """What y says of the rows, if this kind of map heeds it."""
+        return []
+
+    def _amend_tags(self, tags: Tags) -> None:
+        is_precomputed = str(self.metric).lower() == "precomputed"
+        tags.input_tags.pairwise = tags.input_tags.positive_only = is_precomputed
+
+    @property
+    def _starts_from_graph(self) -> bool:
+        return isinstance(self.init, str) and self.init.lower() in GRAPH_STARTS
 
     @property
     def _n_features_out(self) -> int:
@@ -77,14 +110,14 @@ class NeighborMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, 
     def fit(self, X: Data, y: Data = None) -> Self:
         """Map the rows of X, or those of a `neighbor_graph` under its own metric."""
         if isinstance(X, NeighborGraph):
-            self._state = self._map(X, X.columns)
+            self._state = self._map(X, X.columns, self._read_targets(y, len(X.places)))
         else:
-            self._fit(in_memory(X, None, None, self.n_jobs), sample_size=None)
+            self._fit(in_memory(X, y, None, self.n_jobs), sample_size=None)
         return self
 
     def fit_transform(self, X: Data, y: Data = None) -> Floats:  # type: ignore[override]
         """Fit, and return a copy of `embedding_`."""
-        return self.fit(X).embedding_.copy()
+        return self.fit(X, y).embedding_.copy()
 
     def transform(self, X: Data) -> Floats:
         """Place each row among its nearest training rows. A training row gets its own position."""
@@ -102,18 +135,21 @@ class NeighborMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, 
         sample = np.arange(rows.n_rows)
         if sample_size is not None and check_integer("sample_size", sample_size) < rows.n_rows:
             if not isinstance(self.init, str):
-                raise ValueError("Where only a sample is laid out, init must be 'pca' or 'random'.")
+                raise ValueError("Where only a sample is laid out, init must be a name.")
+            if str(self.metric).lower() == "precomputed":
+                raise ValueError("Precomputed distances cannot be sampled; raise sample_size.")
             rng = check_random_state(self.random_state)
             sample = np.sort(rng.choice(rows.n_rows, sample_size, replace=False))
-        state = self._map(check_features(rows.take(sample))[0], columns)
+        targets = [target.take(sample) for target in self._read_targets(rows.y, rows.n_rows)]
+        state = self._map(check_features(rows.take(sample))[0], columns, targets)
         if len(sample) < rows.n_rows:
             with self._computing(columns.names):
                 embedding = np.array(rows.blocks.map(_place_rows, shared=state).concatenate())
             embedding[sample] = state.embedding
-            state = replace(state, embedding=embedding)
+            state = replace(state, embedding=embedding, edges=None, places=None)
         self._state = state
 
-    def _map(self, X: Matrix, columns: Columns) -> MapState:
+    def _map(self, X: Matrix, columns: Columns, targets: list[Target]) -> MapState:
         """X is a checked matrix, or its `NeighborGraph`."""
         n_axes = check_integer("n_components", self.n_components, 1, self._most_components)
         k, rng = self._neighbours_wanted(), check_random_state(self.random_state)
@@ -125,10 +161,20 @@ class NeighborMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, 
             graph = (
                 X if is_graph else search_graph(X, columns, k, self.metric, DEFAULT_RECALL, threads)
             )
-            start = self._start(graph, given, n_axes, rng, threads)
-            layout = self._lay_out(self._neighbours_in(graph, k), start, rng, threads)
+            neighbours, n_points = self._neighbours_in(graph, k), len(graph.index)
+            of_points = [target.of_points(graph.places, n_points) for target in targets]
+            edges = self._edges(neighbours, of_points, threads)
+            start = np.zeros((n_points, n_axes + n_axes % 2), np.float32)
+            if given is None:
+                coordinates = _coordinates(graph, X)
+                start[:, :n_axes] = self._start(edges, neighbours, coordinates, rng, threads)
+            else:
+                start[graph.places, :n_axes] = given
+            # Without this, points that share a spot or a line would stay there.
+            start[:, :n_axes] += JITTER * self._start_size() * rng.normal(size=(n_points, n_axes))
+            layout = self._lay_out(edges, start, rng, threads)
             points, n_iter = self._follow(layout, start, graph, n_axes)
-            return MapState(
+            state = MapState(
                 columns,
                 embedding=points[graph.places],
                 n_iter=n_iter,
@@ -136,10 +182,15 @@ class NeighborMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, 
                 points=points,
                 **layout.attributes(),
             )
+        return replace(
+            state,
+            places=None if state.edges is None else graph.places,
+            target_metric=describe(targets),
+        )
 
     def _check_init(self, shape: tuple[int, int]) -> Floats | None:
         if isinstance(self.init, str):
-            check_choice("init (unless an array)", self.init, ("pca", "random"))
+            check_choice("init (unless an array)", self.init, STARTS)
             return None
         given = np.asarray(self.init, np.float64)
         if given.shape != shape or not (np.abs(given) <= LARGEST_START).all():
@@ -150,36 +201,41 @@ class NeighborMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, 
 
     def _start(
         self,
-        graph: NeighborGraph,
-        given: Floats | None,
-        n_axes: int,
+        edges: Edges,
+        neighbours: Neighbours,
+        coordinates: Matrix | None,
         rng: np.random.Generator,
         threads: int,
-    ) -> Singles:
-        start = np.zeros((len(graph.index), n_axes + n_axes % 2), np.float32)
-        noise = self._start_size() * rng.standard_normal((len(start), n_axes), np.float32)
-        if given is not None:
-            start[graph.places, :n_axes] = given
-        elif self.init.lower() == "pca":
-            scores = principal_start(graph.index.rows, n_axes, threads)
-            start[:, :n_axes] = self._start_size() * scores
-        else:
-            start[:, :n_axes] = noise
-        # Without this, points that share a spot or a line would stay there.
-        start[:, :n_axes] += JITTER * noise
-        return start
+    ) -> Floats:
+        init, n_axes = self.init.lower(), self.n_components
+        if init == "random":
+            return self._start_size() * rng.normal(size=(edges.n_points, n_axes))
+        if init == "pca":
+            if coordinates is None:
+                raise ValueError('init="pca" needs the rows, or all distances between them.')
+            return self._start_size() * principal_start(coordinates, n_axes, threads)
+        nearest, radii = neighbours.first(START_NEIGHBOURS), None
+        if init == "graph":
+            radii = nearest.distances.max(axis=1, where=nearest.distances < np.inf, initial=0)
+        graph, forces = (
+            self._start_graph(edges, nearest, threads),
+            self._first_forces(edges.n_points),
+        )
+        return graph_start(graph, radii, coordinates, n_axes, forces, rng, threads)
 
     def _neighbours_in(self, graph: NeighborGraph, k: int) -> Neighbours:
-        metric = check_choice("metric", self.metric, METRICS)
-        if metric not in (graph.metric, "euclidean"):
-            raise ValueError(f"metric is {metric!r}, but that of the graph is {graph.metric!r}.")
+        graph.require_metric(self.metric)
         rows, distances = graph.distinct
-        if rows.shape[1] < min(k, len(rows) - 1):
+        if len(rows) == 1:
+            rows, distances = np.zeros((1, 1), np.int32), np.full((1, 1), np.inf, np.float32)
+        if graph.metric != "precomputed" and rows.shape[1] < min(k, len(rows) - 1):
             raise ValueError(
                 f"This {self._title} needs a graph with n_neighbors={k} or more, "
                 f"not {graph.n_neighbors}."
             )
-        return Neighbours(np.ascontiguousarray(rows[:, :k]), np.ascontiguousarray(distances[:, :k]))
+        rows, distances = Neighbours(rows, distances).first(k)
+        own = np.arange(len(rows), dtype=np.int32)[:, None]  # as `Edges` wants its padding
+        return Neighbours(np.where(np.isinf(distances), own, rows), distances)
 
     def _follow(
         self, layout: Layout, positions: Singles, graph: NeighborGraph, n_axes: int
@@ -197,6 +253,16 @@ class NeighborMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, 
         return positions[:, :n_axes].astype(np.float64), n_done
 
 
+def _coordinates(graph: NeighborGraph, X: Matrix) -> Matrix | None:
+    """The distinct rows. Failing those, their distances to some landmarks, if all are known."""
+    if isinstance(graph.index, NeighborIndex):
+        return graph.index.rows
+    if X is graph or sparse.issparse(X):
+        return None
+    to_landmarks = np.ascontiguousarray(X[:, :: len(X) // LANDMARKS + 1])
+    return to_landmarks if np.isfinite(to_landmarks).all() else None
+
+
 def _place_rows(block: Block, state: MapState) -> Floats:
     if state.index is None or state.points is None:
         raise ValueError("This map was saved with include_data=False, so it cannot place rows.")
@@ -209,9 +275,11 @@ def _place_rows(block: Block, state: MapState) -> Floats:
     return positions
 
 
-def shrunk(name: str, value: float, most: float, n_points: int) -> float:
-    """A setting that too few rows cannot support is lowered, with a warning."""
-    if value > most:
-        message = f"{name}={value:g} is too large for {n_points} distinct rows; using {most:.3g}."
+def shrunk(name: str, value: float, most: float, neighbours: Neighbours) -> float:
+    """A setting that too few rows or neighbours cannot support is lowered, with a warning."""
+    n_points, width = neighbours.rows.shape
+    if value > most and n_points > 1:
+        limit = f"{n_points} distinct rows" if width == n_points - 1 else f"{width} neighbours"
+        message = f"{name}={value:g} is too large for {limit}; using {most:.3g}."
         warnings.warn(message, stacklevel=6)
     return min(value, most)

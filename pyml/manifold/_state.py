@@ -1,18 +1,25 @@
 """What a fitted map holds."""
 
 from dataclasses import KW_ONLY
+from functools import cached_property
 from typing import Annotated, Any, Self
 
-from pyml._core.arrays import Floats
+import numpy as np
+
+from pyml._core.arrays import Floats, Indices, Matrix
 from pyml._data import Columns
-from pyml._neighbors import NeighborIndex, Projection
+from pyml._neighbors import Index, NeighborIndex, Projection
 from pyml._neighbors.index import LARGEST
 from pyml._state import Sizes, State, record, row_data
+from pyml.manifold._adjacency import Adjacency
 
 
 @record("map")
 class MapState(State):
-    """`points` are the positions of the rows of the `index`, among which new rows are placed."""
+    """`points` are the positions of the rows of the `index`, among which new rows are placed.
+
+    UMAP keeps the `edges` between them, and the `places` of the rows of X among them.
+    """
 
     _: KW_ONLY
     embedding: Annotated[Floats, "finite[*, k]"]
@@ -20,8 +27,17 @@ class MapState(State):
     group_radius: float  # in the map; within it, neighbours count as one group
     kl_divergence: float | None = None
     method: str | None = None
-    index: NeighborIndex | None = row_data()
+    target_metric: str | None = None
+    index: Index | None = row_data()
     points: Annotated[Floats, "finite[n, k]"] | None = row_data()
+    edges: Adjacency | None = row_data()
+    places: Annotated[Indices, "index[*]"] | None = row_data()
+
+    @cached_property
+    def graph(self) -> Matrix | None:
+        if self.edges is None or self.places is None:
+            return None
+        return self.edges.among_rows(self.places)
 
     @property
     def needs_rows(self) -> bool:
@@ -29,6 +45,8 @@ class MapState(State):
 
     def is_sound(self, sizes: Sizes) -> bool:
         is_whole = (self.index is None) == (self.points is None)
+        if self.edges is not None and self.places is not None:
+            is_whole &= np.array_equal(np.unique(self.places), np.arange(len(self.edges)))
         return is_whole and 1 / LARGEST < self.group_radius < LARGEST
 
     @classmethod

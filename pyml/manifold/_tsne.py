@@ -8,20 +8,27 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pyml._base import with_parameters
-from pyml._core.arrays import Singles
+from pyml._core.arrays import Floats, Singles
 from pyml._data import check_choice, check_integer, check_number
 from pyml._neighbors import Neighbours
 from pyml._state import Fitted
-from pyml.manifold._bandwidths import gaussian_weights
+from pyml.manifold._adjacency import Adjacency
+from pyml.manifold._bandwidths import fuzzy_weights, gaussian_weights
 from pyml.manifold._barnes_hut import BarnesHut
 from pyml.manifold._descent import Descent
 from pyml.manifold._edges import Edges
 from pyml.manifold._grid import GridRepulsion
 from pyml.manifold._map import Layout, NeighborMap, shrunk
+from pyml.manifold._start import Forces, Lengths, room_needed
+from pyml.manifold._supervision import Target
 
 METHODS = ("auto", "exact", "barnes_hut", "grid")
 MOST_EXACT_POINTS, FEWEST_GRID_POINTS = 1200, 5000
 START_SIZE = 1e-4
+LEAST_RADIUS, RADIUS_PER_HOP = 0.01, 2.0  # a curve settles at up to 2 a hop
+N_SWEEPS = 5  # few, since exaggeration goes on with the smoothing
+# A start from the graph has gathered its groups, and a strong pull would coil its curves again.
+EXAGGERATION, GENTLE_EXAGGERATION = 12.0, 4.0
 
 
 @with_parameters
@@ -37,8 +44,9 @@ class RereTSNE(NeighborMap):
     n_components : {1, 2, 3}, default 2
     perplexity : float, default 30
         About how many neighbours count.
-    early_exaggeration : float, default 12
-        Multiplies the attraction during the first `exaggeration_iter` steps.
+    early_exaggeration : float or "auto", default "auto"
+        Multiplies the attraction during the first `exaggeration_iter` steps. "auto" is 4 after a
+        start from the graph, and 12 after any other.
     exaggeration_iter : int, default 100
     max_iter : int, default 500
         All steps, the exaggerated ones included.
@@ -48,8 +56,12 @@ class RereTSNE(NeighborMap):
         How the repulsion is summed. "grid" is for two components.
     angle : float, default 0.6
         Barnes-Hut merges points whose box has a diagonal under this share of its distance.
-    metric : {"euclidean", "cosine", "manhattan"}, default "euclidean"
-    init : "pca", "random" or array of shape (n_rows, n_components), default "pca"
+    metric : str, default "euclidean"
+        Or "cosine", "correlation", "manhattan", or "precomputed": X then holds distances to the
+        training rows, all in a dense matrix or the nearest in a sparse one.
+    init : str or array of shape (n_rows, n_components), default "graph"
+        "graph" unrolls the graph of neighbours, and "spectral" takes its Laplacian eigenmap.
+        "pca" and "random" know nothing of the graph, and may tear curves and groups.
     callback : callable, optional
         Called as ``callback(step, embedding)`` after each step. Returning True stops the fit.
     random_state : int or None, default 0
@@ -72,7 +84,7 @@ class RereTSNE(NeighborMap):
 
     _: KW_ONLY
     perplexity: float = 30.0
-    early_exaggeration: float = 12.0
+    early_exaggeration: float | str = "auto"
     exaggeration_iter: int = 100
     max_iter: int = 500
     learning_rate: float | str = "auto"
@@ -88,8 +100,23 @@ class RereTSNE(NeighborMap):
     def _start_size(self) -> float:
         return START_SIZE
 
+    @property
+    def _exaggeration(self) -> float:
+        if self.early_exaggeration == "auto":
+            return GENTLE_EXAGGERATION if self._starts_from_graph else EXAGGERATION
+        return float(self.early_exaggeration)
+
+    def _start_graph(self, edges: Edges, nearest: Neighbours, threads: int) -> Adjacency:
+        """The far ones of t-SNE's many neighbours would bridge the turns of a helix."""
+        weights = fuzzy_weights(nearest.distances, math.log2(nearest.rows.shape[1] + 1), threads)
+        return Edges(nearest.rows, weights, 1, -1, threads).graph
+
+    def _first_forces(self, n_points: int) -> Forces:
+        return _forces(self._exaggeration if self.exaggeration_iter else 1.0)
+
     def _neighbours_wanted(self) -> int:
-        check_number("early_exaggeration", self.early_exaggeration, 1, 1e4)
+        if self.early_exaggeration != "auto":
+            check_number('early_exaggeration, unless "auto",', self.early_exaggeration, 1, 1e4)
         check_integer("exaggeration_iter", self.exaggeration_iter, 0)
         check_integer("max_iter", self.max_iter, 0)
         check_number("angle", self.angle, 0, 1)
@@ -101,16 +128,20 @@ class RereTSNE(NeighborMap):
             raise ValueError('angle has no effect with method="exact".')
         return math.ceil(3 * check_number("perplexity", self.perplexity, 1, 1e8))
 
+    def _edges(self, neighbours: Neighbours, targets: list[Target], threads: int) -> Edges:
+        n_points, width = neighbours.rows.shape
+        most = max(1, min(width, (n_points - 1) / 3))
+        perplexity = shrunk("perplexity", self.perplexity, most, neighbours)
+        weights = gaussian_weights(neighbours.distances, perplexity, threads)
+        return Edges(neighbours.rows, weights, 1, 0, threads)
+
     def _lay_out(
-        self, neighbours: Neighbours, start: Singles, rng: np.random.Generator, threads: int
+        self, edges: Edges, start: Singles, rng: np.random.Generator, threads: int
     ) -> Layout:
         n, method = len(start), self._method_for(len(start))
         fitted = {"method": method, "group_radius": 1.0}
         if n == 1:
             return Layout(iter(()), 0, lambda: fitted | {"kl_divergence": 0.0})
-        perplexity = shrunk("perplexity", self.perplexity, max(1, (n - 1) / 3), n)
-        weights = gaussian_weights(neighbours.distances, perplexity, threads)
-        edges = Edges(neighbours.rows, weights, 1, 0, threads)
         descent = Descent(edges, start, threads)
         tree = BarnesHut(n, self.n_components, 0 if method == "exact" else self.angle, threads)
         # A node of the grid costs about an eighth of what a point costs the tree.
@@ -119,11 +150,15 @@ class RereTSNE(NeighborMap):
 
         def steps() -> Iterator[Singles]:
             for step in range(self.max_iter):
-                factor = self.early_exaggeration if step < self.exaggeration_iter else 1.0
+                factor = self._exaggeration if step < self.exaggeration_iter else 1.0
                 rate = n / 4 / factor if self.learning_rate == "auto" else float(self.learning_rate)
                 descent.step(factor, repulsion.repel(descent.positions, descent.repulsion), rate)
                 if step + 1 == min(self.exaggeration_iter, self.max_iter):
                     _enlarge(descent.positions, 1.0)
+                    # A curve that had to find this room by itself would buckle and tear.
+                    descent.positions[:] *= room_needed(
+                        edges.graph, descent.positions, _forces(1.0), rng
+                    )
                 elif step < self.exaggeration_iter and step % 10 == 9:
                     _enlarge(descent.positions, START_SIZE)
                 yield descent.positions
@@ -141,6 +176,16 @@ class RereTSNE(NeighborMap):
         if n_points <= MOST_EXACT_POINTS:
             return "exact"
         return "grid" if self.n_components == 2 and n_points >= FEWEST_GRID_POINTS else "barnes_hut"
+
+
+def _forces(exaggeration: float) -> Forces:
+    def pressure(edges: Lengths, pairs: Lengths, _: float) -> Floats:
+        # Force times length, with q = 1 / (1 + d^2): an edge has q d^2, a pair q^2 d^2 / mean(q)
+        pull = edges.mean(lambda squares: squares / (1 + squares))
+        push = pairs.mean(lambda squares: squares / (1 + squares) ** 2)
+        return push / pairs.mean(lambda squares: 1 / (1 + squares)) - exaggeration * pull
+
+    return Forces(pressure, LEAST_RADIUS, 0.0, RADIUS_PER_HOP, N_SWEEPS)
 
 
 def _enlarge(positions: Singles, least: float) -> None:

@@ -10,16 +10,24 @@ import numpy as np
 from scipy.optimize import curve_fit
 
 from pyml._base import with_parameters
-from pyml._core.arrays import Singles
-from pyml._data import check_integer, check_number
+from pyml._core.arrays import Data, Floats, Matrix, Singles
+from pyml._data import check_choice, check_integer, check_number
 from pyml._neighbors import Neighbours
+from pyml._state import Fitted
 from pyml.manifold._bandwidths import fuzzy_weights
 from pyml.manifold._edges import Edges
 from pyml.manifold._epochs import Epochs
 from pyml.manifold._map import Layout, NeighborMap, shrunk
+from pyml.manifold._start import Forces, Lengths
+from pyml.manifold._supervision import TARGET_METRICS, Target, read_targets, supervised
 
 # Lengths, in units of the spread.
-START_SIZE, FIRST_STEP, SOFT_CORE, GROUP_SIZE = 5.0, 0.3, 0.1, 0.2
+START_SIZE, FIRST_STEP, SOFT_CORE, GROUP_SIZE = 5.0, 0.15, 0.1, 0.2
+LEAST_RADIUS, ROUND_RADIUS, RADIUS_PER_HOP = 0.5, 8.0, 0.2  # a curve settles at about 0.1 a hop
+# An edge pulls both of its ends and a random point pushes one, which makes a half. A little more
+# keeps more neighbours.
+PUSH_PER_SAMPLE = 0.6
+GATHERING_SHARE, GATHERING_PUSH = 0.3, 0.2
 FEWEST_EPOCHS = 150
 
 
@@ -47,8 +55,18 @@ class RereUMAP(NeighborMap):
         Their product is the push of random points for each unit of pull. Neither changes the time.
     set_op_mix_ratio : float, default 1
         1 joins rows if either lists the other; 0, only if both do.
-    metric : {"euclidean", "cosine", "manhattan"}, default "euclidean"
-    init : "pca", "random" or array of shape (n_rows, n_components), default "pca"
+    target_weight : float, default 0.5
+        How much a y that is given to `fit` counts: 0 not at all, and 1 cuts all edges between
+        classes. None, NaN and the class -1 mark unlabelled rows.
+    target_metric : {"auto", "categorical", "l2"}, default "auto"
+        Whether y holds classes or a quantity. "auto" takes text as classes, and whole numbers
+        if there are at most 20 or they count up like codes.
+    metric : str, default "euclidean"
+        Or "cosine", "correlation", "manhattan", or "precomputed": X then holds distances to the
+        training rows, all in a dense matrix or the nearest in a sparse one.
+    init : str or array of shape (n_rows, n_components), default "graph"
+        "graph" unrolls the graph of neighbours, and "spectral" takes its Laplacian eigenmap.
+        "pca" and "random" know nothing of the graph, and may tear curves and groups.
     callback : callable, optional
         Called as ``callback(epoch, embedding)`` after each epoch. Returning True stops the fit.
     random_state : int or None, default 0
@@ -58,7 +76,11 @@ class RereUMAP(NeighborMap):
     Attributes
     ----------
     embedding_ : ndarray of shape (n_rows, n_components)
+    graph_ : sparse matrix of shape (n_rows, n_rows)
+        The symmetric weights of the edges, from 0 to 1: scanpy's "connectivities".
     n_iter_ : int
+    target_metric_ : str or None
+        How y was read, if it was.
 
     Examples
     --------
@@ -76,12 +98,45 @@ class RereUMAP(NeighborMap):
     negative_sample_rate: float = 5
     repulsion_strength: float = 1.0
     set_op_mix_ratio: float = 1.0
+    target_weight: float = 0.5
+    target_metric: str = "auto"
+
+    graph_ = Fitted[Matrix]("it laid out only a sample, or was saved without it")
+    target_metric_ = Fitted[str | None]()
 
     _title: ClassVar[str] = "UMAP"
     _most_components: ClassVar[int] = 1024
 
     def _start_size(self) -> float:
         return START_SIZE * self.spread
+
+    @property
+    def _push(self) -> float:
+        return PUSH_PER_SAMPLE * self.negative_sample_rate * self.repulsion_strength
+
+    @property
+    def _curve(self) -> tuple[float, float]:
+        a, b = fit_curve(self.min_dist / self.spread)
+        return a / self.spread ** (2 * b), b
+
+    def _first_forces(self, n_points: int) -> Forces:
+        (a, b), softening = self._curve, (SOFT_CORE * self.spread) ** 2
+
+        def pressure(edges: Lengths, pairs: Lengths, share: float) -> Floats:
+            # Force times length, with p = a d^2b: an edge has p / (1 + p), a pair about 1 / (1 + p)
+            pull = edges.mean(lambda squares: 1 - 1 / (1 + a * squares**b))
+            push = pairs.mean(lambda squares: 1 / (1 + a * squares**b) / (1 + softening / squares))
+            return self._push * share * push - pull
+
+        # Like epochs, a small map can afford more sweeps.
+        n_sweeps = int(np.clip(2700 / math.sqrt(n_points), 5, 27))
+        least, most, per_hop = self.spread * np.array([LEAST_RADIUS, ROUND_RADIUS, RADIUS_PER_HOP])
+        return Forces(pressure, least, most, per_hop, n_sweeps)
+
+    def _read_targets(self, y: Data, n_rows: int) -> list[Target]:
+        metric = check_choice("target_metric", self.target_metric, TARGET_METRICS)
+        weight = check_number("target_weight", self.target_weight, 0, 1)
+        return [] if y is None or weight == 0 else read_targets(y, n_rows, metric)
 
     def _neighbours_wanted(self) -> int:
         spread = check_number("spread", self.spread, 0.01, 100)
@@ -94,27 +149,35 @@ class RereUMAP(NeighborMap):
             check_integer("n_epochs", self.n_epochs, 0)
         return check_integer("n_neighbors", self.n_neighbors)
 
+    def _edges(self, neighbours: Neighbours, targets: list[Target], threads: int) -> Edges:
+        n_points, k = neighbours.rows.shape
+        # scanpy and umap-learn count a row among its own neighbours, so their graphs are one short.
+        if not (k == self.n_neighbors - 1 < n_points - 1):
+            shrunk("n_neighbors", self.n_neighbors, k, neighbours)
+        weights = fuzzy_weights(neighbours.distances, math.log2(k + 1), threads)
+        if targets:
+            weights = supervised(weights, neighbours.rows, targets, self.target_weight)
+        mix = self.set_op_mix_ratio
+        return Edges(neighbours.rows, weights, mix, 1 - 2 * mix, threads)
+
     def _lay_out(
-        self, neighbours: Neighbours, start: Singles, rng: np.random.Generator, threads: int
+        self, edges: Edges, start: Singles, rng: np.random.Generator, threads: int
     ) -> Layout:
-        n, spread, mix = len(start), self.spread, self.set_op_mix_ratio
-        fitted = {"group_radius": GROUP_SIZE * spread}
+        n, spread = len(start), self.spread
+        fitted = {"group_radius": GROUP_SIZE * spread, "edges": edges.graph}
         if n == 1:
             return Layout(iter(()), 0, lambda: fitted)
-        k = shrunk("n_neighbors", self.n_neighbors, n - 1, n)
-        weights = fuzzy_weights(neighbours.distances, math.log2(k + 1), threads)
-        edges = Edges(neighbours.rows, weights, mix, 1 - 2 * mix, threads)
-        a, b = fit_curve(self.min_dist / spread)
-        epochs = Epochs(edges, start, a / spread ** (2 * b), b, SOFT_CORE * spread, rng, threads)
+        epochs = Epochs(edges, start, *self._curve, SOFT_CORE * spread, rng, threads)
         default = 500 if n <= 5000 else 300 if n <= 20_000 else FEWEST_EPOCHS
         n_epochs = default if self.n_epochs is None else self.n_epochs
+        # A weak push at first lets the pieces of a group pass other groups and join. In a start
+        # from the graph, smoothing has joined them already.
+        n_gathering = 0 if self._starts_from_graph else GATHERING_SHARE * n_epochs
 
         def steps() -> Iterator[Singles]:
             for epoch in range(n_epochs):
                 step = FIRST_STEP * spread * self.learning_rate * (1 - epoch / n_epochs)
-                # A weak push at first lets the pieces of a group pass other groups and join.
-                share = 0.2 if epoch < (n_epochs - FEWEST_EPOCHS) // 3 else 1
-                epochs.run(step, share * self.negative_sample_rate * self.repulsion_strength)
+                epochs.run(step, self._push * (GATHERING_PUSH if epoch < n_gathering else 1))
                 yield epochs.positions
 
         return Layout(steps(), n_epochs, lambda: fitted)

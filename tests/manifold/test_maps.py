@@ -174,7 +174,7 @@ def test_a_given_start(rng):
     X, start = groups(rng)[0], rng.normal(size=(360, 2)).astype(np.float32)
     for model in RereTSNE(max_iter=0), RereUMAP(n_epochs=0):
         assert_allclose(model.set_params(init=start).fit_transform(X), start, atol=0.03)
-        for bad in start[1:], start * np.nan, "spectral":
+        for bad in start[1:], start * np.nan, "tswspectral":
             with pytest.raises(ValueError, match="init"):
                 model.set_params(init=bad).fit(X)
 

@@ -103,8 +103,8 @@ def random_edges(rng, n, of_sum, of_product):
 @pytest.mark.parametrize("mix", [(1, 0), (1, -1), (0.3, 0.4)])
 def test_edges(rng, mix):
     edges, expected = random_edges(rng, 100, *mix)
-    assert_allclose(edges.matrix().toarray(), expected, rtol=1e-6)
-    assert_allclose(edges.degrees(), expected.sum(axis=1), rtol=1e-5)
+    assert_allclose(edges.graph.matrix().toarray(), expected, rtol=1e-6)
+    assert_allclose(edges.graph.degrees, expected.sum(axis=1), rtol=1e-5)
 
 
 @pytest.mark.usefixtures("simd_level")
@@ -123,9 +123,8 @@ def test_a_tsne_step_follows_the_gradient(rng, n_axes):
 def test_kl_divergence(rng):
     graph = neighbor_graph(rng.normal(size=(150, 4)), 30)
     model, joint = RereTSNE(perplexity=10).fit(graph), np.zeros((150, 150))
-    np.put_along_axis(
-        joint, graph.indices, gaussian_weights(graph.distinct.distances, 10, 1), axis=1
-    )
+    weights = gaussian_weights(graph.distances.astype(np.float32), 10, 1)
+    np.put_along_axis(joint, graph.indices, weights, axis=1)
     closeness = gaps_and_closeness(model.embedding_)[1]
     expected = rel_entr((joint + joint.T) / 300, closeness / closeness.sum()).sum()
     assert model.kl_divergence_ == pytest.approx(expected, rel=1e-4)

@@ -1,4 +1,4 @@
-"""Where the points of a map begin."""
+"""A start from the principal components."""
 
 import numpy as np
 from scipy import sparse

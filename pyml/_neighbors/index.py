@@ -115,7 +115,7 @@ class NeighborIndex(Record):
     def own_rows(self) -> Queries:
         """Its rows, as queries that must not find themselves."""
         own = np.arange(len(self), dtype=np.int32)
-        return Queries(Points(self.rows), Points(self.projected), self.cells(), own)
+        return Queries(Points(self.rows), Points(self.projected), self.cells, own)
 
     def scan(self, queries: Queries, k: int, reaches: Floats, threads: int) -> Neighbours:
         """The nearest rows in the projection."""
@@ -165,13 +165,14 @@ class NeighborIndex(Record):
         lengths = distances.astype(np.float64) * self.unit
         return lengths**2 / 2 if self.metric in ANGULAR_METRICS else lengths
 
+    @cached_property
     def cells(self) -> Codes:
         """The cell of each row."""
         return np.repeat(np.arange(len(self.centres), dtype=np.int32), np.diff(self.starts))
 
-    def from_centres(self) -> Floats:
+    def from_centres(self, threads: int) -> Floats:
         """Each row's distance from the centre of its cell."""
-        return np.sqrt(self._centres.distances(Points(self.projected), self.cells(), 1)).ravel()
+        return np.sqrt(self._centres.distances(Points(self.projected), self.cells, threads)).ravel()
 
     def are_strays(self, found: Neighbours) -> NDArray[np.bool_]:
         """Which queries are much farther from their last neighbour than its cell is wide.
@@ -179,12 +180,11 @@ class NeighborIndex(Record):
         These are outliers, and groups too small for a centre. The cells say little about where
         their neighbours are, so they are compared with all rows.
         """
-        cells = np.searchsorted(self.starts, found.rows[:, -1], "right") - 1
         # Neighbours that fill c cells of a surface reach sqrt(c) times as far.
-        n_filled = np.maximum(1, found.rows.shape[1] / np.diff(self.starts)[cells])
-        stretch = self._stretch * np.sqrt(n_filled)
-        radii = found.distances[:, -1].astype(np.float64) * self.searcher.unit
-        return np.asarray(radii > STRAY_DISTANCE * stretch * self._spreads[cells])
+        n_filled = np.maximum(1, found.rows.shape[1] / np.maximum(np.diff(self.starts), 1))
+        limits = STRAY_DISTANCE * self._stretch * np.sqrt(n_filled) * self._spreads
+        last_cells = self.cells[found.rows[:, -1]]
+        return np.asarray(found.distances[:, -1] > (limits / self.searcher.unit)[last_cells])
 
     def prepare(self, projected: Matrix, threads: int) -> None:
         """Build now, on several threads, what the first search would."""
@@ -211,7 +211,7 @@ class NeighborIndex(Record):
     def _spreads(self) -> Floats:
         """The mean distance of each cell's rows from its centre; infinite where they are few."""
         sizes = np.diff(self.starts)
-        spreads = np.bincount(self.cells(), self.from_centres(), len(sizes)) / np.maximum(sizes, 1)
+        spreads = np.bincount(self.cells, self.from_centres(1), len(sizes)) / np.maximum(sizes, 1)
         # Where float32 cannot tell a cell from the next, the order of a tour means nothing.
         spreads[spreads < 1e-6 * np.abs(self.centres - _middle(self.projected)).max(axis=1)] = 0
         return np.where(sizes < FEWEST_FOR_SPREAD, np.inf, spreads)
@@ -270,7 +270,7 @@ class NeighborIndex(Record):
         return found
 
 
-def stop_discounts(stops: Indices) -> Floats:
+def stop_discounts(stops: Indices | Codes) -> Floats:
     """What the probe factor is divided by, at these stops of a tour."""
     return np.asarray((1.0 + stops) ** REACH_DECAY)
 

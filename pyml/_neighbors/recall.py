@@ -4,8 +4,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pyml._core.arrays import Floats, Indices, Singles
+from pyml._core.arrays import Codes, Floats, Indices, Singles
+from pyml._core.parallel import map_in_threads
 from pyml._distances import Centres, Points
 from pyml._neighbors.index import NeighborIndex, stop_discounts
 from pyml._neighbors.queries import Neighbours, Queries
@@ -15,6 +17,7 @@ FEWEST_STOPS = 512  # passing these costs less than the few cells that a row vis
 CHEAP_TERMS = 50_000  # for each query: a tenth of the cost of the quickest search
 ROUGH_RECALL, ROUGH_SHARE, FEWEST_REFINED = 0.82, 0.03, 10
 REFINING_COST = 30  # as a number of scanned rows, per k squared
+PAIRS_AT_ONCE = 2**16  # their arrays stay in the cache
 ROUNDING = 1 + 1e-5
 
 
@@ -66,11 +69,10 @@ def tune(index: NeighborIndex, k: int, recall: float, threads: int) -> Trial | N
         )
     radii = listed.distances[:, n_listed - 1].astype(np.float64) * index.searcher.unit
     stops, to_visit = _tours(index, queries, radii, threads)
-    sizes = np.diff(index.starts)
     if recall == 1:
-        n_met = (to_visit <= stop_discounts(stops)).mean(axis=0) @ sizes
+        n_met = _rows_met(index, to_visit <= stop_discounts(stops))
         return Trial(rows, true.distances[:, -1:], index, None, n_met)
-    their_cells = index.cells()[true.rows]
+    their_cells = index.cells[true.rows]
     last_stop = np.quantile(np.take_along_axis(stops, their_cells, axis=1), (2 + recall) / 3)
     n_stops = max(FEWEST_STOPS, 2 * int(last_stop))
     to_visit[stops >= n_stops] = np.inf
@@ -80,7 +82,7 @@ def tune(index: NeighborIndex, k: int, recall: float, threads: int) -> Trial | N
     # Easy data get some visits to spare, which serve any harder group that the sample missed.
     spare = min(1, CHEAP_TERMS / index.projected.size)
     fine = max(fine, float(np.quantile(to_visit, spare, method="lower")))
-    few, many = ((to_visit <= r).mean(axis=0) @ sizes for r in (rough, fine))
+    few, many = (_rows_met(index, to_visit <= factor) for factor in (rough, fine))
     # Where even a rough search meets much of the data, neighbours share few neighbours.
     pays = many - few > REFINING_COST * k**2 and few < ROUGH_SHARE * len(index)
     can_refine = projection is None and index.metric != "manhattan" and k >= FEWEST_REFINED
@@ -89,20 +91,32 @@ def tune(index: NeighborIndex, k: int, recall: float, threads: int) -> Trial | N
     return Trial(rows, true.distances[:, -1:], tuned, rough_index, many)
 
 
+def _rows_met(index: NeighborIndex, is_visited: NDArray[np.bool_]) -> float:
+    return float(np.count_nonzero(is_visited, axis=0) @ np.diff(index.starts) / len(is_visited))
+
+
 def _tours(
     index: NeighborIndex, queries: Queries, radii: Floats, threads: int
-) -> tuple[Indices, Floats]:
+) -> tuple[Codes, Singles]:
     """For each query and cell, the stop of the tour, and the probe factor that a visit takes."""
-    centres, homes = Centres(index.centres, False), queries.homes[:, None]
-    apart = np.sqrt(centres.distances(Points(index.centres[queries.homes]), None, threads))
-    stops = np.empty(apart.shape, np.intp)
-    np.put_along_axis(stops, np.argsort(apart, axis=1), np.arange(apart.shape[1]), axis=1)
-    to_centres = centres.distances(queries.projected, None, threads)
-    excess = to_centres - np.take_along_axis(to_centres, homes, axis=1)
-    with np.errstate(over="ignore"):
-        # the distance to the plane between two centres = excess / (2 apart)
-        reaches = excess / np.maximum(2 * apart * radii[:, None], 1e-300)
-        return stops, reaches * stop_discounts(np.arange(apart.shape[1]))[stops]
+    centres, all_stops = Centres(index.centres, False), np.arange(len(index.centres))
+    stops = np.empty((len(radii), len(all_stops)), np.int32)
+    to_visit, discounts = np.empty(stops.shape, np.float32), stop_discounts(all_stops)
+
+    def fill(part: Indices) -> None:
+        homes = queries.homes[part]
+        apart = np.sqrt(centres.distances(Points(index.centres[homes]), None, 1))
+        stops[part[:, None], np.argsort(apart, axis=1)] = all_stops
+        to_centres = centres.distances(queries.projected.take(part), None, 1)
+        excess = to_centres - np.take_along_axis(to_centres, homes[:, None], axis=1)
+        with np.errstate(over="ignore"):
+            # the distance to the plane between two centres = excess / (2 apart)
+            reaches = excess / np.maximum(2 * apart * radii[part, None], 1e-300)
+            to_visit[part] = reaches * discounts[stops[part]]
+
+    n_parts = min(stops.size // PAIRS_AT_ONCE + 1, len(radii))
+    map_in_threads(fill, np.array_split(np.arange(len(radii)), n_parts), threads)
+    return stops, to_visit
 
 
 def audit(index: NeighborIndex, found: Neighbours, threads: int) -> Audit:
@@ -119,7 +133,7 @@ def audit(index: NeighborIndex, found: Neighbours, threads: int) -> Audit:
         return is_found.mean(axis=1), true.rows.astype(np.intp)
 
     uniform = draw(len(index), AUDITED_ROWS, seed=1)
-    by_distance = np.lexsort((index.from_centres(), own.homes))
+    by_distance = np.lexsort((index.from_centres(threads), own.homes))
     outermost = by_distance[np.unique(index.starts[1:]) - 1]
     recalls, true = check(np.append(uniform, outermost[draw(len(outermost), AUDITED_ROWS)]))
     around_worst = true[np.argsort(recalls, kind="stable")[:AUDITED_NEIGHBOURHOODS], :NEIGHBOURHOOD]

@@ -13,7 +13,7 @@ from pyml._distances import Centres, Points
 from pyml._moments import SMALLEST_EXTENT
 from pyml._neighbors.cells import CellSearch
 from pyml._neighbors.kd import KDTree
-from pyml._neighbors.metrics import ANGULAR_METRICS, ROW_METRICS, prepared
+from pyml._neighbors.metrics import ANGULAR_METRICS, ROW_METRICS, middle, prepared, typical_size
 from pyml._neighbors.postings import PostingSearch
 from pyml._neighbors.projection import Projection
 from pyml._neighbors.queries import Neighbours, Queries
@@ -36,11 +36,12 @@ Searcher: TypeAlias = CellSearch | KDTree | PostingSearch
 class NeighborIndex(Record):
     """Cell c holds `rows` from starts[c] to starts[c + 1], which are nearest to centres[c].
 
-    With a `projection`, the centres lie in it. Sparse rows have one cell, as do rows that
-    are in the order of a k-d tree (`is_tree`). The rows are in the
-    form that `prepared` gives them. A query tours `n_stops` cells, with reaches that start at
-    `probe_factor` and decay; see `CellSearch`. Without `n_stops`, the search of the cells is exact.
-    All else is built on first use.
+    The rows are in the form that `prepared` gives them. Sparse rows have one cell, as do rows in
+    the order of a k-d tree (`is_tree`). With a `projection`, the centres lie in it.
+
+    A query tours `n_stops` cells, with reaches that start at `probe_factor` and decay; see
+    `CellSearch`. Without `n_stops`, the search of the cells is exact. All but the fields is built
+    on first use.
     """
 
     rows: Annotated[Matrix, "matrix[n, w]"]
@@ -133,7 +134,7 @@ class NeighborIndex(Record):
         """The true neighbours. Whole rows are packed a slice at a time, which saves their copy."""
         if self.projection is None:
             return self.scan_all(queries, k, threads)
-        best, origin = Neighbours.empty(len(queries.homes), 0), _middle(self.rows)
+        best, origin = Neighbours.empty(len(queries.homes), 0), middle(self.rows)
         homes, first = np.zeros_like(queries.homes), 0
         for rows in np.array_split(self.rows, max(1, len(self) // (SLICE_ROWS + k))):
             starts = np.array([0, len(rows)], np.intp)
@@ -213,7 +214,7 @@ class NeighborIndex(Record):
         sizes = np.diff(self.starts)
         spreads = np.bincount(self.cells, self.from_centres(1), len(sizes)) / np.maximum(sizes, 1)
         # Where float32 cannot tell a cell from the next, the order of a tour means nothing.
-        spreads[spreads < 1e-6 * np.abs(self.centres - _middle(self.projected)).max(axis=1)] = 0
+        spreads[spreads < 1e-6 * np.abs(self.centres - middle(self.projected)).max(axis=1)] = 0
         return np.where(sizes < FEWEST_FOR_SPREAD, np.inf, spreads)
 
     @cached_property
@@ -231,7 +232,7 @@ class NeighborIndex(Record):
             return PostingSearch(projected, unit, is_manhattan, self.metric == "correlation")
         if self.is_tree:
             return KDTree(projected, unit, is_manhattan, threads)
-        origin = _middle(projected)
+        origin = middle(projected)
         return CellSearch(projected, self.starts, self.centres, origin, unit, is_manhattan, threads)
 
     def _probe(self, queries: Queries, k: int, threads: int) -> Neighbours:
@@ -273,24 +274,3 @@ class NeighborIndex(Record):
 def stop_discounts(stops: Indices | Codes) -> Floats:
     """What the probe factor is divided by, at these stops of a tour."""
     return np.asarray((1.0 + stops) ** REACH_DECAY)
-
-
-def typical_size(rows: Matrix) -> float:
-    """A power of two near the spread of most rows. One far row must not cost the rest digits."""
-    if sparse.issparse(rows):
-        sizes = np.abs(rows.data[:: rows.nnz // 100 + 1]) if rows.nnz else np.ones(1)
-    else:
-        sizes = np.abs(_some(rows) - _middle(rows)).max(axis=1)
-    return float(np.ldexp(1.0, np.frexp(_median(sizes))[1]))
-
-
-def _some(rows: Matrix) -> Floats:
-    return np.asarray(rows[:: len(rows) // 30 + 1], np.float64)
-
-
-def _middle(rows: Matrix) -> Floats:
-    return _median(_some(rows))
-
-
-def _median(values: Floats) -> Floats:
-    return np.array(np.sort(values, axis=0)[len(values) // 2])

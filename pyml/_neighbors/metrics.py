@@ -1,4 +1,4 @@
-"""The metrics, and the forms of the rows that turn two of them into Euclidean distance.
+"""The metrics, and the form, origin and unit in which rows are measured.
 
 For rows of unit length, |u - v|^2 / 2 = 1 - u.v, the cosine distance. The correlation distance is
 the cosine distance of rows less their own means. A row with no direction (all zeros, or constant
@@ -71,3 +71,25 @@ def _snapped(values: Floats) -> Floats:
     values += SNAPPING
     values -= SNAPPING
     return values
+
+
+def typical_size(rows: Matrix) -> float:
+    """A power of two near the spread of most rows. One far row must not cost the rest digits."""
+    if sparse.issparse(rows):
+        sizes = np.abs(rows.data[:: rows.nnz // 100 + 1]) if rows.nnz else np.ones(1)
+    else:
+        sizes = np.abs(_some(rows) - middle(rows)).max(axis=1)
+    return float(np.ldexp(1.0, np.frexp(_median(sizes))[1]))
+
+
+def _some(rows: Matrix) -> Floats:
+    return np.asarray(rows[:: len(rows) // 30 + 1], np.float64)
+
+
+def middle(rows: Matrix) -> Floats:
+    """A point among most of these dense rows."""
+    return _median(_some(rows))
+
+
+def _median(values: Floats) -> Floats:
+    return np.array(np.sort(values, axis=0)[len(values) // 2])

@@ -30,7 +30,7 @@ class Projection(Record):
     usual_excess: float = np.inf
 
     def is_sound(self, sizes: Sizes) -> bool:
-        return 1 <= self.oversampling <= sizes["n"] and self.usual_excess >= 1
+        return 1 <= self.oversampling <= sizes["n"] and self.usual_excess >= 1 and self.scale > 0
 
     @classmethod
     def of(cls, sample: Floats) -> Self:

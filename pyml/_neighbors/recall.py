@@ -17,6 +17,7 @@ FEWEST_STOPS = 512  # passing these costs less than the few cells that a row vis
 CHEAP_TERMS = 50_000  # for each query: a tenth of the cost of the quickest search
 ROUGH_RECALL, ROUGH_SHARE, FEWEST_REFINED = 0.82, 0.03, 10
 REFINING_COST = 30  # as a number of scanned rows, per k squared
+TRUSTED_EXCESS = 2.0  # a projection that loses more than it keeps is checked by a full search
 PAIRS_AT_ONCE = 2**16  # their arrays stay in the cache
 ROUNDING = 1 + 1e-5
 
@@ -45,29 +46,17 @@ class Audit(NamedTuple):
 
 
 def tune(index: NeighborIndex, k: int, recall: float, threads: int) -> Trial | None:
-    """Find the probe factor, the tour and the oversampling that just give this recall.
-
-    In a projection, "true" means the best of very many candidates. None is returned if those lie so
-    far down the list that better ones may have been missed.
-    """
+    """Find the settings that just give this recall; None if the index's projection cannot."""
     rows = draw(len(index), TUNING_ROWS)
-    queries, projection = index.own_rows().take(rows), index.projection
-    n_listed = k if projection is None else min(400 + 16 * k, len(index) - 1)
-    true = listed = index.scan_all(queries, n_listed, threads)
-    if projection is not None:
-        true, projected, whole = index.rescore(queries, listed, k, threads)
-        ranks = np.argpartition(whole, k - 1, axis=1)[:, :k]
+    queries = index.own_rows().take(rows)
+    if index.projection is None:
+        true = listed = index.scan_all(queries, k, threads)
+    else:
         recall = (1 + recall) / 2  # the cells and the projection each lose some
-        n_listed = max(2 * k, int(np.quantile(ranks, recall)) + 1)
-        if n_listed > min(100 + 4 * k, len(index) - 1):
+        if not (fitted := _tune_projection(index, queries, k, recall, threads)):
             return None
-        with np.errstate(divide="ignore", over="ignore"):
-            excess = true.distances[:, -1].astype(np.float64) ** 2 / projected[:, n_listed - 1]
-        usual = max(1.0, float(np.median(excess)))
-        index = index.tuned(
-            projection=replace(projection, oversampling=n_listed / k, usual_excess=usual)
-        )
-    radii = listed.distances[:, n_listed - 1].astype(np.float64) * index.searcher.unit
+        index, listed, true = fitted
+    radii = listed.distances[:, -1].astype(np.float64) * index.searcher.unit
     stops, to_visit = _tours(index, queries, radii, threads)
     if recall == 1:
         n_met = _rows_met(index, to_visit <= stop_discounts(stops))
@@ -76,7 +65,7 @@ def tune(index: NeighborIndex, k: int, recall: float, threads: int) -> Trial | N
     last_stop = np.quantile(np.take_along_axis(stops, their_cells, axis=1), (2 + recall) / 3)
     n_stops = max(FEWEST_STOPS, 2 * int(last_stop))
     to_visit[stops >= n_stops] = np.inf
-    to_visit[index.are_strays(listed.first(n_listed))] = 0
+    to_visit[index.are_strays(listed)] = 0
     needed = np.take_along_axis(to_visit, their_cells, axis=1)
     rough, fine = np.quantile(needed, [ROUGH_RECALL, recall], method="higher").clip(0).tolist()
     # Easy data get some visits to spare, which serve any harder group that the sample missed.
@@ -85,10 +74,35 @@ def tune(index: NeighborIndex, k: int, recall: float, threads: int) -> Trial | N
     few, many = (_rows_met(index, to_visit <= factor) for factor in (rough, fine))
     # Where even a rough search meets much of the data, neighbours share few neighbours.
     pays = many - few > REFINING_COST * k**2 and few < ROUGH_SHARE * len(index)
-    can_refine = projection is None and index.metric != "manhattan" and k >= FEWEST_REFINED
+    can_refine = index.projection is None and index.metric != "manhattan" and k >= FEWEST_REFINED
     tuned = index.tuned(probe_factor=fine, n_stops=n_stops)
     rough_index = tuned.tuned(probe_factor=rough) if pays and can_refine else None
     return Trial(rows, true.distances[:, -1:], tuned, rough_index, many)
+
+
+def _tune_projection(
+    index: NeighborIndex, queries: Queries, k: int, recall: float, threads: int
+) -> tuple[NeighborIndex, Neighbours, Neighbours] | None:
+    """The index with lists that are just long enough, the queries' lists, and their neighbours.
+
+    Those are the best of very many candidates. If they lie far down the list, it is too short.
+    """
+    assert index.projection is not None
+    listed = index.scan_all(queries, min(400 + 16 * k, len(index) - 1), threads)
+    best, projected, whole = index.rescore(queries, listed, k, threads)
+    ranks = np.argpartition(whole, k - 1, axis=1)[:, :k]
+    n_listed = max(2 * k, int(np.quantile(ranks, recall)) + 1)
+    if n_listed > min(100 + 4 * k, len(index) - 1):
+        return None
+    with np.errstate(divide="ignore", over="ignore"):
+        excess = best.distances[:, -1].astype(np.float64) ** 2 / projected[:, n_listed - 1]
+    usual = max(1.0, float(np.median(excess)))
+    if usual > TRUSTED_EXCESS:
+        radii = index.search_exactly(queries, k, threads).distances[:, -1:].astype(np.float64)
+        if np.mean(best.distances <= radii * ROUNDING) < recall:
+            return None
+    projection = replace(index.projection, oversampling=n_listed / k, usual_excess=usual)
+    return index.tuned(projection=projection), listed.first(n_listed), best
 
 
 def _rows_met(index: NeighborIndex, is_visited: NDArray[np.bool_]) -> float:

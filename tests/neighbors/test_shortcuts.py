@@ -51,6 +51,12 @@ def test_a_rare_group_is_found_as_well_as_the_rest(rng, kind, n_columns):
     assert_array_equal(graph.query(new[3:4])[0], indices[3:4])
 
 
+def test_a_projection_that_hides_every_group_is_dropped(rng):
+    X = np.repeat(rng.normal(size=(1200, 1200)), 3, axis=0)
+    X[:, :2] = 30 * rng.random((len(X), 2))
+    assert (neighbor_graph(X, 2).indices // 3 == np.arange(len(X))[:, None] // 3).mean() >= 0.97
+
+
 def test_the_audit_sees_a_rare_group_that_was_harmed(rng, monkeypatch):
     X = with_rare_group(rng, "apart", 6000, 300)
     assert neighbor_graph(X, K).worst_recall > 0.85
@@ -104,7 +110,7 @@ def test_work_past_the_limits_is_refused(rng, monkeypatch):
     unrelated[:, 0] = 1
     with pytest.raises(ValueError, match=r"2,000 such rows.*RereSVD"):
         neighbor_graph(unrelated, K)
-    monkeypatch.setattr(build, "MAX_DENSE_TERMS", 2e8)
+    monkeypatch.setattr(build, "MAX_DENSE_TERMS", 3e8)
     neighbor_graph(rng.normal(size=(4000, 3)) @ rng.normal(size=(3, 30)), K)
     with pytest.raises(ValueError, match=r"Each of 4,000 rows.*RerePCA"):
         neighbor_graph(rng.normal(size=(4000, 30)), K)

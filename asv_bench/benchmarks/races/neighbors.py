@@ -1,11 +1,11 @@
-"""The neighbour graph."""
+"""The neighbour graph, and the outlier factors that stand on it."""
 
 from typing import Any
 
 import numpy as np
 
 from .. import data
-from .race import Entrant, Race, make
+from .race import Entrant, Race, fitting, make
 
 SCORED_ROWS = 3000
 
@@ -28,6 +28,19 @@ def descending(path: str, **options: Any) -> Entrant:
     )
 
 
+@data.cached
+def exact_outliers() -> data.Table:
+    """The factors of Fashion-50 under an exact search, and which are those of outliers."""
+    model = make("sklearn.neighbors.LocalOutlierFactor").fit(data.fashion_50()[0])
+    return -model.negative_outlier_factor_, model.negative_outlier_factor_ < model.offset_
+
+
+def outliers_agreed(model: Any) -> float:
+    """Shared outliers over all outliers, so that a missed one counts like an invented one."""
+    found, true = model.negative_outlier_factor_ < model.offset_, exact_outliers()[1]
+    return float((found & true).sum() / (found | true).sum())
+
+
 RACES = [
     Race(
         "Neighbour graph, Fashion-50",
@@ -40,5 +53,14 @@ RACES = [
         lambda found, X, _: share_missing(nearest_of_scored_rows(X, 15), found) - 1,
         0.02,
         1,
+    ),
+    Race(
+        "Local outlier factor, Fashion-50",
+        data.fashion_50,
+        fitting("pyml.LocalOutlierFactor"),
+        {"scikit-learn": fitting("sklearn.neighbors.LocalOutlierFactor", n_jobs=-1)},
+        lambda model, *_: -outliers_agreed(model),
+        0.02,
+        20,
     ),
 ]

@@ -9,8 +9,10 @@ from pyml._uncertainty.intervals import Estimate, Intervals
 from pyml._uncertainty.label_sets import LabelSets
 from pyml._uncertainty.probabilities import ShareCalibration
 from pyml._uncertainty.sampling import calibration_sample
+from pyml._uncertainty.shares import CalibratedScores
 
 __all__ = [
+    "CalibratedScores",
     "Estimate",
     "HeldOut",
     "Intervals",

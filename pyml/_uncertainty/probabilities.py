@@ -67,6 +67,10 @@ class ShareCalibration(Record):
         """The log probabilities but for a constant in each row."""
         return self.power * np.log(shares + self.floor) + self.biases
 
+    def odds(self) -> Floats:
+        """The likeliest class has the most of odds * (share + floor)."""
+        return np.exp((self.biases - self.biases.max()) / self.power)
+
     def __call__(self, shares: Floats) -> Floats:
         scores = self.scores(shares)
         odds = np.exp(scores - scores.max(axis=-1, keepdims=True))

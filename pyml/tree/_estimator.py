@@ -3,7 +3,6 @@
 from abc import ABC
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Tags
 
@@ -11,7 +10,6 @@ from pyml._base import Estimator
 from pyml._core.arrays import Data, Floats
 from pyml._core.threads import thread_count
 from pyml._data import Categories
-from pyml._linalg.classes import BestClass
 from pyml._state import Fitted, Snapshot
 from pyml._supervised import Classifier
 from pyml.tree._binning.feature_matrix import FeatureMatrix
@@ -49,13 +47,3 @@ class TreeClassifier(Classifier, TreeModel):
     """A tree model with an output for each class, or one for the second of two."""
 
     classes_ = Fitted[NDArray[Any]]()
-
-    def predict(self, X: Data) -> NDArray[Any]:
-        """The likeliest label."""
-        return self._best_labels(X, self._state)
-
-    def _best_labels(self, X: Data, state: TreeEnsemble) -> NDArray[Any]:
-        matrix = self._matrix(X, state)
-        best = np.empty(matrix.n_rows, np.intp)
-        state.sweep(matrix, BestClass(best), thread_count(self.n_jobs), True)
-        return state.classes.take(best)

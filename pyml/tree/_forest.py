@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.utils import Tags
 
 from pyml._base import with_parameters
-from pyml._core.arrays import Data, Floats, Indices
+from pyml._core.arrays import Data, Floats
 from pyml._core.threads import thread_count
 from pyml._data import check_choice, check_flag, check_labels, check_targets, check_weights
 from pyml._errors import OUT_OF_RANGE
@@ -120,10 +120,7 @@ class RereRandomForest(TreeClassifier, Forest, PredictsSets):
     def predict(self, X: Data) -> NDArray[Any]:
         """The likeliest label."""
         state = self._state
-        if state.calibration is None:
-            return self._best_labels(X, state)
-        best: Indices = self._probabilities(X, state).argmax(axis=1)
-        return state.classes.take(best)
+        return state.best_labels(self._matrix(X, state), thread_count(self.n_jobs))
 
     def predict_proba(self, X: Data) -> Floats:
         """The probability of each class, in the order of `classes_`.

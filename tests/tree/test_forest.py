@@ -207,3 +207,18 @@ def test_row_identifiers_do_not_crowd_out_real_columns(rng):
     X = np.column_stack([np.arange(3000), rng.normal(size=(3000, 3))])
     model = RereRandomForest(30, categorical_features=[0]).fit(X[:2000], X[:2000, 1] > 0)
     assert model.score(X[2000:], X[2000:, 1] > 0) > 0.98
+
+
+@pytest.mark.parametrize("case", ["rare class", "rare targets", "heavy rows"])
+def test_a_preview_does_not_hide_a_few_rows_that_gain_most(case, rng):
+    X, weights = rng.normal(size=(20_000, 6)), np.ones(20_000)
+    is_rare = X[:, 3] > np.sort(X[:, 3])[-9]
+    X[is_rare, 3] += 1
+    X[:, 3] = X[:, 3].round()
+    forest, y = RereRandomForestRegressor, np.sign(X[:, 0]) + 100 * is_rare
+    if case == "rare class":
+        forest, y = RereRandomForest, is_rare
+    elif case == "heavy rows":
+        y, weights = np.sign(X[:, 0]) + 3 * is_rare, 1 + 5000 * is_rare
+    model = forest(10, max_depth=1, max_features=None, bootstrap=False).fit(X, y, weights)
+    assert model.feature_importances_[3] == 1

@@ -89,6 +89,6 @@ def test_on_noise_the_prediction_is_near_the_weighted_mean(factor, rng):
 def test_a_row_weighs_on_average_what_it_was_given():
     weights = np.repeat([1.0, 0.25, 1e-4], 100)
     sampler = RowSampler(np.zeros(300), weights, False, True)
-    draws = [sampler.draw(seed) for seed in range(400)]
-    means = np.mean([draw.weights / draw.unit for draw in draws], axis=0).reshape(3, 100)
+    draw = sampler.draw(np.arange(400, dtype=np.uint64))
+    means = np.mean(draw.weights / draw.units[:, None], axis=0).reshape(3, 100)
     assert_allclose(means.mean(axis=1), weights[::100] / weights.mean(), rtol=0.07)

@@ -20,7 +20,7 @@ def impurity(targets, weights, criterion):
 
 
 def all_splits(X):
-    for column in X.T[np.any(X != X[0], axis=0)]:
+    for column in X.T[np.any(X[0] != X, axis=0)]:
         is_gap = np.isnan(column)
         for value in np.unique(column[~is_gap]):
             yield column > value

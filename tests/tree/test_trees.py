@@ -7,11 +7,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from pyml import RereRandomForestRegressor
+from pyml import RereRandomForest, RereRandomForestRegressor
 from pyml._linalg import StoreScores
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._model.byte_plan import plan_bytes
 from pyml.tree._model.level_sets import pack_level_sets, unpack_level_sets
+from pyml.tree._model.nodes import Nodes
 from pyml.tree._model.predictor import Predictor
 from pyml.tree._model.trees import Trees
 
@@ -67,7 +68,7 @@ def test_sets_of_more_levels_than_a_byte_holds(rng):
     ensemble = small_trees(codes, y, categorical_features=[0, 1, 2])
     assert plan_bytes(ensemble.trees).wide_columns[:, 0].tolist() == [0, 2]
     matrix, walked = FeatureMatrix(ensemble.columns.encode(codes)), np.empty((6000, 1))
-    Predictor(ensemble.trees, None).sweep(matrix, StoreScores(walked), 1)
+    Predictor(Nodes(ensemble.trees), None).sweep(matrix, StoreScores(walked), 1)
     assert_array_equal(ensemble.scores(matrix, 2), walked)
 
 
@@ -91,3 +92,40 @@ def test_offsets_are_added(rows):
     assert_allclose(shifted, scores(ensemble, X) + offsets, atol=1e-12)
     with pytest.raises(ValueError, match="offsets must have the shape"):
         ensemble.scores(FeatureMatrix(X), 2, offsets=offsets[1:])
+
+
+def walked_by_hand(trees, X):
+    """The mean of scalar leaves."""
+    total, rows = np.zeros(len(X)), np.arange(len(X))
+    for root in trees.starts[:-1]:
+        at = np.full(len(X), root)
+        while (is_split := (nodes := trees.nodes[at])["rule"] >= 0).any():
+            cells = X[rows, nodes["rule"] >> 2]
+            is_right = np.where(np.isnan(cells), nodes["rule"] & 1, cells > nodes["value"])
+            at = np.where(is_split, nodes["link"] + is_right, at)
+        total += nodes["value"]
+    return total / trees.divisor
+
+
+@pytest.mark.usefixtures("simd_level")
+@pytest.mark.parametrize(("n_columns", "density"), [(4, 1), (300, 0.02)])
+def test_every_way_through_large_trees(n_columns, density, rng):
+    X = rng.normal(size=(1300, n_columns)).astype(np.float32)
+    X *= rng.random(X.shape) < density
+    X[rng.random(X.shape) < 0.02 * density] = np.nan
+    forest = RereRandomForestRegressor(8, oob_score=False).fit(X, rng.normal(size=1300))
+    expected = walked_by_hand(forest._state.trees, X)
+    forms = X, np.asfortranarray(X, float), list(X.T), sparse.csr_array(X)
+    for n_rows in 1, 70, 300, 1300:
+        for form in forms:
+            found = forest._state.scores(FeatureMatrix(form).take(np.arange(n_rows)), 2)
+            assert_array_equal(found[:, 0], expected[:n_rows])
+    assert_array_equal(forest.predict(X[::-1]), expected[::-1])
+
+
+def test_a_forest_leaves_a_row_early_only_if_its_class_is_settled(rng):
+    X = rng.normal(size=(3000, 3))
+    y = np.digitize(X[:, 0] + rng.normal(size=3000), [0.5, 1.5])
+    forest = RereRandomForest(categorical_features=[2]).fit(X[:900].round(1), y[:900])
+    assert np.ptp(forest._state.calibration.odds()) > 0.1
+    assert_array_equal(forest.predict(X.round(1)), forest.predict_proba(X.round(1)).argmax(axis=1))

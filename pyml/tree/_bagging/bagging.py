@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +33,7 @@ from pyml.tree._rows import RowSubset
 from pyml.tree._training import TrainingData
 
 MAX_BINS = 2**16 - 1  # of a feature, besides that for missing values
+BATCH_ROWS = 2**15  # small trees grow in batches of about so many rows, with no Python between
 MAX_ROWS = 2**29  # their weights must sum to under 2**31
 # A sparse tree looks at each tried feature once for about every twenty rows. At this many rows
 # times tried features, that takes it minutes.
@@ -56,9 +57,9 @@ class ForestSettings:
 
 
 class Bagged(NamedTuple):
-    """Some trees, their mean fall in impurity, and for each tree a bit for each row that it drew.
+    """Some trees, their fall in impurity, and for each tree a bit for each row that it drew.
 
-    The fall is by encoded column for a forest, and by feature of the bins for a single tree.
+    A forest has the mean fall by encoded column. A batch has each tree's, by feature of the bins.
     """
 
     trees: Trees
@@ -160,6 +161,7 @@ def _grow_trees(
         order = np.argsort(targets[:, 0].astype(np.int16), kind="stable")
     sampler = RowSampler(targets[:, 0], train.weights, n_classes > 0, settings.bootstrap)
     threads, scales = min(threads, len(seeds)), _target_scales(targets, train.weights)
+    size = max(1, min(BATCH_ROWS // n_rows, len(seeds) // (2 * threads)))
     idle_growers = [
         (SparseGrower if table.is_sparse else DenseGrower)(
             table,
@@ -168,37 +170,42 @@ def _grow_trees(
             settings.n_tried_features,
             settings.max_depth,
             settings.hard_votes,
+            size,
         )
         for _ in range(threads)
     ]
     output = CLASS_LEAVES if n_classes else VECTOR_LEAVES if len(scales) > 1 else 0
-    outputs, base, finished = np.array([output]), np.zeros(n_classes or len(scales)), []
+    base, finished = np.zeros(n_classes or len(scales)), []
 
-    def grow(tree: int) -> Bagged:
-        (weights, unit, in_bag), grower = sampler.draw(seeds[tree][0]), idle_growers.pop()
-        least_weight = 1 if settings.min_leaf == 1 else min(settings.min_leaf * unit, 2**31 - 1)
-        nodes, named_bins, gains, leaves = grower.grow(
-            weights, unit, max(int(least_weight), 1), seeds[tree][1]
+    def grow(first: int) -> Bagged:
+        row_seeds, feature_seeds = np.array(seeds[first : first + size], np.uint64).T
+        (weights, units, in_bag), grower = sampler.draw(row_seeds), idle_growers.pop()
+        least_weights = units * settings.min_leaf if settings.min_leaf > 1 else 0 * units
+        nodes, starts, named_bins, gains, leaves = grower.grow(
+            weights, units, least_weights.clip(1, 2**31 - 1).astype(np.int32), feature_seeds
         )
         idle_growers.append(grower)
         level_sets = _restate_splits(nodes, named_bins, bins)
-        starts = np.array([0, len(nodes)])
         if train.rows is not None:
-            in_bag = np.bincount(train.rows[in_bag], minlength=train.n_table_rows) > 0
-        finished.append(tree)
+            in_bag, drawn = np.zeros((len(units), train.n_table_rows), bool), in_bag
+            in_bag[:, train.rows] = drawn
+        finished.extend(row_seeds)
         report(len(finished))
+        outputs = np.full(len(units), output, np.intp)
         grown = Trees(nodes, starts, outputs, level_sets, n_columns, base, 1.0, *leaves)
-        return Bagged(grown, gains, np.packbits(in_bag, bitorder="little"))
+        return Bagged(grown, gains, np.packbits(in_bag, axis=1, bitorder="little"))
 
-    return map_in_threads(grow, range(len(seeds)), threads)
+    return map_in_threads(grow, range(0, len(seeds), size), threads)
 
 
 def _mean_of(grown: list[Bagged], bins: Bins, threads: int) -> Bagged:
     trees, decreases, in_bag = zip(*grown, strict=True)
-    forest = replace(Trees.concatenate(trees, threads=threads), divisor=float(len(grown)))
-    decrease = np.zeros(forest.n_columns)
-    np.add.at(decrease, bins.columns, np.mean(decreases, axis=0))
-    return Bagged(forest, decrease, np.array(in_bag))
+    forest = Trees.concatenate(trees, threads=threads)
+    n_trees, decrease = len(forest.outputs), np.zeros(len(bins.columns))
+    for own in chain.from_iterable(decreases):  # tree by tree, however they were batched
+        decrease += own
+    by_column = np.bincount(bins.columns, decrease / n_trees, forest.n_columns)
+    return Bagged(replace(forest, divisor=float(n_trees)), by_column, np.vstack(in_bag))
 
 
 def _target_scales(targets: Floats, weights: Floats | None) -> Floats:

@@ -5,7 +5,6 @@ tree would then ignore them too: it gives every row a leaf of its own, however l
 a light row is kept only with a chance in proportion to its weight, and weighs more if it is kept.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -26,10 +25,10 @@ ROWS_PER_RANGE, MAX_RANGES = 200, 10
 
 
 class Draw(NamedTuple):
-    """One tree's rows: whole weights, of which `unit` make one typical row, and who is in bag."""
+    """For each tree: whole weights, of which its unit make one typical row, and who is in bag."""
 
     weights: Codes
-    unit: float
+    units: Floats
     in_bag: NDArray[np.bool_]
 
 
@@ -54,16 +53,17 @@ class RowSampler:
             self.chances = np.clip(self.weights, self.n_rows**-0.5, 1)
             self.weights /= self.chances
 
-    def draw(self, seed: int) -> Draw:
-        counts = (
-            draw_bootstrap(self.n_rows, seed) if self.bootstrap else np.ones(self.n_rows, np.int32)
-        )
+    def draw(self, seeds: NDArray[np.uint64]) -> Draw:
+        if self.bootstrap:
+            counts = draw_bootstrap(self.n_rows, seeds)
+        else:
+            counts = np.ones((len(seeds), self.n_rows), np.int32)
         if self.weights is None:
-            return Draw(counts, 1.0, counts > 0)
-        kept = thin(counts, self.chances, seed)
-        weights = (kept if kept.any() else counts) * self.weights
-        unit = math.ldexp(MAX_TOTAL_WEIGHT, -math.frexp(weights.sum())[1])
-        return Draw(np.ceil(weights * unit).astype(np.int32), unit, counts > 0)
+            return Draw(counts, np.ones(len(seeds)), counts > 0)
+        kept = thin(counts, self.chances, seeds)
+        weights = np.where(kept.any(axis=1, keepdims=True), kept, counts) * self.weights
+        units = np.ldexp(float(MAX_TOTAL_WEIGHT), -np.frexp(weights.sum(axis=1))[1])
+        return Draw(np.ceil(weights * units[:, None]).astype(np.int32), units, counts > 0)
 
 
 def _range_numbers(targets: Floats) -> Indices:

@@ -5,11 +5,12 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from pyml._core.parallel cimport allocate
-from pyml._core.random cimport random_below
+from pyml._core.random cimport random_below, random_bits
 from pyml._core.simd.dispatch cimport LeftSide, Samples, Span, kernels
 from pyml.tree._bagging.grower cimport Grower, Task
 from pyml.tree._bagging.impurity cimport Cut
 from pyml.tree._bagging.level_ranker cimport LevelRanker, Ranking
+from pyml.tree._bagging.preview cimport FEWEST_PREVIEWED, Preview
 from pyml.tree._bagging.rank_matrix cimport RankMatrix
 from pyml.tree._model.nodes cimport Node
 
@@ -27,9 +28,17 @@ cdef struct Choice:
     int32_t missing_value  # what a gap was turned into, or -1 if the node has none
 
 
+# A feature that the preview has seen, and whose search waits for those that promise more.
+cdef struct Waiting:
+    double ceiling
+    int32_t feature
+
+
 @cython.final
 cdef class DenseGrower(Grower):
     cdef LevelRanker ranker
+    cdef Preview preview
+    cdef Waiting* waiting
     cdef const uint8_t[::1] is_categorical
     cdef int32_t* features
     cdef int32_t* values
@@ -39,6 +48,8 @@ cdef class DenseGrower(Grower):
         Grower.__init__(self, table, *arguments)
         self.ranker = LevelRanker(table.bins.counts[table.bins.is_categorical].max(initial=1))
         self.is_categorical = table.bins.is_categorical.view(np.uint8)
+        self.preview = Preview(table, self.impurity)
+        self.waiting = <Waiting*>allocate(self.memory, self.quota * sizeof(Waiting))
         self.features = <int32_t*>allocate(self.memory, 4 * table.n_features)
         self.values = <int32_t*>allocate(self.memory, 4 * table.n_rows + 128)
         self.best_values = <int32_t*>allocate(self.memory, 4 * table.n_rows + 128)
@@ -49,11 +60,11 @@ cdef class DenseGrower(Grower):
         cdef Py_ssize_t i, count = task.stop - task.start
         cdef Choice choice
         choice.feature = -1
-        if task.node == 0:  # a tree must not depend on those that this thread grew before
+        if task.depth == 0:  # a tree must not depend on those that this thread grew before
             for i in range(self.table.n_features):
                 self.features[i] = i
         if self.open_task(&task):
-            task.n_constant = self.choose(samples.rows, count, task.n_constant, &choice)
+            task.n_constant = self.choose(task.n_constant, &choice)
         if choice.feature < 0:
             self.make_leaf(&task)
             return 0
@@ -70,37 +81,67 @@ cdef class DenseGrower(Grower):
         self.n_nodes += 2
         return 2
 
-    cdef int32_t choose(self, const int32_t* rows, Py_ssize_t count, int32_t n_constant,
-                        Choice* best) noexcept nogil:
+    cdef int32_t choose(self, int32_t n_constant, Choice* best) noexcept nogil:
         """Try features in random order; return how many are now known to be constant."""
-        cdef Py_ssize_t position, n_drawn = 0, n_tried = 0, n_left = self.table.n_features
+        cdef Py_ssize_t position, n_drawn = 0, n_tried = 0, n_waiting = 0
+        cdef Py_ssize_t count = self.impurity.count, n_left = self.table.n_features
         # Every feature that tells two rows apart does it equally well.
         cdef Py_ssize_t quota = 1 if count == 2 else self.quota
+        cdef bint previews = (count >= FEWEST_PREVIEWED and quota > 1
+                              and self.preview.open(random_bits(~self.seed, self.n_draws)))
         cdef int32_t feature
-        cdef Span span
+        cdef double ceiling = INFINITY
+        cdef bint has_enough = False
         best.merit = -INFINITY
-        while n_constant < n_left and (
-                best.feature < 0 or (n_tried < quota and n_drawn < PATIENCE * quota)):
+        while n_constant < n_left and (best.feature < 0 or not has_enough):
             position = n_constant + random_below(self.seed, self.n_draws, n_left - n_constant)
             feature = self.features[position]
             self.n_draws += 1
             n_drawn += 1
-            span = self.table.gather(feature, rows, count, self.values)
-            if span.low == span.high:
+            if previews:
+                ceiling = (INFINITY if self.is_categorical[feature]
+                           else self.preview.ceiling(feature))
+                self.waiting[n_waiting] = Waiting(ceiling, feature)
+                n_waiting += ceiling < INFINITY
+            if ceiling < INFINITY or self.try_feature(feature, best):
+                n_left, n_tried = n_left - 1, n_tried + 1
+                self.features[position], self.features[n_left] = self.features[n_left], feature
+            else:
                 self.features[position] = self.features[n_constant]
                 self.features[n_constant] = feature
                 n_constant += 1
-                continue
-            n_left -= 1
-            n_tried += 1
-            self.features[position], self.features[n_left] = self.features[n_left], feature
-            if self.is_categorical[feature]:
-                self.try_levels(feature, count, best)
-            elif span.low == 0:
-                self.try_with_gaps(feature, count, span, best)
-            else:
-                self.offer(feature, span, -1, 0, best)
+            has_enough = n_tried >= quota or n_drawn >= PATIENCE * quota or n_constant == n_left
+            if has_enough and n_waiting:
+                self.try_waiting(n_waiting, best)
+                n_waiting = 0
         return n_constant
+
+    cdef void try_waiting(self, Py_ssize_t count, Choice* best) noexcept nogil:
+        """From the highest ceiling down, for as long as one is above the best split."""
+        cdef Py_ssize_t i, top
+        while count:
+            top = 0
+            for i in range(count):
+                top = i if self.waiting[i].ceiling > self.waiting[top].ceiling else top
+            if self.waiting[top].ceiling < best.merit:
+                return
+            self.try_feature(self.waiting[top].feature, best)
+            count -= 1
+            self.waiting[top] = self.waiting[count]
+
+    cdef inline bint try_feature(self, int32_t feature, Choice* best) noexcept nogil:
+        """Search all the node's rows. False if the feature is constant in them."""
+        cdef Py_ssize_t count = self.impurity.count
+        cdef Span span = self.table.gather(feature, self.impurity.samples.rows, count, self.values)
+        if span.low == span.high:
+            return False
+        if self.is_categorical[feature]:
+            self.try_levels(feature, count, best)
+        elif span.low == 0:
+            self.try_with_gaps(feature, count, span, best)
+        else:
+            self.offer(feature, span, -1, 0, best)
+        return True
 
     cdef bint offer(self, int32_t feature, Span span, int32_t missing_value, double handicap,
                     Choice* best) noexcept nogil:

@@ -1,4 +1,4 @@
-"""The random draws of one tree's rows."""
+"""The random draws of the rows, with a line of the result for each tree's seed."""
 
 from libc.stdint cimport int32_t, uint64_t
 
@@ -9,22 +9,26 @@ import numpy as np
 cdef uint64_t STEPS = <uint64_t>1 << 32
 
 
-def draw_bootstrap(Py_ssize_t n_rows, uint64_t seed):
+def draw_bootstrap(Py_ssize_t n_rows, const uint64_t[:] seeds):
     """How often each row comes up in n_rows draws with replacement."""
-    cdef int32_t[::1] counts = np.zeros(n_rows, np.int32)
-    cdef Py_ssize_t draw
+    cdef int32_t[:, ::1] counts = np.zeros((seeds.shape[0], n_rows), np.int32)
+    cdef Py_ssize_t tree, draw
+    cdef uint64_t seed
     with nogil:
-        for draw in range(n_rows):
-            counts[random_below(seed, draw, n_rows)] += 1
+        for tree in range(seeds.shape[0]):
+            seed = seeds[tree]
+            for draw in range(n_rows):
+                counts[tree, random_below(seed, draw, n_rows)] += 1
     return counts.base
 
 
-def thin(const int32_t[::1] counts, const double[::1] chances, uint64_t seed):
+def thin(const int32_t[:, ::1] counts, const double[::1] chances, const uint64_t[:] seeds):
     """Keep each row's count with its chance, by the numbers that follow the bootstrap's."""
-    cdef Py_ssize_t row, n_rows = counts.shape[0]
-    cdef int32_t[::1] kept = np.empty(n_rows, np.int32)
+    cdef Py_ssize_t tree, row, n_rows = counts.shape[1]
+    cdef int32_t[:, ::1] kept = np.empty_like(counts)
     with nogil:
-        for row in range(n_rows):
-            kept[row] = counts[row] * (
-                random_below(seed, n_rows + row, STEPS) < chances[row] * STEPS)
+        for tree in range(seeds.shape[0]):
+            for row in range(n_rows):
+                kept[tree, row] = counts[tree, row] * (
+                    random_below(seeds[tree], n_rows + row, STEPS) < chances[row] * STEPS)
     return kept.base

@@ -28,11 +28,13 @@ cdef class Grower:
     cdef Task* stack
     cdef Node[::1] nodes
     cdef int32_t[::1] mixed_classes
-    cdef double[::1] mixed_shares, gains
+    cdef double[::1] mixed_shares
+    cdef double* gains  # of the tree at hand, by feature
     cdef double[:, ::1] leaf_vectors
     cdef int64_t[::1] named_bins
 
     cdef Samples new_samples(self, Py_ssize_t count) except *
+    cdef int grow_tree(self, const int32_t* weights) except -1 nogil
     cdef int grow_task(self, Task* slot) except -1 nogil
     cdef bint open_task(self, const Task* task) noexcept nogil
     cdef double threshold(self, int32_t feature, int32_t below, int32_t above) noexcept nogil

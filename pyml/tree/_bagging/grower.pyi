@@ -16,7 +16,8 @@ class Grower:
         quota: int,
         max_depth: int,
         hard_votes: bool,
+        max_trees: int,
     ) -> None: ...
     def grow(
-        self, weights: Codes, unit: float, least_weight: int, seed: int
-    ) -> tuple[NDArray[Any], NDArray[np.int64], Floats, tuple[Codes, Floats, Floats]]: ...
+        self, weights: Codes, units: Floats, least_weights: Codes, seeds: NDArray[np.uint64]
+    ) -> tuple[NDArray[Any], Indices, NDArray[np.int64], Floats, tuple[Codes, Floats, Floats]]: ...

@@ -14,57 +14,74 @@ cdef class Grower:
     """The workspace of one thread, which grows a tree at a time, depth first."""
 
     def __init__(self, RankMatrix table, order, Impurity impurity, Py_ssize_t quota,
-                 Py_ssize_t max_depth, bint hard_votes):
-        """`order` lists the rows by class. `quota` is the number of features to try in a node."""
-        cdef Py_ssize_t n_rows = table.n_rows
+                 Py_ssize_t max_depth, bint hard_votes, Py_ssize_t max_trees):
+        """`order` lists the rows by class. `quota` is the number of features to try in a node.
+
+        `grow` may be given up to `max_trees` at once.
+        """
+        cdef Py_ssize_t n_rows = table.n_rows, n_leaves = max_trees * n_rows
         self.table, self.order, self.impurity = table, order, impurity
         self.quota, self.max_depth, self.hard_votes = quota, max_depth, hard_votes
         self.edges, self.edge_starts = table.bins.search_table
         self.interrupt, self.memory = table.interrupt, []
         self.samples[0], self.samples[1] = self.new_samples(n_rows), self.new_samples(n_rows)
         self.stack = <Task*>allocate(self.memory, (min(n_rows, max_depth) + 2) * sizeof(Task))
-        self.nodes = np.empty(2 * n_rows, NODE)
-        self.mixed_classes, self.mixed_shares = np.empty(2 * n_rows, np.int32), np.empty(2 * n_rows)
-        self.leaf_vectors = np.empty((n_rows * (impurity.n_targets > 1), impurity.n_targets))
-        self.named_bins = np.empty(n_rows, np.int64)
+        self.nodes, self.named_bins = np.empty(2 * n_leaves, NODE), np.empty(n_rows, np.int64)
+        self.mixed_classes = np.empty(2 * n_leaves, np.int32)
+        self.mixed_shares = np.empty(2 * n_leaves)
+        self.leaf_vectors = np.empty((n_leaves * (impurity.n_targets > 1), impurity.n_targets))
 
     cdef Samples new_samples(self, Py_ssize_t count) except *:
         return Samples(<int32_t*>allocate(self.memory, count * sizeof(int32_t)),
                        <int32_t*>allocate(self.memory, count * sizeof(int32_t)))
 
-    def grow(self, const int32_t[::1] weights, double unit, int32_t least_weight, uint64_t seed):
-        """The nodes, the named bins, each feature's fall in impurity, and the arrays of the leaves.
+    def grow(self, const int32_t[:, ::1] weights, const double[::1] units,
+             const int32_t[::1] least_weights, const uint64_t[:] seeds):
+        """Grow a tree for each seed. A weight of its unit is stored as 1.
 
-        Splits name features rather than columns. A categorical one names the bins that it parts
-        from the missing values, each as node << 16 | bin. A weight of `unit` is stored as 1.
+        Returns the nodes, where each tree's start, the named bins, each tree's fall in impurity by
+        feature, and the arrays of the leaves. Splits name features rather than columns. A
+        categorical one names the bins that it parts from the gaps, each as node << 16 | bin.
         """
-        cdef Py_ssize_t i, row, count = 0, n_tasks = 1, total_weight = 0
-        cdef Samples drawn = self.samples[0]
-        cdef int32_t weight
-        self.unit, self.impurity.least_weight = unit, least_weight
-        self.seed, self.n_draws, self.gains = seed, 0, np.zeros(self.table.n_features)
-        self.n_nodes, self.n_mixed, self.n_vectors, self.n_named_bins = 1, 0, 0, 0
+        cdef Py_ssize_t tree, n_trees = seeds.shape[0]
+        cdef Py_ssize_t[::1] starts = np.zeros(n_trees + 1, np.intp)
+        cdef double[:, ::1] gains = np.zeros((n_trees, self.table.n_features))
+        self.n_nodes = self.n_mixed = self.n_vectors = self.n_named_bins = 0
         with nogil:
-            for i in range(self.table.n_rows):
-                row = self.order[i]
-                weight = weights[row]
-                drawn.rows[count], drawn.weights[count] = row, weight
-                total_weight += weight
-                count += weight > 0
-            self.stack[0] = Task(node=0, buffer=0, start=0, stop=count, depth=0, n_constant=0)
-            while n_tasks:
-                n_tasks -= 1
-                count = self.stack[n_tasks].stop - self.stack[n_tasks].start
-                if count > 64 and self.interrupt.requested():
-                    break
-                n_tasks += self.grow_task(self.stack + n_tasks)
+            for tree in range(n_trees):
+                self.unit, self.impurity.least_weight = units[tree], least_weights[tree]
+                self.seed, self.n_draws, self.gains = seeds[tree], 0, &gains[tree, 0]
+                self.grow_tree(&weights[tree, 0])
+                starts[tree + 1] = self.n_nodes
         self.interrupt.reraise()
         leaves = (self.mixed_classes.base[:self.n_mixed].copy(),
                   self.mixed_shares.base[:self.n_mixed].copy(),
                   self.leaf_vectors.base[:self.n_vectors].copy())
-        return (self.nodes.base[:self.n_nodes].copy(),
-                self.named_bins.base[:self.n_named_bins].copy(),
-                self.gains.base / total_weight, leaves)
+        nodes = self.nodes.base[:self.n_nodes].view(np.int64).copy().view(NODE)  # not by fields
+        named_bins = self.named_bins.base[:self.n_named_bins].copy()
+        return nodes, starts.base, named_bins, gains.base, leaves
+
+    cdef int grow_tree(self, const int32_t* weights) except -1 nogil:
+        cdef Py_ssize_t i, row, count = 0, n_tasks = 1, total_weight = 0
+        cdef Samples drawn = self.samples[0]
+        cdef int32_t weight
+        for i in range(self.table.n_rows):
+            row = self.order[i]
+            weight = weights[row]
+            drawn.rows[count], drawn.weights[count] = row, weight
+            total_weight += weight
+            count += weight > 0
+        self.stack[0] = Task(self.n_nodes, buffer=0, start=0, stop=count, depth=0, n_constant=0)
+        self.n_nodes += 1
+        while n_tasks:
+            n_tasks -= 1
+            count = self.stack[n_tasks].stop - self.stack[n_tasks].start
+            if count > 64 and self.interrupt.requested():
+                break
+            n_tasks += self.grow_task(self.stack + n_tasks)
+        for i in range(self.table.n_features):
+            self.gains[i] /= total_weight
+        return 0
 
     cdef int grow_task(self, Task* slot) except -1 nogil:
         """Make the task a leaf, or replace it by tasks for nodes below it, and count those."""

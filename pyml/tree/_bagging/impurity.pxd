@@ -1,4 +1,5 @@
 cimport cython
+from libc.math cimport log
 from libc.stdint cimport int32_t
 
 from pyml._core.simd.dispatch cimport Channel, Samples, Span
@@ -11,8 +12,11 @@ cdef struct Cut:
     int32_t limit
 
 
-cdef double LOG2_E
-cdef double times_log(int32_t count) noexcept nogil
+cdef enum:
+    TABLED = 1024
+
+cdef double LOG2_E, TARGET_RANGE
+cdef double[TABLED] TIMES_LOG
 
 
 @cython.final
@@ -36,6 +40,7 @@ cdef class Impurity:
     cdef double gain_unit
     cdef double* offsets  # the mean of each target, less that of the first row
 
+    cdef Impurity twin(self)
     cdef bint open_node(self, Samples samples, Py_ssize_t count) noexcept nogil
     cdef bint open_classes(self) noexcept nogil
     cdef Py_ssize_t list_classes_by_row(self) noexcept nogil
@@ -48,3 +53,7 @@ cdef class Impurity:
 
     cdef inline double target(self, Py_ssize_t sample, Py_ssize_t k) noexcept nogil:
         return self.targets[self.samples.rows[sample], k]
+
+
+cdef inline double times_log(int32_t count) noexcept nogil:
+    return TIMES_LOG[count] if count < TABLED else count * log(count)

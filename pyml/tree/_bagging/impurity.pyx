@@ -16,7 +16,7 @@ cdef enum:
     MOST_BINS = 256
     SEARCHED_ROWS = 32  # for each class; in a larger node the classes' ends are found by bisection
 
-cdef double TARGET_RANGE = 1 << 30
+TARGET_RANGE = 1 << 30
 cdef double LEAST_SPREAD = 1e-280  # keeps TARGET_RANGE / spread finite
 LOG2_E = 1.4426950408889634
 
@@ -37,6 +37,11 @@ cdef class Impurity:
         self.amounts = <int32_t*>allocate(self.memory, self.is_regression * targets.size * 4)
         self.histograms = <int32_t*>allocate(self.memory, n_channels * CANDIDATE_STRIDE * 4)
         self.left = <int32_t*>allocate(self.memory, n_channels * CANDIDATE_STRIDE * 4)
+
+    cdef Impurity twin(self):
+        """The same measure, with a workspace of its own."""
+        return Impurity(self.targets.base, self.target_scales,
+                        0 if self.is_regression else self.max_channels, self.is_entropy)
 
     cdef bint open_node(self, Samples samples, Py_ssize_t count) noexcept nogil:
         """Sum the samples into channels, and return whether their targets differ."""
@@ -206,14 +211,6 @@ cdef class Impurity:
         return per_row * impurity
 
 
-cdef enum:
-    TABLED = 1024
-
-cdef double[TABLED] TIMES_LOG
 cdef int index
 for index in range(1, TABLED):
     TIMES_LOG[index] = index * log(index)
-
-
-cdef inline double times_log(int32_t count) noexcept nogil:
-    return TIMES_LOG[count] if count < TABLED else count * log(count)

@@ -10,6 +10,7 @@ from pyml._core.arrays import Floats, Indices
 from pyml._linalg import StoreScores
 from pyml.metrics import r2_score
 from pyml.tree._binning.feature_matrix import FeatureMatrix
+from pyml.tree._model.nodes import Nodes
 from pyml.tree._model.predictor import Predictor
 from pyml.tree._model.trees import CLASS_LEAVES, Trees
 
@@ -30,7 +31,10 @@ class OutOfBag:
             drawn = bits[:, places[0] : places[-1] + 1] if is_run else bits.take(places, axis=1)
             own_bits[first : first + step] = np.packbits(drawn, axis=1, bitorder="little")
             self.n_votes -= drawn.sum(axis=0, dtype=np.int32)
-        self.trees, self.predictor = trees, Predictor(replace(trees, divisor=1.0), None, own_bits)
+        self.trees, self.predictor = (
+            trees,
+            Predictor(Nodes(replace(trees, divisor=1.0)), None, own_bits),
+        )
 
     def predict(self, matrix: FeatureMatrix, threads: int) -> Floats:
         """Shape (n_rows, n_outputs), with NaN for rows without a vote."""

@@ -10,13 +10,24 @@ from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats
 from pyml._data import Columns
+from pyml._linalg import RowStep
+from pyml._linalg.classes import BestClass, Probabilities
 from pyml._state import Sizes, record, row_data
-from pyml._uncertainty import Estimate, HeldOut, Intervals, LabelSets, ShareCalibration
+from pyml._uncertainty import (
+    CalibratedScores,
+    Estimate,
+    HeldOut,
+    Intervals,
+    LabelSets,
+    ShareCalibration,
+)
 from pyml.tree._bagging.calibration import OutOfBagSample, SquaredLeaves, calibrate_votes
 from pyml.tree._bagging.out_of_bag import oob_score
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._model.ensemble import TreeEnsemble
 from pyml.tree._model.format_1 import ensemble_fields
+from pyml.tree._model.predictor import Predictor
+from pyml.tree._model.router import Router
 from pyml.tree._model.trees import CLASS_LEAVES, VECTOR_LEAVES
 
 
@@ -75,7 +86,21 @@ class ForestState(TreeEnsemble):
 
     def outputs(self, matrix: FeatureMatrix, threads: int) -> Floats:
         """Predictions or probabilities, of shape (n_rows, n_outputs)."""
-        return self.calibrated(self.scores(matrix, threads))
+        if self.calibration is None:
+            return self.scores(matrix, threads)
+        probabilities = np.empty((matrix.n_rows, len(self.classes)))
+        self.sweep(
+            matrix, CalibratedScores(self.calibration, Probabilities(probabilities)), threads
+        )
+        return probabilities
+
+    def best_labels(self, matrix: FeatureMatrix, threads: int) -> NDArray[Any]:
+        best = np.empty(matrix.n_rows, np.intp)
+        step: RowStep = BestClass(best)
+        if self.calibration is not None:
+            step = CalibratedScores(self.calibration, step)
+        self.sweep(matrix, step, threads, True)
+        return self.classes.take(best)
 
     def calibrated(self, means: Floats) -> Floats:
         return means if self.calibration is None else self.calibration(means)
@@ -90,6 +115,11 @@ class ForestState(TreeEnsemble):
         return Estimate(
             matrix.data, means, squares.spreads(means, ensemble.scores(matrix, threads))
         )
+
+    def _predictor_with(self, router: Router | None) -> Predictor:
+        if (calibration := self.calibration) is None:
+            return super()._predictor_with(router)
+        return Predictor(self._nodes, router, None, calibration.odds(), calibration.floor)
 
     @cached_property
     def _squares(self) -> tuple[SquaredLeaves, Self]:

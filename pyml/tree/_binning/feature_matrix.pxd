@@ -17,7 +17,7 @@ cdef struct Selection:
 cdef class FeatureMatrix:
     cdef readonly object data
     cdef readonly Py_ssize_t n_rows, n_columns
-    cdef readonly bint is_sparse, is_float32
+    cdef readonly bint is_sparse, is_array, is_float32
     cdef Column* columns
     cdef const int64_t[::1] starts
     cdef const int32_t[::1] indices

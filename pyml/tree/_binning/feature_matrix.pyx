@@ -11,6 +11,8 @@ from pyml._core.random cimport random_bits
 import numpy as np
 from scipy import sparse
 
+cdef type ARRAY = np.ndarray
+
 
 cdef class FeatureMatrix:
     """Takes a matrix, or a list of vectors and matrices that stand side by side.
@@ -21,7 +23,8 @@ cdef class FeatureMatrix:
     def __cinit__(self, data):
         cdef Py_ssize_t n_described = 0
         self.data, self.replaced = data, None
-        self.is_sparse = not isinstance(data, (list, np.ndarray))
+        self.is_array = isinstance(data, ARRAY)
+        self.is_sparse = not (self.is_array or isinstance(data, list))
         parts = [data.data] if self.is_sparse else data if isinstance(data, list) else [data]
         self.n_rows, self.n_columns = len(parts[0]), 0
         for part in parts:

@@ -7,15 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats, Indices
-from pyml.tree._binning.bins import Bins, level_edges
+from pyml.tree._binning.bins import NUMERIC, Bins, level_edges
 from pyml.tree._model.byte_sets import MAX_LEVELS, byte_sets
-from pyml.tree._model.nodes import first_leaves, subtree_sums
+from pyml.tree._model.nodes import copy_crowns, first_leaves, subtree_sums
 from pyml.tree._model.trees import (
     CATEGORICAL,
     CLASS_LEAVES,
     COLUMN_SHIFT,
     LEAF,
     MISSING_RIGHT,
+    NODE,
     VECTOR_LEAVES,
     Trees,
 )
@@ -38,11 +39,25 @@ class BytePlan:
     level_bits: NDArray[np.uint8]
 
 
+def fit_in_bytes(trees: Trees) -> bool:
+    """Whether each tree has few enough leaves, and all of them hold numbers or all hold vectors."""
+    has_vectors = trees.outputs == VECTOR_LEAVES
+    is_small = np.diff(trees.starts).max() < 2 * MAX_LEAVES
+    return is_small and CLASS_LEAVES not in trees.outputs and has_vectors.any() == has_vectors.all()
+
+
+def crowns(trees: Trees) -> Trees:
+    """The tops of any trees, which fit in bytes. Each predicts the node to go on from."""
+    nodes = np.empty(min(len(trees.nodes), 2 * MAX_LEAVES * len(trees.outputs)), NODE)
+    starts, outputs = copy_crowns(trees, nodes, 2 * MAX_LEAVES - 1), np.zeros_like(trees.outputs)
+    nodes = nodes[: starts[-1]]
+    return Trees(nodes, starts, outputs, trees.level_sets, trees.n_columns, np.zeros(1))
+
+
 def plan_bytes(trees: Trees) -> BytePlan | None:
-    """None if a tree's leaves do not fit in a byte, or its leaves are of several kinds."""
+    """For trees that fit in bytes. None if they have no split, or too many wide sets."""
     nodes, has_vectors = trees.nodes, trees.outputs == VECTOR_LEAVES
-    is_small = 1 < np.diff(trees.starts).max() < 2 * MAX_LEAVES
-    if not is_small or CLASS_LEAVES in trees.outputs or has_vectors.any() != has_vectors.all():
+    if len(nodes) == len(trees.outputs):
         return None
     is_leaf = nodes["rule"] == LEAF
     at = np.flatnonzero(~is_leaf)
@@ -91,17 +106,27 @@ def _bins_of_splits(rules: NDArray[Any], thresholds: Floats) -> tuple[Bins, Indi
 
     A column with more thresholds than a byte can tell apart becomes several features.
     """
-    features, cuts = np.empty(len(rules), np.intp), np.zeros(len(rules), np.intp)
-    found: list[Bins] = []
-    by_column = np.argsort(rules >> COLUMN_SHIFT)
-    for own in np.split(by_column, np.flatnonzero(np.diff(rules[by_column] >> COLUMN_SHIFT)) + 1):
-        column, features[own] = rules[own[0]] >> COLUMN_SHIFT, len(found)
-        if rules[own[0]] & CATEGORICAL:
-            found.append(Bins.of_feature(column, level_edges(MAX_LEVELS), 0))
-            continue
-        distinct, ranks = np.unique(thresholds[own], return_inverse=True)
-        features[own] += ranks // MAX_EDGES
-        cuts[own] = ranks % MAX_EDGES
-        for edges in np.split(distinct, range(MAX_EDGES, len(distinct), MAX_EDGES)):
-            found.append(Bins.of_feature(column, edges[edges < np.inf]))
-    return Bins.concatenate(found), features, cuts
+    columns, is_set = rules >> COLUMN_SHIFT, rules & CATEGORICAL > 0
+    # A category is one feature, which has an edge between any two levels.
+    categories, between = np.unique(columns[is_set]), level_edges(MAX_LEVELS)
+    columns = np.append(columns, categories.repeat(len(between))).astype(np.intp)
+    thresholds = np.append(
+        np.where(is_set, between[0], thresholds), np.tile(between, len(categories))
+    )
+    order = np.argsort(thresholds)
+    order = order[np.argsort(columns[order], kind="stable")]
+    columns, thresholds = columns[order], thresholds[order]
+    starts_column = np.diff(columns, prepend=-1) > 0
+    is_new = starts_column | (thresholds != np.roll(thresholds, 1))
+    ranks = np.cumsum(is_new)
+    places = (ranks - np.maximum.accumulate(ranks * starts_column)) % MAX_EDGES
+    starts_feature, is_edge = is_new & (places == 0), is_new & (thresholds < np.inf)
+    features, cuts = np.empty((2, len(order)), np.intp)
+    features[order], cuts[order] = np.cumsum(starts_feature) - 1, places
+    bins = Bins(
+        columns[starts_feature],
+        np.where(np.isin(columns[starts_feature], categories), 0, NUMERIC).astype(np.intp),
+        np.add.reduceat(is_edge, np.flatnonzero(starts_feature), dtype=np.intp),
+        thresholds[is_edge],
+    )
+    return bins, features[: len(rules)], cuts[: len(rules)]

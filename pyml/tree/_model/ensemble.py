@@ -14,13 +14,18 @@ from pyml._state import Sizes, State, record
 from pyml._uncertainty import Intervals, LabelSets
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._features import DerivedFeatures
-from pyml.tree._model.byte_plan import plan_bytes
+from pyml.tree._model.byte_plan import crowns, fit_in_bytes, plan_bytes
 from pyml.tree._model.check_nodes import are_sound
 from pyml.tree._model.derived import feature_sources
+from pyml.tree._model.nodes import Nodes
 from pyml.tree._model.predictor import Predictor
 from pyml.tree._model.router import Router
 from pyml.tree._model.shap import Explainer
 from pyml.tree._model.trees import COLUMN_SHIFT, Trees, categorical_splits
+
+# Routing a block, however few its rows, costs about five walks. Planning crowns costs a thousand.
+FEWEST_ROUTED_ROWS, FEWEST_CROWNED_ROWS = 6, 512
+BYTES_PER_TREE = 24  # of a row, two for each feature; binning more costs more than routing saves
 
 
 @record("trees.ensemble")
@@ -52,7 +57,8 @@ class TreeEnsemble(State):
             if (linear := self.derived.offsets(matrix, threads)) is not None:
                 offsets = np.ascontiguousarray(linear if offsets is None else linear + offsets)
             matrix = self.derived.extend(matrix, threads)
-        self._predictor.sweep(matrix, step, threads, winner_only, n_trees, offsets)
+        predictor = self._router if matrix.n_rows >= self._fewest_routed_rows else self._walker
+        predictor.sweep(matrix, step, threads, winner_only, n_trees, offsets)
 
     def scores(
         self,
@@ -139,9 +145,34 @@ class TreeEnsemble(State):
         return list(dict.fromkeys(feature_sources(self.columns, self.derived)))
 
     @cached_property
-    def _predictor(self) -> Predictor:
-        plan = plan_bytes(self.trees)
-        return Predictor(self.trees, None if plan is None else Router(self.trees, plan))
+    def _nodes(self) -> Nodes:
+        return Nodes(self.trees)
+
+    @cached_property
+    def _fewest_routed_rows(self) -> int:
+        return FEWEST_ROUTED_ROWS if fit_in_bytes(self.trees) else FEWEST_CROWNED_ROWS
+
+    @cached_property
+    def _walker(self) -> Predictor:
+        return self._predictor_with(None)
+
+    @cached_property
+    def _router(self) -> Predictor:
+        """The walker again, where rows have so many columns to bin that it is faster."""
+        most_bytes, has_crowns = (
+            BYTES_PER_TREE * len(self.trees.outputs),
+            not fit_in_bytes(self.trees),
+        )
+        if 2 * len(self._nodes.columns) > most_bytes:
+            return self._walker
+        trees = crowns(self.trees) if has_crowns else self.trees
+        router = Router(trees, plan, has_crowns) if (plan := plan_bytes(trees)) else None
+        if router is None or (has_crowns and router.n_bytes > most_bytes):
+            return self._walker
+        return self._predictor_with(router)
+
+    def _predictor_with(self, router: Router | None) -> Predictor:
+        return Predictor(self._nodes, router)
 
     @cached_property
     def _explainer(self) -> Explainer:

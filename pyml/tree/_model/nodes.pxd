@@ -19,7 +19,8 @@ cdef struct Node:
 @cython.final
 cdef class Nodes:
     cdef const Node[::1] nodes
-    cdef const Py_ssize_t[::1] starts, outputs, columns, slots
+    cdef const Py_ssize_t[::1] starts, outputs, slots
+    cdef readonly const Py_ssize_t[::1] columns
     cdef const int32_t[::1] level_sets, mixed_classes
     cdef const double[::1] mixed_shares, base
     cdef const double[:, ::1] leaf_vectors

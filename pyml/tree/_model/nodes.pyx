@@ -50,6 +50,30 @@ def copy_nodes(trees, Node[::1] out, Py_ssize_t first, Py_ssize_t set_shift,
                 out[first + i] = node
 
 
+def copy_crowns(trees, Node[::1] out, Py_ssize_t max_nodes):
+    """Write each tree's first nodes, level by level, and return where each tree's start.
+
+    The value of a crown's leaf is the number of the tree's node in that place.
+    """
+    cdef const Node[::1] nodes = trees.nodes
+    cdef const Py_ssize_t[::1] roots = trees.starts
+    cdef Py_ssize_t[::1] starts = np.zeros(roots.shape[0], np.intp)
+    cdef Py_ssize_t tree, i = 0, end = 0
+    cdef Node node
+    for tree in range(roots.shape[0] - 1):
+        out[end] = Node(roots[tree], rule=-1, link=0)
+        end += 1
+        while i < end:
+            node = nodes[<Py_ssize_t>out[i].value]
+            if node.rule >= 0 and end + 2 <= starts[tree] + max_nodes:
+                out[i] = Node(node.value, node.rule, link=end)
+                out[end], out[end + 1] = Node(node.link, -1, 0), Node(node.link + 1, -1, 0)
+                end += 2
+            i += 1
+        starts[tree + 1] = end
+    return np.asarray(starts)
+
+
 def subtree_sums(const Node[::1] nodes, Py_ssize_t first, double[::1] values):
     """Give each split the sum of its leaves' values, in place. nodes[0] has the number `first`."""
     cdef Py_ssize_t i, left

@@ -2,4 +2,5 @@ from pyml.tree._model.byte_plan import BytePlan
 from pyml.tree._model.trees import Trees
 
 class Router:
-    def __init__(self, trees: Trees, plan: BytePlan) -> None: ...
+    n_bytes: int
+    def __init__(self, trees: Trees, plan: BytePlan, has_crowns: bool) -> None: ...

@@ -16,9 +16,9 @@ cdef enum:
 
 @cython.final
 cdef class Router:
-    """The compiled form of a `BytePlan`."""
+    """The compiled form of a `BytePlan`: for whole trees, or for their `crowns`."""
 
-    def __init__(self, trees, plan):
+    def __init__(self, trees, plan, bint has_crowns):
         self.mapper = BinMapper(plan.bins, trees.n_columns)
         self.splits, self.split_starts = plan.splits, plan.split_starts
         self.leaf_values, self.leaf_starts = plan.leaf_values, plan.leaf_starts
@@ -26,9 +26,9 @@ cdef class Router:
         self.sets, self.level_bits = np.pad(plan.sets, (0, 1)), np.pad(plan.level_bits, (0, 1))
         self.wide_columns = plan.wide_columns
         self.outputs, self.by_output = trees.outputs, np.argsort(trees.outputs, kind="stable")
-        self.n_outputs = len(trees.base)
-        n_bytes = 2 * self.mapper.n_features + plan.wide_columns[:, 2].sum()
-        per_row = self.n_outputs + n_bytes // sizeof(double) + 1
+        self.n_outputs, self.has_crowns = len(trees.base), has_crowns
+        self.n_bytes = 2 * self.mapper.n_features + plan.wide_columns[:, 2].sum()
+        per_row = 0 if has_crowns else self.n_outputs + self.n_bytes // sizeof(double) + 1
         self.scratch_size = self.mapper.scratch_size + BIN_ROWS * per_row
 
     cdef void add_trees(self, FeatureMatrix table, Py_ssize_t start, Py_ssize_t n_rows,
@@ -36,18 +36,35 @@ cdef class Router:
         """Add the first trees to scores[output * MAX_BLOCK_ROWS + row], for up to BIN_ROWS rows."""
         cdef double* values = scratch + BIN_ROWS * self.n_outputs
         cdef uint8_t* bins = <uint8_t*>(values + self.mapper.scratch_size)
+        self.bin_rows(table, start, n_rows, values, bins)
+        if self.outputs[0] == VECTOR_LEAVES:
+            self.add_vector_leaves(bins, n_rows, n_trees, scores, scratch)
+        else:
+            self.add_scalar_leaves(bins, n_rows, n_trees, scores)
+
+    cdef void bin_rows(self, FeatureMatrix table, Py_ssize_t start, Py_ssize_t n_rows,
+                       double* scratch, uint8_t* bins) noexcept nogil:
+        """Write the `n_bytes` of each of up to BIN_ROWS rows."""
         cdef uint8_t* column
         cdef Py_ssize_t i, j
-        self.mapper.bin_block(table, NULL, start, n_rows, values, bins, 2 * BIN_ROWS)
+        self.mapper.bin_block(table, NULL, start, n_rows, scratch, bins, 2 * BIN_ROWS)
         for j in range(self.mapper.n_features):  # the two copies that `plan_bytes` describes
             column = bins + 2 * j * BIN_ROWS
             for i in range(BIN_ROWS):
                 column[i], column[BIN_ROWS + i] = column[i] + 128, column[i] + 127
         self.look_up_levels(table, start, n_rows, bins + 2 * self.mapper.n_features * BIN_ROWS)
-        if self.outputs[0] == VECTOR_LEAVES:
-            self.add_vector_leaves(bins, n_rows, n_trees, scores, scratch)
-        else:
-            self.add_scalar_leaves(bins, n_rows, n_trees, scores)
+
+    cdef void leave_crown(self, Py_ssize_t tree, const uint8_t* bins, Py_ssize_t n_rows,
+                          int32_t* nodes) noexcept nogil:
+        """The node at which each row leaves a tree's crown, for one or more blocks of bins."""
+        cdef uint8_t[BIN_ROWS] leaves
+        cdef Py_ssize_t i, first = 0
+        cdef const double* numbers
+        while first < n_rows:
+            numbers = self.route_tree(tree, bins + first * self.n_bytes, leaves)
+            for i in range(min(BIN_ROWS, n_rows - first)):
+                nodes[first + i] = <int32_t>numbers[leaves[i]]
+            first += BIN_ROWS
 
     cdef void look_up_levels(self, FeatureMatrix table, Py_ssize_t start, Py_ssize_t n_rows,
                              uint8_t* out) noexcept nogil:

@@ -71,11 +71,11 @@ cdef class SparseGrower(Grower):
         # Every feature that tells two rows apart does it equally well.
         cdef Py_ssize_t quota = 1 if self.scanner.count == 2 else self.quota
         cdef bint draws = quota < self.columns.n_columns
-        cdef uint64_t tie_seed = random_bits(~self.seed, self.n_nodes)
+        cdef uint64_t tie_seed = random_bits(~self.seed, self.n_draws)
         cdef const Column* chosen = NULL
         cdef Column* column
         cdef Branch branch
-        best.gain = 0
+        best.gain, self.n_draws = 0, self.n_draws + 1
         while place < self.columns.n_columns and (place < quota or chosen == NULL):
             if draws:
                 self.columns.swap(place, place + random_below(self.seed, self.n_draws,

@@ -119,7 +119,7 @@ def _check_sparse_work(X: Matrix, n_distinct: int) -> None:
     if n_distinct**2 + column_counts @ column_counts > MAX_SPARSE_TERMS:
         raise ValueError(
             f"Wide sparse rows are compared in all pairs, and {n_distinct:,} such rows would take "
-            "over an hour of one core. Reduce them to about 100 columns with RereSVD first."
+            "an hour or more of one core. Reduce them to about 100 columns with RereSVD first."
         )
 
 
@@ -128,8 +128,8 @@ def _check_dense_work(trial: Trial) -> None:
     if n_rows * trial.rows_met * width > MAX_DENSE_TERMS:
         raise ValueError(
             f"Each of {n_rows:,} rows would be compared with {trial.rows_met:,.0f} others in "
-            f"{width:,} columns, which would take over an hour of one core. Reduce the columns "
-            "with RerePCA first, or use fewer rows."
+            f"{width:,} columns, which would take an hour or more of one core. Reduce the "
+            "columns with RerePCA first, or use fewer rows."
         )
 
 

@@ -33,7 +33,7 @@ Index: TypeAlias = NeighborIndex | PrecomputedIndex
 
 @dataclass(frozen=True, eq=False)
 class NeighborGraph:
-    """The result of `neighbor_graph`. `RereTSNE` and `RereUMAP` take it in place of X.
+    """The result of `neighbor_graph`. The maps and `LocalOutlierFactor` take it in place of X.
 
     Attributes
     ----------
@@ -132,8 +132,8 @@ def neighbor_graph(
 ) -> NeighborGraph:
     """Find each row's nearest other rows.
 
-    The search is exact up to 3,000 distinct rows, and for sparse rows of over 1,024 columns.
-    Beyond that it visits only as many k-means cells as a sample shows to be needed for `recall`.
+    The search is exact up to 3,000 distinct rows or 8 columns, and for wide sparse rows. Beyond
+    that it visits only as many k-means cells as a sample shows to be needed for `recall`.
     Distances have the precision of float32. The graph keeps a copy of the rows, for queries.
 
     Parameters

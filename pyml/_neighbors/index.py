@@ -23,7 +23,7 @@ from pyml._state import Record, Sizes, divides, record
 CANDIDATES_AT_ONCE = 2**19  # so that the arrays about them stay in the cache
 LIST_GROWTH, LONGEST_LIST = 4, 1 / 16  # beyond this share of the rows, a plain scan is faster
 SLICE_ROWS = 2048
-THOROUGH_GAIN, THOROUGH_FACTOR = 1.5, 0.8  # the least is for groups that mostly fit in one cell
+THOROUGH_GAIN, THOROUGH_FACTOR = 1.4, 0.8  # the least is for groups that mostly fit in one cell
 REACH_DECAY = 0.2  # the later a stop, the more planes lie between; this scans fewest rows on images
 STRAY_DISTANCE = 3.0  # in spreads of a cell; on images, one row in 1,000 lies farther out
 FEWEST_FOR_SPREAD = 8
@@ -163,7 +163,7 @@ class NeighborIndex(Record):
 
     def in_data_units(self, distances: Singles) -> Floats:
         """Distances in the units of the data."""
-        lengths = distances.astype(np.float64) * self.unit
+        lengths = np.multiply(distances, self.unit, dtype=np.float64)
         return lengths**2 / 2 if self.metric in ANGULAR_METRICS else lengths
 
     @cached_property

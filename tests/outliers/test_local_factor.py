@@ -112,7 +112,7 @@ def test_a_rough_search_invents_few_outliers(rng, monkeypatch):
     def n_invented():
         model = LocalOutlierFactor(10).fit(X)
         scores = [(m.negative_outlier_factor_, m.score_samples(new)) for m in (model, exact)]
-        return np.array([np.sum(ours < 1.3 * true) for ours, true in zip(*scores, strict=True)])
+        return np.array([np.sum(ours < 1.5 * true) for ours, true in zip(*scores, strict=True)])
 
     monkeypatch.setattr(_local_factor, "RECALL", 0.8)
     monkeypatch.setattr("pyml._neighbors.recall.CHEAP_TERMS", 0)

@@ -8,17 +8,19 @@ centre is nearest, the candidates are measured again by subtraction in float64.
 cimport cython
 from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
+from libc.stdint cimport uint32_t
 
-from pyml._core.parallel cimport Interrupt, allocate, count_chunks
-from pyml._core.simd.dispatch cimport kernels
+from pyml._core.parallel cimport Interrupt, aligned_zeros, allocate, count_chunks, round_up
+from pyml._core.simd.dispatch cimport BUNDLE, kernels
 from pyml._core.teams cimport team_size
 
 import numpy as np
 
-cdef double FLOAT32_EPSILON = 6e-8, FLOAT32_TINY = 1e-30
+cdef double FLOAT32_EPSILON = 6e-8
 
 cdef enum:
     MEDIAN_OF = 15
+    POLL_WORK = 16384  # multiplications of one row that make a look at the clock cheap
 
 
 @cython.final
@@ -29,12 +31,13 @@ cdef class Centres:
         self.exact = self.array = np.array(array, np.float64, order="C")
         self.count, self.n_columns = array.shape
         self.is_wide, self.slack = is_wide, FLOAT32_EPSILON * (24 + 8 * sqrt(self.n_columns))
-        self.shift = np.zeros(self.n_columns)
+        self.shift, self.numbers = np.zeros(self.n_columns), np.arange(self.count, dtype=np.int32)
+        self.stride = 0 if is_wide else round_up(self.n_columns, BUNDLE)
         if is_wide:
             self.by_column = np.zeros((self.n_columns + 8, self.count))  # for `combine_rows`
             self.exact_norms = np.empty(self.count)
         else:
-            self.rounded = np.empty((self.count, self.n_columns), np.float32)
+            self.rounded = aligned_zeros((self.count, self.stride // 2)).view(np.float32)
             self.norms = np.empty(self.count, np.float32)
         self.choose_frame()
         self.refresh()
@@ -57,23 +60,28 @@ cdef class Centres:
 
     cdef void refresh(self) noexcept:
         """Call this after changing `exact`."""
-        cdef Py_ssize_t k, j
-        cdef double norm, value
+        cdef Py_ssize_t k
         for k in range(self.count):
-            norm = 0
-            if self.is_wide:
-                for j in range(self.n_columns):
-                    self.by_column[j, k] = value = self.exact[k, j]
-                    norm += value * value
-                self.exact_norms[k] = norm
-                continue
-            for j in range(self.n_columns):
-                self.rounded[k, j] = <float>((self.exact[k, j] - self.shift[j]) * self.scale)
-                norm += <double>self.rounded[k, j] * self.rounded[k, j]
-            self.norms[k] = <float>norm
+            self.refresh_one(k)
 
-    def nearest(self, Points points, int threads):
-        """Each point's nearest centre, the first of equals; -1 for a point that is not finite."""
+    cdef void refresh_one(self, Py_ssize_t centre) noexcept nogil:
+        cdef Py_ssize_t j
+        cdef const double* exact = &self.exact[centre, 0]
+        cdef double norm = 0
+        if not self.is_wide:
+            self.norms[centre] = kernels.round_row(exact, False, 1, self.n_columns, &self.shift[0],
+                                                   self.scale, &self.rounded[centre, 0])
+            return
+        for j in range(self.n_columns):
+            self.by_column[j, centre] = exact[j]
+            norm += exact[j] * exact[j]
+        self.exact_norms[centre] = norm
+
+    def nearest(self, Points points, int threads, double[::1] squares=None):
+        """Each point's nearest centre, the first of equals; -1 for a point that is not finite.
+
+        `squares` gets the exact squared distances, while the points are still in the cache.
+        """
         cdef int32_t[::1] labels = np.empty(points.n_rows, np.int32)
         cdef Py_ssize_t start, i
         cdef list memory = []
@@ -82,17 +90,23 @@ cdef class Centres:
         cdef Panel* panel
         cdef Nearest* found = <Nearest*>allocate(memory, threads * sizeof(Nearest))
         cdef Interrupt interrupt = Interrupt()
+        cdef Py_ssize_t poll_rows = PANEL_ROWS * (1 + POLL_WORK // (self.count * self.n_columns))
+        cdef bint with_squares = squares is not None
         for start in prange(0, points.n_rows, PANEL_ROWS, nogil=True,
                             num_threads=team_size(threads), schedule="static"):
-            if start % 1024 == 0 and interrupt.requested() or interrupt.stopped:
+            if start % poll_rows == 0 and interrupt.requested() or interrupt.stopped:
                 continue
             panel = panels + threadid()
             panel.count = min(PANEL_ROWS, points.n_rows - start)
             for i in range(panel.count):
                 panel.rows[i] = start + i
+            announce(points, panel, NULL, start + PANEL_ROWS, points.n_rows)
             self.find_nearest(points, panel, found + threadid())
             for i in range(panel.count):
                 labels[start + i] = found[threadid()].centre[i]
+            for i in range(panel.count if with_squares else 0):
+                squares[start + i] = self.distance(points, start + i, panel.scratch,
+                                                   max(labels[start + i], 0))
         interrupt.reraise()
         return labels.base
 
@@ -108,7 +122,6 @@ cdef class Centres:
                           schedule="static"):
             if row % 256 == 0 and interrupt.requested() or interrupt.stopped:
                 continue
-            self.prepare(points, row, &scratch[threadid(), 0])
             if to_all:
                 self.distances_to_all(points, row, &scratch[threadid(), 0], &out[row, 0])
             else:
@@ -120,53 +133,96 @@ cdef class Centres:
                                double* out) noexcept nogil:
         """A wide point subtracts only where the expansion would cancel several digits."""
         cdef Py_ssize_t k
-        cdef double norm = 0
-        if self.is_wide:
-            norm = self.expand_wide(points, row, 0, self.count, scratch)
+        if not self.is_wide:
+            points.load(row, scratch)
+            for k in range(self.count):
+                out[k] = kernels.squared_distance(scratch, &self.exact[k, 0], self.n_columns)
+            return
+        cdef double norm = self.expand_wide(points, row, 0, self.count, scratch)
         for k in range(self.count):
-            out[k] = (scratch[k] if self.is_wide and scratch[k] > 0.01 * norm
-                      else self.distance(points, row, scratch, k))
+            out[k] = (scratch[k] if scratch[k] > 0.01 * norm
+                      else self.distance(points, row, NULL, k))
 
     cdef Panel* new_panels(self, list owner, int count) except NULL:
         cdef Panel* panels = <Panel*>allocate(owner, count * sizeof(Panel))
-        cdef Py_ssize_t i, width = 0 if self.is_wide else self.n_columns
+        cdef Py_ssize_t i, width = self.stride
         for i in range(count):
             panels[i].values = <float*>allocate(owner, 4 * PANEL_ROWS * width)
             panels[i].distances = <float*>allocate(owner, 4 * PANEL_ROWS * self.count)
             panels[i].scratch = <double*>allocate(owner, 8 * max(self.count, width))
         return panels
 
-    cdef void pack(self, Points points, Panel* panel) noexcept nogil:
-        cdef Py_ssize_t i, j, source, step, n_columns = self.n_columns
-        cdef const double* shift = &self.shift[0]
+    cdef void pack(self, Points points, Panel* panel, Py_ssize_t n_measured) noexcept nogil:
+        """Shift, scale and round the panel's points, to meet about that many centres."""
+        cdef Py_ssize_t i, source
         cdef const char* rows[PANEL_ROWS]
+        cdef double[PANEL_ROWS] factors
+        cdef const char* first
+        cdef const Py_ssize_t* strides
         if self.is_wide:
             return
-        if not points.is_sparse and not points.normalized and 1e-30 < self.scale < 1e30:
-            for i in range(PANEL_ROWS):
-                source = points.source(panel.rows[min(i, panel.count - 1)])
-                rows[i] = (<const char*>&points.singles[source, 0] if points.is_float32
-                           else <const char*>&points.doubles[source, 0])
-            step = points.singles.strides[1] if points.is_float32 else points.doubles.strides[1]
-            kernels.pack_panel(rows, points.is_float32, step, n_columns, shift, self.scale,
-                               panel.values)
+        panel.is_by_row = packs_by_row(points, n_measured)
+        if points.is_sparse:
+            self.pack_sparse(points, panel)
+            return
+        if points.is_float32:
+            first, strides = <const char*>&points.singles[0, 0], points.singles.strides
         else:
+            first, strides = <const char*>&points.doubles[0, 0], points.doubles.strides
+        for i in range(panel.count):
+            source = points.row_view[panel.rows[i]] if points.has_rows else panel.rows[i]
+            rows[i] = first + source * strides[0]
+            factors[i] = points.factors[source] if points.normalized else 1
+        if panel.is_by_row:
             for i in range(panel.count):
-                points.load(panel.rows[i], panel.scratch)
-                for j in range(n_columns):
-                    panel.values[j * PANEL_ROWS + i] = <float>(
-                        (panel.scratch[j] - shift[j]) * self.scale)
-        kernels.panel_norms(panel.values, n_columns, panel.norms)
+                panel.norms[i] = kernels.round_row(
+                    rows[i], points.is_float32, factors[i], self.n_columns, &self.shift[0],
+                    self.scale, panel.values + i * self.stride)
+            return
+        for i in range(panel.count, PANEL_ROWS):
+            rows[i], factors[i] = rows[i - 1], factors[i - 1]
+        kernels.pack_panel(rows, points.is_float32, factors, strides[1], self.n_columns,
+                           &self.shift[0], self.scale, panel.values)
+        kernels.panel_norms(panel.values, self.n_columns, panel.norms)
+
+    cdef void pack_sparse(self, Points points, Panel* panel) noexcept nogil:
+        """A panel of zeros, and then the stored values."""
+        cdef Py_ssize_t i, j, entry, source
+        cdef const double* shift = &self.shift[0]
+        cdef double factor, scale = self.scale
+        cdef float zero
+        cdef float* values = panel.values
+        for j in range(self.n_columns):
+            zero = <float>(-shift[j] * scale)
+            for i in range(PANEL_ROWS):
+                values[j * PANEL_ROWS + i] = zero
+        for i in range(panel.count):
+            source = points.row_view[panel.rows[i]] if points.has_rows else panel.rows[i]
+            factor = points.factors[source] if points.normalized else 1
+            for entry in range(points.starts[source], points.starts[source + 1]):
+                j = points.indices[entry]
+                values[j * PANEL_ROWS + i] = <float>(
+                    (factor * points.values[entry] - shift[j]) * scale)
+        kernels.panel_norms(values, self.n_columns, panel.norms)
+
+    cdef void measure_chosen(self, Panel* panel, const int32_t* chosen,
+                             Py_ssize_t count) noexcept nogil:
+        """Scaled distances from a packed panel, not of wide points, to the listed centres."""
+        if panel.is_by_row:
+            kernels.row_distances(panel.values, panel.norms, panel.count, self.stride,
+                                  &self.rounded[0, 0], &self.norms[0], chosen, count,
+                                  &panel.upcoming, panel.distances)
+        else:
+            kernels.panel_distances(panel.values, panel.norms, self.n_columns, &self.rounded[0, 0],
+                                    self.stride, &self.norms[0], chosen, count, panel.distances)
 
     cdef void measure(self, Points points, Panel* panel, Py_ssize_t first,
                       Py_ssize_t count) noexcept nogil:
-        """Scaled distances from a packed panel to some centres."""
+        """Scaled distances from a packed panel to a run of centres."""
         cdef Py_ssize_t i, k
         cdef double norm, square = self.scale * self.scale
         if not self.is_wide:
-            kernels.panel_distances(panel.values, panel.norms, self.n_columns,
-                                    &self.rounded[first, 0], &self.norms[first], count,
-                                    panel.distances)
+            self.measure_chosen(panel, &self.numbers[first], count)
             return
         for i in range(panel.count):
             norm = self.expand_wide(points, panel.rows[i], first, count, panel.scratch)
@@ -190,46 +246,38 @@ cdef class Centres:
         return norm
 
     cdef void find_nearest(self, Points points, Panel* panel, Nearest* found) noexcept nogil:
-        """Pack, measure and decide."""
-        cdef float[PANEL_ROWS] least, second
-        cdef Py_ssize_t i, k
-        cdef double high, low, exact, unit = 1 / self.scale
-        self.pack(points, panel)
+        self.pack(points, panel, self.count)
         self.measure(points, panel, 0, self.count)
-        kernels.nearest_two(panel.distances, self.count, found.centre, least, second)
-        for i in range(panel.count):
-            high = least[i] + self.slack * (panel.norms[i] + least[i]) + FLOAT32_TINY
-            low = second[i] * (1 - self.slack) - self.slack * panel.norms[i] - FLOAT32_TINY
-            if high < low < INFINITY:
-                found.upper[i], found.lower[i] = sqrt(high) * unit, sqrt(low) * unit
+        self.decide(points, panel, &self.numbers[0], self.count, found)
+
+    cdef void decide(self, Points points, Panel* panel, const int32_t* chosen, Py_ssize_t count,
+                     Nearest* found) noexcept nogil:
+        """Find the nearest among the centres that the panel was last measured against."""
+        cdef Py_ssize_t i, k
+        cdef double limit, exact, least
+        cdef uint32_t in_doubt = kernels.bound_nearest(
+            panel.distances, count, panel.norms, <float>self.slack, found.centre, found.upper,
+            found.lower)
+        for i in range(panel.count if chosen != &self.numbers[0] else 0):
+            found.centre[i] = chosen[found.centre[i]]
+        for i in range(panel.count if in_doubt else 0):
+            if not in_doubt >> i & 1:
                 continue
-            self.prepare(points, panel.rows[i], panel.scratch)
-            found.centre[i], found.upper[i], found.lower[i] = -1, INFINITY, 0
-            high += self.slack * (panel.norms[i] + 2 * high) + FLOAT32_TINY
-            for k in range(self.count):
-                if high < panel.distances[k * PANEL_ROWS + i] < INFINITY:
+            limit = <double>found.upper[i] * found.upper[i]
+            limit += self.slack * (panel.norms[i] + 2 * limit)
+            found.centre[i], least = -1, INFINITY
+            for k in range(count):
+                if limit < panel.distances[k * PANEL_ROWS + i] < INFINITY:
                     continue
-                exact = self.distance(points, panel.rows[i], panel.scratch, k)
-                if exact < found.upper[i]:
-                    found.centre[i], found.upper[i] = k, exact
-            found.upper[i] = sqrt(found.upper[i])
+                exact = self.distance(points, panel.rows[i], panel.scratch, chosen[k])
+                if exact < least or (exact == least and chosen[k] < found.centre[i]):
+                    found.centre[i], least = chosen[k], exact
+            found.upper[i], found.lower[i] = INFINITY, 0
 
-    cdef void prepare(self, Points points, Py_ssize_t row, double* scratch) noexcept nogil:
-        if not self.is_wide:
-            points.load(row, scratch)
-
-    cdef double distance(self, Points points, Py_ssize_t row, const double* prepared,
+    cdef double distance(self, Points points, Py_ssize_t row, double* scratch,
                          Py_ssize_t centre) noexcept nogil:
-        if not self.is_wide:
-            return kernels.squared_distance(prepared, &self.exact[centre, 0], self.n_columns)
-        cdef Py_ssize_t entry, source = points.source(row)
-        cdef double own, stored = 0, covered = 0
-        for entry in range(points.starts[source], points.starts[source + 1]):
-            own = self.exact[centre, points.indices[entry]]
-            stored += (points.factor(source) * points.values[entry] - own) ** 2
-            covered += own * own
-        own = self.exact_norms[centre] - covered
-        return stored + (own if own > 1e-14 * covered else 0)
+        return points.squared_distance(row, &self.exact[centre, 0],
+                                       self.exact_norms[centre] if self.is_wide else 0, scratch)
 
 
 cdef double median(double* values, Py_ssize_t count) noexcept:
@@ -240,6 +288,25 @@ cdef double median(double* values, Py_ssize_t count) noexcept:
             values[j - 1], values[j] = values[j], values[j - 1]
             j -= 1
     return values[count // 2]
+
+
+cdef bint packs_by_row(Points points, Py_ssize_t n_measured) noexcept nogil:
+    """Summing across a vector, for each centre, costs about as much as transposing three values."""
+    if points.is_sparse or points.n_columns < 3 * max(n_measured, BUNDLE):
+        return False
+    return points.singles.strides[1] == 4 if points.is_float32 else points.doubles.strides[1] == 8
+
+
+cdef void announce(Points points, Panel* panel, const Py_ssize_t* rows, Py_ssize_t start,
+                   Py_ssize_t stop) noexcept nogil:
+    """Name the next points, by their place in a list if there is one, so that they come early."""
+    cdef Py_ssize_t i, source
+    panel.upcoming.next, panel.upcoming.item_size = 0, 4 if points.is_float32 else 8
+    panel.upcoming.count = min(stop - start, PANEL_ROWS) if panel.is_by_row else 0
+    for i in range(panel.upcoming.count):
+        source = points.source(start + i if rows == NULL else rows[start + i])
+        panel.upcoming.rows[i] = (<const char*>&points.singles[source, 0] if points.is_float32
+                                  else <const char*>&points.doubles[source, 0])
 
 
 cdef int threads_for(Points points, Py_ssize_t n_centres, int threads) noexcept:

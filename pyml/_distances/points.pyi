@@ -5,6 +5,7 @@ from pyml._core.arrays import Floats, Indices, Matrix
 
 class Points:
     matrix: Matrix
+    rows: Indices | None
     n_rows: int
     n_columns: int
     is_sparse: bool

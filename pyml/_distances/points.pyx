@@ -4,6 +4,8 @@ cimport cython
 from libc.math cimport sqrt
 from libc.string cimport memset
 
+from pyml._core.simd.dispatch cimport kernels
+
 import numpy as np
 
 cdef Py_ssize_t NARROW_COLUMNS = 256
@@ -28,8 +30,10 @@ cdef class Points:
             self.singles = matrix
         else:
             self.doubles = matrix
+        self.is_contiguous = not self.is_sparse and matrix.strides[1] == matrix.itemsize
         if normalized:
             self.factors, self.normalized = inverse_lengths(self), True
+            self.is_contiguous = False  # so that the values are scaled as they are loaded
         if rows is not None:
             self.row_view = self.rows = rows
             self.n_rows, self.has_rows = len(rows), True
@@ -39,7 +43,7 @@ cdef class Points:
         cdef Points part = Points.__new__(Points)
         part.matrix, part.n_columns, part.n_rows = self.matrix, self.n_columns, len(rows)
         part.is_sparse, part.is_wide = self.is_sparse, self.is_wide
-        part.is_float32 = self.is_float32
+        part.is_float32, part.is_contiguous = self.is_float32, self.is_contiguous
         if self.is_sparse:
             part.starts, part.indices, part.values = self.starts, self.indices, self.values
         elif self.is_float32:
@@ -79,17 +83,61 @@ cdef class Points:
         else:
             widen(&self.doubles[source, 0], self.doubles.strides[1] // 8, factor, out, n_columns)
 
-    cdef void add_to(self, Py_ssize_t row, double weight, const double* origin, double* total,
-                     double* scratch) noexcept nogil:
-        """total += weight * (point - origin). For wide points the origin must be zero."""
-        cdef Py_ssize_t j, source = self.source(row)
-        if self.is_wide:
-            for j in range(self.starts[source], self.starts[source + 1]):
-                total[self.indices[j]] += weight * self.factor(source) * self.values[j]
-            return
-        self.load(row, scratch)
-        for j in range(self.n_columns):
-            total[j] += weight * (scratch[j] - origin[j])
+    cdef const void* values_of(self, Py_ssize_t row, double* scratch) noexcept nogil:
+        """In place and in the matrix's type if the rows are contiguous; otherwise as float64."""
+        if not self.is_contiguous:
+            self.load(row, scratch)
+            return scratch
+        if self.is_float32:
+            return &self.singles[self.source(row), 0]
+        return &self.doubles[self.source(row), 0]
+
+    cdef double add_to(self, Py_ssize_t row, double weight, const double* origin, double* total,
+                       double* scratch) noexcept nogil:
+        """total += weight * (x - origin). Returns |x - origin|^2. A wide point's origin is zero."""
+        if not self.is_wide:
+            return kernels.add_gap(self.values_of(row, scratch),
+                                   self.is_contiguous and self.is_float32, origin, weight,
+                                   self.n_columns, total)
+        cdef Py_ssize_t entry, source = self.source(row)
+        cdef double value, norm = 0, factor = self.factor(source)
+        for entry in range(self.starts[source], self.starts[source + 1]):
+            value = factor * self.values[entry]
+            total[self.indices[entry]] += weight * value
+            norm += value * value
+        return norm
+
+    cdef double product(self, Py_ssize_t row, const double* origin, const double* direction,
+                        double* scratch) noexcept nogil:
+        """(x - origin) . direction. A wide point's origin is zero."""
+        if not self.is_wide:
+            return kernels.gap_product(self.values_of(row, scratch),
+                                       self.is_contiguous and self.is_float32, origin, direction,
+                                       self.n_columns)
+        cdef Py_ssize_t entry, source = self.source(row)
+        cdef double total = 0
+        for entry in range(self.starts[source], self.starts[source + 1]):
+            total += self.values[entry] * direction[self.indices[entry]]
+        return total * self.factor(source)
+
+    cdef double squared_distance(self, Py_ssize_t row, const double* centre, double centre_norm,
+                                 double* scratch) noexcept nogil:
+        """|x - centre|^2, by subtraction. Only a wide point needs |centre|^2."""
+        cdef const void* values
+        if not self.is_wide:
+            values = self.values_of(row, scratch)
+            if self.is_contiguous and self.is_float32:
+                return kernels.squared_distance_to_floats(centre, <const float*>values,
+                                                          self.n_columns)
+            return kernels.squared_distance(centre, <const double*>values, self.n_columns)
+        cdef Py_ssize_t entry, source = self.source(row)
+        cdef double own, stored = 0, covered = 0
+        for entry in range(self.starts[source], self.starts[source + 1]):
+            own = centre[self.indices[entry]]
+            stored += (self.factor(source) * self.values[entry] - own) ** 2
+            covered += own * own
+        own = centre_norm - covered
+        return stored + (own if own > 1e-14 * covered else 0)
 
 
 cdef inline void widen(const cython.floating* values, Py_ssize_t step, double factor, double* out,
@@ -105,7 +153,8 @@ cdef inline void widen(const cython.floating* values, Py_ssize_t step, double fa
 
 cdef object inverse_lengths(Points points):
     """A row of zeros stays as it is."""
-    cdef double[::1] factors = np.empty(points.n_rows), row = np.empty(points.n_columns)
+    cdef double[::1] factors = np.empty(points.n_rows)
+    cdef double[:, ::1] buffers = np.zeros((2, 1 if points.is_sparse else points.n_columns))
     cdef Py_ssize_t i, j
     cdef double squares
     with nogil:
@@ -115,8 +164,6 @@ cdef object inverse_lengths(Points points):
                 for j in range(points.starts[i], points.starts[i + 1]):
                     squares += points.values[j] * points.values[j]
             else:
-                points.load(i, &row[0])
-                for j in range(points.n_columns):
-                    squares += row[j] * row[j]
+                squares = points.squared_distance(i, &buffers[0, 0], 0, &buffers[1, 0])
             factors[i] = 1 / sqrt(squares) if squares > 0 else 1
     return factors

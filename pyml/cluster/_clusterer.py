@@ -8,10 +8,13 @@ from sklearn.base import ClusterMixin
 
 from pyml._base import Estimator
 from pyml._core.arrays import Codes, Data, Floats
+from pyml._data import check_choice, check_integer
 from pyml._source import computed
 from pyml._state import Fitted, Snapshot
 from pyml.cluster._state import ClusterState
 from pyml.metrics import ClusteringMetrics
+
+RANDOM_STARTS = 10  # what scikit-learn's users expect of n_init="auto"
 
 
 def check_centres(name: str, centres: Data, shape: tuple[int, int]) -> Floats:
@@ -20,6 +23,17 @@ def check_centres(name: str, centres: Data, shape: tuple[int, int]) -> Floats:
     if array.shape != shape or not np.isfinite(array).all():
         raise ValueError(f"{name} must hold finite numbers in shape {shape}, not {array.shape}.")
     return array
+
+
+def count_starts(n_init: Any, method: str | None, given_name: str) -> int:
+    """How often to start by a method. Without one, the parameter `given_name` is the only start."""
+    if isinstance(n_init, str):
+        check_choice("n_init (unless a number)", n_init, ("auto",))
+        return RANDOM_STARTS if method == "random" else 1
+    count = check_integer("n_init", n_init)
+    if method is None:
+        require_one_start(given_name, count)
+    return count
 
 
 def require_one_start(name: str, n_init: int) -> None:

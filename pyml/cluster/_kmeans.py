@@ -1,8 +1,7 @@
-"""k-means with greedy k-means++ seeding."""
+"""k-means with greedy k-means++ seeding and relocation of poor centres."""
 
 import warnings
 from dataclasses import KW_ONLY
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -26,34 +25,48 @@ from pyml._distances import Centres, Points
 from pyml._progress import progress
 from pyml._source import Source, computed, in_memory
 from pyml._state import Snapshot
-from pyml.cluster._clusterer import Clusterer, check_centres, require_one_start
-from pyml.cluster._lloyd.grouping import group, on_sphere
-from pyml.cluster._lloyd.iterations import Partition, default_tol, lloyd, online_step
-from pyml.cluster._lloyd.start import find_start
-from pyml.cluster._points import TrainingSet, label_rows, refuse_overflow
+from pyml.cluster._clusterer import Clusterer, check_centres, count_starts
+from pyml.cluster._lloyd.grouping import Grouping, group, on_sphere
+from pyml.cluster._lloyd.iterations import Partition, default_tol, lloyd
+from pyml.cluster._lloyd.sampling import random_rows
+from pyml.cluster._lloyd.search import search
+from pyml.cluster._lloyd.stream import add_batch
+from pyml.cluster._points import TrainingSet, label_points, refuse_overflow
 from pyml.cluster._state import KMeansState
 
 MAX_CENTRE_VALUES = 2**28  # 2 GiB
 MAX_SPARE_CLUSTERS = 10_000  # up to here, more clusters than rows give just a warning
 
 
+def _from_random_rows(training: TrainingSet, k: int, rng: np.random.Generator) -> Grouping:
+    return group(training, random_rows(training, k, rng))
+
+
+STARTS = {"k-means++": search, "random": _from_random_rows}
+
+
 @with_parameters
 class KMeansPlusPlus(TransformerMixin, Clusterer):
     """k-means: centres that minimise the weighted sum of squared distances to the nearest one.
 
-    Lloyd's iterations are exact; bounds only skip rows whose label cannot change. An iteration
-    costs at most ``n_rows * n_clusters * n_features`` multiplications.
+    A search seeds the centres, then moves those that serve little to where they gain most.
+    Lloyd's iterations on all rows finish it, and the labels and the inertia are exact. An
+    iteration costs at most ``n_rows * n_clusters * n_features`` multiplications.
 
     Parameters
     ----------
     n_clusters : int, default 8
-    init : "k-means++" or array of shape (n_clusters, n_features)
-    n_init : int, default 1
-        Starts to try; the least inertia wins. An array as `init` is the only start.
+    init : {"k-means++", "random"} or array of shape (n_clusters, n_features)
+        Only "k-means++", the default, searches. "random" starts from rows drawn by weight.
+    n_init : int or "auto", default "auto"
+        Starts to try; the least inertia wins. "auto" is 10 for "random", and otherwise 1. An array
+        as `init` is the only start.
     max_iter : int, default 300
+        The most iterations after a start.
     tol : float, optional
-        Stop once moving the centres lowers the inertia by less than this share. The default is 0,
-        which runs until no label changes, or 1e-4 when pyml seeds over 10,000 rows.
+        Stop once moving the centres would lower the inertia by less than this share. The default
+        is 0, which runs until no label changes. When pyml picks the start for over 10,000 rows, it
+        is ``n_clusters / n_rows / 16``, where centres move by far less than their standard error.
     metric : {"euclidean", "cosine"}, default "euclidean"
         Under "cosine", rows and centres have unit length and the inertia sums 1 - cosine.
     random_state : int or None, default 0
@@ -78,7 +91,7 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
     n_clusters: int = 8
     _: KW_ONLY
     init: Any = "k-means++"
-    n_init: int = 1
+    n_init: int | str = "auto"
     max_iter: int = 300
     tol: float | None = None
     metric: str = "euclidean"
@@ -93,7 +106,7 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
         return self._fit(in_memory(X, None, sample_weight, self.n_jobs))
 
     def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
-        """Fit the first batch. After that, move each centre to the mean of all rows it has won.
+        """Fit the first batch. Cluster each later one with the centres, which stand for the past.
 
         Weights keep their ratios across batches. `labels_` and `inertia_` describe the last one.
         """
@@ -104,10 +117,11 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
             raise ValueError("n_clusters and metric cannot change between batches; call fit.")
         X, sample_weight = computed(X, sample_weight=sample_weight)
         source = in_memory(self._encode(X, state), None, sample_weight, self.n_jobs)
-        with self._computing(state.columns.names):
-            batch = TrainingSet(source, state.is_cosine)
+        rng = check_random_state(self.random_state)
+        with self._computing(state.columns.names) as threads:
+            batch = TrainingSet(source, state.is_cosine, threads)
             assert batch.whole is not None
-            step = online_step(batch.whole, state.cluster_centers, state.masses)
+            step = add_batch(batch.whole, state.cluster_centers, state.masses, rng)
             self._state = _state_of(step, batch, state.columns)
         return self
 
@@ -138,10 +152,9 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
         return np.array([f"cluster{k}" for k in range(len(state.masses))], dtype=object)
 
     def _labels(self, X: Data, state: KMeansState) -> Codes:
-        matrix, threads = self._encode(X, state), thread_count(self.n_jobs)
-        return label_rows(
-            matrix, state.columns.names, state.cluster_centers, state.is_cosine, threads
-        )
+        points = Points(self._encode(X, state), None, state.is_cosine)
+        threads = thread_count(self.n_jobs)
+        return label_points(points, state.columns.names, state.cluster_centers, threads)
 
     def _squared_distances(
         self, matrix: Matrix, state: KMeansState, labels: Codes | None
@@ -159,31 +172,28 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
         is_cosine = check_choice("metric", self.metric, ("euclidean", "cosine")) == "cosine"
         k = check_integer("n_clusters", self.n_clusters, 1, MAX_CENTRE_VALUES // source.n_columns)
         max_iter = check_integer("max_iter", self.max_iter)
-        n_init = check_integer("n_init", self.n_init)
         tol = None if self.tol is None else check_number("tol", self.tol)
+        method = None
         if isinstance(self.init, str):
-            check_choice("init (unless an array)", self.init, ("k-means++",))
-        else:
-            require_one_start("init", n_init)
+            method = check_choice("init (unless an array)", self.init, tuple(STARTS))
+        n_init = count_starts(self.n_init, method, "init")
         with (
             self._computing(source.names) as threads,
             progress(self.verbose, "k-means", None) as report,
         ):
-            training = TrainingSet(source, is_cosine)
+            training = TrainingSet(source, is_cosine, threads)
             n_points = training.summary.n_counted
             if k > max(n_points, MAX_SPARE_CLUSTERS):
                 raise ValueError(f"n_clusters is {k:,}, but X has only {n_points:,} rows.")
-            if isinstance(self.init, str):
-                starts = (find_start(training, k, rng, threads) for _ in range(n_init))
-                tol = default_tol(n_points) if tol is None else tol
-            else:
+            if method is None:
                 given = check_centres("init", self.init, (k, source.n_columns))
-                starts = (on_sphere(start, start) if is_cosine else start for start in [given])
-            runs = (
-                lloyd(partial(group, training), start, max_iter, tol or 0, report)
-                for start in starts
-            )
-            best = min(runs, key=lambda run: run.inertia)
+                start = on_sphere(given, given) if is_cosine else given
+                best = lloyd(group(training, start), max_iter, tol or 0, False, report)
+            else:
+                tol = default_tol(n_points, k) if tol is None else tol
+                starts = (STARTS[method](training, k, rng) for _ in range(n_init))
+                runs = (lloyd(start, max_iter, tol, True, report) for start in starts)
+                best = min(runs, key=lambda run: run.inertia)
             state = _state_of(best, training, Columns(source.n_columns, source.names))
         if not best.converged:
             message = f"k-means did not converge in {max_iter} iterations."

@@ -3,7 +3,6 @@
 import warnings
 from abc import abstractmethod
 from dataclasses import KW_ONLY
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -30,14 +29,11 @@ from pyml._state import Fitted, Snapshot
 from pyml.cluster._clusterer import Clusterer, Partitioner, check_centres, require_one_start
 from pyml.cluster._em import COVARIANCE_TYPES, EmSettings, MixtureFit, fit_mixture
 from pyml.cluster._em.scores import SHARES, TrainingScores
-from pyml.cluster._lloyd.grouping import group
-from pyml.cluster._lloyd.iterations import default_tol, lloyd
-from pyml.cluster._lloyd.start import find_start
+from pyml.cluster._lloyd.search import k_means_centres
 from pyml.cluster._points import TrainingSet
 from pyml.cluster._state import MixtureState
 
 MAX_COMPONENTS, MAX_COVARIANCE_VALUES = 100_000, 2**26
-MAX_LLOYD_STEPS = 100  # EM goes on from wherever they stop
 
 
 @with_parameters
@@ -124,14 +120,12 @@ class _MixtureModel(Partitioner):
         if self.means_init is not None:
             require_one_start("means_init", n_init)
         with self._computing(source.names) as threads, progress(self.verbose, "EM", None) as report:
-            training = TrainingSet(source, False)
+            training = TrainingSet(source, False, threads)
             _require_dense(training.summary.is_dense)
 
             def attempt() -> MixtureFit:
                 if self.means_init is None:
-                    start = find_start(training, k, rng, threads)
-                    tol = default_tol(training.summary.n_counted)
-                    centres = lloyd(partial(group, training), start, MAX_LLOYD_STEPS, tol).centres
+                    centres = k_means_centres(training, k, rng)
                 else:
                     centres = check_centres("means_init", self.means_init, (k, d))
                 return fit_mixture(training, centres, settings, report)

@@ -12,20 +12,22 @@ from pyml._source import Block, ColumnSummary, Source
 
 
 class WeightedPoints:
-    """A block's rows of positive weight, at unit length if `normalized`."""
+    """A block's rows of positive weight, at unit length if `normalized`, and its number."""
 
-    def __init__(self, points: Points, weights: Floats | None, threads: int) -> None:
-        self.points, self.weights, self.threads = points, weights, threads
+    def __init__(
+        self, points: Points, weights: Floats | None, threads: int, number: int = 0
+    ) -> None:
+        self.points, self.weights, self.threads, self.number = points, weights, threads, number
 
     @classmethod
     def of(cls, block: Block, normalized: bool) -> Self | None:
         weights = block.weights
         if weights is None or weights.all():
-            return cls(Points(block.X, None, normalized), weights, block.threads)
+            return cls(Points(block.X, None, normalized), weights, block.threads, block.number)
         rows = np.flatnonzero(weights)
         if not len(rows):
             return None
-        return cls(Points(block.X, rows, normalized), weights[rows], block.threads)
+        return cls(Points(block.X, rows, normalized), weights[rows], block.threads, block.number)
 
     @cached_property
     def masses(self) -> Floats:
@@ -36,9 +38,11 @@ class WeightedPoints:
         """The nearest centre of each point."""
         return Centres(centres, self.points.is_wide).nearest(self.points, self.threads)
 
-    def squares_to(self, centres: Floats, labels: Codes) -> Floats:
-        """Each point's squared distance to its own centre."""
-        return Centres(centres, self.points.is_wide).distances(self.points, labels, self.threads)
+    def nearest_with_squares(self, centres: Floats) -> tuple[Codes, Floats]:
+        """Each point's nearest centre, and its squared distance to that."""
+        squares = np.empty(self.points.n_rows)
+        labels = Centres(centres, self.points.is_wide).nearest(self.points, self.threads, squares)
+        return labels, squares
 
     def total(self, values: Floats) -> float:
         """The weighted sum of a value for each point."""
@@ -48,15 +52,20 @@ class WeightedPoints:
 class TrainingSet:
     """A numeric source whose values have been checked, as `rows` and as weighted `points`.
 
-    `whole` holds all points, if they are in this process.
+    `whole` holds all points, if they are in this process. `threads` are for work in this process.
     """
 
-    def __init__(self, source: Source, normalized: bool) -> None:
+    def __init__(self, source: Source, normalized: bool, threads: int) -> None:
         rows = source.blocks.map(_for_many_passes)
         self.summary = rows.map(ColumnSummary.of).reduce(ColumnSummary.merge)
         self.rows, self.normalized = rows.kept(self.summary.n_bytes), normalized
         self.points = self.rows.map(WeightedPoints.of, normalized)
+        self.threads = threads
         self.whole = None if source.whole is None else self.points.collect()[0]
+
+    def is_all(self, points: WeightedPoints) -> bool:
+        """Whether these are all the training points of this process, and not a sample."""
+        return self.whole is not None and points.points.n_rows == self.summary.n_counted
 
     def all_labels(self, centres: Floats, known: Codes) -> Codes:
         """The labels of all rows. Those `known` in this process lack the rows of weight zero."""
@@ -66,17 +75,20 @@ class TrainingSet:
 
 
 def label_block(block: Block, centres: Floats, normalized: bool) -> Codes:
-    return label_rows(block.X, None, centres, normalized, block.threads)
+    return label_points(Points(block.X, None, normalized), None, centres, block.threads)
 
 
-def label_rows(
-    matrix: Matrix, names: list[str] | None, centres: Floats, normalized: bool, threads: int
+def label_points(
+    points: Points,
+    names: list[str] | None,
+    centres: Floats,
+    threads: int,
+    squares: Floats | None = None,
 ) -> Codes:
-    """The nearest centre of each row, the first of equals."""
-    points = Points(matrix, None, normalized)
-    labels = Centres(centres, points.is_wide).nearest(points, threads)
+    """The nearest centre of each point, the first of equals. `squares` gets their distances."""
+    labels = Centres(centres, points.is_wide).nearest(points, threads, squares)
     if labels.min() < 0:
-        refuse_overflow(matrix, names)
+        refuse_overflow(points.matrix, names)
     return labels
 
 

@@ -53,6 +53,10 @@ cdef extern from "table.h":
         const char* lane_shift
         const char* line_scale
 
+    ctypedef struct Upcoming:
+        const char* rows[PANEL_ROWS]
+        Py_ssize_t next, count, item_size
+
     ctypedef enum Term:
         SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE, PRODUCT
 
@@ -117,12 +121,21 @@ cdef extern from "table.h":
         void cumulate(int32_t*, Py_ssize_t, Py_ssize_t, int32_t*) noexcept nogil
         Py_ssize_t best_contrast(const int32_t*, const Channel*, Py_ssize_t, Py_ssize_t, Py_ssize_t,
                                  int32_t, int32_t, float*) noexcept nogil
-        void pack_panel(const char**, bint, Py_ssize_t, Py_ssize_t, const double*, double,
-                        float*) noexcept nogil
+        void pack_panel(const char**, bint, const double*, Py_ssize_t, Py_ssize_t, const double*,
+                        double, float*) noexcept nogil
         void panel_norms(const float*, Py_ssize_t, float*) noexcept nogil
-        void panel_distances(const float*, const float*, Py_ssize_t, const float*, const float*,
-                             Py_ssize_t, float*) noexcept nogil
-        void nearest_two(const float*, Py_ssize_t, int32_t*, float*, float*) noexcept nogil
+        void panel_distances(const float*, const float*, Py_ssize_t, const float*, Py_ssize_t,
+                             const float*, const int32_t*, Py_ssize_t, float*) noexcept nogil
+        float round_row(const void*, bint, double, Py_ssize_t, const double*, double,
+                        float*) noexcept nogil
+        void row_distances(const float*, const float*, Py_ssize_t, Py_ssize_t, const float*,
+                           const float*, const int32_t*, Py_ssize_t, Upcoming*,
+                           float*) noexcept nogil
+        uint32_t bound_nearest(const float*, Py_ssize_t, const float*, float, int32_t*, float*,
+                               float*) noexcept nogil
+        double add_gap(const void*, bint, const double*, double, Py_ssize_t, double*) noexcept nogil
+        double gap_product(const void*, bint, const double*, const double*,
+                           Py_ssize_t) noexcept nogil
         void add_roots(const float*, Py_ssize_t, const float*, const float*, double*) noexcept nogil
         double squared_distance(const double*, const double*, Py_ssize_t) noexcept nogil
         void whitened_norms(const double*, Py_ssize_t, const double*, const double*, int, double*,

@@ -11,6 +11,7 @@
 #include "pack.h"
 #include "pairs.h"
 #include "products.h"
+#include "rows.h"
 #include "softmax.h"
 #include "splines.h"
 #include "strips.h"
@@ -48,7 +49,11 @@ const Kernels KERNEL_TABLE = {
     .pack_panel = pack_panel,
     .panel_norms = panel_norms,
     .panel_distances = panel_distances,
-    .nearest_two = nearest_two,
+    .bound_nearest = bound_nearest,
+    .round_row = round_row,
+    .row_distances = row_distances,
+    .add_gap = add_gap,
+    .gap_product = gap_product,
     .add_roots = add_roots,
     .squared_distance = squared_distance,
     .whitened_norms = whitened_norms,

@@ -82,6 +82,12 @@ typedef struct {
     const char *line_shift, *lane_shift, *line_scale;
 } Adjustment;
 
+/* Rows for a kernel to fetch into the cache while it computes, from `next` on. */
+typedef struct {
+    const char *rows[PANEL_ROWS];
+    ptrdiff_t next, count, item_size;
+} Upcoming;
+
 typedef enum { SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE, PRODUCT } Term;
 
 /* UMAP's closeness at distance d is 1 / (1 + p), with p = a * d^(2b). */
@@ -234,21 +240,44 @@ typedef struct {
 
     /* A "panel" holds PANEL_ROWS rows column by column: panel[j * PANEL_ROWS + i]. */
 
-    /* The panel of (rows[i][j] - shift[j]) * scale, for rows whose values are `step` bytes apart. */
-    void (*pack_panel)(const char *const *rows, int is_float32, ptrdiff_t step, ptrdiff_t n_columns,
-                       const double *shift, double scale, float *panel);
+    /* The panel of (rows[i][j] * factors[i] - shift[j]) * scale. A row's values are `step` bytes
+     * apart. */
+    void (*pack_panel)(const char *const *rows, int is_float32, const double *factors,
+                       ptrdiff_t step, ptrdiff_t n_columns, const double *shift, double scale,
+                       float *panel);
 
     /* The squared norm of each row. */
     void (*panel_norms)(const float *panel, ptrdiff_t n_columns, float *row_norms);
 
-    /* out[k * PANEL_ROWS + i] = |row i|^2 + norms[k] - 2 dot(row i, centres[k]). */
+    /* out[k * PANEL_ROWS + i] = |row i|^2 + norms[c] - 2 dot(row i, centres[c]), for c = chosen[k]. */
     void (*panel_distances)(const float *panel, const float *row_norms, ptrdiff_t n_columns,
-                            const float *centres, const float *norms, ptrdiff_t n_centres,
-                            float *out);
+                            const float *centres, ptrdiff_t stride, const float *norms,
+                            const int32_t *chosen, ptrdiff_t n_chosen, float *out);
 
-    /* For each row of such distances: the first least one's centre, and the two least. */
-    void (*nearest_two)(const float *distances, ptrdiff_t n_centres, int32_t *nearest,
-                        float *least, float *second);
+    /* Given such squares, each within slack * (row norm + itself): the place of each row's least, a
+     * bound above its root, and one below the others' roots. Returns a bit for each row where the
+     * bounds overlap. */
+    uint32_t (*bound_nearest)(const float *distances, ptrdiff_t n_centres, const float *row_norms,
+                              float slack, int32_t *nearest, float *upper, float *lower);
+
+    /* out = (row * factor - shift) * scale. Returns its squared norm. */
+    float (*round_row)(const void *row, int is_float32, double factor, ptrdiff_t count,
+                       const double *shift, double scale, float *out);
+
+    /* As panel_distances, for up to PANEL_ROWS rows that lie one after another, four at a time.
+     * Rows and centres are padded with zeros to `stride`, a multiple of BUNDLE. */
+    void (*row_distances)(const float *rows, const float *row_norms, ptrdiff_t n_rows,
+                          ptrdiff_t stride, const float *centres, const float *norms,
+                          const int32_t *chosen, ptrdiff_t n_chosen, Upcoming *upcoming,
+                          float *out);
+
+    /* total += weight * (row - origin). Returns |row - origin|^2. */
+    double (*add_gap)(const void *row, int is_float32, const double *origin, double weight,
+                      ptrdiff_t count, double *total);
+
+    /* dot(row - origin, direction). */
+    double (*gap_product)(const void *row, int is_float32, const double *origin,
+                          const double *direction, ptrdiff_t count);
 
     /* sums[i] += the weighted roots of row i's distances. Those up to noise[i] count as zero. */
     void (*add_roots)(const float *distances, ptrdiff_t n_centres, const float *weights,

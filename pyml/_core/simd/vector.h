@@ -39,6 +39,7 @@ typedef float f32v __attribute__((vector_size(VECTOR_BYTES)));
 typedef int32_t i32v __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint32_t u32v __attribute__((vector_size(VECTOR_BYTES)));
 typedef int8_t i8v __attribute__((vector_size(VECTOR_BYTES)));
+typedef float f32quad __attribute__((vector_size(16)));
 typedef float f32half __attribute__((vector_size(VECTOR_BYTES / 2)));
 
 INLINE ptrdiff_t lesser(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
@@ -185,9 +186,8 @@ INLINE f32v f32_multiply_add(f32v a, f32v b, f32v c) {
 }
 
 INLINE float f32_sum(f32v value) {
-    typedef float quarter __attribute__((vector_size(16)));
-    union { f32v whole; quarter parts[F32_LANES / 4]; } split = {value};
-    quarter total = split.parts[0];
+    union { f32v whole; f32quad parts[F32_LANES / 4]; } split = {value};
+    f32quad total = split.parts[0];
     UNROLLED for (int i = 1; i < F32_LANES / 4; i++) total += split.parts[i];
     return (total[0] + total[2]) + (total[1] + total[3]);
 }
@@ -263,6 +263,20 @@ INLINE void f64_interleave(f64v a, f64v b, f64v *low, f64v *high) {
 #else
     *low = (f64v){a[0], b[0]}, *high = (f64v){a[1], b[1]};
 #endif
+}
+
+/* Lane i is the sum of values[i], for four vectors. */
+INLINE f32quad f32_four_sums(const f32v *values) {
+    f64v low, high, pairs[2];
+    UNROLLED for (int i = 0; i < 2; i++) {
+        f32_interleave(values[2 * i], values[2 * i + 1], &low, &high);
+        pairs[i] = (f64v)((f32v)low + (f32v)high);
+    }
+    f64_interleave(pairs[0], pairs[1], &low, &high);
+    union { f32v whole; f32quad parts[F32_LANES / 4]; } sums = {(f32v)low + (f32v)high};
+    f32quad total = sums.parts[0];
+    UNROLLED for (int i = 1; i < F32_LANES / 4; i++) total += sums.parts[i];
+    return total;
 }
 
 /* Lane i of out[k] is item k at sources[i] + offset, for two doubles or four floats. */

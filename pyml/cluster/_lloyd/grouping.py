@@ -10,111 +10,122 @@ from pyml._core.arrays import Codes, Floats, Indices
 from pyml._distances import Points
 from pyml._distances.groups import GroupMeans
 from pyml._source import Block, add
-from pyml.cluster._lloyd.assignment import Assignment
-from pyml.cluster._points import TrainingSet, WeightedPoints, label_block
+from pyml.cluster._lloyd.steps import Steps, advance_all
+from pyml.cluster._points import TrainingSet, WeightedPoints, label_points
 
 
 def group(training: TrainingSet, centres: Floats) -> "Grouping":
     """Give each point to its nearest centre."""
     if training.whole is None:
         return BlockGrouping(training, centres)
-    return BoundedGrouping(training.whole, centres)
+    return MemoryGrouping(training.whole, centres)
 
 
 class Grouping(ABC):
     """What Lloyd's iterations need of the points, wherever those are."""
 
     centres: Floats
+    masses: Floats
 
     @abstractmethod
-    def first_inertia(self) -> float:
-        """The inertia before any step."""
+    def is_settled(self, tol: float) -> bool:
+        """Whether moving the centres to their means would gain at most `tol` of the inertia."""
 
     @abstractmethod
-    def empty(self) -> Indices:
-        """The groups without a point."""
+    def step(self, exact: bool) -> bool:
+        """Move the centres and regroup the points. Returns whether any changed group.
 
-    @abstractmethod
-    def step(self) -> tuple[float, bool, bool]:
-        """Move the centres to their groups' means, and regroup the points.
-
-        Returns how far the move alone lowered the inertia, whether any point changed group, and
-        whether any group was empty before the move.
+        An exact step is Lloyd's. A rough one is quicker or longer, and may miss some changes.
         """
+
+    @abstractmethod
+    def restart(self, centres: Floats) -> None:
+        """Give each point to the nearest of these centres."""
 
     @abstractmethod
     def farthest(self, count: int) -> Floats:
         """Up to `count` points that are not on their centre, the farthest first."""
 
     @abstractmethod
-    def finish(self) -> tuple[Codes, Floats, float]:
-        """The labels, the weight of each group, and the inertia."""
+    def finish(self) -> tuple[Codes, float]:
+        """The labels and the inertia, which are exact unless the last step was rough."""
 
 
-class BoundedGrouping(Grouping):
-    """Points in memory, with bounds that skip those whose label cannot change."""
+class MemoryGrouping(Grouping):
+    """Points in this process. With `hints`, which name a centre near each, it starts rough."""
 
-    def __init__(self, whole: WeightedPoints, start: Floats) -> None:
-        self.whole, self.assignment = whole, Assignment(whole.points, start, whole.threads)
-        self.centres, self.labels = self.assignment.centres.array, self.assignment.labels
-        self.groups = GroupMeans(whole.points, whole.weights, start, whole.threads)
-        self.groups.assign(self.labels)
+    def __init__(self, whole: WeightedPoints, start: Floats, hints: Codes | None = None) -> None:
+        self.whole = whole
+        self.steps = Steps(whole.points, whole.weights, start, hints, whole.threads)
+        self.centres, self.masses = self.steps.centres.array, self.steps.masses
 
-    def first_inertia(self) -> float:
-        return self.whole.total(self.assignment.distances**2)
+    def is_settled(self, tol: float) -> bool:
+        return self.steps.gain <= tol * self.steps.inertia
 
-    def empty(self) -> Indices:
-        empty: Indices = (self.groups.sizes == 0).nonzero()[0]
-        return empty
+    def step(self, exact: bool) -> bool:
+        return self.steps.step(exact)
 
-    def step(self) -> tuple[float, bool, bool]:
-        gain, n_moved, n_empty = self.assignment.step(self.groups)
-        return gain, n_moved > 0, n_empty > 0
+    def restart(self, centres: Floats) -> None:
+        self.steps.restart(centres)
 
     def farthest(self, count: int) -> Floats:
         return TopPoints.of(self.whole.points, self._squares(), count).points
 
-    def finish(self) -> tuple[Codes, Floats, float]:
-        masses = np.bincount(self.labels, self.whole.weights, len(self.centres)).astype(np.float64)
-        return self.labels, masses, self.whole.total(self._squares())
+    def finish(self) -> tuple[Codes, float]:
+        return self.steps.labels, self.whole.total(self._squares())
 
     def _squares(self) -> Floats:
-        return self.assignment.centres.distances(self.whole.points, self.labels, self.whole.threads)
+        return self.steps.centres.distances(
+            self.whole.points, self.steps.labels, self.whole.threads
+        )
 
 
 class BlockGrouping(Grouping):
     """Points in blocks, which keep nothing between rounds. Its labels cover all rows."""
 
     def __init__(self, training: TrainingSet, centres: Floats) -> None:
-        self.training, self.centres = training, centres
-        self.groups = training.points.map(GroupSums.of, centres, True).reduce(add)
+        self.training = training
+        self.restart(centres)
 
-    def first_inertia(self) -> float:
-        return self.groups.inertia
+    def is_settled(self, tol: float) -> bool:
+        gain = self.groups.inertia - self._inertia_around(self.targets)
+        return gain <= tol * (self.groups.inertia - gain)
 
-    def empty(self) -> Indices:
-        return np.flatnonzero(self.groups.masses == 0)
+    def step(self, exact: bool) -> bool:
+        centres, before = self.centres.copy(), self.groups.fingerprint
+        advance_all(centres, self.targets, self.velocities, exact, self.training.normalized)
+        self._regroup(centres)
+        return self.groups.fingerprint != before
 
-    def step(self) -> tuple[float, bool, bool]:
-        old, before = self.centres, self.groups
-        self.centres = before.means(old, before.masses, self.training.normalized)
-        self.groups = self.training.points.map(GroupSums.of, self.centres).reduce(add)
-        gain = float(before.masses @ np.square(self.centres - old).sum(axis=1))
-        return gain, self.groups.fingerprint != before.fingerprint, not before.masses.all()
+    def restart(self, centres: Floats) -> None:
+        self.velocities = np.zeros(centres.shape)
+        self._regroup(centres)
 
     def farthest(self, count: int) -> Floats:
         return (
             self.training.points.map(_farthest, self.centres, count).reduce(TopPoints.merge).points
         )
 
-    def finish(self) -> tuple[Codes, Floats, float]:
+    def finish(self) -> tuple[Codes, float]:
         parts = self.training.rows.map(_finish, self.centres, self.training.normalized).collect()
         labels, inertias = zip(*filter(None, parts), strict=True)
-        return np.concatenate(labels), self.groups.masses, sum(inertias)
+        return np.concatenate(labels), sum(inertias)
+
+    def _regroup(self, centres: Floats) -> None:
+        self.groups = self.training.points.map(GroupSums.of, centres).reduce(add)
+        self.centres, self.masses = centres, self.groups.masses
+        means = centres + self.groups.sums / np.where(self.masses > 0, self.masses, 1)[:, None]
+        self.targets = on_sphere(means, centres) if self.training.normalized else means
+
+    def _inertia_around(self, centres: Floats) -> float:
+        # sum w |x - c - move|^2 = sum w |x - c|^2 + move . (mass * move - 2 sum w (x - c))
+        moves = centres - self.centres
+        change = np.vdot(moves, self.masses[:, None] * moves - 2 * self.groups.sums)
+        return self.groups.inertia + float(change)
 
 
 class GroupSums(NamedTuple):
-    """Each group's weight and its weighted sum around its centre, and a hash of the labels."""
+    """Each group's weight and weighted sum around its centre, the inertia, and the labels' hash."""
 
     masses: Floats
     sums: Floats
@@ -122,18 +133,14 @@ class GroupSums(NamedTuple):
     fingerprint: bytes
 
     @classmethod
-    def of(cls, part: WeightedPoints, centres: Floats, with_inertia: bool = False) -> Self:
+    def of(cls, part: WeightedPoints, centres: Floats) -> Self:
         labels = part.nearest(centres)
         groups = GroupMeans(part.points, part.weights, centres, part.threads)
         groups.assign(labels)
-        sums = (groups.means() - centres) * groups.masses[:, None]
-        inertia = part.total(part.squares_to(centres, labels)) if with_inertia else 0
-        return cls(groups.masses, sums, inertia, hashlib.sha256(labels.data).digest())
-
-    def means(self, centres: Floats, masses: Floats, normalized: bool) -> Floats:
-        """c + sum w (x - c) / mass. Any mass beyond the group's own lies at its centre."""
-        means = centres + self.sums / np.where(masses > 0, masses, 1)[:, None]
-        return on_sphere(means, centres) if normalized else means
+        masses, moves = groups.masses, groups.means() - centres
+        sums = moves * masses[:, None]
+        inertia = groups.inertia() + float(np.vdot(sums, moves))
+        return cls(masses, sums, inertia, hashlib.sha256(labels.data).digest())
 
 
 class TopPoints(NamedTuple):
@@ -167,10 +174,14 @@ def _largest(keys: Floats, count: int) -> Indices:
 
 
 def _farthest(part: WeightedPoints, centres: Floats, count: int) -> TopPoints:
-    return TopPoints.of(part.points, part.squares_to(centres, part.nearest(centres)), count)
+    return TopPoints.of(part.points, part.nearest_with_squares(centres)[1], count)
 
 
 def _finish(block: Block, centres: Floats, normalized: bool) -> tuple[Codes, float]:
-    labels, part = label_block(block, centres, normalized), WeightedPoints.of(block, normalized)
-    counted = labels if block.weights is None else labels[block.weights > 0]
-    return labels, 0.0 if part is None else part.total(part.squares_to(centres, counted))
+    squares = np.empty(block.X.shape[0])
+    points = Points(block.X, None, normalized)
+    labels = label_points(points, None, centres, block.threads, squares)
+    if block.weights is None:
+        return labels, float(squares.sum())
+    counted = block.weights > 0
+    return labels, float(squares[counted] @ block.weights[counted])

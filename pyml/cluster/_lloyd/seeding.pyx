@@ -46,11 +46,12 @@ cdef class Seeder:
     cdef int threads
 
     def __init__(self, Points points, weights, Py_ssize_t n_trials, int threads):
-        cdef Py_ssize_t index, i, size = PANEL_ROWS * points.n_columns * (not points.is_wide)
+        cdef Py_ssize_t index, i
         self.points, self.weights, self.memory = points, weights, []
         self.threads = threads_for(points, n_trials, threads)
         spread_out = points.dense([i * points.n_rows // n_trials for i in range(n_trials)])
         self.candidates = Centres(spread_out, points.is_wide)
+        cdef Py_ssize_t size = PANEL_ROWS * self.candidates.stride
         self.n_panels = (points.n_rows + PANEL_ROWS - 1) // PANEL_ROWS
         self.closest, self.running = np.full(points.n_rows, INFINITY), np.empty(points.n_rows)
         self.trials = np.empty((n_trials, points.n_rows))
@@ -66,7 +67,7 @@ cdef class Seeder:
             panel.values, panel.scratch = values + index * size, self.buffers[threadid()].scratch
             for i in range(panel.count):
                 panel.rows[i] = index * PANEL_ROWS + i
-            self.candidates.pack(points, panel)
+            self.candidates.pack(points, panel, n_trials)
 
     cdef void draw(self, const double* shares) noexcept:
         """Load the candidates. Weight alone counts at first, and once every point is a centre."""
@@ -119,7 +120,6 @@ cdef class Seeder:
                 elif 100 * slack * panel.norms[i] + 1e-25 < distance < INFINITY:
                     distance *= unit
                 else:
-                    candidates.prepare(self.points, row, panel.scratch)
                     distance = candidates.distance(self.points, row, panel.scratch, k)
                 self.trials[k, row] = distance = min(distance, self.closest[row])
                 cost += self.weights[row] * distance

@@ -1,0 +1,6 @@
+from pyml._core.arrays import Floats, Indices
+from pyml._distances import Centres
+
+class CentreGaps:
+    def __init__(self, centres: Centres, threads: int) -> None: ...
+    def cheapest_merges(self, means: Floats, masses: Floats) -> tuple[Indices, Floats]: ...

@@ -12,12 +12,12 @@ from pyml._distances import Centres, Points
 from pyml._neighbors.index import NeighborIndex, stop_discounts
 from pyml._neighbors.queries import Neighbours, Queries
 
-TUNING_ROWS, AUDITED_ROWS, AUDITED_NEIGHBOURHOODS, NEIGHBOURHOOD = 384, 1000, 16, 30
+TUNING_ROWS, AUDITED_ROWS = 384, 1000  # their recall is within half a point of that of all rows
+AUDITED_NEIGHBOURHOODS, NEIGHBOURHOOD = 16, 30
 FEWEST_STOPS = 512  # passing these costs less than the few cells that a row visits
 CHEAP_TERMS = 50_000  # for each query: a tenth of the cost of the quickest search
 ROUGH_RECALL, ROUGH_SHARE, FEWEST_REFINED = 0.82, 0.03, 10
 REFINING_COST = 30  # as a number of scanned rows, per k squared
-TRUSTED_EXCESS = 2.0  # a projection that loses more than it keeps is checked by a full search
 PAIRS_AT_ONCE = 2**16  # their arrays stay in the cache
 ROUNDING = 1 + 1e-5
 
@@ -97,10 +97,6 @@ def _tune_projection(
     with np.errstate(divide="ignore", over="ignore"):
         excess = best.distances[:, -1].astype(np.float64) ** 2 / projected[:, n_listed - 1]
     usual = max(1.0, float(np.median(excess)))
-    if usual > TRUSTED_EXCESS:
-        radii = index.search_exactly(queries, k, threads).distances[:, -1:].astype(np.float64)
-        if np.mean(best.distances <= radii * ROUNDING) < recall:
-            return None
     projection = replace(index.projection, oversampling=n_listed / k, usual_excess=usual)
     return index.tuned(projection=projection), listed.first(n_listed), best
 

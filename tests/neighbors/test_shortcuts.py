@@ -52,9 +52,13 @@ def test_a_rare_group_is_found_as_well_as_the_rest(rng, kind, n_columns):
 
 
 def test_a_projection_that_hides_every_group_is_dropped(rng):
-    X = np.repeat(rng.normal(size=(1200, 1200)), 3, axis=0)
-    X[:, :2] = 30 * rng.random((len(X), 2))
-    assert (neighbor_graph(X, 2).indices // 3 == np.arange(len(X))[:, None] // 3).mean() >= 0.97
+    """The rows of a pair share a column of their own, but lie farthest apart in the first 120."""
+    angles = (rng.uniform(0, 2 * np.pi, (1600, 1)) + np.array([0, 0.075])).reshape(-1, 1)
+    waves, own = angles * np.arange(1, 61), 10 * np.repeat(np.eye(1600), 2, axis=0)
+    X = np.hstack([np.cos(waves), np.sin(waves), own]).astype(np.float32)
+    graph = neighbor_graph(X, 1)
+    assert graph.index.projection is None
+    assert np.mean(graph.indices[:, 0] == np.arange(3200) ^ 1) >= 0.95
 
 
 def test_the_audit_sees_a_rare_group_that_was_harmed(rng, monkeypatch):

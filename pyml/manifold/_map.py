@@ -70,7 +70,7 @@ class NeighborMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, 
         """About how far from the centre points begin, unless the graph gives the start."""
 
     @abstractmethod
-    def _first_forces(self, n_points: int) -> Forces:
+    def _first_forces(self) -> Forces:
         """The forces of the first step, which size a start from the graph."""
 
     @abstractmethod
@@ -219,7 +219,7 @@ class NeighborMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, 
             radii = nearest.distances.max(axis=1, where=nearest.distances < np.inf, initial=0)
         graph, forces = (
             self._start_graph(edges, nearest, threads),
-            self._first_forces(edges.n_points),
+            self._first_forces(),
         )
         return graph_start(graph, radii, coordinates, n_axes, forces, rng, threads)
 

@@ -26,7 +26,6 @@ METHODS = ("auto", "exact", "barnes_hut", "grid")
 MOST_EXACT_POINTS, FEWEST_GRID_POINTS = 1200, 5000
 START_SIZE = 1e-4
 LEAST_RADIUS, RADIUS_PER_HOP = 0.01, 2.0  # a curve settles at up to 2 a hop
-N_SWEEPS = 5  # few, since exaggeration goes on with the smoothing
 # A start from the graph has gathered its groups, and a strong pull would coil its curves again.
 EXAGGERATION, GENTLE_EXAGGERATION = 12.0, 4.0
 
@@ -111,7 +110,7 @@ class RereTSNE(NeighborMap):
         weights = fuzzy_weights(nearest.distances, math.log2(nearest.rows.shape[1] + 1), threads)
         return Edges(nearest.rows, weights, 1, -1, threads).graph
 
-    def _first_forces(self, n_points: int) -> Forces:
+    def _first_forces(self) -> Forces:
         return _forces(self._exaggeration if self.exaggeration_iter else 1.0)
 
     def _neighbours_wanted(self) -> int:
@@ -185,7 +184,7 @@ def _forces(exaggeration: float) -> Forces:
         push = pairs.mean(lambda squares: squares / (1 + squares) ** 2)
         return push / pairs.mean(lambda squares: 1 / (1 + squares)) - exaggeration * pull
 
-    return Forces(pressure, LEAST_RADIUS, 0.0, RADIUS_PER_HOP, N_SWEEPS)
+    return Forces(pressure, LEAST_RADIUS, 0.0, RADIUS_PER_HOP)
 
 
 def _enlarge(positions: Singles, least: float) -> None:

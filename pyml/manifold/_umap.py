@@ -22,13 +22,13 @@ from pyml.manifold._start import Forces, Lengths
 from pyml.manifold._supervision import TARGET_METRICS, Target, read_targets, supervised
 
 # Lengths, in units of the spread.
-START_SIZE, FIRST_STEP, SOFT_CORE, GROUP_SIZE = 5.0, 0.15, 0.1, 0.2
-LEAST_RADIUS, ROUND_RADIUS, RADIUS_PER_HOP = 0.5, 8.0, 0.2  # a curve settles at about 0.1 a hop
+START_SIZE, SOFT_CORE, GROUP_SIZE = 5.0, 0.1, 0.2
+FIRST_STEP, LONGEST_STEP = 5.0, 0.8  # over the root of the epochs, so that fewer go nearly as far
+LEAST_RADIUS, ROUND_RADIUS, RADIUS_PER_HOP = 0.5, 7.5, 0.2  # a curve settles at about 0.1 a hop
 # An edge pulls both of its ends and a random point pushes one, which makes a half. A little more
 # keeps more neighbours.
 PUSH_PER_SAMPLE = 0.6
 GATHERING_SHARE, GATHERING_PUSH = 0.3, 0.2
-FEWEST_EPOCHS = 150
 
 
 @with_parameters
@@ -49,7 +49,7 @@ class RereUMAP(NeighborMap):
     spread : float, default 1
         The scale of the map.
     n_epochs : int, optional
-        The default is 500 up to 5,000 rows, 300 up to 20,000, and 150 beyond.
+        The default falls from 500 at 2,800 rows, through 120 at 100,000, to 50 at a million.
     learning_rate : float, default 1
     negative_sample_rate, repulsion_strength : float, default 5 and 1
         Their product is the push of random points for each unit of pull. Neither changes the time.
@@ -119,7 +119,7 @@ class RereUMAP(NeighborMap):
         a, b = fit_curve(self.min_dist / self.spread)
         return a / self.spread ** (2 * b), b
 
-    def _first_forces(self, n_points: int) -> Forces:
+    def _first_forces(self) -> Forces:
         (a, b), softening = self._curve, (SOFT_CORE * self.spread) ** 2
 
         def pressure(edges: Lengths, pairs: Lengths, share: float) -> Floats:
@@ -128,10 +128,8 @@ class RereUMAP(NeighborMap):
             push = pairs.mean(lambda squares: 1 / (1 + a * squares**b) / (1 + softening / squares))
             return self._push * share * push - pull
 
-        # Like epochs, a small map can afford more sweeps.
-        n_sweeps = int(np.clip(2700 / math.sqrt(n_points), 5, 27))
-        least, most, per_hop = self.spread * np.array([LEAST_RADIUS, ROUND_RADIUS, RADIUS_PER_HOP])
-        return Forces(pressure, least, most, per_hop, n_sweeps)
+        radii = self.spread * np.array([LEAST_RADIUS, ROUND_RADIUS, RADIUS_PER_HOP])
+        return Forces(pressure, *radii)
 
     def _read_targets(self, y: Data, n_rows: int) -> list[Target]:
         metric = check_choice("target_metric", self.target_metric, TARGET_METRICS)
@@ -168,15 +166,18 @@ class RereUMAP(NeighborMap):
         if n == 1:
             return Layout(iter(()), 0, lambda: fitted)
         epochs = Epochs(edges, start, *self._curve, SOFT_CORE * spread, rng, threads)
-        default = 500 if n <= 5000 else 300 if n <= 20_000 else FEWEST_EPOCHS
+        # The more rows, the more levels have refined the start, and the less is left to do.
+        default = int(np.clip(12_000 / n**0.4, 50, 500))
         n_epochs = default if self.n_epochs is None else self.n_epochs
+        first_step = min(FIRST_STEP / math.sqrt(n_epochs or 1), LONGEST_STEP)
+        first_step *= spread * self.learning_rate
         # A weak push at first lets the pieces of a group pass other groups and join. In a start
         # from the graph, smoothing has joined them already.
         n_gathering = 0 if self._starts_from_graph else GATHERING_SHARE * n_epochs
 
         def steps() -> Iterator[Singles]:
             for epoch in range(n_epochs):
-                step = FIRST_STEP * spread * self.learning_rate * (1 - epoch / n_epochs)
+                step = first_step * (1 - epoch / n_epochs) ** 2
                 epochs.run(step, self._push * (GATHERING_PUSH if epoch < n_gathering else 1))
                 yield epochs.positions
 

@@ -45,14 +45,12 @@ class Forces(NamedTuple):
     `pressure(edges, pairs, share)` is the sum of force times length, positive if it would expand a
     component with this share of all points. Groups that are barely linked would drift apart until
     each is a dot, so the radius is at most `round_radius`, plus `radius_per_hop` of depth.
-    `n_sweeps` of smoothing at each level come first; the more, the closer each group gathers.
     """
 
     pressure: Callable[[Lengths, Lengths, float], Floats]
     least_radius: float
     round_radius: float
     radius_per_hop: float
-    n_sweeps: int
 
 
 def balanced_radius(

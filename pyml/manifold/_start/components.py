@@ -16,7 +16,6 @@ from pyml.manifold._start.principal import principal_start
 NEGLIGIBLE_WEIGHT, LIGHT_WEIGHT = 1e-3, 0.1
 MOST_SHAPED = 256  # the smaller components of a graph with more begin as round clouds
 FEWEST_HOPS = 3  # and so do minor ones that are too shallow to fold
-WIDEST_SCALE_RATIO = 1.5
 CLEARING_PASSES, WIDENING = 30, 1.05
 
 
@@ -69,8 +68,7 @@ def graph_start(
         if radii is None:
             shape = spectral(hierarchy, n_axes, threads)
         else:
-            scales = _scales(radii[nodes], depth)
-            shape = unrolled(hierarchy, scales, n_axes, forces.n_sweeps, threads)
+            shape = unrolled(hierarchy, radii[nodes], depth, n_axes, threads)
         unit, radius = _normalised(shape)
         if radius > 0:
             positions[nodes] = balanced_radius(part, unit, depth, share, forces, rng) * unit
@@ -95,17 +93,6 @@ def room_needed(
     depth, share = int(components.depths[label]), len(nodes) / len(graph)
     forces = forces._replace(least_radius=radius)
     return max(1.0, balanced_radius(part, unit, depth, share, forces, rng) / radius)
-
-
-def _scales(radii: Singles, depth: int) -> Floats:
-    """How much room each node gets.
-
-    Giving sparse regions more keeps the distances between groups. But a long graph needs an even
-    spacing, or its dense stretches buckle, so the effect fades with the depth.
-    """
-    relative = radii.astype(np.float64) / (float(np.median(radii)) or 1.0)
-    bounded = np.clip(relative, 1 / WIDEST_SCALE_RATIO, WIDEST_SCALE_RATIO)
-    return np.asarray(bounded ** min(2, 24 / depth))
 
 
 def _normalised(positions: Singles) -> tuple[Floats, float]:

@@ -16,8 +16,16 @@ from pyml._core.arrays import Codes, Floats, Singles
 from pyml.manifold._adjacency import Adjacency
 from pyml.manifold._start.coarsening import aggregate, contract, smooth
 
-STRESS_STEPS = 30  # enough to fan out the branches of a tree, which scaling alone lays together
-WEAK_LINK = 0.15  # of the mean link
+# Springs make up for the luck in shortest paths, and draw groups together. So does a wider scale
+# in sparse regions keep the distances between groups. But a long graph needs an even spacing, or it
+# buckles here and opens there; so both fade as the depth passes these numbers of hops.
+SPRINGS, SPRING_DEPTH = 2.0, 40
+WIDEST_SCALE_RATIO, SCALE_DEPTH = 1.5, 12
+FARTHEST = 2.0
+N_SWEEPS = 14  # at each level; more gather the groups closer, at a cost in global structure
+STRESS_STEPS = 60
+SPARE_AXES, FLATTENING = 2, 0.7  # they are flat after this share of the steps
+WEAK_LINK = 0.15  # of the median link
 SPARE_VECTORS, SPECTRAL_SWEEPS = 4, 20  # these find eigenvectors to about a percent
 
 
@@ -51,22 +59,27 @@ class Hierarchy(NamedTuple):
 
 
 def unrolled(
-    hierarchy: Hierarchy, radii: Floats, n_axes: int, n_sweeps: int, threads: int
+    hierarchy: Hierarchy, radii: Singles, depth: int, n_axes: int, threads: int
 ) -> Singles:
     """Positions whose distances follow the shortest paths, so that curves and sheets lie flat.
 
-    `radii` give the data's scale around each node.
+    `radii` are the nodes' distances to their neighbours in the data, and `depth` is in hops.
     """
+    relative = radii.astype(np.float64) / (float(np.median(radii)) or 1.0)
+    bounded = np.clip(relative, 1 / WIDEST_SCALE_RATIO, WIDEST_SCALE_RATIO)
     masses = hierarchy.totals(np.ones(len(radii)))
-    paths = floyd_warshall(_link_lengths(hierarchy.shares(), hierarchy.totals(radii) / masses))
-    positions = _fit_distances(paths, masses / masses.sum(), n_axes)
+    scales = hierarchy.totals(bounded ** (2 * min(1, SCALE_DEPTH / depth))) / masses
+    paths = floyd_warshall(_link_lengths(hierarchy.shares(), scales))
+    links = hierarchy.coarsest.matrix().toarray()
+    stiffness = SPRINGS * min(1, SPRING_DEPTH / depth)
+    positions = _fit_distances(paths, masses, links, stiffness, n_axes)
     if n_axes > 1:
         # Along the diagonal, a long thin map survives a plot that scales each axis by itself.
         positions[:, :2] = positions[:, :2] @ (np.array([[1, 1], [-1, 1]]) / math.sqrt(2))
     fine = _padded(positions)
     for graph, groups in hierarchy.levels:
-        fine = smooth(graph, fine[groups], n_sweeps, threads)
-    return fine[:, :n_axes]
+        fine = smooth(graph, fine[groups], N_SWEEPS, threads)
+    return _fetched(fine[:, :n_axes], FARTHEST * max(1, depth / SCALE_DEPTH))
 
 
 def spectral(hierarchy: Hierarchy, n_axes: int, threads: int) -> Singles:
@@ -83,35 +96,62 @@ def spectral(hierarchy: Hierarchy, n_axes: int, threads: int) -> Singles:
     return fine[:, :n_axes]
 
 
-def _link_lengths(shares: Floats, radii: Floats) -> Floats:
-    """(r_i + r_j) / share^(1/4), or 0 for no link.
+def _link_lengths(shares: Floats, scales: Floats) -> Floats:
+    """(scale_i + scale_j) / share^(1/4), or 0 for no link.
 
     A weak link is longer by weak / share, so that a few stray edges make no short cut. Those that
     the graph cannot do without are spared, since they would open a gap.
     """
     links = np.triu(shares, 1)
-    weak = WEAK_LINK * links.sum() / max(1, np.count_nonzero(links))
     is_link = links > 0
+    weak = WEAK_LINK * np.median(links[is_link]) if is_link.any() else 0.0
     is_needed = minimum_spanning_tree(np.where(is_link, 2 - links, 0)).toarray() > 0
     rows, columns = is_link.nonzero()
     strengths = np.where(is_needed, np.maximum(links, weak), links)[is_link]
     lengths = np.zeros_like(shares)
-    lengths[is_link] = (radii[rows] + radii[columns]) * strengths**-0.25 * (1 + weak / strengths)
+    lengths[is_link] = (scales[rows] + scales[columns]) * strengths**-0.25 * (1 + weak / strengths)
     return lengths + lengths.T
 
 
-def _fit_distances(distances: Floats, masses: Floats, n_axes: int) -> Floats:
-    """Classical scaling, then steps that lower the sum of m_i m_j (|y_i - y_j| - d_ij)^2."""
+def _fit_distances(
+    distances: Floats, masses: Floats, links: Floats, stiffness: float, n_axes: int
+) -> Floats:
+    """Lower the sum of w_ij (|y_i - y_j| - d_ij)^2 + s_ij |y_i - y_j|^2, by stress majorisation.
+
+    w_ij = m_i m_j / d_ij^2, and the springs s follow the links, with `stiffness` times w's total.
+    Classical scaling gives the start. It has spare axes, in which groups can pass each other and
+    untwist while those are pressed flat.
+    """
+    if len(distances) == 1:
+        return np.zeros((1, n_axes))
+    distances = distances / distances.max()
     products = -(distances**2) / 2
     products -= products.mean(axis=0)
-    values, vectors = _leading(products - products.mean(axis=1)[:, None], n_axes)
+    values, vectors = _leading(products - products.mean(axis=1)[:, None], n_axes + SPARE_AXES)
     positions = vectors * np.sqrt(np.maximum(values, 0))
-    wanted, least = distances * masses, 1e-9 * distances.max() + 1e-30
-    for _ in range(STRESS_STEPS):
-        # y_i <- sum_j m_j d_ij (y_i - y_j) / |y_i - y_j|
-        ratios = wanted / np.maximum(cdist(positions, positions), least)
-        positions = ratios.sum(axis=1)[:, None] * positions - ratios @ positions
-    return np.asarray(positions)
+    is_pair = ~np.eye(len(masses), dtype=bool)
+    weights = is_pair * np.outer(masses, masses) / np.where(is_pair, distances, 1) ** 2
+    both = weights + is_pair * links * (stiffness * weights.sum() / links[is_pair].sum())
+    # The constant fixes the centre, without which the Laplacian L of w + s has no inverse.
+    inverse = np.linalg.inv(np.diag(both.sum(axis=1)) - both + both.mean())
+    wanted = weights * distances
+    for step in range(STRESS_STEPS):
+        # L y <- sum_j w_ij d_ij (y_i - y_j) / |y_i - y_j|
+        ratios = wanted / np.maximum(cdist(positions, positions), 1e-9)
+        positions = inverse @ (ratios.sum(axis=1)[:, None] * positions - ratios @ positions)
+        positions[:, n_axes:] *= max(0, 1 - (step / STRESS_STEPS / FLATTENING) ** 2)
+    return np.asarray(positions[:, :n_axes])
+
+
+def _fetched(positions: Singles, farthest: float) -> Singles:
+    """Bring in what lies over `farthest` times as far out as most points.
+
+    A small group on a few weak edges would else leave the rest of the map a speck.
+    """
+    centred = positions - np.median(positions[:: len(positions) // 1000 + 1], axis=0)
+    radii = np.linalg.norm(centred, axis=1, keepdims=True)
+    excess = np.maximum(radii / (farthest * np.quantile(radii, 0.8) or 1), 1)
+    return np.asarray(centred * excess**-0.8, np.float32)  # far groups keep their order
 
 
 def _leading(symmetric: Floats, count: int) -> tuple[Floats, Floats]:

@@ -1,5 +1,5 @@
 /* Matrix products from strips, in float64, in float32, or in 16-bit integers, which multiply twice
- * as fast again. All three travel as f64v, so that one tile serves them. */
+ * as fast again. All three travel as f64v, so that each step is written once. */
 #include "products.h"
 #include "table.h"
 #include "vector.h"
@@ -21,12 +21,6 @@ INLINE f64v subtract(Arithmetic arithmetic, f64v a, f64v b) {
 
 INLINE f64v multiply(Arithmetic arithmetic, f64v a, f64v b) {
     return arithmetic == DOUBLES ? a * b : (f64v)((f32v)a * (f32v)b);
-}
-
-INLINE f64v multiply_add(Arithmetic arithmetic, f64v a, f64v b, f64v c) {
-    return arithmetic == DOUBLES   ? f64_multiply_add(a, b, c)
-           : arithmetic == SINGLES ? (f64v)f32_multiply_add((f32v)a, (f32v)b, (f32v)c)
-                                   : (f64v)(i16_pair_products((i32v)a, (i32v)b) + (i32v)c);
 }
 
 INLINE void store_adjusted(Arithmetic arithmetic, Adjustment by, f64v values, f64v lane_shift,
@@ -120,18 +114,19 @@ typedef struct {
     ptrdiff_t out_stride;
 } StripProduct;
 
-INLINE void add_tile_sums(Arithmetic arithmetic, const StripProduct *p, ptrdiff_t row,
-                          ptrdiff_t lane, f64v sums) {
+/* out[row, lane:] += sums, which stand for integer steps if they are WORDS. */
+INLINE void add_sums(Arithmetic arithmetic, const StripProduct *p, ptrdiff_t row, ptrdiff_t lane,
+                     const void *sums) {
     const ptrdiff_t units_at = p->left.n_columns * STRIP_BYTES;
-    const union { f64v whole; float singles[F32_LANES]; int32_t words[F32_LANES]; } view = {sums};
     UNROLLED for (int j = 0; j < VECTOR_BYTES / item_bytes(arithmetic); j += F64_LANES) {
         double *target = p->out + row * p->out_stride + lane + j;
-        if (arithmetic == SINGLES) sums = f64_load_floats(view.singles + j);
+        f64v terms = arithmetic == DOUBLES   ? f64_load(sums)
+                     : arithmetic == SINGLES ? f64_load_floats((const float *)sums + j)
+                                             : f64_load_integers((const int32_t *)sums + j);
         if (arithmetic == WORDS)
-            sums = f64_load_integers(view.words + j) *
-                   (((const double *)(p->left.data + units_at))[row] *
-                    f64_load((const double *)(p->strip + units_at) + lane + j));
-        f64_store(target, f64_load(target) + sums);
+            terms *= ((const double *)(p->left.data + units_at))[row] *
+                     f64_load((const double *)(p->strip + units_at) + lane + j);
+        f64_store(target, f64_load(target) + terms);
     }
 }
 
@@ -140,21 +135,35 @@ INLINE void strip_tile(Arithmetic arithmetic, int n_out, int n_vectors, const St
     const ptrdiff_t step = p->left.row_stride, advance = p->left.column_stride;
     const char *left = p->left.data + row * step, *line = p->strip + vector * VECTOR_BYTES;
     const char *end = line + p->left.n_columns * STRIP_BYTES;
-    f64v sums[TILE_ROWS][TILE_VECTORS];
-    UNROLLED for (int m = 0; m < n_out; m++)
-        UNROLLED for (int v = 0; v < n_vectors; v++) sums[m][v] = (f64v){0};
-    for (; line != end; line += STRIP_BYTES, left += advance) {
-        UNROLLED for (int m = 0; m < n_out; m++) {
-            const f64v factor = splat_item(arithmetic, left + m * step);
-            UNROLLED for (int v = 0; v < n_vectors; v++)
-                sums[m][v] = multiply_add(arithmetic, factor,
-                                          f64_load((const double *)line + v * F64_LANES), sums[m][v]);
+    /* Only one of these is used. Sums that were cast from one type would not stay in registers. */
+    f64v doubles[TILE_ROWS][TILE_VECTORS];
+    f32v singles[TILE_ROWS][TILE_VECTORS];
+    i32v words[TILE_ROWS][TILE_VECTORS];
+#define EACH_SUM                                                                              \
+    UNROLLED for (int m = 0; m < n_out; m++) UNROLLED for (int v = 0; v < n_vectors; v++)
+    EACH_SUM doubles[m][v] = (f64v){0}, singles[m][v] = (f32v){0}, words[m][v] = (i32v){0};
+    for (; line != end; line += STRIP_BYTES, left += advance)
+        EACH_SUM {
+            const f64v a = splat_item(arithmetic, left + m * step);
+            const f64v b = f64_load((const double *)line + v * F64_LANES);
+            if (arithmetic == DOUBLES) doubles[m][v] = f64_multiply_add(a, b, doubles[m][v]);
+            else if (arithmetic == WORDS) words[m][v] += i16_pair_products((i32v)a, (i32v)b);
+            else singles[m][v] = f32_multiply_add((f32v)a, (f32v)b, singles[m][v]);
         }
+    EACH_SUM {
+        double as_doubles[F64_LANES];
+        float as_singles[F32_LANES];
+        int32_t as_words[F32_LANES];
+        const ptrdiff_t lane = (vector + v) * (VECTOR_BYTES / item_bytes(arithmetic));
+        f64_store(as_doubles, doubles[m][v]);
+        f32_store(as_singles, singles[m][v]);
+        i32_store(as_words, words[m][v]);
+        add_sums(arithmetic, p, row + m, lane,
+                 arithmetic == DOUBLES   ? (void *)as_doubles
+                 : arithmetic == SINGLES ? (void *)as_singles
+                                         : (void *)as_words);
     }
-    UNROLLED for (int m = 0; m < n_out; m++)
-        UNROLLED for (int v = 0; v < n_vectors; v++)
-            add_tile_sums(arithmetic, p, row + m,
-                          (vector + v) * (VECTOR_BYTES / item_bytes(arithmetic)), sums[m][v]);
+#undef EACH_SUM
 }
 
 INLINE void strip_tiles(Arithmetic arithmetic, const StripProduct *p, ptrdiff_t n_lanes) {

@@ -1,8 +1,8 @@
-"""Scores of a clustering that need no true labels."""
+"""Scores of a clustering from the rows' positions, and the report of all scores."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,10 +18,11 @@ from pyml._data import (
     encode_labels,
     relative_weights,
 )
-from pyml._distances import Centres, Points
+from pyml._distances import Points
 from pyml._errors import naming_columns
 from pyml._moments import column_moments
 from pyml._report import Report, Table
+from pyml.metrics._agreement import Contingency
 from pyml.metrics._silhouette import Clusters, silhouettes
 
 
@@ -41,6 +42,8 @@ class ClusteringMetrics(Report):
         Lower is better; infinite if two clusters share a centre.
     between_cluster_distance, within_cluster_distance : float
         The mean distance over pairs of centres, and from a row to its centre.
+    adjusted_rand_score, normalized_mutual_info_score, adjusted_mutual_info_score : float or None
+        Agreement with `labels_true`, if given. The last is not defined for unequal weights.
 
     Examples
     --------
@@ -54,6 +57,9 @@ class ClusteringMetrics(Report):
     davies_bouldin_index: float
     between_cluster_distance: float
     within_cluster_distance: float
+    adjusted_rand_score: float | None = None
+    normalized_mutual_info_score: float | None = None
+    adjusted_mutual_info_score: float | None = None
 
     @classmethod
     def compute(
@@ -61,26 +67,41 @@ class ClusteringMetrics(Report):
         X: Data,
         labels: Data,
         *,
+        labels_true: Data = None,
         metric: str = "euclidean",
         sample_weight: Data = None,
         sample_size: int | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> Self:
-        """All the metrics. The options are those of `silhouette_score`."""
+        """All the metrics. The other options are those of `silhouette_score`."""
+        table = None if labels_true is None else Contingency.of(labels_true, labels, sample_weight)
         with _clusters(X, labels, metric, sample_weight, n_jobs) as clusters:
-            weights, masses, means = clusters.weights, clusters.masses, clusters.means
-            inertia, k, total = float(weights @ clusters.squares), len(masses), masses.sum()
-            radii = np.bincount(clusters.codes, weights * np.sqrt(clusters.squares)) / masses
-            within = float(masses @ radii / total)
-            if k == 1:
-                return cls(inertia, np.nan, np.nan, np.nan, np.nan, within)
-            silhouette = _mean_silhouette(clusters, sample_size, random_state)
-            separations = np.sqrt(
-                Centres(means, False).distances(Points(means), None, clusters.threads)
-            )
-            offsets = means - means[0]
-            spread = float(masses @ np.square(offsets - masses @ offsets / total).sum(axis=1))
+            report = cls._from_positions(clusters, sample_size, random_state)
+        if table is None:
+            return report
+        adjusted = table.adjusted("arithmetic") if table.weights is None else None
+        return replace(
+            report,
+            adjusted_rand_score=table.adjusted_rand(),
+            normalized_mutual_info_score=table.normalized("arithmetic"),
+            adjusted_mutual_info_score=adjusted,
+        )
+
+    @classmethod
+    def _from_positions(
+        cls, clusters: Clusters, sample_size: int | None, random_state: Any
+    ) -> Self:
+        weights, masses, means = clusters.weights, clusters.masses, clusters.means
+        inertia, k, total = float(weights @ clusters.squares), len(masses), masses.sum()
+        radii = np.bincount(clusters.codes, weights * np.sqrt(clusters.squares)) / masses
+        within = float(masses @ radii / total)
+        if k == 1:
+            return cls(inertia, np.nan, np.nan, np.nan, np.nan, within)
+        silhouette = _mean_silhouette(clusters, sample_size, random_state)
+        separations = np.sqrt(clusters.between_means)
+        offsets = means - means[0]
+        spread = float(masses @ np.square(offsets - masses @ offsets / total).sum(axis=1))
         ratios = np.divide(
             radii[:, None] + radii, separations, out=np.full((k, k), np.inf), where=separations > 0
         )
@@ -94,8 +115,10 @@ class ClusteringMetrics(Report):
         )
 
     def _parts(self) -> list[Table | str]:
-        rows = [(name.replace("_", " "), f"{value:.6g}") for name, value in vars(self).items()]
-        return [Table(rows)]
+        figures = {name: value for name, value in vars(self).items() if value is not None}
+        return [
+            Table([(name.replace("_", " "), f"{value:.6g}") for name, value in figures.items()])
+        ]
 
 
 def silhouette_samples(
@@ -157,7 +180,13 @@ def _several(clusters: Clusters) -> Clusters:
 
 
 def _mean_silhouette(clusters: Clusters, sample_size: int | None, random_state: Any) -> float:
-    rows = np.arange(clusters.points.n_rows)
+    rows, weights = np.arange(clusters.points.n_rows), clusters.weights
     if sample_size is not None and check_integer("sample_size", sample_size) < len(rows):
-        rows = np.sort(check_random_state(random_state).choice(rows, sample_size, replace=False))
-    return float(np.average(silhouettes(clusters, rows), weights=clusters.weights[rows]))
+        rng = check_random_state(random_state)
+        if weights.min() == weights.max():
+            rows = np.sort(rng.choice(rows, sample_size, replace=False))
+            weights = weights[rows]
+        else:  # drawn by weight, or the few rows that hold most of it could be missed
+            drawn = rng.choice(rows, sample_size, p=weights / weights.sum())
+            rows, weights = np.unique(drawn, return_counts=True)
+    return float(np.average(silhouettes(clusters, rows), weights=weights))

@@ -9,15 +9,17 @@ import numpy as np
 from pyml._core.arrays import Codes, Floats, Indices
 from pyml._distances import Centres, Points
 from pyml._distances.groups import GroupMeans, summed_distances
+from pyml.metrics._pair_distances import dense_distance_sums, sparse_distance_sums
 
 FLOAT64_WORK = 2**25  # up to this many multiplications, every distance is found by subtraction
 MEMBER_VALUES, FEWEST_MEMBERS, MOST_MEMBERS = 2**20, 16, 2048
+SUM_VALUES = 2**22  # of the table of sparse rows by clusters that is held at once
 EPSILON = float(np.finfo(np.float64).eps)
 
 
 @dataclass(frozen=True)
 class Clusters:
-    """Labelled points of positive weight. `squares` are their squared distances to their means."""
+    """Labelled points of positive weight."""
 
     points: Points
     codes: Codes
@@ -25,7 +27,6 @@ class Clusters:
     members: list[Indices]
     masses: Floats
     means: Floats
-    squares: Floats
     is_cosine: bool
     threads: int
 
@@ -38,16 +39,36 @@ class Clusters:
         )
         groups = GroupMeans(points, weights, points.dense([rows[0] for rows in members]), threads)
         groups.assign(codes)
-        means = groups.means()
-        squares = Centres(means, points.is_wide).distances(points, codes, threads)
         return cls(
-            points, codes, weights, members, groups.masses, means, squares, is_cosine, threads
+            points, codes, weights, members, groups.masses, groups.means(), is_cosine, threads
         )
+
+    @cached_property
+    def squares(self) -> Floats:
+        """Each point's squared distance to its own mean."""
+        means = Centres(self.means, self.points.is_wide)
+        return means.distances(self.points, self.codes, self.threads)
 
     @cached_property
     def variances(self) -> Floats:
         """Each cluster's mean squared distance to its mean."""
         return np.bincount(self.codes, self.weights * self.squares) / self.masses
+
+    @cached_property
+    def between_means(self) -> Floats:
+        """Their squared distances."""
+        return Centres(self.means, False).distances(Points(self.means), None, self.threads)
+
+    @cached_property
+    def to_means(self) -> Floats:
+        """Every point's squared distance to every mean."""
+        return Centres(self.means, False).distances(self.points, None, self.threads)
+
+    def split(self, sums: Floats, rows: Indices) -> tuple[Floats, Floats]:
+        """From some rows' summed distances to each cluster: the own mean, and the least other."""
+        means, own = sums / self.masses, (np.arange(len(rows)), self.codes[rows])
+        own_means, means[own] = means[own], np.inf
+        return own_means, means.min(axis=1)
 
     def to_mean(self, points: Points, cluster: int) -> Floats:
         """Squared distances to one cluster's mean."""
@@ -65,7 +86,7 @@ class Clusters:
         for start in range(0, len(rows), step):
             part = rows[start : start + step]
             centres, shares = (
-                Centres(self.points.dense(part), points.is_wide),
+                Centres(self.points.dense(part), False),
                 self.weights[part] / self.masses[cluster],
             )
             if precise:
@@ -80,7 +101,14 @@ def silhouettes(clusters: Clusters, rows: Indices) -> Floats:
 
     a is the mean distance to the other rows of the own cluster, and b that to the nearest other.
     """
-    own, other = (_cosine_means if clusters.is_cosine else _euclidean_means)(clusters, rows)
+    if clusters.is_cosine:
+        own, other = _cosine_means(clusters, rows)
+    elif clusters.points.is_wide:
+        own, other = _sparse_means(clusters, rows)
+    elif len(rows) == len(clusters.codes) and _takes_all_pairs(clusters):
+        own, other = _all_pair_means(clusters, rows)
+    else:
+        own, other = _pruned_means(clusters, rows)
     masses = clusters.masses[clusters.codes[rows]]
     has_company = np.bincount(clusters.codes)[clusters.codes[rows]] > 1
     # The row itself added nothing but its weight to the mean over its cluster.
@@ -89,7 +117,43 @@ def silhouettes(clusters: Clusters, rows: Indices) -> Floats:
     return np.divide(other - own, larger, out=np.zeros(len(rows)), where=has_company & (larger > 0))
 
 
-def _euclidean_means(clusters: Clusters, rows: Indices) -> tuple[Floats, Floats]:
+def _takes_all_pairs(clusters: Clusters) -> bool:
+    """Whether one product for each pair costs less than two for each pair that pruning leaves.
+
+    The costs are measured nanoseconds for each row.
+    """
+    n, d, k = len(clusters.codes), clusters.points.n_columns, len(clusters.masses)
+    by_pairs, packing, unpruned = n * (d / 500 + 2), 15 * d, n * d / 200
+    if n * n * d <= FLOAT64_WORK or k > d or by_pairs > packing + unpruned:
+        return False
+    if by_pairs < packing:
+        return True
+    bounds = clusters.to_means + clusters.variances
+    bounds[np.arange(n), clusters.codes] = np.inf
+    is_visited = clusters.to_means <= bounds.min(axis=1, keepdims=True)
+    share = is_visited.mean(axis=0) @ np.bincount(clusters.codes) / n
+    return bool(by_pairs < packing + share * unpruned)
+
+
+def _all_pair_means(clusters: Clusters, rows: Indices) -> tuple[Floats, Floats]:
+    labelled = clusters.points, clusters.codes, clusters.weights
+    means = clusters.means, clusters.to_means, clusters.between_means
+    return clusters.split(dense_distance_sums(*labelled, *means, clusters.threads), rows)
+
+
+def _sparse_means(clusters: Clusters, rows: Indices) -> tuple[Floats, Floats]:
+    points, k = clusters.points, len(clusters.masses)
+    matrix = points.matrix if points.rows is None else points.matrix[points.rows]
+    by_column, labelled = matrix.tocsc(), (clusters.codes, clusters.weights, k, clusters.threads)
+    found = [
+        clusters.split(sparse_distance_sums(matrix, by_column, part, *labelled), part)
+        for part in np.array_split(rows, len(rows) * k // SUM_VALUES + 1)
+    ]
+    own, other = np.hstack(found)
+    return own, other
+
+
+def _pruned_means(clusters: Clusters, rows: Indices) -> tuple[Floats, Floats]:
     """The mean distance to a cluster lies between the distance to its mean and the root mean square
     distance, which rules out most clusters as the nearest other one.
     """

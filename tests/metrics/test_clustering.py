@@ -27,7 +27,7 @@ def test_definitions(form, shape, tolerance, rng):
     exact = metrics.silhouette_samples(X, labels, metric="minkowski")
     assert_allclose(silhouette_samples(form(X), labels), exact, atol=tolerance)
     assert_allclose(
-        list(vars(ClusteringMetrics.compute(form(X), labels)).values()),
+        list(vars(ClusteringMetrics.compute(form(X), labels)).values())[:6],
         [
             radii @ radii,
             exact.mean(),
@@ -97,3 +97,21 @@ def test_weighted_silhouette_against_its_definition(rng, metric):
     expected = np.average((nearest - own) / np.maximum(nearest, own), weights=weights)
     found = silhouette_score(X, labels, metric=metric, sample_weight=weights * 1e-6)
     assert found == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("unit", [1e-30, 1e30])
+def test_wide_rows_in_tight_clusters_far_apart(rng, form, unit):
+    X = rng.normal(size=(1100, 300)) * (rng.random((1100, 300)) < 0.05)
+    labels, weights = np.arange(1100) % 4, np.r_[np.ones(1090), np.zeros(10)]
+    X[:, 0], X[4:40:4] = 1e9 * (labels // 2) + 5 * labels, X[0]
+
+    exact = metrics.silhouette_score(cdist(X[:1090], X[:1090]), labels[:1090], metric="precomputed")
+    found = silhouette_score(form(X * unit), labels, sample_weight=weights)
+    assert found == pytest.approx(exact, abs=1e-6)
+
+
+def test_a_sample_finds_the_rows_that_hold_the_weight(rng):
+    X, labels, weights = rng.normal(size=(1000, 1)), np.arange(1000) % 2, np.full(1000, 1e-9)
+    X[:4, 0], weights[:4] = [-9, 9, -9.1, 9.1], 1
+    assert silhouette_score(X, labels, sample_weight=weights, sample_size=20) > 0.99

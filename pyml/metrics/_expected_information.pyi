@@ -1,0 +1,3 @@
+from pyml._core.arrays import Floats
+
+def expected_information(first: Floats, second: Floats) -> float: ...

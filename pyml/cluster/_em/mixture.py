@@ -31,16 +31,22 @@ class Mixture(Record):
         return np.asarray(np.linalg.cholesky(self.covariances), np.float64)
 
     @cached_property
+    def factors(self) -> Floats:
+        """The inverses of the roots."""
+        if self.roots.ndim == 2:
+            return 1 / self.roots
+        return np.array([lapack.dtrtri(root, lower=1)[0] for root in self.roots])
+
+    @cached_property
+    def offsets(self) -> Floats:
+        """log w_k - log det(sqrt(2 pi) L_k), where L_k is the root."""
+        diagonals = self.roots if self.roots.ndim == 2 else self.roots.diagonal(axis1=1, axis2=2)
+        return np.asarray(np.log(self.weights) - np.log(diagonals * np.sqrt(2 * np.pi)).sum(axis=1))
+
+    @cached_property
     def components(self) -> Components:
-        # log p_k(x) = log w_k - log det(sqrt(2 pi) L_k) - |L_k^-1 (x - m_k)|^2 / 2
-        roots = self.roots
-        if roots.ndim == 2:
-            factors, diagonals = 1 / roots, roots
-        else:
-            factors = np.array([lapack.dtrtri(root, lower=1)[0] for root in roots])
-            diagonals = roots.diagonal(axis1=1, axis2=2)
-        offsets = np.log(self.weights) - np.log(diagonals * np.sqrt(2 * np.pi)).sum(axis=1)
-        return Components(self.means, factors, offsets)
+        # log p_k(x) = offset_k - |factor_k (x - mean_k)|^2 / 2
+        return Components(self.means, self.factors, self.offsets)
 
     @property
     def n_parameters(self) -> int:

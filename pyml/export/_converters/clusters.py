@@ -25,12 +25,9 @@ def k_means_distances(state: Any, table: Table) -> Table:
 
 
 def mixture(state: Any, table: Table) -> Clusters:
-    # log p_k(x) = log w_k - log det(sqrt(2 pi) L_k) - |L_k^-1 (x - m_k)|^2 / 2
-    parts, roots = state.mixture, state.mixture.roots
-    factors = 1 / roots if roots.ndim == 2 else np.linalg.inv(roots)
-    diagonals = roots if roots.ndim == 2 else roots.diagonal(axis1=1, axis2=2)
-    offsets = np.log(parts.weights) - np.log(diagonals * np.sqrt(2 * np.pi)).sum(axis=1)
-    logs = _squared_distances(table.numbers(), parts.means, factors) / -2 + offsets
+    # log p_k(x) = offset_k - |factor_k (x - mean_k)|^2 / 2
+    parts = state.mixture
+    logs = _squared_distances(table.numbers(), parts.means, parts.factors) / -2 + parts.offsets
     probabilities = Port(softmax(logs), np.float64, (len(parts.means),), "of each component")
     densities = Port(logs.reduce("LogSumExp"), np.float64, (), "as score_samples gives")
     return Clusters(_best(logs), {"probabilities": probabilities, "log_density": densities})

@@ -126,18 +126,10 @@ def _join_blocks(blocks: list[Matrix | None], plan: _Plan) -> tuple[Matrix | Non
 
     Their values alone decide whether they are sparse, so every form of a table gives one forest.
     """
-    parts, bins = [block for block in blocks if block is not None], plan.bins
+    parts = [block for block in blocks if block is not None]
     by_feature = parts[0] if len(parts) == 1 else np.hstack(parts)
-    if sparse.issparse(by_feature):
-        return None, by_feature.T, plan
-    by_row = by_feature.T.copy()
-    # Each edge proves a cell that is not zero, which spares most tables the count.
-    if not bins.is_categorical.any() and bins.are_sparse(len(by_row), bins.n_edges.sum()):
-        is_stored = by_row != bins.zero_bins.astype(np.uint16)
-        if bins.are_sparse(len(by_row), np.count_nonzero(is_stored)):
-            cells = by_row[is_stored], is_stored.nonzero()
-            return None, sparse.csr_array(cells, by_row.shape), plan
-    return by_feature, by_row, plan
+    stored = by_feature.T if sparse.issparse(by_feature) else plan.bins.compress(by_feature)
+    return (by_feature, by_feature.T.copy(), plan) if stored is None else (None, stored, plan)
 
 
 def _out_of_bag(matrix: FeatureMatrix, forest: Bagged, start: int, threads: int) -> Floats:

@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from pyml._core.arrays import Floats, Indices, Matrix
 from pyml._core.parallel import map_in_threads
@@ -115,6 +116,18 @@ class Bins:
             and self.are_sparse(table.n_rows, table.data.nnz)
             and table.n_rows * len(self.columns) > SMALL_TABLE
         )
+
+    def compress(self, by_feature: Matrix) -> Matrix | None:
+        """Dense bins as CSR by row, without the bins of zero. None unless they are sparse."""
+        n_rows = by_feature.shape[1]
+        # Each edge proves a cell that is not zero, which spares most tables the count.
+        if self.is_categorical.any() or not self.are_sparse(n_rows, len(self.edges)):
+            return None
+        is_stored = by_feature != self.zero_bins.astype(by_feature.dtype)[:, None]
+        if not self.are_sparse(n_rows, int(np.count_nonzero(is_stored))):
+            return None
+        features, rows = np.divmod(np.flatnonzero(is_stored), n_rows)
+        return sparse.csr_array((by_feature[features, rows], (rows, features)), by_feature.T.shape)
 
     @cached_property
     def zero_bins(self) -> Indices:

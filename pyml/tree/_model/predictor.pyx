@@ -188,6 +188,9 @@ cdef class Predictor:
         cdef uint8_t* bins = <uint8_t*>(spare + (self.router.scratch_size if n_bytes else 0))
         cdef uint8_t* settled = bins + round_up(n_rows, BIN_ROWS) * n_bytes
         cdef Py_ssize_t n_parts = (n_rows + WALKS - 1) // WALKS
+        # No class can be sure of winning until most trees have voted.
+        cdef Py_ssize_t next_look = (min(request.n_trees * 9 // 16 + 1, request.n_trees)
+                                     if request.winner_only else request.n_trees)
         cdef Cells cells
         cdef Part part
         memset(settled, 0, n_rows)
@@ -200,9 +203,10 @@ cdef class Predictor:
             self.router.bin_rows(table, start + row, min(BIN_ROWS, n_rows - row), spare,
                                  bins + row * n_bytes)
         while first < request.n_trees:
-            if request.winner_only and 2 * first > request.n_trees and first % 4 == 0:
+            if first == next_look:
                 self.settle(scores, n_rows, request.n_trees - first, settled)
-            n_trees = min(WALKS // stride, request.n_trees - first)
+                next_look = min(next_look + max(WALKS // stride // 8, 4), request.n_trees)
+            n_trees = min(WALKS // stride, next_look - first)
             for i in range(n_parts):
                 row = i * WALKS
                 cells = (cells_of_copy(self.trees, values + row * n_copied, stride) if n_copied

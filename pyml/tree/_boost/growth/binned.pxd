@@ -9,14 +9,14 @@ cdef enum:
 cdef class BinnedTable:
     cdef readonly object bins
     cdef readonly Py_ssize_t n_rows, n_features, n_cells, n_tiles
-    cdef readonly bint is_sparse
+    cdef readonly bint is_sparse  # for histograms; it may have `by_feature` all the same
     cdef readonly const Py_ssize_t[::1] counts, offsets
     cdef const uint8_t[::1] is_categorical
     cdef const Py_ssize_t[::1] first_levels
 
     cdef const uint8_t[:, ::1] by_feature
     cdef const uint8_t[::1] tiles
-    cdef const Py_ssize_t[::1] tile_starts
+    cdef const Py_ssize_t[::1] tile_starts, pack_starts, members, lowest_bins, radices, place_values
     cdef const uint16_t[:, ::1] wide
     cdef const Py_ssize_t[::1] wide_places
 

@@ -16,7 +16,7 @@ cdef class FeatureSampler:
     cdef BinnedTable table
     cdef list memory
     cdef int32_t* chosen
-    cdef int32_t* n_before
+    cdef uint8_t* is_chosen
     cdef Entries* entries
     cdef const uint8_t[:, ::1] interactions
     cdef int n_numbers, n_in_tree, n_entries

@@ -11,7 +11,7 @@ import numpy as np
 
 @cython.final
 cdef class FeatureSampler:
-    """The tree's features are `chosen`, in rising order; n_before[f] of them come before f."""
+    """The tree's features are `chosen`, in rising order."""
 
     def __init__(self, BinnedTable table, settings):
         cdef Py_ssize_t feature, stride, n_features = table.n_features
@@ -19,7 +19,7 @@ cdef class FeatureSampler:
         self.table, self.memory = table, []
         self.share, self.n_numbers = settings.colsample, np.sum(~table.bins.is_categorical)
         self.chosen = <int32_t*>allocate(self.memory, n_features * sizeof(int32_t))
-        self.n_before = <int32_t*>allocate(self.memory, (n_features + 1) * sizeof(int32_t))
+        self.is_chosen = <uint8_t*>allocate(self.memory, n_features)
         self.entries = <Entries*>allocate(self.memory, n_features * sizeof(Entries))
         for feature in range(n_features):
             stride = 1
@@ -43,9 +43,9 @@ cdef class FeatureSampler:
         for feature in range(n_features):
             is_candidate = not (skips_categories and self.table.is_categorical[feature])
             self.chosen[self.n_in_tree] = feature
-            self.n_in_tree += is_candidate & (random_below(seed, feature, remaining)
-                                              < wanted - self.n_in_tree)
-            self.n_before[feature + 1] = self.n_in_tree
+            self.is_chosen[feature] = is_candidate & (random_below(seed, feature, remaining)
+                                                      < wanted - self.n_in_tree)
+            self.n_in_tree += self.is_chosen[feature]
             remaining -= is_candidate
         for feature in self.chosen[:self.n_in_tree]:
             own = &self.entries[feature]

@@ -16,9 +16,9 @@ import numpy as np
 # histogram cells allow. A lone thread takes one node at a time, whose histograms stay in its cache.
 cdef Py_ssize_t BATCH_CELLS = 1 << 19
 
-# This many informative rows for each leaf choose its splits about as well as more would. Sampling
-# has a cost of its own, which a share above WORTHWHILE_SHARE does not repay.
-cdef double ROWS_PER_LEAF = 2048, WORTHWHILE_SHARE = 0.6, LEAST_SHARE = 0.35
+# This many informative rows for each leaf, drawn by their gradients, choose its splits about as
+# well as more would. Drawing costs each row about as much as the histograms of DRAW_COST features.
+cdef double ROWS_PER_LEAF = 1024, MOST_SHARE = 0.6, LEAST_SHARE = 0.35, DRAW_COST = 7
 cdef double MEAN_FACTOR = 1.35  # about the mean of sqrt(1 + (g / mean |g|)^2), with chances capped
 cdef Draw EVERY_ROW = Draw(0, 1, 0)
 
@@ -124,11 +124,13 @@ cdef class Grower:
         """Rows are plenty by their gradients, so a rare class or a few outliers are not thinned."""
         cdef double share = self.subsample, n_leaves = (self.frontier.max_nodes + 1) // 2
         cdef double informative = max(self.cells.evenness * self.effective_rows, 1)
-        cdef double needed = ROWS_PER_LEAF * n_leaves / informative
+        cdef double needed = max(ROWS_PER_LEAF * n_leaves / informative, LEAST_SHARE)
         cdef double mean_gradient = self.cells.sums[0] / self.cells.n_train_in_all
-        if self.thins_rows and needed < WORTHWHILE_SHARE:
-            share = min(max(needed, LEAST_SHARE), share)
-        if self.samples_by_gradient and share < 1 and mean_gradient > FLT_MIN:
+        cdef bint is_thinned = (self.thins_rows and needed < MOST_SHARE
+                                and (1 - needed) * self.table.n_features > DRAW_COST)
+        if is_thinned:
+            share = min(needed, share)
+        if (is_thinned or self.samples_by_gradient) and share < 1 and mean_gradient > FLT_MIN:
             # chance = share / MEAN_FACTOR * sqrt(1 + (g / mean |g|)^2)
             return Draw(seed, share / MEAN_FACTOR, 1 / mean_gradient)
         return Draw(seed, share, 0)

@@ -81,7 +81,7 @@ cdef class Partition:
             memset(threshold_sides, 0, split.bin + 1)
             memset(threshold_sides + split.bin + 1, 1, 255 - split.bin)
             threshold_sides[0] = split.missing_right
-        if self.table.is_sparse or self.table.is_wide(split.feature):
+        if self.table.by_feature is None or self.table.is_wide(split.feature):
             n_left = divide_by_lookup(self.table, split.feature, own, sides, out)
         else:
             n_left = kernels.divide_rows(own.rows, own.size,
@@ -122,7 +122,7 @@ cdef Py_ssize_t divide_by_lookup(BinnedTable table, int feature, RowList own, co
     cdef Py_ssize_t right, n_left = 0, last = own.size - 1
     cdef const uint16_t* bins = NULL
     cdef int32_t row
-    if not table.is_sparse:
+    if table.by_feature is not None:
         bins = table.wide_bins(feature)
     for row in own.rows[:own.size]:
         right = sides[bins[row] if bins else table.sparse_bin(row, feature)]

@@ -19,7 +19,7 @@ class TreeSettings:
     subsample
         The share of the rows that choose the splits. All rows give the leaf values.
     thin_large_tables
-        Lowers that share where rows are plenty.
+        Lowers that share where rows and features are plenty, and then samples by gradient.
     sample_by_gradient
         Rows with large gradients are likelier to be drawn, and count for less when they are.
     max_thresholds

@@ -1,4 +1,4 @@
-"""Sums the cells of some rows into cumulative histograms, one tile of features at a time."""
+"""Sums the cells of some rows into cumulative histograms, one tile of packs at a time."""
 
 from libc.stdint cimport int32_t, uint8_t, uint16_t
 from libc.string cimport memset
@@ -20,25 +20,72 @@ cdef struct Columns:
 cdef void fill_tile(FeatureSampler features, int tile, Rows rows, const int64_t* cells,
                     int64_t* scratch, int64_t* histogram) noexcept nogil:
     """Write the entries of the tile's chosen features. For dense rows, `scratch` must be zero."""
-    cdef Py_ssize_t i, feature, first = features.table.tile_starts[tile]
-    cdef Py_ssize_t stop = features.table.tile_starts[tile + 1]
-    cdef Columns columns
     if features.table.is_sparse:
         fill_sparse(features, rows, cells, scratch, histogram)
         return
+    cdef Py_ssize_t i, pack, feature, first = features.table.tile_starts[tile]
+    cdef Py_ssize_t stop = features.table.tile_starts[tile + 1]
+    cdef Columns columns
     columns.bins, columns.width = &features.table.tiles[first * features.table.n_rows], stop - first
     columns.count = 0
-    for feature in features.chosen[features.n_before[first]:features.n_before[stop]]:
-        if features.table.is_wide(feature):
+    for pack in range(first, stop):
+        feature = features.table.members[features.table.pack_starts[pack]]
+        if not features.table.is_wide(feature):
+            columns.places[columns.count] = pack - first
+            columns.count += is_needed(features, pack)
+        elif features.is_chosen[feature]:
             add_wide(features.table.wide_bins(feature), rows, cells, scratch)
             move_out(features, feature, scratch, histogram)
-        else:
-            columns.places[columns.count] = feature - first
-            columns.count += 1
     for i in range(rows.n_lists if columns.count else 0):
         add_dense(&columns, rows.lists[i * rows.stride], cells, scratch)
     for i in range(columns.count):
-        move_out(features, first + columns.places[i], scratch + i * TILE_STRIDE, histogram)
+        unpack(features, first + columns.places[i], scratch + i * TILE_STRIDE, histogram)
+
+
+cdef inline bint is_needed(FeatureSampler features, Py_ssize_t pack) noexcept nogil:
+    cdef Py_ssize_t member
+    for member in range(features.table.pack_starts[pack], features.table.pack_starts[pack + 1]):
+        if features.is_chosen[features.table.members[member]]:
+            return True
+    return False
+
+
+cdef inline void unpack(FeatureSampler features, Py_ssize_t pack, int64_t* sums,
+                        int64_t* histogram) noexcept nogil:
+    """From the sums by a pack's byte, which are cleared, to those by each member's bin.
+
+    A value of the highest digit has a run of the sums. Folding the runs together drops that digit.
+    """
+    cdef Py_ssize_t first = features.table.pack_starts[pack]
+    cdef Py_ssize_t i, digit, length, feature, member = features.table.pack_starts[pack + 1] - 1
+    cdef int64_t[TILE_STRIDE] by_bin
+    cdef int64_t total
+    cdef int64_t* run
+    if member == first:
+        move_out(features, features.table.members[member], sums, histogram)
+        return
+    while member >= first:
+        feature, length = features.table.members[member], features.table.place_values[member]
+        by_bin[0] = 0
+        for digit in range(features.table.radices[member]):
+            run, total = sums + digit * length, 0
+            for i in range(length):
+                total += run[i]
+            by_bin[features.table.lowest_bins[member] + digit] = total
+            if digit:
+                fold(run, length, sums)
+        if features.is_chosen[feature]:
+            memset(by_bin + features.table.counts[feature], 0, 8 * sizeof(int64_t))
+            move_out(features, feature, by_bin, histogram)
+        member -= 1
+    sums[0] = 0
+
+
+cdef inline void fold(int64_t* run, Py_ssize_t length, int64_t* out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(length):
+        out[i] += run[i]
+        run[i] = 0
 
 
 cdef inline void move_out(FeatureSampler features, Py_ssize_t feature, int64_t* bin_sums,

@@ -68,6 +68,7 @@ def trial_settings(task: Task, shape: Shape, n_features: int) -> BoostSettings:
         max_thresholds=shape.max_thresholds,
         symmetric_share=shape.symmetric_share,
         sample_by_gradient="subsample" in task.unset,
+        thin_large_tables=given.thin_large_tables and "subsample" not in task.unset,
         vector_leaves=task.objective.loss.is_coupled,
         **chosen,  # type: ignore[arg-type]
     )
@@ -86,7 +87,7 @@ def final_settings(task: Task, best: BoostSettings, n_trial_rows: float) -> Boos
         best = replace(best, reg_lambda=best.reg_lambda * 2 ** ((depth - best.max_depth) / 2))
     if "subsample" in task.unset and n_rows > MANY_ROWS:
         share = max(SUBSAMPLE * math.sqrt(MANY_ROWS / n_rows), LEAST_SUBSAMPLE)
-        best = replace(best, subsample=share, thin_large_tables=False)
+        best = replace(best, subsample=share)
     return _with_length(task, replace(best, max_depth=depth), length)
 
 
@@ -97,7 +98,8 @@ def plain_settings(task: Task, best: BoostSettings, least_length: float = 0) -> 
     where ordinary trees cut it out.
     """
     length = max(best.n_rounds * best.learning_rate, least_length)
-    return _with_length(task, task.settings, length)
+    thins = task.settings.thin_large_tables and "subsample" not in task.unset
+    return _with_length(task, replace(task.settings, thin_large_tables=thins), length)
 
 
 def _most_rounds(task: Task) -> int:

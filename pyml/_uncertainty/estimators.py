@@ -46,8 +46,10 @@ class PredictsIntervals(Estimator, ABC):
         if targets.size != n_rows * n_targets:
             raise ValueError(f"y must have {n_targets} columns, as it had in fit.")
         importances = getattr(state, "feature_importances", None)
-        with self._computing(state.columns.names):
-            intervals = Intervals.fit(state.columns, estimate, targets, weights, importances)
+        with self._computing(state.columns.names) as threads:
+            intervals = Intervals.fit(
+                state.columns, estimate, targets, weights, importances, threads
+            )
         self._state = replace(state, intervals=intervals)
         return self
 

@@ -4,6 +4,7 @@ Each end of an interval is the prediction plus a quantile of error / scale, time
 The two ends have scales of their own, so skewed errors give skewed intervals.
 """
 
+from itertools import product
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from pyml._core.arrays import Floats, Indices, Matrix
+from pyml._core.parallel import map_in_threads
 from pyml._data import Columns
 from pyml._state import Record, Sizes, record, within
 from pyml._uncertainty.quantiles import (
@@ -27,6 +29,7 @@ PREDICTION, SPREAD = -1, -2  # the signals that are not encoded columns
 MAX_CANDIDATES = 40  # columns that may shape the scale; testing more costs more than it gains
 # Quantiles are taken in ranges of the prediction, and shrunk toward those of all rows.
 ROWS_PER_RANGE, MAX_RANGES = 150, 8
+FEWEST_THREADED_ROWS = 2000  # with fewer, threads would mostly wait for the interpreter
 FEWEST_TIES = 3  # rows at the least or greatest target that show it to be a limit
 
 
@@ -106,6 +109,7 @@ class Intervals(Record):
         targets: Floats,
         weights: Floats | None,
         importances: Floats | None = None,
+        threads: int = 1,
     ) -> Self:
         """From rows that the model has not learned from. Weights may be zero.
 
@@ -115,22 +119,25 @@ class Intervals(Record):
         weights = weights * (effective_rows(weights) / weights.sum())
         targets = targets.reshape(len(targets), -1)[rows]
         categories = columns.n_levels.keys() - columns.ordered
-        candidates = [
-            Basis.of(j, estimate.signal(j, 0)[rows], j in categories)
-            for j in (_candidates(columns, importances) if len(rows) >= ROWS_PER_KNOT else [])
-        ]
+        threads = threads if len(rows) > FEWEST_THREADED_ROWS else 1
+        candidates = map_in_threads(
+            lambda j: Basis.of(j, estimate.signal(j, 0)[rows], j in categories),
+            _candidates(columns, importances) if len(rows) >= ROWS_PER_KNOT else [],
+            threads,
+        )
         own_signals = [PREDICTION] if estimate.spreads is None else [PREDICTION, SPREAD]
-        lower: list[End] = []
-        upper: list[End] = []
-        for k, target in enumerate(targets.T):
+
+        def fit_end(end: tuple[int, int]) -> End:
+            k, sign = end
             predictions = estimate.predictions[rows, k]
             own = [Basis.of(j, estimate.signal(j, k)[rows], False) for j in own_signals]
-            errors = target - predictions
-            for ends, is_on_side in (lower, errors <= 0), (upper, errors >= 0):
-                curves, log_scales = fit_scale(errors, weights, is_on_side, own, candidates)
-                ends.append(End.fit(curves, errors / np.exp(log_scales), predictions, weights))
+            errors = targets[:, k] - predictions
+            curves, log_scales = fit_scale(errors, weights, sign * errors >= 0, own, candidates)
+            return End.fit(curves, errors / np.exp(log_scales), predictions, weights)
+
+        ends = map_in_threads(fit_end, list(product(range(targets.shape[1]), (-1, 1))), threads)
         limits = np.array([_limits(target) for target in targets.T])
-        return cls(tuple(lower), tuple(upper), limits, effective_rows(weights))
+        return cls(tuple(ends[::2]), tuple(ends[1::2]), limits, effective_rows(weights))
 
     def bounds(self, estimate: Estimate, coverage: float) -> Floats:
         """Shape (n_rows, n_targets, 2)."""

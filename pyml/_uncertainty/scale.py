@@ -58,7 +58,8 @@ class Basis(NamedTuple):
             x, is_gap = np.fmin(x, knots[-1]), np.zeros_like(is_gap)
         else:
             levels = np.linspace(0.01, 0.99, np.clip(len(present) // ROWS_PER_KNOT, 2, MAX_KNOTS))
-            knots = np.quantile(present, levels) if len(present) else np.zeros(1)
+            ordered = np.sort(present) if len(present) else np.zeros(1)
+            knots = np.interp(levels * (len(ordered) - 1), np.arange(len(ordered)), ordered)
             knots = knots[np.diff(knots, prepend=-np.inf) > 1 / LARGEST]
         places = np.interp(np.where(is_gap, knots[0], x), knots, np.arange(len(knots)))
         hats = np.maximum(1 - np.abs(places - np.arange(len(knots))[:, None]), 0)

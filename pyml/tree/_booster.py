@@ -158,7 +158,7 @@ class Booster(TreeModel, BoostParameters, ABC):
             state = BoosterState.of(plan, bins, boosted, classes, self._listed_quantiles())
             # A model that a callback has cut short is not the one that was validated.
             if held_out and not boosted.was_stopped:
-                state = state.calibrated(parts[0], held_out)
+                state = state.calibrated(parts[0], held_out, threads)
         self._state = earlier.followed_by(state) if earlier else state
 
     def _learn_columns(self, source: Source) -> Columns:

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats, Indices
-from pyml._uncertainty import ShareCalibration, calibration_sample
+from pyml._core.parallel import map_in_threads
+from pyml._uncertainty import Estimate, ShareCalibration, calibration_sample
 from pyml.tree._bagging.copies import drawn_with_copies, find_copies
 from pyml.tree._bagging.out_of_bag import OutOfBag
 from pyml.tree._binning.feature_matrix import FeatureMatrix
-from pyml.tree._model.trees import LEAF, NODE, Trees
+from pyml.tree._model.trees import LEAF, Trees
 from pyml.tree._rows import RowSubset
 from pyml.tree._training import TrainingData
 
@@ -19,6 +20,7 @@ from pyml.tree._training import TrainingData
 # are not, all leaves count alike. The out-of-bag rows choose between these `half_vote_weight`s.
 HALF_VOTE_WEIGHTS = 0.0, 50.0
 MEDIAN_LEAVES = 1000  # enough to find an origin among the targets, whose squares keep their digits
+FEWEST_THREADED_SHARES = 10_000  # with fewer, threads would mostly wait for the interpreter
 FEWEST_ROWS = 50  # that can correct the shares more than they disturb them
 
 
@@ -56,8 +58,8 @@ class OutOfBagSample(NamedTuple):
         matrix, targets = data.sample.take(at_hand[drawn]), train.targets[drawn]
         return cls(matrix, rows[drawn], targets, weights, in_bag, originals is not None)
 
-    def outputs(self, trees: Trees, threads: int) -> Floats:
-        return OutOfBag(trees, self.in_bag, self.rows).predict(self.matrix, threads)
+    def outputs(self, trees: Trees, threads: int, origins: Floats | None = None) -> Floats:
+        return OutOfBag(trees, self.in_bag, self.rows, origins).predict(self.matrix, threads)
 
 
 def _has_vote(in_bag: NDArray[np.uint8], rows: Indices) -> NDArray[np.bool_]:
@@ -78,28 +80,26 @@ def calibrate_votes(
         return trees, None, held.outputs(trees, threads)
     options = [replace(trees, half_vote_weight=weight) for weight in HALF_VOTE_WEIGHTS]
     shares = [held.outputs(option, threads) for option in options]
-    fits = [ShareCalibration.fit(own[rows], codes[rows], held.weights[rows]) for own in shares]
+    fits = map_in_threads(
+        lambda own: ShareCalibration.fit(own[rows], codes[rows], held.weights[rows]),
+        shares,
+        threads if shares[0].size > FEWEST_THREADED_SHARES else 1,
+    )
     best = np.argmin([loss for _, loss in fits])
     return options[best], fits[best][0], fits[best][0](shares[best])
 
 
-class SquaredLeaves(NamedTuple):
-    """Trees that predict (leaf - origin)^2, and so tell how much a forest's trees disagree."""
+def leaf_origins(trees: Trees) -> Floats:
+    """A typical leaf's value for each target."""
+    if len(trees.leaf_vectors):
+        return np.asarray(np.median(trees.leaf_vectors[:MEDIAN_LEAVES], axis=0))
+    nodes = trees.nodes[: 2 * MEDIAN_LEAVES + trees.starts[1]]  # a whole tree has leaves
+    return np.median(nodes["value"][nodes["rule"] == LEAF][:MEDIAN_LEAVES], keepdims=True)
 
-    trees: Trees
-    origins: Floats
 
-    @classmethod
-    def of(cls, trees: Trees) -> Self:
-        if len(trees.leaf_vectors):
-            origins = np.median(trees.leaf_vectors[:MEDIAN_LEAVES], axis=0)
-            return cls(replace(trees, leaf_vectors=(trees.leaf_vectors - origins) ** 2), origins)
-        nodes = trees.nodes.view(np.int64).copy().view(NODE)  # faster than by fields
-        values, leaves = nodes["value"], np.flatnonzero(nodes["rule"] == LEAF)
-        origins = np.median(values[leaves[:MEDIAN_LEAVES]], keepdims=True)
-        values[leaves] = (values[leaves] - origins) ** 2
-        return cls(replace(trees, nodes=nodes), origins)
-
-    def spreads(self, means: Floats, mean_squares: Floats) -> Floats:
-        """variance = mean (leaf - origin)^2 - (mean leaf - origin)^2"""
-        return np.sqrt(np.maximum(mean_squares - (means - self.origins) ** 2, 0))
+def estimate_from(matrix: FeatureMatrix, moments: Floats, origins: Floats) -> Estimate:
+    """variance of the trees = mean (leaf - origin)^2 - (mean leaf - origin)^2"""
+    means, mean_squares = np.hsplit(moments, 2)
+    return Estimate(
+        matrix.data, means, np.sqrt(np.maximum(mean_squares - (means - origins) ** 2, 0))
+    )

@@ -10,17 +10,24 @@ from pyml._core.arrays import Floats, Indices
 from pyml._linalg import StoreScores
 from pyml.metrics import r2_score
 from pyml.tree._binning.feature_matrix import FeatureMatrix
+from pyml.tree._model.byte_plan import make_router
 from pyml.tree._model.nodes import Nodes
 from pyml.tree._model.predictor import Predictor
 from pyml.tree._model.trees import CLASS_LEAVES, Trees
 
 UNPACKED_BYTES = 2**20  # at a time, which stay in the cache
+FEWEST_ROUTED_ROWS = 2**14  # which repay planning the crowns for a single prediction
 
 
 class OutOfBag:
-    """For some rising `rows` of X. `in_bag` has for each tree a bit for each row that it drew."""
+    """For some rising `rows` of X. `in_bag` has for each tree a bit for each row that it drew.
 
-    def __init__(self, trees: Trees, in_bag: NDArray[np.uint8], rows: Indices) -> None:
+    `origins` are those of `Nodes`.
+    """
+
+    def __init__(
+        self, trees: Trees, in_bag: NDArray[np.uint8], rows: Indices, origins: Floats | None = None
+    ) -> None:
         own_bits = np.empty((len(in_bag), (len(rows) + 7) // 8), np.uint8)
         self.n_votes = np.full(len(rows), len(in_bag), np.int32)
         stretch, places = in_bag[:, rows[0] // 8 : rows[-1] // 8 + 1], rows - rows[0] // 8 * 8
@@ -31,15 +38,15 @@ class OutOfBag:
             drawn = bits[:, places[0] : places[-1] + 1] if is_run else bits.take(places, axis=1)
             own_bits[first : first + step] = np.packbits(drawn, axis=1, bitorder="little")
             self.n_votes -= drawn.sum(axis=0, dtype=np.int32)
-        self.trees, self.predictor = (
-            trees,
-            Predictor(Nodes(replace(trees, divisor=1.0)), None, own_bits),
-        )
+        self.trees, self.skipped = trees, own_bits
+        self.nodes = Nodes(replace(trees, divisor=1.0), origins)
 
     def predict(self, matrix: FeatureMatrix, threads: int) -> Floats:
         """Shape (n_rows, n_outputs), with NaN for rows without a vote."""
-        outputs = np.empty((matrix.n_rows, len(self.trees.base)))
-        self.predictor.sweep(matrix, StoreScores(outputs), threads)
+        routes = matrix.n_rows >= FEWEST_ROUTED_ROWS and not matrix.is_shuffled
+        router = make_router(self.trees, self.nodes, has_crowns=True) if routes else None
+        outputs = np.empty((matrix.n_rows, self.nodes.n_outputs))
+        Predictor(self.nodes, router, self.skipped).sweep(matrix, StoreScores(outputs), threads)
         outputs /= np.where(self.n_votes > 0, self.n_votes, np.nan)[:, None]
         return outputs
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats
 from pyml._data import Columns
-from pyml._linalg import RowStep
+from pyml._linalg import RowStep, StoreScores
 from pyml._linalg.classes import BestClass, Probabilities
 from pyml._state import Sizes, record, row_data
 from pyml._uncertainty import (
@@ -21,11 +21,17 @@ from pyml._uncertainty import (
     LabelSets,
     ShareCalibration,
 )
-from pyml.tree._bagging.calibration import OutOfBagSample, SquaredLeaves, calibrate_votes
+from pyml.tree._bagging.calibration import (
+    OutOfBagSample,
+    calibrate_votes,
+    estimate_from,
+    leaf_origins,
+)
 from pyml.tree._bagging.out_of_bag import oob_score
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._model.ensemble import TreeEnsemble
 from pyml.tree._model.format_1 import ensemble_fields
+from pyml.tree._model.nodes import Nodes
 from pyml.tree._model.predictor import Predictor
 from pyml.tree._model.router import Router
 from pyml.tree._model.trees import CLASS_LEAVES, VECTOR_LEAVES
@@ -53,11 +59,17 @@ class ForestState(TreeEnsemble):
     ) -> Self:
         """Learn intervals or sets of labels, and on request probabilities, from held-out rows."""
         if not len(self.classes):
-            means, squares = held.outputs(self.trees, threads), SquaredLeaves.of(self.trees)
-            spreads = squares.spreads(means, held.outputs(squares.trees, threads))
-            estimate = Estimate(held.matrix.data, means, spreads)
+            origins = leaf_origins(self.trees)
+            estimate = estimate_from(
+                held.matrix, held.outputs(self.trees, threads, origins), origins
+            )
             intervals = Intervals.fit(
-                self.columns, estimate, held.targets, held.weights, self.feature_importances
+                self.columns,
+                estimate,
+                held.targets,
+                held.weights,
+                self.feature_importances,
+                threads,
             )
             return replace(self, intervals=intervals)
         trees, calibration, probabilities = calibrate_votes(
@@ -111,10 +123,10 @@ class ForestState(TreeEnsemble):
 
     def estimate(self, matrix: FeatureMatrix, threads: int) -> Estimate:
         """With the spread of the trees' predictions."""
-        means, (squares, ensemble) = self.scores(matrix, threads), self._squares
-        return Estimate(
-            matrix.data, means, squares.spreads(means, ensemble.scores(matrix, threads))
-        )
+        origins, predictor = self._moments
+        moments = np.empty((matrix.n_rows, 2 * len(origins)))
+        predictor.sweep(matrix, StoreScores(moments), threads)
+        return estimate_from(matrix, moments, origins)
 
     def _predictor_with(self, router: Router | None) -> Predictor:
         if (calibration := self.calibration) is None:
@@ -122,9 +134,9 @@ class ForestState(TreeEnsemble):
         return Predictor(self._nodes, router, None, calibration.odds(), calibration.floor)
 
     @cached_property
-    def _squares(self) -> tuple[SquaredLeaves, Self]:
-        squares = SquaredLeaves.of(self.trees)
-        return squares, replace(self, trees=squares.trees)
+    def _moments(self) -> tuple[Floats, Predictor]:
+        origins = leaf_origins(self.trees)
+        return origins, Predictor(Nodes(self.trees, origins), None)
 
     @property
     def held_out(self) -> HeldOut | None:

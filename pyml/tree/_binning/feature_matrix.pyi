@@ -8,6 +8,7 @@ class FeatureMatrix:
     n_rows: int
     n_columns: int
     is_sparse: bool
+    is_shuffled: bool
     is_float32: bool
     def __init__(self, data: Matrix) -> None: ...
     def with_columns(self, columns: list[Matrix]) -> FeatureMatrix: ...

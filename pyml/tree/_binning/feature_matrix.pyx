@@ -49,6 +49,10 @@ cdef class FeatureMatrix:
     def __reduce__(self):
         return FeatureMatrix, (self.data,)
 
+    @property
+    def is_shuffled(self):
+        return self.replaced is not None
+
     def with_columns(self, list columns):
         """This matrix and then some vectors or matrices of floats. Dense data are not copied."""
         if self.is_sparse:

@@ -86,7 +86,7 @@ class BoosterState(TreeEnsemble):
             validation_metric_history=np.array(boosted.validation_metrics if plan.metric else []),
         )
 
-    def calibrated(self, train: Part, held: HeldOutScores) -> Self:
+    def calibrated(self, train: Part, held: HeldOutScores, threads: int) -> Self:
         """With intervals or sets of labels, from the scores that validation gave some rows."""
         sample, positions = train.sample()
         positions = held.rows if positions is None else positions[held.rows]
@@ -99,7 +99,7 @@ class BoosterState(TreeEnsemble):
         cells = sample.matrix.take(held.rows if sample.rows is None else sample.rows[held.rows])
         estimate = Estimate(cells.data, self.central(predictions))
         intervals = Intervals.fit(
-            self.columns, estimate, targets, held.weights, self.feature_importances
+            self.columns, estimate, targets, held.weights, self.feature_importances, threads
         )
         return replace(state, intervals=intervals)
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from pyml._core.arrays import Floats, Indices
 from pyml.tree._binning.bins import NUMERIC, Bins, level_edges
 from pyml.tree._model.byte_sets import MAX_LEVELS, byte_sets
-from pyml.tree._model.nodes import copy_crowns, first_leaves, subtree_sums
+from pyml.tree._model.nodes import Nodes, copy_crowns, first_leaves, subtree_sums
+from pyml.tree._model.router import Router
 from pyml.tree._model.trees import (
     CATEGORICAL,
     CLASS_LEAVES,
@@ -23,6 +24,7 @@ from pyml.tree._model.trees import (
 
 # A byte numbers a tree's leaves, or a feature's bins, of which one is for missing values.
 MAX_LEAVES, MAX_EDGES = 256, 254
+BYTES_PER_TREE = 24  # of a row, two for each feature; binning more costs more than routing saves
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,16 @@ class BytePlan:
     leaf_starts: Indices
     wide_columns: Indices  # as in ByteSets
     level_bits: NDArray[np.uint8]
+
+
+def make_router(trees: Trees, nodes: Nodes, has_crowns: bool) -> Router | None:
+    """None where rows have so many columns to bin that walking is faster."""
+    most_bytes = BYTES_PER_TREE * len(trees.outputs)
+    if 2 * len(nodes.columns) > most_bytes:
+        return None
+    routed = crowns(trees) if has_crowns else trees
+    router = Router(routed, plan, has_crowns) if (plan := plan_bytes(routed)) else None
+    return None if router is None or (has_crowns and router.n_bytes > most_bytes) else router
 
 
 def fit_in_bytes(trees: Trees) -> bool:

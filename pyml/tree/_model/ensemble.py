@@ -14,7 +14,7 @@ from pyml._state import Sizes, State, record
 from pyml._uncertainty import Intervals, LabelSets
 from pyml.tree._binning.feature_matrix import FeatureMatrix
 from pyml.tree._features import DerivedFeatures
-from pyml.tree._model.byte_plan import crowns, fit_in_bytes, plan_bytes
+from pyml.tree._model.byte_plan import fit_in_bytes, make_router
 from pyml.tree._model.check_nodes import are_sound
 from pyml.tree._model.derived import feature_sources
 from pyml.tree._model.nodes import Nodes
@@ -25,7 +25,6 @@ from pyml.tree._model.trees import COLUMN_SHIFT, Trees, categorical_splits
 
 # Routing a block, however few its rows, costs about five walks. Planning crowns costs a thousand.
 FEWEST_ROUTED_ROWS, FEWEST_CROWNED_ROWS = 6, 512
-BYTES_PER_TREE = 24  # of a row, two for each feature; binning more costs more than routing saves
 
 
 @record("trees.ensemble")
@@ -158,18 +157,9 @@ class TreeEnsemble(State):
 
     @cached_property
     def _router(self) -> Predictor:
-        """The walker again, where rows have so many columns to bin that it is faster."""
-        most_bytes, has_crowns = (
-            BYTES_PER_TREE * len(self.trees.outputs),
-            not fit_in_bytes(self.trees),
+        return self._predictor_with(
+            make_router(self.trees, self._nodes, not fit_in_bytes(self.trees))
         )
-        if 2 * len(self._nodes.columns) > most_bytes:
-            return self._walker
-        trees = crowns(self.trees) if has_crowns else self.trees
-        router = Router(trees, plan, has_crowns) if (plan := plan_bytes(trees)) else None
-        if router is None or (has_crowns and router.n_bytes > most_bytes):
-            return self._walker
-        return self._predictor_with(router)
 
     def _predictor_with(self, router: Router | None) -> Predictor:
         return Predictor(self._nodes, router)

@@ -22,10 +22,11 @@ cdef class Nodes:
     cdef const Py_ssize_t[::1] starts, outputs, slots
     cdef readonly const Py_ssize_t[::1] columns
     cdef const int32_t[::1] level_sets, mixed_classes
-    cdef const double[::1] mixed_shares, base
+    cdef const double[::1] mixed_shares, base, origins
     cdef const double[:, ::1] leaf_vectors
     cdef double divisor, half_vote_weight
-    cdef Py_ssize_t n_trees, n_outputs
+    cdef Py_ssize_t n_trees, n_squares
+    cdef readonly Py_ssize_t n_outputs
 
 
 cdef inline bint goes_right(const Node* node, double value,
@@ -43,6 +44,14 @@ cdef inline float leaf_weight(const Node* leaf) noexcept nogil:
     return weight
 
 
+cdef inline void add_number(Nodes trees, Py_ssize_t output, double value, double factor,
+                            double* scores, Py_ssize_t stride) noexcept nogil:
+    scores[output * stride] += factor * value
+    if trees.n_squares:
+        value -= trees.origins[output]
+        scores[(trees.n_squares + output) * stride] += factor * value * value
+
+
 cdef inline void add_leaf(Nodes trees, Py_ssize_t output, const Node* leaf, double factor,
                           double* scores, Py_ssize_t stride) noexcept nogil:
     """Add factor times what a leaf predicts to scores[k * stride], for each output k."""
@@ -51,10 +60,11 @@ cdef inline void add_leaf(Nodes trees, Py_ssize_t output, const Node* leaf, doub
     if trees.half_vote_weight:
         factor *= leaf_weight(leaf) / (leaf_weight(leaf) + trees.half_vote_weight)
     if output >= 0:
-        scores[output * stride] += factor * value
+        add_number(trees, output, value, factor, scores, stride)
     elif output == VECTOR_LEAVES:
-        for entry in range(trees.n_outputs):
-            scores[entry * stride] += factor * trees.leaf_vectors[<Py_ssize_t>value, entry]
+        for entry in range(trees.leaf_vectors.shape[1]):
+            add_number(trees, entry, trees.leaf_vectors[<Py_ssize_t>value, entry], factor, scores,
+                       stride)
     elif value >= 0:
         scores[<Py_ssize_t>value * stride] += factor
     else:

@@ -7,7 +7,8 @@ from pyml.tree._model.trees import Trees
 
 class Nodes:
     columns: Indices
-    def __init__(self, trees: Trees) -> None: ...
+    n_outputs: int
+    def __init__(self, trees: Trees, origins: Floats | None = None) -> None: ...
 
 def copy_nodes(
     trees: Trees,

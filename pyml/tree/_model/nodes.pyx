@@ -8,22 +8,29 @@ import numpy as np
 
 @cython.final
 cdef class Nodes:
-    """`columns` lists the columns that some split uses, and `slots` maps them back."""
+    """`columns` lists the columns that some split uses, and `slots` maps them back.
 
-    def __init__(self, trees):
+    With `origins`, the outputs are followed by as many again, which sum (leaf - origin)^2.
+    """
+
+    def __init__(self, trees, origins=None):
         self.nodes, self.starts, self.outputs = trees.nodes, trees.starts, trees.outputs
         # Kernels take the address of the first word, so there is always one.
         self.level_sets = trees.level_sets if len(trees.level_sets) else np.zeros(1, np.int32)
         self.mixed_classes, self.mixed_shares = trees.mixed_classes, trees.mixed_shares
         self.leaf_vectors, self.base, self.divisor = trees.leaf_vectors, trees.base, trees.divisor
         self.half_vote_weight = trees.half_vote_weight
-        self.n_trees, self.n_outputs = len(trees.outputs), len(trees.base)
-        cdef uint8_t[::1] used = np.zeros(trees.n_columns, np.uint8)
+        if origins is not None:
+            self.origins, self.n_squares = origins, len(origins)
+            self.base = np.append(trees.base, np.zeros(len(origins)))
+        self.n_trees, self.n_outputs = len(trees.outputs), self.base.shape[0]
+        cdef uint8_t[::1] marks = np.zeros(1 + trees.n_columns, np.uint8)  # the first for leaves
         cdef Py_ssize_t i
+        with nogil:
+            for i in range(self.nodes.shape[0]):
+                marks[1 + (self.nodes[i].rule >> 2)] = True
+        used = marks.base[1:]
         used[0] = True  # so that there is always something to read
-        for i in range(self.nodes.shape[0]):
-            if self.nodes[i].rule >= 0:
-                used[self.nodes[i].rule >> 2] = True
         self.columns = np.flatnonzero(used)
         self.slots = np.where(used, np.cumsum(used, dtype=np.intp) - 1, -1)
 

@@ -47,7 +47,8 @@ cdef struct Part:
 cdef class Predictor:
     """A router takes rows through small trees, or through the crowns of large ones. They walk on.
 
-    Where bit `row` of skipped[tree] is set, that tree leaves that row out; that takes no router.
+    Where bit `row` of skipped[tree] is set, that tree leaves that row out; a router must then
+    be one of crowns.
     A forest's best class has the most of odds[class] * (share + floor).
     """
 

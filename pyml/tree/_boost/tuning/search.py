@@ -59,7 +59,7 @@ def choose(task: Task, threads: int) -> Choice:
     if task.labelled.n_rows < MIN_ROWS or not (study := Study.of(task)).folds:
         return Choice(task.settings)
     plain = Trials(study, Extras(), threads)
-    best = pilot = plain.run(trial_settings(task, PILOT, plain.n_features))
+    best = pilot = plain.run([trial_settings(task, PILOT, plain.n_features)])[0]
     if _is_exact(study, pilot):
         settings = plain_settings(task, pilot.settings, EXACT_LENGTH)
     else:
@@ -69,7 +69,7 @@ def choose(task: Task, threads: int) -> Choice:
             _partial_start(study, pilot, threads),
         )
         rich = Trials(study, extras, threads) if any(extras) else plain
-        outcomes = [rich.run(trial_settings(task, shape, rich.n_features)) for shape in SHAPES]
+        outcomes = rich.run([trial_settings(task, shape, rich.n_features) for shape in SHAPES])
         best = min(outcomes, key=lambda outcome: outcome.error)
         # The pilot seldom is the better design, so it must lead by about a standard error.
         if pilot.error < best.error - abs(best.error) / math.sqrt(study.held.n_rows):

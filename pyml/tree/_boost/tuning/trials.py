@@ -1,7 +1,8 @@
 """Boosts on all folds in step, and stops when their joint held-out score no longer improves."""
 
 from dataclasses import replace
-from operator import methodcaller
+from functools import partial
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -84,39 +85,25 @@ class Trials:
             len(held) if weights is None else weights[held].sum() for _, held in study.folds
         ]
 
-    def run(self, settings: BoostSettings) -> Outcome:
-        """`settings.n_rounds` is the most to try. The outcome's settings have the best number."""
-        fits, curve = self._start(with_features(settings, self.sources)), np.empty(0)
-        best, best_scores = 1, np.empty(0)
-        longest = 1 + MAX_STRIDE_CELLS // (self.study.task.matrix.n_rows * self.n_features)
-        while len(curve) < min(settings.n_rounds, best * (1 + PATIENCE_SHARE) + MIN_PATIENCE):
-            done = len(curve)
-            stride = min(
-                max(MIN_STRIDE, int(STRIDE_SHARE * done)), longest, settings.n_rounds - done
-            )
-            map_in_threads(methodcaller("advance", stride), fits, self.threads)
-            scores = np.vstack([fit.validation_scores for fit in fits])
-            if self.study.task.metric is None:
-                curve = np.average([fit.validation_losses for fit in fits], 0, self.fold_weights)
-                best = 1 + int(np.argmax(curve <= curve.min() + NEGLIGIBLE * abs(curve[0])))
-            else:  # of all folds at once, since one alone may lack a class
-                value = self.study.held_out_metric(self.study.task.metric, scores)
-                curve = np.append(curve, [np.inf] * (stride - 1) + [value])
-                best = 1 + int(curve.argmin())
-            best_scores = scores if best > done else best_scores
-        gains = np.zeros(self.n_features)
-        for store in (store for fit in fits for store in fit.stage.trees):
-            nodes = store.first(best)[0]
-            gains += np.bincount(self.bins.columns[nodes["feature"]], nodes["gain"], len(gains))
-        for feature, sources in enumerate(self.sources, self.study.task.matrix.n_columns):
-            gains[sources[0]] += gains[feature] * (len(sources) == 1)
-        error = float(curve[best - 1])
-        if self.study.task.metric is None:
-            best = 1 + int(np.flatnonzero(curve <= error + abs(error) * TIE)[-1])
-        settings = replace(settings, n_rounds=best)
-        return Outcome(settings, self.extras, error, best_scores, scores, gains)
+    def run(self, candidates: list[BoostSettings]) -> list[Outcome]:
+        """Try some settings side by side, so that more threads have a fold to work on."""
+        trials = [_Trial(self, settings) for settings in candidates]
+        n_cells = self.study.task.matrix.n_rows * self.n_features
+        while running := [trial for trial in trials if trial.goes_on()]:
+            strides = [min(trial.stride(), 1 + MAX_STRIDE_CELLS // n_cells) for trial in running]
+            steps = [
+                partial(fit.advance, stride)
+                for trial, stride in zip(running, strides, strict=True)
+                for fit in trial.fits
+            ]
+            # A lone fold has all the threads to itself.
+            map_in_threads(call, steps, self.threads if len(self.tables) > 1 else 1)
+            for trial, stride in zip(running, strides, strict=True):
+                trial.score(stride)
+        return [trial.outcome() for trial in trials]
 
-    def _start(self, settings: BoostSettings) -> list[Rounds]:
+    def start(self, settings: BoostSettings) -> list[Rounds]:
+        settings = with_features(settings, self.sources)
         threads = self.threads if len(self.tables) == 1 else 1
         return [
             Rounds(
@@ -128,6 +115,52 @@ class Trials:
             )
             for fold, (table, parts) in enumerate(zip(self.tables, self.parts, strict=True))
         ]
+
+
+class _Trial:
+    """One setting on all folds. `settings.n_rounds` is the most to try."""
+
+    def __init__(self, trials: Trials, settings: BoostSettings) -> None:
+        self.trials, self.study, self.settings = trials, trials.study, settings
+        self.fits, self.best = trials.start(settings), 1
+        self.curve = self.scores = self.best_scores = np.empty(0)
+
+    def goes_on(self) -> bool:
+        patient_until = self.best * (1 + PATIENCE_SHARE) + MIN_PATIENCE
+        return len(self.curve) < min(self.settings.n_rounds, patient_until)
+
+    def stride(self) -> int:
+        done = len(self.curve)
+        return min(max(MIN_STRIDE, int(STRIDE_SHARE * done)), self.settings.n_rounds - done)
+
+    def score(self, stride: int) -> None:
+        """After so many more rounds."""
+        done, metric = len(self.curve), self.study.task.metric
+        self.scores = np.vstack([fit.validation_scores for fit in self.fits])
+        if metric is None:
+            losses = [fit.validation_losses for fit in self.fits]
+            self.curve = curve = np.average(losses, 0, self.trials.fold_weights)
+            self.best = 1 + int(np.argmax(curve <= curve.min() + NEGLIGIBLE * abs(curve[0])))
+        else:  # of all folds at once, since one alone may lack a class
+            value = self.study.held_out_metric(metric, self.scores)
+            self.curve = np.append(self.curve, [np.inf] * (stride - 1) + [value])
+            self.best = 1 + int(self.curve.argmin())
+        if self.best > done:
+            self.best_scores = self.scores
+
+    def outcome(self) -> Outcome:
+        """Its settings have the best number of rounds."""
+        trials, best, gains = self.trials, self.best, np.zeros(self.trials.n_features)
+        for store in (store for fit in self.fits for store in fit.stage.trees):
+            nodes = store.first(best)[0]
+            gains += np.bincount(trials.bins.columns[nodes["feature"]], nodes["gain"], len(gains))
+        for feature, sources in enumerate(trials.sources, self.study.task.matrix.n_columns):
+            gains[sources[0]] += gains[feature] * (len(sources) == 1)
+        error = float(self.curve[best - 1])
+        if self.study.task.metric is None:
+            best = 1 + int(np.flatnonzero(self.curve <= error + abs(error) * TIE)[-1])
+        settings = replace(self.settings, n_rounds=best)
+        return Outcome(settings, trials.extras, error, self.best_scores, self.scores, gains)
 
 
 def with_features(settings: BoostSettings, sources: list[tuple[int, ...]]) -> BoostSettings:

@@ -18,7 +18,7 @@ from pyml._data import (
     check_integer,
     check_number,
 )
-from pyml._neighbors import METRICS, search_graph
+from pyml._neighbors import METRICS, NeighborGraph, search_graph
 from pyml._neighbors.build import WIDE_COLUMNS
 from pyml._neighbors.graph import DEFAULT_RECALL
 from pyml._progress import progress
@@ -37,7 +37,7 @@ from pyml.cluster._density.spanning import (
 from pyml.cluster._density.state import HDBSCANState, Membership, membership
 
 FEW_COLUMNS = 16  # beyond these, a k-d tree rules out too few pairs
-CHEAP_TERMS = 4e9  # all pairs in all columns, in about a quarter of a second
+CHEAP_TERMS = 3e8  # all pairs in all columns, in about a twentieth of a second
 WITHOUT_ROWS = "it was saved without include_data=True"
 
 
@@ -122,8 +122,11 @@ class HDBSCANClustering(ClusterMixin, Estimator):
         return HDBSCANResult(state.cluster_sizes, state.hierarchy)
 
     def fit(self, X: Data, y: Data = None) -> Self:
-        """Build the hierarchy, and choose clusters from it."""
-        return self._fit(in_memory(X, None, None, self.n_jobs))
+        """Cluster the rows of X, or those of a `neighbor_graph` under its own metric."""
+        if not isinstance(X, NeighborGraph):
+            return self._fit(in_memory(X, None, None, self.n_jobs))
+        self._state = self._state_for(X, len(X.places), X.columns)
+        return self
 
     def predict(self, X: Data) -> Codes:
         """The cluster that each row would join, or -1. A training row gets its own label."""
@@ -151,27 +154,31 @@ class HDBSCANClustering(ClusterMixin, Estimator):
 
     def _fit(self, source: Source) -> Self:
         """Density counts every row, so all blocks come to this process."""
-        min_size = check_integer("min_cluster_size", self.min_cluster_size, 2)
-        selection = self._selection(min_size)
         source = source.numeric()
         gathered, columns = source.gather(), Columns(source.n_columns, source.names)
         if gathered.weights is not None:
             raise ValueError("HDBSCANClustering takes no sample_weight.")
         X = check_features(gathered.take(np.arange(gathered.n_rows)))[0]
-        min_samples = self._min_samples(min_size, gathered.n_rows)
+        self._state = self._state_for(X, gathered.n_rows, columns)
+        return self
+
+    def _state_for(self, X: Matrix | NeighborGraph, n_rows: int, columns: Columns) -> HDBSCANState:
+        selection = self._selection()
+        min_samples = self._min_samples(selection.min_size, n_rows)
+        algorithm = self._algorithm(X)
         with (
             self._computing(columns.names) as threads,
             progress(self.verbose, "HDBSCAN", 2) as report,
         ):
-            algorithm, tree = self._span(X, columns, min_samples, min_size, threads)
+            tree = self._span(X, columns, algorithm, min_samples, threads)
             report(1)
-            nodes = condensed(tree, min_size)
-            labels, limits = choose_clusters(X, tree, nodes, selection, threads)
-            self._state = HDBSCANState.of(columns, tree, nodes, labels, limits, algorithm)
+            nodes = condensed(tree, selection.min_size)
+            labels, limits = choose_clusters(tree, nodes, selection, threads)
             report(2)
-        return self
+            return HDBSCANState.of(columns, tree, nodes, labels, limits, algorithm)
 
-    def _selection(self, min_size: int) -> Selection:
+    def _selection(self) -> Selection:
+        min_size = check_integer("min_cluster_size", self.min_cluster_size, 2)
         method = check_choice(
             "cluster_selection_method", self.cluster_selection_method, ("eom", "leaf")
         )
@@ -190,25 +197,46 @@ class HDBSCANClustering(ClusterMixin, Estimator):
             return min(min_size, most)
         if (asked := check_integer("min_samples", self.min_samples)) > most:
             message = f"min_samples={asked} is too large for {n_rows} rows; using {most}."
-            warnings.warn(message, stacklevel=4)
+            warnings.warn(message, stacklevel=5)
         return min(asked, most)
 
-    def _span(
-        self, X: Matrix, columns: Columns, min_samples: int, min_size: int, threads: int
-    ) -> tuple[str, SpanningTree]:
-        """The algorithm that is used, and the spanning tree."""
+    def _algorithm(self, X: Matrix | NeighborGraph) -> str:
         metric = check_choice("metric", self.metric, METRICS)
-        algorithm = check_choice("algorithm", self.algorithm, ("auto", "tree", "graph"))
-        if metric == "precomputed" and algorithm != "auto":
-            raise ValueError("Precomputed distances need no search, so algorithm must be 'auto'.")
-        n_rows, n_columns = X.shape
-        is_cheap = n_columns <= WIDE_COLUMNS and n_rows**2 * n_columns <= CHEAP_TERMS
-        if metric != "precomputed" and algorithm == "auto":
-            algorithm = "tree" if n_columns <= FEW_COLUMNS or is_cheap else "graph"
+        asked = check_choice("algorithm", self.algorithm, ("auto", "tree", "graph"))
+        if isinstance(X, NeighborGraph):
+            X.require_metric(metric)
+            given = "precomputed" if X.metric == "precomputed" else "graph"
+        elif metric == "precomputed":
+            given = metric
+        elif asked != "auto":
+            return asked
+        else:
+            n_rows, n_columns = X.shape
+            is_cheap = n_columns <= WIDE_COLUMNS and n_rows**2 * n_columns <= CHEAP_TERMS
+            return "tree" if n_columns <= FEW_COLUMNS or is_cheap else "graph"
+        if asked not in ("auto", given):
+            raise ValueError(
+                f"algorithm={asked!r} searches rows, but X holds the distances already."
+            )
+        return given
+
+    def _span(
+        self,
+        X: Matrix | NeighborGraph,
+        columns: Columns,
+        algorithm: str,
+        min_samples: int,
+        threads: int,
+    ) -> SpanningTree:
         if algorithm == "tree":
-            return algorithm, span_exactly(X, metric, min_samples, threads)
-        k = neighbours_wanted(min_samples)
-        graph = search_graph(X, columns, k, metric, DEFAULT_RECALL, threads)
+            return span_exactly(X, self.metric.lower(), min_samples, threads)
+        k, is_graph = neighbours_wanted(min_samples), isinstance(X, NeighborGraph)
+        graph = X if is_graph else search_graph(X, columns, k, self.metric, DEFAULT_RECALL, threads)
+        if graph.n_neighbors < min(min_samples, len(graph.places) - 1):
+            raise ValueError(
+                f"min_samples is {min_samples}, but X has distances from no row to more than "
+                f"{graph.n_neighbors} other rows. Lower min_samples, or find more neighbours."
+            )
         if algorithm == "graph":
-            return algorithm, span_graph(graph, min_samples, min_size, threads)
-        return metric, span_distances(X, graph, min_samples, threads)
+            return span_graph(graph, min_samples, threads)
+        return span_distances(graph.to_sparse() if is_graph else X, graph, min_samples, threads)

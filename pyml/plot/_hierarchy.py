@@ -60,6 +60,6 @@ def _outline(
     ends = np.minimum([hierarchy.births[node], hierarchy.deaths[node]], top)
     if hierarchy.row_distances is None:
         return ends, np.array([hierarchy.sizes[node], n_passed_on])
-    distances = np.geomspace(ends[0], ends[1], OUTLINE_POINTS)
+    distances: Any = np.geomspace(ends[0], ends[1], OUTLINE_POINTS)
     exits = np.sort(hierarchy.row_distances[hierarchy.row_nodes == node])
     return distances, n_passed_on + np.searchsorted(exits, distances, "right")

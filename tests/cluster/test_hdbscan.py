@@ -110,7 +110,7 @@ def test_the_parts_of_a_graph_are_joined_by_their_nearest_pairs(rng, form, noise
     X += (form == "far apart") * 1e9 * (y[:, None] % 2)
     given = sparse.csr_array(np.c_[X, np.zeros((1000, 1100))]) if form == "sparse" else X
     graph = search_graph(given, Columns(given.shape[1]), 8, metric, 1.0, 2)
-    tree = span_graph(graph, 5, 20, 2)
+    tree = span_graph(graph, 5, 2)
     ends = np.argsort(graph.places)[[tree.edges["row"], tree.edges["other"]]]
     weights = tree.index.in_data_units(weights_of(tree.edges))
     expected = reachabilities(cdist(X, X, SCIPY_NAMES.get(metric, metric)), 5)
@@ -128,6 +128,19 @@ def test_the_graph_agrees_with_the_tree(rng):
     assert (graph.algorithm_, graph.n_clusters_) == ("graph", 12)
     assert adjusted_rand_score(graph.labels_, tree.labels_) > 0.999
     assert_array_equal(graph.predict(X), graph.labels_)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "precomputed"])
+def test_a_neighbour_graph_in_place_of_x(rng, metric):
+    X, y = islands(rng, 600, 20, noise=0)
+    X = cdist(X, X) if metric == "precomputed" else X
+    graph = pyml.neighbor_graph(X, 15, metric=metric)
+    model = HDBSCANClustering(10).fit(graph)
+    assert adjusted_rand_score(model.labels_, y) == 1
+    assert_array_equal(model.predict(X), model.labels_)
+    for options in {"min_samples": 16}, {"metric": "manhattan"}, {"algorithm": "tree"}:
+        with pytest.raises(ValueError, match=next(iter(options))):
+            HDBSCANClustering(**options).fit(graph)
 
 
 TABLES = {
@@ -186,6 +199,18 @@ def test_new_rows(rng):
     far = [[1e6, 0, 0], [1e100, 0, 0]]
     assert_array_equal([model.predict(far), model.membership_strengths(far)], [[-1, -1], [0, 0]])
     assert_allclose(model.score_samples(far), -1, atol=1e-5)
+
+
+def test_blocks_of_rows_change_nothing(rng, monkeypatch):
+    X = islands(rng)[0]
+    expected = HDBSCANClustering(20).fit(X).score_samples(X + 0.1)
+    for module in "spanning", "state":
+        monkeypatch.setattr(f"pyml.cluster._density.{module}.NEIGHBOURS_AT_ONCE", 3000)
+    model = HDBSCANClustering(20).fit(X)
+    assert_array_equal(model.score_samples(X + 0.1), expected)
+    X[700, 1] = np.nan
+    with pytest.raises(ValueError, match="row 700"):
+        model.predict(X)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "precomputed"])

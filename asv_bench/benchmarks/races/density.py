@@ -42,7 +42,7 @@ def disagreement(labels: Any, y: Any) -> float:
     return -float(adjusted_rand_score(y[: len(labels)], labels))
 
 
-def fit_race(name: str, load: Callable[[], data.Table]) -> Race:
+def fit_race(name: str, load: Callable[[], data.Table], target: float) -> Race:
     """The hdbscan package counts `min_samples` without the row itself, and scikit-learn with it."""
     counting_itself = SIZES | {"min_samples": SIZES["min_samples"] + 1}
     return Race(
@@ -56,7 +56,7 @@ def fit_race(name: str, load: Callable[[], data.Table]) -> Race:
         },
         lambda model, _, y: disagreement(model.labels_, y),
         0.02,
-        10,
+        target,
     )
 
 
@@ -71,8 +71,8 @@ def hdbscan_predict(X: Any, _: Any) -> Callable[[], Any]:
 
 
 RACES = [
-    fit_race("islands", islands),
-    fit_race("islands in 50 columns", wide_islands),
+    fit_race("islands", islands, 10),
+    fit_race("islands in 50 columns", wide_islands, 4),
     Race(
         "HDBSCAN predict, islands",
         islands,

@@ -18,7 +18,7 @@ def reach(neighbours: Neighbours, counts: Indices, wanted: Indices | int) -> Sin
         return np.ones(len(rows), np.float32)  # all rows are equal, so any distance will do
     totals = np.cumsum(counts[rows], axis=1)
     ranks = np.minimum((totals < np.reshape(wanted, (-1, 1))).sum(axis=1), rows.shape[1] - 1)
-    return distances[np.arange(len(rows)), ranks]
+    return np.take_along_axis(distances, ranks[:, None], axis=1)[:, 0]
 
 
 def core_distances(

@@ -15,11 +15,6 @@ from pyml.cluster._density.spanning import SpanningTree
 def span_distances(X: Matrix, graph: NeighborGraph, min_samples: int, threads: int) -> SpanningTree:
     """Through all the distances that X holds. `graph` has each row's least."""
     n_rows, unit, nearest = X.shape[0], graph.index.unit, graph.distinct.distances
-    if graph.n_neighbors < min(min_samples, n_rows - 1):
-        raise ValueError(
-            f"min_samples is {min_samples}, but no row of X has precomputed distances to more than "
-            f"{graph.n_neighbors} other rows. Lower min_samples, or store more neighbours."
-        )
     cores = nearest[:, min_samples - 1].copy() if n_rows > 1 else np.ones(1, np.float32)
     if (is_piled := cores == 0).any():
         cores[is_piled] = (

@@ -1,49 +1,44 @@
 """Tells whether the rows divide at all, or the hierarchy only follows the luck of the sample.
 
 Any sample of one smooth hill breaks into pieces at some distance. Each of three tests looks for a
-sign that no such hill could give, and passes about one in a hundred samples of a Gaussian or of
-even noise. The first reads the hierarchy. The other two need dense rows, and see what it misses.
+sign that samples of a Gaussian, or of even noise, seldom give. The first reads the hierarchy. The
+other two need dense rows, and see what it misses in small samples and in clusters that overlap.
 """
 
 import numpy as np
-from scipy import sparse
 
 from pyml._core.arrays import Codes, Floats, Indices, Matrix
-from pyml._neighbors import NeighborIndex
 from pyml.cluster._density.nodes import Nodes
 from pyml.cluster._density.spanning import SpanningTree
 from pyml.cluster._density.sweeps import subtree_minima, subtree_sums
 
 SAMPLED_ROWS, N_MIDPOINTS = 10_000, 512
-# The 99th percentile of `_has_two_peaks`' ratio on Gaussian and even samples is near this, for 30
-# to 20,000 rows, 1 to 40 columns and min_samples of 1 to 50. Its other constants keep that level.
+# The 99th percentile of contrast / chance on Gaussian and even samples is near this in 1
+# or 2 columns, and lower in more. The form of `chance` keeps that so for 30 to 20,000 rows and for
+# min_samples of 1 to 50.
 CHANCE_CONTRAST = 0.52
 BALL_ROWS, HOLLOW_SHARE = 5, 0.08  # in even noise, about 1% of such balls are empty
-VALLEY_ERRORS = 3.5
+VALLEY_ERRORS = 2.5  # standard errors of a difference of counts
 PILE_GAP = 1.99  # just under the 2 that `core_distances` leaves around a lone pile
 
 
-def has_several_modes(
-    tree: SpanningTree, nodes: Nodes, node_labels: Codes, n_columns: int, threads: int
-) -> bool:
+def has_several_modes(tree: SpanningTree, nodes: Nodes, node_labels: Codes, threads: int) -> bool:
     """`node_labels` are those of the clusters that would be chosen."""
     if node_labels.max() < 1:
         return False
-    if _has_two_peaks(tree, nodes, n_columns):
+    if _has_two_peaks(tree, nodes):
         return True
-    index = tree.index
-    if not isinstance(index, NeighborIndex) or sparse.issparse(index.rows):
+    if (rows := tree.dense_rows) is None:
         return False
-    rows = index.rows[:, :n_columns]
     return _has_valley(rows, tree.counts, node_labels[nodes.homes]) or _is_hollow(
         rows, tree, threads
     )
 
 
-def _has_two_peaks(tree: SpanningTree, nodes: Nodes, n_columns: int) -> bool:
+def _has_two_peaks(tree: SpanningTree, nodes: Nodes) -> bool:
     """Whether two separate nodes are both far denser than the level at which they are born."""
     parents, sizes = nodes.parents, nodes.sizes
-    dimension = _dimension(tree, n_columns)
+    dimension = _dimension(tree)
     # Density goes as distance^-dimension, so contrast = dimension * mean log(birth / exit).
     log_exits = np.log(np.minimum(nodes.exits, np.finfo(float).max))
     # A pile of copies that stands well apart is a peak, whatever core distance it was given.
@@ -57,17 +52,19 @@ def _has_two_peaks(tree: SpanningTree, nodes: Nodes, n_columns: int) -> bool:
     return bool(np.bincount(parents[1:], holds_peak[1:]).max() > 1)
 
 
-def _dimension(tree: SpanningTree, n_columns: int) -> float:
+def _dimension(tree: SpanningTree) -> float:
     """1 / mean log(last distance / earlier ones) in the lists (Levina and Bickel, 2004)."""
     nearest = tree.index.in_data_units(tree.nearest[:: len(tree.nearest) // SAMPLED_ROWS + 1])
     earlier, last = np.broadcast_arrays(nearest[:, :-1], nearest[:, -1:])
     is_usable = (earlier > 0) & (last < np.inf)
     total = np.log(last[is_usable] / earlier[is_usable]).sum()
-    return float(np.clip(is_usable.sum() / total, 1, n_columns)) if total else n_columns
+    # On a grid the first neighbours are all equally far, which would mean any number.
+    most = len(tree.places) if tree.dense_rows is None else tree.dense_rows.shape[1]
+    return float(np.clip(is_usable.sum() / total, 1, most)) if total else most
 
 
 def _has_valley(rows: Matrix, counts: Indices, labels: Codes) -> bool:
-    """Whether rows thin out halfway along the line between the two largest clusters.
+    """Whether rows thin out somewhere on the line between the two largest clusters.
 
     That pools far more rows than a core distance does, so it shows clusters that overlap.
     """
@@ -75,12 +72,12 @@ def _has_valley(rows: Matrix, counts: Indices, labels: Codes) -> bool:
     line: Floats = second - first
     if not line @ line:
         return False
-    positions = np.einsum("ij,j->i", rows, line) - first @ line
-    start, middle, end = (
-        counts[np.abs(positions - share * (line @ line)) < line @ line / 6].sum()
-        for share in (0, 0.5, 1)
+    positions = (np.einsum("ij,j->i", rows, line) - first @ line) / (line @ line)
+    start, *between, end = (
+        counts[np.abs(positions - centre) < 1 / 6].sum() for centre in (0, 1 / 3, 1 / 2, 2 / 3, 1)
     )
-    return bool(min(start, end) - middle > VALLEY_ERRORS * np.sqrt(min(start, end) + middle))
+    peak, valley = min(start, end), min(between)
+    return bool(peak - valley > VALLEY_ERRORS * np.sqrt(peak + valley))
 
 
 def _is_hollow(rows: Matrix, tree: SpanningTree, threads: int) -> bool:

@@ -22,22 +22,13 @@ class Nodes(NamedTuple):
     exits: Floats
 
 
-def condensed(tree: SpanningTree, min_cluster_size: int) -> Nodes:
+def condensed(tree: SpanningTree, min_size: int) -> Nodes:
     """With distances in the units of the data."""
-    parents, sizes, *found = condense(tree.edges, tree.counts, tree.cores, min_cluster_size)
-    births, homes = tree.index.in_data_units(found[0]), found[1]
-    exits = tree.index.in_data_units(found[2])
-    # By falling size, and then by the first row of X that a node or its descendants hold.
-    firsts = np.full(len(parents), np.inf)
-    np.minimum.at(firsts, homes[tree.places], np.arange(float(len(tree.places))))
-    order = np.lexsort((subtree_minima(parents, firsts), -sizes))
-    numbers = np.append(np.argsort(order), -1).astype(np.int32)
-    parents, sizes, births, homes = (
-        numbers[parents[order]],
-        sizes[order],
-        births[order],
-        numbers[homes],
-    )
+    parents, sizes, born, homes, left = condense(tree.edges, tree.counts, tree.cores, min_size)
+    order = _canonical_order(parents, sizes, homes[tree.places])
+    numbers = np.append(np.argsort(order), -1).astype(np.int32)  # the root's parent stays -1
+    parents, sizes, homes = numbers[parents[order]], sizes[order], numbers[homes]
+    births, exits = tree.index.in_data_units(born[order]), tree.index.in_data_units(left)
     deaths = births.copy()
     np.minimum.at(deaths, homes, exits)
     np.minimum.at(deaths, parents[1:], births[1:])
@@ -45,4 +36,11 @@ def condensed(tree: SpanningTree, min_cluster_size: int) -> Nodes:
     own = tree.counts * (1 / exits - 1 / births[homes])
     passed_on = sizes[1:] * (1 / births[1:] - 1 / births[parents[1:]])
     stabilities = np.bincount(np.append(homes, parents[1:]), np.append(own, passed_on))
-    return Nodes(parents, sizes, births, deaths, stabilities, homes, exits)
+    return Nodes(parents, sizes, births, deaths, stabilities.astype(np.float64), homes, exits)
+
+
+def _canonical_order(parents: Codes, sizes: Indices, row_homes: Codes) -> Indices:
+    """By falling size, and then by the first row of X that a node holds."""
+    firsts = np.full(len(parents), np.inf)
+    np.minimum.at(firsts, row_homes, np.arange(float(len(row_homes))))
+    return np.lexsort((subtree_minima(parents, firsts), -sizes))

@@ -5,8 +5,6 @@ needed only if it is lighter than the graph's own way between its two parts, and
 so far into the outer one. So only the rows of small radius are compared, unless there is no way.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -19,63 +17,66 @@ from pyml.cluster._density.forest import EDGE, edges_of, weights_of
 from pyml.cluster._density.pair_search import PairSearch
 
 
-class Rows(NamedTuple):
-    """The rows of an index, with their core distances and the radii of their lists."""
+class Parts:
+    """Row i of the index lies in parts[i], and its list of neighbours ends at radii[i]."""
 
-    index: NeighborIndex
-    cores: Singles
-    radii: Singles
+    def __init__(self, index: NeighborIndex, parts: Codes, cores: Singles, radii: Singles) -> None:
+        self.index, self.part_of, self.cores, self.radii = index, parts, cores, radii
+        self.sizes = np.bincount(parts)
+        self.starts = np.cumsum(self.sizes) - self.sizes
+        self.order = np.lexsort((radii, parts))
+        self.keys = _keys(parts[self.order], radii[self.order])
 
-    def edges_into(
+    def missing_edges(self, links: NDArray[np.void], threads: int) -> NDArray[np.void]:
+        """`links` are the edges of the graph's own spanning forest of the parts."""
+        n_parts, ends = len(self.sizes), self.part_of[np.c_[links["row"], links["other"]]]
+        link_weights = weights_of(links)
+        ways = _Ways(n_parts, ends, link_weights)
+        # For each outer part, the best edge found into it, and the weight of that or of a link.
+        best, weights = np.zeros(n_parts, EDGE), np.full(n_parts, np.inf, np.float32)
+        part, is_outer = int(self.sizes.argmax()), np.ones(n_parts, np.bool_)
+        for _ in range(n_parts - 1):
+            is_outer[part], touches = False, (ends == part).any(axis=1)
+            np.minimum.at(weights, ends[touches].sum(axis=1) - part, link_weights[touches])
+            limits = np.where(is_outer, np.minimum(ways.from_part(part), weights), np.float32(0))
+            found = self._edges_from(part, limits, threads)
+            targets = self.part_of[found["other"]]
+            best[targets], weights[targets] = found, weights_of(found)
+            part = int(np.flatnonzero(is_outer)[weights[is_outer].argmin()])
+        return best.compress(best["row"] != best["other"])
+
+    def _edges_from(self, part: int, limits: Singles, threads: int) -> NDArray[np.void]:
+        """The best edge into each other part, if it is lighter than that part's limit."""
+        members = self.order[self.starts[part] :][: self.sizes[part]]
+        counts = np.searchsorted(self.keys, _keys(np.arange(len(limits)), limits)) - self.starts
+        counts[limits <= self.radii[members[0]]] = 0
+        if not counts.any():
+            return np.empty(0, EDGE)
+        skipped = np.repeat(self.starts - (np.cumsum(counts) - counts), counts)
+        outside = self.order[skipped + np.arange(len(skipped))]
+        found, distances = self._search(members, outside, limits, threads)
+        ends = members[found[found >= 0]].astype(np.int32), outside[found >= 0].astype(np.int32)
+        edges = edges_of(*ends, distances[found >= 0], self.cores)
+        edges = edges[weights_of(edges) < limits[self.part_of[edges["other"]]]]
+        edges = edges[np.argsort(edges["key"], kind="stable")]
+        return edges.take(np.unique(self.part_of[edges["other"]], return_index=True)[1])
+
+    def _search(
         self, members: Indices, outside: Indices, limits: Singles, threads: int
-    ) -> NDArray[np.void]:
-        """For each outside row its best edge from the members, which come by rising radius."""
+    ) -> tuple[Codes, Singles]:
+        """Each outside row's best member, or -1, and the distance to it."""
         X, metric, unit = self.index.rows, self.index.metric, self.index.unit
-        if sparse.issparse(X):
-            postings = PostingSearch(
-                X[members], unit, metric == "manhattan", metric == "correlation"
-            )
-            nobody = np.full(len(outside), -1, np.int32)
-            found, distances = (
-                a[:, 0] for a in postings.search(Points(X[outside]), nobody, 1, threads)
-            )
-        else:
+        if not sparse.issparse(X):
             bounds = self.cores[members], self.radii[members]
             pairs = PairSearch(Points(X, members), *bounds, unit, metric == "manhattan")
-            found, distances = pairs.search(Points(X, outside), limits, threads)
-        ends = members[found[found >= 0]].astype(np.int32), outside[found >= 0].astype(np.int32)
-        return edges_of(*ends, distances[found >= 0], self.cores)
-
-
-def join_parts(rows: Rows, parts: Codes, links: NDArray[np.void], threads: int) -> NDArray[np.void]:
-    """The edges that the graph lacks. `links` are those of its own spanning forest of the parts."""
-    sizes, ends = np.bincount(parts), np.c_[parts[links["row"]], parts[links["other"]]]
-    ways = _Ways(len(sizes), ends, weights_of(links))
-    by_part = np.lexsort((rows.radii, parts))
-    members_of = np.split(by_part, np.cumsum(sizes)[:-1])
-    # By part and then by radius, so that one search finds each part's rows below a limit.
-    keys, starts = _keys(parts[by_part], rows.radii[by_part]), np.cumsum(sizes) - sizes
-    best, weights = np.zeros(len(sizes), EDGE), np.full(len(sizes), np.inf, np.float32)
-    part, remaining = int(sizes.argmax()), np.arange(len(sizes))
-    while len(remaining := remaining[remaining != part]):
-        members = members_of[part]
-        limits = np.minimum(ways.from_part(part), weights)
-        counts = np.searchsorted(keys, _keys(remaining, limits[remaining])) - starts[remaining]
-        counts[limits[remaining] <= rows.radii[members[0]]] = 0
-        if counts.any():
-            offsets = np.repeat(starts[remaining] - (np.cumsum(counts) - counts), counts)
-            outside = by_part[offsets + np.arange(len(offsets))]
-            found = rows.edges_into(members, outside, limits[parts[outside]], threads)
-            found = found[np.argsort(found["key"], kind="stable")]
-            targets, firsts = np.unique(parts[found["other"]], return_index=True)
-            is_better = weights_of(found[firsts]) < weights[targets]
-            best[targets[is_better]] = found[firsts[is_better]]
-            weights[targets[is_better]] = weights_of(found[firsts[is_better]])
-        for link in np.flatnonzero((ends == part).any(axis=1)):
-            other = ends[link].sum() - part
-            weights[other] = min(weights[other], ways.weights[link])
-        part = int(remaining[weights[remaining].argmin()])
-    return best[best["row"] != best["other"]]
+            parts = self.part_of[outside]
+            return pairs.search(
+                Points(X, outside), parts, self.cores[outside], limits[parts], threads
+            )
+        postings = PostingSearch(X[members], unit, metric == "manhattan", metric == "correlation")
+        nobody = np.full(len(outside), -1, np.int32)
+        found, distances = postings.search(Points(X[outside]), nobody, 1, threads)
+        return found[:, 0], distances[:, 0]
 
 
 class _Ways:
@@ -85,15 +86,14 @@ class _Ways:
     """
 
     def __init__(self, n_parts: int, ends: Codes, weights: Singles) -> None:
-        self.weights = weights
         run_of = [[part] for part in range(n_parts)]
         gaps = np.full(n_parts, np.inf, np.float32)  # before each part, within its run
         for link in np.argsort(weights, kind="stable"):
-            short, long = sorted((run_of[part] for part in ends[link]), key=len)
-            gaps[short[0]] = weights[link]
-            long += short
-            for part in short:
-                run_of[part] = long
+            shorter, longer = sorted((run_of[part] for part in ends[link]), key=len)
+            gaps[shorter[0]] = weights[link]
+            longer += shorter
+            for part in shorter:
+                run_of[part] = longer
         order = [other for part, run in enumerate(run_of) if run[0] == part for other in run]
         self.gaps, self.positions = gaps[order], np.argsort(order)
 
@@ -105,4 +105,5 @@ class _Ways:
 
 
 def _keys(parts: Codes | Indices, distances: Singles) -> NDArray[np.int64]:
-    return parts.astype(np.int64) << 32 | distances.view(np.int32)
+    """They sort by part and then by distance, since positive floats sort as their bits do."""
+    return np.asarray(parts.astype(np.int64) << 32 | distances.view(np.int32))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyml._core.arrays import Codes, Floats, Indices, Matrix
+from pyml._core.arrays import Codes, Floats, Indices
 from pyml.cluster._density.background import lone_cluster_limit
 from pyml.cluster._density.modes import has_several_modes
 from pyml.cluster._density.nodes import Nodes
@@ -23,28 +23,36 @@ class Selection(NamedTuple):
 
 
 def choose_clusters(
-    X: Matrix, tree: SpanningTree, nodes: Nodes, selection: Selection, threads: int
+    tree: SpanningTree, nodes: Nodes, selection: Selection, threads: int
 ) -> tuple[Codes, Floats]:
     """Each node's label, and for each label the distance within which a member must leave."""
-    n_rows, nothing = X.shape[0], (np.full(len(nodes.parents), -1, np.int32), np.empty(0))
-    if n_rows < selection.min_size:
-        return nothing
     labels, chosen = label_nodes(nodes, selection)
-    may_be_one = selection.allows_single is not False and n_rows <= selection.max_size
-    if not may_be_one or has_several_modes(tree, nodes, labels, X.shape[1], threads):
+    n_rows = len(tree.places)
+    fits = selection.min_size <= n_rows <= selection.max_size
+    if (
+        selection.allows_single is False
+        or not fits
+        or has_several_modes(tree, nodes, labels, threads)
+    ):
         return labels, nodes.births[chosen]
-    limit = lone_cluster_limit(X, tree, selection.allows_single is None, threads)
-    limit = max(limit and max(limit, nodes.exits.min()), selection.epsilon)
+    limit = _single_limit(tree, nodes, selection, threads)
+    if np.isfinite(least := nodes.exits.min()) and least <= limit:
+        return np.zeros_like(labels), np.array([limit])
+    return np.full_like(labels, -1), np.empty(0)
+
+
+def _single_limit(tree: SpanningTree, nodes: Nodes, selection: Selection, threads: int) -> float:
+    """Rows that are linked within the user's epsilon belong together, whatever else is found."""
     if selection.allows_single and selection.epsilon:
-        limit = selection.epsilon
-    if not np.any(nodes.exits[np.isfinite(nodes.exits)] <= limit):
-        return nothing
-    return np.zeros(len(nodes.parents), np.int32), np.array([limit])
+        return selection.epsilon
+    limit = lone_cluster_limit(tree, selection.allows_single is None, threads)
+    # A cluster keeps at least the rows that leave it last.
+    return selection.epsilon if limit is None else max(limit, nodes.exits.min(), selection.epsilon)
 
 
 def label_nodes(nodes: Nodes, selection: Selection) -> tuple[Codes, Indices]:
     """The label of the chosen cluster that each node lies in, or -1; and the chosen nodes."""
-    takes_root = bool(selection.allows_single)
+    takes_root = bool(selection.allows_single) and nodes.sizes[0] >= selection.min_size
     parents, numbers = nodes.parents, np.arange(len(nodes.parents))
     is_eligible = (nodes.sizes <= selection.max_size) & ((numbers > 0) | takes_root)
     if selection.method == "leaf":

@@ -1,6 +1,6 @@
 """The minimum spanning tree of the distinct rows under mutual reachability."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,15 +13,16 @@ from pyml._neighbors.kd import KDTree
 from pyml._neighbors.metrics import ANGULAR_METRICS
 from pyml.cluster._density.cores import core_distances, rounding_step
 from pyml.cluster._density.forest import Forest
-from pyml.cluster._density.parts import Rows, join_parts
+from pyml.cluster._density.parts import Parts
 from pyml.cluster._density.tree_search import EdgeSearch
 
 LISTED = 16  # neighbours that a row keeps from the tree; a longer list settles few more edges
 SPARE_NEIGHBOURS, FEWEST_NEIGHBOURS = 2, 8  # beyond its core distance, most rows find their edge
-NEIGHBOURS_AT_ONCE = 2**20
+NEIGHBOURS_AT_ONCE = 2**21
 
 
-class SpanningTree(NamedTuple):
+@dataclass(frozen=True)
+class SpanningTree:
     """Row i of X is row places[i] of the index, in whose unit all distances are.
 
     A row `is_piled` if it has `min_samples` copies. `nearest` has the distances to each row's first
@@ -37,6 +38,13 @@ class SpanningTree(NamedTuple):
     nearest: Singles
     edges: NDArray[np.void]
 
+    @property
+    def dense_rows(self) -> Matrix | None:
+        """The rows of the index in the columns of X, unless they are sparse or unknown."""
+        if not isinstance(self.index, NeighborIndex) or sparse.issparse(self.index.rows):
+            return None
+        return self.index.rows[:, : -1 if self.index.metric in ANGULAR_METRICS else None]
+
 
 def neighbours_wanted(min_samples: int) -> int:
     return max(min_samples + SPARE_NEIGHBOURS, FEWEST_NEIGHBOURS)
@@ -48,8 +56,8 @@ def span_exactly(X: Matrix, metric: str, min_samples: int, threads: int) -> Span
     tree, counts = index.searcher, np.bincount(places)
     assert isinstance(tree, KDTree)
     k = min(neighbours_wanted(min_samples), len(index) - 1)
-    step, shape = _step(index, counts, min_samples), (len(index), min(k, LISTED))
-    listed = Neighbours(np.empty(shape, np.int32), np.empty(shape, np.float32))
+    step = _step(index, counts, min_samples)
+    listed = Neighbours.empty(len(index), min(k, LISTED))
     cores, own = np.ones(len(index), np.float32), np.arange(len(index), dtype=np.int32)
     n_at_once = NEIGHBOURS_AT_ONCE // (k + 1) + 1
     for first in range(0, len(index) if k else 0, n_at_once):
@@ -75,27 +83,25 @@ def span_exactly(X: Matrix, metric: str, min_samples: int, threads: int) -> Span
     )
 
 
-def span_graph(
-    graph: NeighborGraph, min_samples: int, min_cluster_size: int, threads: int
-) -> SpanningTree:
+def span_graph(graph: NeighborGraph, min_samples: int, threads: int) -> SpanningTree:
     """Through the graph's edges, and the true nearest pairs between its dense parts.
 
     Lists of neighbours end within a dense group, so the graph may link two groups only by a detour
-    through stray rows, or not at all. A component stops growing, and becomes a part, once enough
-    rows for a cluster could have an unlisted edge that is lighter than its best listed one.
+    through stray rows, or not at all. A component stops growing, and becomes a part, once more
+    rows than fill a list could have an unlisted edge that is lighter than its best listed one.
     """
     index, counts = graph.index, np.bincount(graph.places)
     assert isinstance(index, NeighborIndex)
     step = _step(index, counts, min_samples)
     cores = core_distances(graph.distinct, slice(None), counts, min_samples, step)
     forest, nearest = Forest(graph.distinct, cores), graph.distinct.distances
-    _grow(forest, max(min_cluster_size // counts.max(), graph.n_neighbors))
+    _grow(forest, graph.n_neighbors)
     parts, n_within = forest.components(), forest.n_edges
     _grow(forest, len(index))
     edges = forest.edges()
     if parts.any():
-        rows = Rows(index, cores, nearest[:, -1].copy())
-        edges = np.concatenate([edges, join_parts(rows, parts, edges[n_within:], threads)])
+        joined = Parts(index, parts, cores, nearest[:, -1])
+        edges = np.concatenate([edges, joined.missing_edges(edges[n_within:], threads)])
     return SpanningTree(
         index, graph.places, counts, counts > min_samples, min_samples, cores, nearest, edges
     )

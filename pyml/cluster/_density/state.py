@@ -7,12 +7,16 @@ import numpy as np
 
 from pyml._core.arrays import Codes, Floats, Indices, Matrix
 from pyml._data import Columns
-from pyml._neighbors import Index, Neighbours
+from pyml._errors import require_finite
+from pyml._neighbors import Index, NeighborIndex, Neighbours
+from pyml._neighbors.precomputed import check_distances
 from pyml._state import Record, Sizes, State, record, row_data, within
 from pyml.cluster._density.cores import reach
 from pyml.cluster._density.hierarchy import ClusterHierarchy
 from pyml.cluster._density.nodes import Nodes
 from pyml.cluster._density.spanning import NEIGHBOURS_AT_ONCE, SpanningTree
+
+SPARE_CANDIDATES = 16  # beyond a new row's core distance, in case those within it are all sparser
 
 
 class Membership(NamedTuple):
@@ -39,15 +43,17 @@ class PlacedRows(Record):
 
     def place(self, X: Matrix, min_samples: int, threads: int) -> tuple[Codes, Floats]:
         """The node and the exit of each new row, had it been there without changing the others."""
-        k = min(2 * min_samples, len(self.index))
-        found = self.index.search(X, k, threads)
-        homes, exits = np.empty(X.shape[0], np.int32), np.empty(X.shape[0])
+        k = min(min_samples + min(min_samples, SPARE_CANDIDATES), len(self.index))
         n_at_once = NEIGHBOURS_AT_ONCE // k + 1
-        for first in range(0, len(homes), n_at_once):
-            part = slice(first, first + n_at_once)
-            neighbours = Neighbours(found.rows[part], found.distances[part])
-            homes[part], exits[part] = self._attach(neighbours, min_samples)
-        return homes, exits
+        if X.shape[0] <= n_at_once:
+            return self._attach(self.index.search(X, k, threads), min_samples)
+        # Checked as a whole, so that an error names a row of X and not one of a block.
+        (require_finite if isinstance(self.index, NeighborIndex) else check_distances)(X)
+        blocks = (X[first : first + n_at_once] for first in range(0, X.shape[0], n_at_once))
+        homes, exits = zip(
+            *(self.place(rows, min_samples, threads) for rows in blocks), strict=True
+        )
+        return np.concatenate(homes), np.concatenate(exits)
 
     def _attach(self, neighbours: Neighbours, min_samples: int) -> tuple[Codes, Floats]:
         """A row hangs on the nearest neighbour of least mutual reachability, or on its own copy."""
@@ -84,8 +90,11 @@ class HDBSCANState(State):
         limits: Floats,
         algorithm: str,
     ) -> Self:
-        *of_nodes, homes, exits = nodes
-        hierarchy = ClusterHierarchy(*of_nodes, node_labels, homes[tree.places], exits[tree.places])
+        parents, sizes, births, deaths, stabilities, homes, exits = nodes
+        of_rows = homes[tree.places], exits[tree.places]
+        hierarchy = ClusterHierarchy(
+            parents, sizes, births, deaths, stabilities, node_labels, *of_rows
+        )
         distinct = membership(hierarchy, limits, homes, exits)
         labels, cores = distinct.labels[tree.places], tree.index.in_data_units(tree.cores)
         return cls(
@@ -111,7 +120,7 @@ class HDBSCANState(State):
 
     def is_sound(self, sizes: Sizes) -> bool:
         agree = self.n_clusters == len(self.hierarchy.chosen) == len(self.cluster_sizes)
-        return agree and self.min_samples > 0
+        return agree and 0 < self.min_samples < 2**31
 
 
 def membership(

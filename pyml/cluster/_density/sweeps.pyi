@@ -1,9 +1,9 @@
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from pyml._core.arrays import Codes, Floats
 
-def subtree_sums(parents: Codes, values: Floats) -> Floats: ...
+def subtree_sums(parents: Codes, values: ArrayLike) -> Floats: ...
 def subtree_minima(parents: Codes, values: Floats) -> Floats: ...
 def outweighs_descendants(
     parents: Codes, stabilities: Floats, is_eligible: NDArray[np.bool_]

@@ -16,9 +16,10 @@ def reach(neighbours: Neighbours, counts: Indices, wanted: Indices | int) -> Sin
     rows, distances = neighbours
     if not rows.shape[1]:
         return np.ones(len(rows), np.float32)  # all rows are equal, so any distance will do
-    totals = np.cumsum(counts[rows], axis=1)
-    ranks = np.minimum((totals < np.reshape(wanted, (-1, 1))).sum(axis=1), rows.shape[1] - 1)
-    return np.take_along_axis(distances, ranks[:, None], axis=1)[:, 0]
+    ranks = np.reshape(wanted, (-1, 1)) - 1
+    if counts.max() > 1:
+        ranks = (np.cumsum(counts[rows], axis=1) <= ranks).sum(axis=1, keepdims=True)
+    return np.take_along_axis(distances, np.minimum(ranks, rows.shape[1] - 1), axis=1)[:, 0]
 
 
 def core_distances(

@@ -30,19 +30,18 @@ def has_several_modes(tree: SpanningTree, nodes: Nodes, node_labels: Codes, thre
         return True
     if (rows := tree.dense_rows) is None:
         return False
-    return _has_valley(rows, tree.counts, node_labels[nodes.homes]) or _is_hollow(
-        rows, tree, threads
-    )
+    labels = node_labels[nodes.homes]
+    return _has_valley(rows, tree.counts, labels) or _is_hollow(rows, tree, threads)
 
 
 def _has_two_peaks(tree: SpanningTree, nodes: Nodes) -> bool:
     """Whether two separate nodes are both far denser than the level at which they are born."""
     parents, sizes = nodes.parents, nodes.sizes
     dimension = _dimension(tree)
-    # Density goes as distance^-dimension, so contrast = dimension * mean log(birth / exit).
     log_exits = np.log(np.minimum(nodes.exits, np.finfo(float).max))
     # A pile of copies that stands well apart is a peak, whatever core distance it was given.
     log_exits[tree.is_piled & (PILE_GAP * nodes.exits < nodes.births[nodes.homes])] = -np.inf
+    # Density goes as distance^-dimension, so contrast = dimension * mean log(birth / exit).
     sums = subtree_sums(parents, np.bincount(nodes.homes, tree.counts * log_exits, len(parents)))
     contrasts = dimension * (np.log(nodes.births) - sums / sizes)
     # By chance, a valley is deeper among more rows and in fewer dimensions, and a peak is higher

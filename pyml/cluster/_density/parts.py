@@ -69,10 +69,8 @@ class Parts:
         if not sparse.issparse(X):
             bounds = self.cores[members], self.radii[members]
             pairs = PairSearch(Points(X, members), *bounds, unit, metric == "manhattan")
-            parts = self.part_of[outside]
-            return pairs.search(
-                Points(X, outside), parts, self.cores[outside], limits[parts], threads
-            )
+            parts, cores = self.part_of[outside], self.cores[outside]
+            return pairs.search(Points(X, outside), parts, cores, limits[parts], threads)
         postings = PostingSearch(X[members], unit, metric == "manhattan", metric == "correlation")
         nobody = np.full(len(outside), -1, np.int32)
         found, distances = postings.search(Points(X[outside]), nobody, 1, threads)

@@ -71,16 +71,8 @@ def span_exactly(X: Matrix, metric: str, min_samples: int, threads: int) -> Span
         forest.offer_listed()
         search.offer_unlisted(threads)
         forest.merge()
-    return SpanningTree(
-        index,
-        places,
-        counts,
-        counts > min_samples,
-        min_samples,
-        cores,
-        listed.distances,
-        forest.edges(),
-    )
+    is_piled, nearest, edges = counts > min_samples, listed.distances, forest.edges()
+    return SpanningTree(index, places, counts, is_piled, min_samples, cores, nearest, edges)
 
 
 def span_graph(graph: NeighborGraph, min_samples: int, threads: int) -> SpanningTree:

@@ -36,10 +36,8 @@ class PlacedRows(Record):
     exits: Annotated[Floats, "float[n]"]
 
     def is_sound(self, sizes: Sizes) -> bool:
-        is_positive = np.all(self.exits > 0) and np.all(self.cores >= 0)
-        return bool(
-            is_positive and within(self.homes, sizes["c"]) and within(self.counts, 2**31, 1)
-        )
+        is_positive = bool(np.all(self.exits > 0) and np.all(self.cores >= 0))
+        return is_positive and within(self.homes, sizes["c"]) and within(self.counts, 2**31, 1)
 
     def place(self, X: Matrix, min_samples: int, threads: int) -> tuple[Codes, Floats]:
         """The node and the exit of each new row, had it been there without changing the others."""
@@ -50,9 +48,7 @@ class PlacedRows(Record):
         # Checked as a whole, so that an error names a row of X and not one of a block.
         (require_finite if isinstance(self.index, NeighborIndex) else check_distances)(X)
         blocks = (X[first : first + n_at_once] for first in range(0, X.shape[0], n_at_once))
-        homes, exits = zip(
-            *(self.place(rows, min_samples, threads) for rows in blocks), strict=True
-        )
+        homes, exits = zip(*(self.place(X, min_samples, threads) for X in blocks), strict=True)
         return np.concatenate(homes), np.concatenate(exits)
 
     def _attach(self, neighbours: Neighbours, min_samples: int) -> tuple[Codes, Floats]:

@@ -68,7 +68,12 @@ class Faiss:
     def fit(self, X: Any, y: Any) -> "Faiss":
         X = np.ascontiguousarray(X, np.float32)
         self.model = make(
-            "faiss.Kmeans", d=X.shape[1], k=N_CLUSTERS, niter=25, max_points_per_centroid=len(X)
+            "faiss.Kmeans",
+            d=X.shape[1],
+            k=N_CLUSTERS,
+            niter=25,
+            min_points_per_centroid=1,
+            max_points_per_centroid=len(X),
         )
         self.model.train(X)
         self.cluster_centers_ = self.model.centroids

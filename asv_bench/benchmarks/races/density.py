@@ -43,8 +43,7 @@ def disagreement(labels: Any, y: Any) -> float:
 
 
 def fit_race(name: str, load: Callable[[], data.Table], target: float) -> Race:
-    """The hdbscan package counts `min_samples` without the row itself, and scikit-learn with it."""
-    counting_itself = SIZES | {"min_samples": SIZES["min_samples"] + 1}
+    """scikit-learn is left out: it compares all pairs, which takes minutes here."""
     return Race(
         f"HDBSCAN, {name}",
         load,
@@ -52,7 +51,6 @@ def fit_race(name: str, load: Callable[[], data.Table], target: float) -> Race:
         {
             "hdbscan": fitting("hdbscan.HDBSCAN", **SIZES, core_dist_n_jobs=-1),
             "fast-hdbscan": fitting("fast_hdbscan.HDBSCAN", **SIZES),
-            "scikit-learn": fitting("sklearn.cluster.HDBSCAN", **counting_itself, n_jobs=-1),
         },
         lambda model, _, y: disagreement(model.labels_, y),
         0.02,

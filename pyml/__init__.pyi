@@ -37,7 +37,7 @@ from .linear import (
 from .manifold import RereTSNE, RereUMAP
 from .metrics import ClassificationMetrics, ClusteringMetrics, RegressionMetrics
 from .model_selection import CrossValidation, CrossValidationResult, ModelComparison
-from .outliers import LocalOutlierFactor, OutlierResult
+from .outliers import LocalOutlierFactor, MixtureOutlierDetector, OutlierResult
 from .preprocessing import MeanRangeScaler, TableEncoder, ZScoreScaler
 from .tree import (
     BoostingRound,
@@ -73,6 +73,7 @@ __all__ = [
     "LocalOutlierFactor",
     "LogisticRegressionResult",
     "MeanRangeScaler",
+    "MixtureOutlierDetector",
     "ModelComparison",
     "NeighborGraph",
     "OutlierResult",

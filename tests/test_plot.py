@@ -98,6 +98,13 @@ def test_shap_summary_explains_the_chosen_class(ax, table, form, label, sign):
     assert np.array_equal(np.argsort(dots.get_array()), np.argsort(X[:, 1]))
 
 
+def test_silhouette(ax):
+    result = pyml.cluster.silhouette_search([[0], [1], [50], [51], [100], [101]], 4)
+    plot.silhouette(result, ax=ax)
+    assert ax.lines[0].get_ydata().tolist() == result.scores.tolist()
+    assert ax.get_title() == "best at k = 3"
+
+
 def test_elbow(ax):
     plot.elbow(pyml.cluster.ElbowResult.of([1, 2, 3, 4, 5], [100, 50, 5, 4.5, 4]), ax=ax)
     assert ax.lines[0].get_ydata().tolist() == [100, 50, 5, 4.5, 4]

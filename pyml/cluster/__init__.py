@@ -1,6 +1,13 @@
 """Clustering: k-means, Gaussian mixtures and HDBSCAN."""
 
-from pyml.cluster._choose_k import BicResult, ElbowResult, bic_search, elbow_method
+from pyml.cluster._choose_k import (
+    BicResult,
+    ElbowResult,
+    SilhouetteResult,
+    bic_search,
+    elbow_method,
+    silhouette_search,
+)
 from pyml.cluster._density.hierarchy import ClusterHierarchy, HDBSCANResult
 from pyml.cluster._hdbscan import HDBSCANClustering
 from pyml.cluster._kmeans import KMeansPlusPlus
@@ -15,6 +22,8 @@ __all__ = [
     "HDBSCANClustering",
     "HDBSCANResult",
     "KMeansPlusPlus",
+    "SilhouetteResult",
     "bic_search",
     "elbow_method",
+    "silhouette_search",
 ]

@@ -31,15 +31,9 @@ def count_starts(n_init: Any, method: str | None, given_name: str) -> int:
         check_choice("n_init (unless a number)", n_init, ("auto",))
         return RANDOM_STARTS if method == "random" else 1
     count = check_integer("n_init", n_init)
-    if method is None:
-        require_one_start(given_name, count)
+    if method is None and count > 1:
+        raise ValueError(f"{given_name} is the only start, so n_init must be 1, not {count}.")
     return count
-
-
-def require_one_start(name: str, n_init: int) -> None:
-    """Refuse to repeat a start that the user has given."""
-    if n_init > 1:
-        raise ValueError(f"{name} is the only start, so n_init must be 1, not {n_init}.")
 
 
 class Partitioner(Estimator, ABC):

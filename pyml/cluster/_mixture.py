@@ -26,21 +26,24 @@ from pyml._errors import require_finite
 from pyml._progress import progress
 from pyml._source import Source, computed, in_memory
 from pyml._state import Fitted, Snapshot
-from pyml.cluster._clusterer import Clusterer, Partitioner, check_centres, require_one_start
-from pyml.cluster._em import COVARIANCE_TYPES, EmSettings, MixtureFit, fit_mixture
+from pyml.cluster._clusterer import Clusterer, Partitioner, check_centres, count_starts
+from pyml.cluster._em import COVARIANCE_TYPES, EmSettings, MixtureFit, best_of, fit_mixture
 from pyml.cluster._em.scores import SHARES, TrainingScores
+from pyml.cluster._lloyd.sampling import random_rows
 from pyml.cluster._lloyd.search import k_means_centres
 from pyml.cluster._points import TrainingSet
 from pyml.cluster._state import MixtureState
 
 MAX_COMPONENTS, MAX_COVARIANCE_VALUES = 100_000, 2**26
+STARTS = {"k-means++": k_means_centres, "random": random_rows}
 
 
 @with_parameters
 class _MixtureModel(Partitioner):
     _: KW_ONLY
     covariance_type: str = "full"
-    n_init: int = 1
+    init: str = "k-means++"
+    n_init: int | str = "auto"
     means_init: Any = None
     reg_covar: float = 1e-6
     max_iter: int = 300
@@ -107,6 +110,10 @@ class _MixtureModel(Partitioner):
         state, share = self._state, check_number("contamination", contamination, 0, 1)
         return np.less(self._score(X, state)[0], state.threshold(share))
 
+    def anomaly_threshold(self, contamination: float = 0.01) -> float:
+        """The log density under which `is_anomaly` holds."""
+        return self._state.threshold(check_number("contamination", contamination, 0, 1))
+
     def sample(self, n_samples: int = 1) -> tuple[Floats, NDArray[np.int64]]:
         """Rows drawn from the mixture, and the component of each. `random_state` seeds the draw."""
         mixture, rng = self._state.mixture, check_random_state(self.random_state)
@@ -115,23 +122,23 @@ class _MixtureModel(Partitioner):
     def _fit(self, source: Source) -> Self:
         source = source.numeric()
         k, d = self._size(), source.n_columns
-        settings = self._settings(k, d)
-        rng, n_init = check_random_state(self.random_state), check_integer("n_init", self.n_init)
-        if self.means_init is not None:
-            require_one_start("means_init", n_init)
+        method, rng = self._start_method(), check_random_state(self.random_state)
+        settings, n_init = (
+            self._settings(k, d, method),
+            count_starts(self.n_init, method, "means_init"),
+        )
         with self._computing(source.names) as threads, progress(self.verbose, "EM", None) as report:
             training = TrainingSet(source, False, threads)
             _require_dense(training.summary.is_dense)
 
             def attempt() -> MixtureFit:
-                if self.means_init is None:
-                    centres = k_means_centres(training, k, rng)
+                if method:
+                    centres = STARTS[method](training, k, rng)
                 else:
                     centres = check_centres("means_init", self.means_init, (k, d))
                 return fit_mixture(training, centres, settings, report)
 
-            attempts = (attempt() for _ in range(n_init))
-            best = max(attempts, key=lambda fit: (not fit.collapsed.any(), fit.likelihood))
+            best = best_of(attempt() for _ in range(n_init))
             scores = TrainingScores.of(training, best.mixture)
         if not best.converged:
             message = f"EM did not converge in {best.n_iter} iterations."
@@ -149,7 +156,14 @@ class _MixtureModel(Partitioner):
         )
         return self
 
-    def _settings(self, k: int, d: int) -> EmSettings:
+    def _start_method(self) -> str | None:
+        """None where the start is given."""
+        method = check_choice("init", self.init, tuple(STARTS))
+        if self.means_init is not None and method == "random":
+            raise ValueError("means_init is the start, so init cannot be 'random'.")
+        return method if self.means_init is None else None
+
+    def _settings(self, k: int, d: int, method: str | None) -> EmSettings:
         kind = check_choice("covariance_type", self.covariance_type, COVARIANCE_TYPES)
         if k * d * (d if kind in ("full", "tied") else 1) > MAX_COVARIANCE_VALUES:
             raise ValueError(
@@ -157,9 +171,8 @@ class _MixtureModel(Partitioner):
                 "Use fewer columns or components, or covariance_type='diag'."
             )
         floor = check_number("reg_covar", self.reg_covar, above=True)
-        return EmSettings(
-            kind, floor, check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
-        )
+        max_iter, tol = check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
+        return EmSettings(kind, floor, max_iter, tol, method == "k-means++" and kind != "tied")
 
     def _labels(self, X: Data, state: MixtureState) -> Codes:
         return self._score(X, state)[1]
@@ -195,12 +208,16 @@ class GaussianMixtureModel(_MixtureModel):
     ----------
     n_components : int, default 1
     covariance_type : {"full", "tied", "diag", "spherical"}, default "full"
-    n_init : int, default 1
-        Starts to try. The likeliest one without a collapsed component wins.
+    init : {"k-means++", "random"}, default "k-means++"
+        Start from the clusters of k-means, or from those around rows that are drawn by weight.
+    n_init : int or "auto", default "auto"
+        Starts to try: "auto" is ten random ones, or else one. The likeliest one without a collapsed
+        component wins.
     means_init : array of shape (n_components, n_features), optional
         The only start: each row is given to the nearest of these.
     reg_covar : float, default 1e-6
-        Added to each variance, as a share of that column's variance within the starting clusters.
+        Added to each variance, as a share of that column's variance within the starting clusters;
+        or of 100 times the component's own, if that is less and not zero.
     max_iter : int, default 300
     tol : float, default 1e-3
         Stop once the mean log density changes by less than this.
@@ -215,7 +232,8 @@ class GaussianMixtureModel(_MixtureModel):
     covariances_ : ndarray
         Of shape (k, d, d), (d, d), (k, d) or (k,), by covariance type.
     collapsed_ : ndarray of bool
-        Components that have shrunk onto the floor, as on repeated values.
+        Components that have shrunk onto the floor, as on repeated values. Columns of just two
+        values do not count.
     n_iter_ : int
     converged_ : bool
 

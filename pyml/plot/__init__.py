@@ -1,7 +1,7 @@
 """Pictures of fits and their results. Each draws on `ax`, or on new axes, and returns them."""
 
 from pyml.plot._columns import importances, shap_summary
-from pyml.plot._curves import elbow, explained_variance, loss_history
+from pyml.plot._curves import elbow, explained_variance, loss_history, silhouette
 from pyml.plot._dependence import partial_dependence
 from pyml.plot._hierarchy import cluster_hierarchy
 from pyml.plot._paths import penalty_losses, penalty_weights
@@ -23,4 +23,5 @@ __all__ = [
     "penalty_weights",
     "predicted_against_actual",
     "shap_summary",
+    "silhouette",
 ]

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from pyml.cluster import ElbowResult
+from pyml._core.arrays import Floats, Indices
+from pyml.cluster import ElbowResult, SilhouetteResult
 from pyml.plot._axes import Axes, fitted_attribute, matplotlib, prepare, whole_ticks
 
 
@@ -37,13 +38,17 @@ def loss_history(model: Any, *, ax: Axes | None = None) -> Axes:
 
 def elbow(result: ElbowResult, *, ax: Axes | None = None) -> Axes:
     """The inertia for each k that `pyml.cluster.elbow_method` tried, with the knee marked."""
-    ax = prepare(ax, "clusters", "inertia")
-    ax.plot(result.k_values, result.inertias, marker="o")
-    if result.knee is not None:
-        ax.axvline(result.knee, color="grey", linestyle=":")
+    ax = _by_clusters(ax, "inertia", result.k_values, result.inertias, result.knee)
     ax.set_title("no elbow" if result.knee is None else f"elbow at k = {result.knee}")
     ax.set_ylim(bottom=0)
-    whole_ticks(ax)
+    return ax
+
+
+def silhouette(result: SilhouetteResult, *, ax: Axes | None = None) -> Axes:
+    """The score of each k that `pyml.cluster.silhouette_search` tried, with the best marked."""
+    ax = _by_clusters(ax, "mean silhouette", result.k_values, result.scores, result.best_k)
+    best = f"best at k = {result.best_k}" + (", but weak" if result.is_weak else "")
+    ax.set_title("no clusters" if result.best_k is None else best)
     return ax
 
 
@@ -56,5 +61,14 @@ def explained_variance(model: Any, *, ax: Axes | None = None) -> Axes:
     ax.set_ylim(0, 1.05)
     ax.yaxis.set_major_formatter(matplotlib("ticker").PercentFormatter(1))
     ax.legend(loc="center right")
+    whole_ticks(ax)
+    return ax
+
+
+def _by_clusters(ax: Axes | None, label: str, ks: Indices, curve: Floats, mark: int | None) -> Axes:
+    ax = prepare(ax, "clusters", label)
+    ax.plot(ks, curve, marker="o")
+    if mark is not None:
+        ax.axvline(mark, color="grey", linestyle=":")
     whole_ticks(ax)
     return ax

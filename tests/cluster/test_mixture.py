@@ -1,3 +1,4 @@
+import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -5,6 +6,7 @@ from scipy import special, stats
 from scipy.spatial.distance import cdist
 from sklearn.mixture import GaussianMixture
 
+import pyml.distributed
 from pyml import ML, GaussianMixtureModel
 from pyml.cluster import bic_search
 from tests.cluster.test_kmeans import far_groups
@@ -127,3 +129,58 @@ def test_no_table_of_rows_by_components(rng):
     assert peak_bytes(lambda: GaussianMixtureModel(100, max_iter=2).fit(X)) < 16 * 8 * len(X)
     with pytest.raises(ValueError, match="exceed the limit"):
         GaussianMixtureModel().fit(np.zeros((2, 100_000)))
+
+
+def fit_in(place, model, X):
+    return model.fit(X) if place == "memory" else pyml.distributed.fit(model, da.from_array(X, 700))
+
+
+@pytest.mark.parametrize("place", ["memory", "dask"])
+@pytest.mark.parametrize("kind", ["full", "diag", "spherical"])
+@pytest.mark.parametrize(
+    "groups",
+    [
+        [(10, 1), (1e6, 1e5)],
+        [(10, 1), (1e13, 1e12)],
+        [(0, 1e-3), (1500, 1e3)],
+        [(0, 1), (1e3, 10), (1e6, 1e5)],
+        [(0, 1), (20, 1), (40, 1), (1e6, 1e5)],
+    ],
+    ids=str,
+)
+def test_components_of_very_different_widths(rng, place, kind, groups):
+    X = np.concatenate([rng.normal(*group, (500, 1)) for group in groups])
+    model = fit_in(place, GaussianMixtureModel(len(groups), covariance_type=kind), X)
+    spreads = np.sqrt(model.covariances_.ravel())
+    assert_allclose(np.sort(spreads), np.sort(X.reshape(-1, 500).std(axis=1)), rtol=0.01)
+    assert not model.collapsed_.any()
+
+
+def test_a_narrow_component_keeps_its_anomalies_and_its_place(rng):
+    X = np.r_[rng.normal(10, 1, (500, 1)), rng.normal(1e6, 1e5, (500, 1))]
+    result = bic_search(X, 4)
+    assert result.best_k == 2
+    assert result.best_model.is_anomaly([[120], [11], [1.1e6]]).tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize("place", ["memory", "dask"])
+def test_a_constant_flag_is_no_collapse_but_a_repeated_value_is(rng, place):
+    X, is_first = two_groups(rng).repeat(2, axis=0), np.arange(1000) < 600
+    flag = np.where(is_first, 0.1, rng.choice([0.1, 0.7], 1000))
+    model = fit_in(place, GaussianMixtureModel(2), np.c_[X, flag])
+    assert not model.collapsed_.any()
+    assert model.covariances_[:, 3, 3].min() == pytest.approx(1e-6 * 0.4 * 0.09, rel=0.05)
+    X[is_first, 0] = 0.1
+    assert fit_in(place, GaussianMixtureModel(2), X).collapsed_.sum() == 1
+
+
+def test_random_starts(rng):
+    X = far_groups(rng)
+    one, ten, auto = (
+        GaussianMixtureModel(4, init="random", n_init=n_init, random_state=1).fit(X).score(X)
+        for n_init in (1, 10, "auto")
+    )
+    assert one < ten == auto
+    for options in {"init": "kmeans"}, {"n_init": "all"}, {"init": "random", "means_init": X[:1]}:
+        with pytest.raises(ValueError, match="init"):
+            GaussianMixtureModel(**options).fit(X)

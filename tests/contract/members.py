@@ -112,6 +112,7 @@ MEMBERS = [
     ),
     Member(pyml.RereUMAP(n_epochs=20), scale_free=False, needs_rows=True, is_map=True),
     Member(pyml.LocalOutlierFactor(5), scale_free=False, needs_rows=True, tolerance=1e-5),
+    Member(pyml.MixtureOutlierDetector(2), scale_free=False, samples_rows=True),
     Member(pyml.MeanRangeScaler()),
     Member(pyml.ZScoreScaler()),
 ]

@@ -41,6 +41,7 @@ ON_NUMBERS = [
     pyml.RereTSNE(perplexity=5, max_iter=150),
     pyml.RereUMAP(n_neighbors=5, metric="cosine", n_epochs=50),
     pyml.LocalOutlierFactor(5),
+    pyml.MixtureOutlierDetector(2, contamination=0.1),
     pyml.MeanRangeScaler(),
     pyml.ZScoreScaler(),
 ]

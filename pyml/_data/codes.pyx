@@ -3,7 +3,7 @@
 A code is a position in a list, where -1 is the last as in Python. Callers keep codes in range.
 """
 
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint16_t, uint32_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t
 
 import numpy as np
 
@@ -16,6 +16,7 @@ ctypedef fused code_t:
 ctypedef fused entry_t:
     uint16_t
     uint32_t
+    uint64_t
 
 cdef enum:
     N_TALLIES = 4  # in one alone, each addition to a common code would wait for the last
@@ -41,3 +42,10 @@ def recode(const code_t[:] codes, const entry_t[::1] table, entry_t[:] out):
     with nogil:
         for i in range(codes.shape[0]):
             out[i] = wrapped[codes[i] + 1]
+
+
+def look_up(table, codes):
+    """table[codes], for entries of 2, 4 or 8 bytes."""
+    out, bits = np.empty(len(codes), table.dtype), f"u{table.itemsize}"
+    recode(codes, np.ascontiguousarray(table).view(bits), out.view(bits))
+    return out

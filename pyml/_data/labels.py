@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pyml._core.arrays import Codes, Data, Floats
 from pyml._data.cells import Cell, as_cell, type_name
+from pyml._data.codes import look_up
 from pyml._data.factorize import factorize
 from pyml._data.parameters import check_number
 from pyml._data.vectors import as_array, as_vector, check_length, check_present
@@ -41,7 +42,7 @@ def encode_labels(y: Data, n_rows: int | None, name: str = "y") -> Labels:
         raise ValueError(f"Unknown label type in {name}: {error}.") from None
     classes = _check_classes(values[first_rows], first_rows, name)
     order = np.argsort(classes)
-    return Labels(classes[order], np.argsort(order).astype(np.int32).take(codes))
+    return Labels(classes[order], look_up(np.argsort(order).astype(np.int32), codes))
 
 
 def check_labels(

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from pyml._core.arrays import Codes, Floats, for_many_passes
 from pyml._data import Labels, check_labels, encode_labels
+from pyml._data.codes import look_up, sum_by_code
 from pyml._source import Block, Blocks
 
 
@@ -30,7 +31,8 @@ class _LabelTotals(NamedTuple):
 
     @classmethod
     def of(cls, block: Block) -> Self:
-        return cls(block.y.classes, np.bincount(block.y.codes, block.weights).astype(np.float64))
+        labels, codes = block.y
+        return cls(labels, sum_by_code(codes, len(labels), block.weights))
 
     def merge(self, other: Self) -> Self:
         is_mixed = (self.labels.dtype.kind in "biuf") != (other.labels.dtype.kind in "biuf")
@@ -50,6 +52,6 @@ def _with_codes(block: Block, labels: NDArray[Any], codes: Codes, factors: Float
         labels, "y", "an earlier pass"
     )
     if factors is not None:
-        weights = factors[positions].take(own_codes) * (1 if weights is None else weights)
-    y = codes[positions].take(own_codes)
+        weights = look_up(factors[positions], own_codes) * (1 if weights is None else weights)
+    y = look_up(codes[positions], own_codes)
     return block._replace(X=for_many_passes(block.X), y=y, weights=weights)

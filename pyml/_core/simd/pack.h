@@ -49,12 +49,31 @@ INLINE void pack_vectors(Window source, const double *shift, const double *row_s
     }
 }
 
+/* The columns after the whole vectors. In a narrow table that is all of them. */
 INLINE void pack_remainder(Window source, const double *shift, const double *row_scale,
                            double *block, ptrdiff_t stride, int is_float32) {
-    const ptrdiff_t whole = source.n_columns / F64_LANES * F64_LANES;
+    const ptrdiff_t item = is_float32 ? 4 : 8, whole = source.n_columns / F64_LANES * F64_LANES;
+    ptrdiff_t first = 0;
+    if (source.n_columns - whole > 1 && source.column_stride == item &&
+        source.row_stride >= item) {
+        /* A whole vector may be read as long as later rows lie beyond its end. */
+        i64v is_used = {0};
+        f64v last_shift = {0};
+        for (ptrdiff_t j = whole; j < source.n_columns; j++)
+            is_used[j - whole] = -1, last_shift[j - whole] = shift[j];
+        const ptrdiff_t stop = source.n_rows - 1 - (F64_LANES * item - 1) / source.row_stride;
+        for (; first < stop; first++) {
+            const char *row = source.data + first * source.row_stride + whole * item;
+            double *target = block + first * stride + whole;
+            __builtin_prefetch(row + PREFETCH_BYTES);
+            f64v values = f64_select(is_used, read_adjacent(row, is_float32), (f64v){0});
+            values = (values - last_shift) * (row_scale ? row_scale[first] : 1.0);
+            f64_store(target, f64_select(is_used, values, f64_load(target)));
+        }
+    }
     for (ptrdiff_t j = whole; j < source.n_columns; j++) {
         const char *column = source.data + j * source.column_stride;
-        for (ptrdiff_t i = 0; i < source.n_rows; i++) {
+        for (ptrdiff_t i = first; i < source.n_rows; i++) {
             double value = read_value(column + i * source.row_stride, is_float32);
             block[i * stride + j] = (value - shift[j]) * (row_scale ? row_scale[i] : 1.0);
         }

@@ -31,8 +31,26 @@ INLINE f64v f64_log(f64v x) {
     return n * LN2_HIGH + (2.0 * t * series + n * LN2_LOW);
 }
 
+/* The larger of two terms is exp(0), so one exponential is enough. */
+INLINE void softmax_of_two(double *first, double *second, ptrdiff_t n_rows, double *log_sums) {
+    for (ptrdiff_t i = 0; i < n_rows; i += F64_LANES) {
+        const f64v a = f64_load(first + i), b = f64_load(second + i);
+        const i64v first_wins = a > b;
+        const f64v top = f64_select(first_wins, a, b);
+        const f64v term = f64_exp_negative(f64_select(first_wins, b, a) - top);
+        const f64v larger = 1.0 / (1.0 + term), smaller = term * larger;
+        f64_store(first + i, f64_select(first_wins, larger, smaller));
+        f64_store(second + i, f64_select(first_wins, smaller, larger));
+        if (log_sums) f64_store(log_sums + i, top + f64_log(1.0 + term));
+    }
+}
+
 static void softmax(double *scores, ptrdiff_t stride, ptrdiff_t n_classes, ptrdiff_t n_rows,
                     double *log_sums) {
+    if (n_classes == 2) {
+        softmax_of_two(scores, scores + stride, n_rows, log_sums);
+        return;
+    }
     for (ptrdiff_t i = 0; i < n_rows; i += F64_LANES) {
         double *column = scores + i;
         f64v top = f64_load(column), sum = {0};

@@ -86,10 +86,14 @@ def _collect(problem: RowProblem, theta: Floats, root: InverseRoot | None) -> He
 
 def _sample(block: RowBlock, theta: Floats, root: InverseRoot | None) -> HeldOutScores:
     weights = block.rows.weights
-    rows = np.arange(block.design.n_rows) if weights is None else np.flatnonzero(weights)
-    size = -(-N_ROWS * len(rows) // block.columns.n_counted)
-    if size < len(rows):
-        rows = rows[np.unique((np.arange(size) * GOLDEN % 1 * len(rows)).astype(np.intp))]
+    n_rows = block.design.n_rows if weights is None else np.count_nonzero(weights)
+    size = -(-N_ROWS * n_rows // block.columns.n_counted)
+    rows = np.arange(min(size, n_rows))
+    if size < n_rows:
+        rows = np.sort((rows * GOLDEN % 1 * n_rows).astype(np.intp))
+        rows = rows[np.diff(rows, prepend=-1) > 0]  # several times faster than `unique`
+    if weights is not None:
+        rows = np.flatnonzero(weights)[rows]
     design, y = block.design.take_rows(rows), block.rows.y[rows]
     shares = (np.ones(len(rows)) if weights is None else weights[rows]) / block.columns.total_weight
     scores = design.product(theta[:, :-1], theta[:, -1] + block.origin)

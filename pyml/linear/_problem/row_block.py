@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from pyml._core.arrays import Floats, Indices, Matrix
+from pyml._data.codes import look_up
 from pyml._linalg import CodedMatrix, Design, make_design, stack_rows
 from pyml._loss import Loss, LossStep
 from pyml._sampling import sample_rows
@@ -160,12 +161,22 @@ class RowBlock:
 
     def sample(self, size: int, class_totals: Floats | None) -> Rows:
         """This block's part of a reweighted sample, which favours rare classes and rare values."""
-        X, y, weights = self.rows.X, self.rows.y, self.rows.full_weights()
-        importance = weights * self._leverage
-        if class_totals is not None:
-            importance /= np.sqrt(np.where(class_totals > 0, class_totals, 1))[y]
-        drawn, boost = sample_rows(importance, self._quota(size))
-        return Rows(X[drawn], y[drawn], weights[drawn] * boost, self.rows.offsets_of(drawn))
+        X, y, weights, _ = self.rows
+        if class_totals is None:
+            importance = np.ones(len(y))
+        else:
+            importance = look_up(np.where(class_totals > 0, class_totals, 1) ** -0.5, y)
+        if weights is not None:
+            importance *= weights
+        drawn, boost = self._draw(importance, self._quota(size))
+        weights = boost if weights is None else weights[drawn] * boost
+        return Rows(X[drawn], y[drawn], weights, self.rows.offsets_of(drawn))
+
+    def _draw(self, importance: Floats, size: int) -> tuple[Indices, Floats]:
+        """In proportion to importance times leverage."""
+        if self._leverage is not None:
+            importance = importance * self._leverage
+        return sample_rows(importance, size, self.design.threads)
 
     def smallest_values(self) -> Floats:
         smallest = np.full(self.design.n_columns, np.inf)
@@ -192,11 +203,9 @@ class RowBlock:
     ) -> list[tuple[slice | Indices, Floats | float]]:
         """Rows and their boosts: a sample in proportion to curvature, or all rows in slices."""
         n_rows, quota = self.design.n_rows, self._quota(size)
-        if quota < n_rows and self._notes_curvature:
-            importance = self._row_curvature(theta) * self._leverage
-            if importance.any():
-                rows, boost = sample_rows(importance, quota)
-                return [(rows, np.minimum(boost, MAX_BOOST * n_rows / quota))]
+        if quota < n_rows and self._notes_curvature and self._row_curvature(theta).max() > 0:
+            rows, boost = self._draw(self._row_curvature(theta), quota)
+            return [(rows, np.minimum(boost, MAX_BOOST * n_rows / quota))]
         step = max(n_scores // (len(theta) * (1 + self.loss.is_coupled)), 1)
         return [(slice(start, start + step), 1.0) for start in range(0, n_rows, step)]
 
@@ -210,13 +219,13 @@ class RowBlock:
         return self.step.row_curvature
 
     @cached_property
-    def _leverage(self) -> Floats | float:
+    def _leverage(self) -> Floats | None:
         """Roughly: 1 for most rows, and far more for the few that alone inform a rare level."""
         design, variance, extent = self.design, self.columns.variance, self.columns.extent
         if not sparse.issparse(design.matrix):
             is_rare = variance < RARE_SHARE * extent**2
             if not is_rare.any():
-                return 1.0
+                return None
             # For a 0/1 column this is 1 / its share of ones.
             coef = np.where(is_rare, extent, 0) / np.maximum(variance, 1e-300)
             leverage = np.abs(design.product(coef[None], np.zeros(1))[:, 0])

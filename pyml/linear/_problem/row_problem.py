@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats
+from pyml._data.codes import sum_by_code
 from pyml._loss import Loss
 from pyml._moments import is_rounding
 from pyml._moments.sufficient import noise_level
@@ -166,7 +167,7 @@ def _summarize(block: Block, n_classes: int) -> tuple[ColumnSummary, Any] | None
     if (columns := ColumnSummary.of(block)) is None:
         return None
     if n_classes:
-        return columns, np.bincount(block.y, block.weights, n_classes).astype(np.float64)
+        return columns, sum_by_code(block.y, n_classes, block.weights)
     return columns, ColumnSummary.of(block._replace(X=block.y))
 
 

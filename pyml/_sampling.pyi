@@ -1,0 +1,3 @@
+from pyml._core.arrays import Floats, Indices
+
+def sample_rows(importance: Floats, size: int, threads: int = 1) -> tuple[Indices, Floats]: ...

@@ -9,6 +9,7 @@ from pyml._attribution import through_log, through_softmax
 from pyml._core.arrays import Floats, Indices
 from pyml._state import Record, Sizes, record
 from pyml._uncertainty.quantiles import effective_rows
+from pyml._uncertainty.shares import log_loss
 
 # Normal priors keep a few rows, or rows without an error, from pushing the fit to extremes. They
 # centre on the shares themselves, with the floor of about one vote in a hundred.
@@ -29,8 +30,7 @@ class ShareCalibration(Record):
     def fit(shares: Floats, codes: Indices, weights: Floats) -> tuple["ShareCalibration", float]:
         """The likeliest calibration for held-out rows, and its loss, which includes the priors."""
         weights = weights * (effective_rows(weights) / weights.sum())
-        by_class, own = np.ascontiguousarray(shares.T), (codes, np.arange(len(codes)))
-        totals = np.bincount(codes, weights, len(by_class))
+        shares, totals = np.ascontiguousarray(shares), np.bincount(codes, weights, shares.shape[1])
         centres = np.append([0, np.log(USUAL_FLOOR)], np.zeros(len(totals)))
         precisions = np.append([POWER_PRECISION, FLOOR_PRECISION], [BIAS_PRECISION] * len(totals))
         # Steps of these sizes change the loss about equally, which halves the iterations.
@@ -44,37 +44,27 @@ class ShareCalibration(Record):
             return ShareCalibration(power, floor, point[2:])
 
         def loss_and_gradient(steps: Floats) -> tuple[float, Floats]:
-            model, offsets = unpack(steps), units * steps
-            floored = by_class + model.floor
-            logs = np.log(floored)
-            scores = model.power * logs + model.biases[:, None]
-            scores -= scores.max(axis=0)
-            slopes = np.exp(scores)
-            sums = slopes.sum(axis=0)
-            loss = weights @ (np.log(sums) - scores[own]) + precisions @ offsets**2 / 2
-            # d loss / d score = weight * (probability - [it is the row's class])
-            slopes *= weights / sums
-            slopes[own] -= weights
-            by_power, by_floor = np.vdot(slopes, logs), model.floor * np.sum(slopes / floored)
-            by_logs = np.multiply(model.power, [by_power, by_floor])
-            return loss, units * (np.append(by_logs, slopes.sum(axis=1)) + precisions * offsets)
+            loss, gradient = log_loss(shares, codes, weights, unpack(steps))
+            offsets = units * steps
+            return loss + precisions @ offsets**2 / 2, units * (gradient + precisions * offsets)
 
         start, options = np.zeros(len(units)), {"ftol": TOLERANCE}
         best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
         return unpack(best.x), float(best.fun)
 
-    def scores(self, shares: Floats) -> Floats:
-        """The log probabilities but for a constant in each row."""
-        return self.power * np.log(shares + self.floor) + self.biases
-
     def odds(self) -> Floats:
         """The likeliest class has the most of odds * (share + floor)."""
-        return np.exp((self.biases - self.biases.max()) / self.power)
+        return np.asarray(np.exp((self.biases - self.biases.max()) / self.power))
 
     def __call__(self, shares: Floats) -> Floats:
-        scores = self.scores(shares)
-        odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
-        return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+        odds = shares + self.floor  # the one copy, since classes and rows may be many
+        np.log(odds, out=odds)
+        odds *= self.power
+        odds += self.biases
+        odds -= odds.max(axis=-1, keepdims=True)
+        np.exp(odds, out=odds)
+        odds /= odds.sum(axis=-1, keepdims=True)
+        return np.asarray(odds)
 
     def carry(self, effects: Floats) -> Floats:
         """From effects[row, class, column] that sum to shares, ones that sum to probabilities."""

@@ -95,7 +95,7 @@ class RereXGboost(TreeClassifier, Booster, PredictsSets):
     subsample : float or "auto", optional ["auto"]
         The share of the rows that choose each tree's splits. All rows give the leaf values. "auto"
         is 0.7 with more than two classes and otherwise 1, but falls as far as 0.35 where there are
-        thousands of informative rows for every leaf.
+        thousands of informative rows for every leaf, and over ten columns.
     colsample_bytree : float, optional [1]
         The share of the columns that each tree may use.
     loss : "auto" or XGBoostLossFunction, default "auto"

@@ -12,7 +12,7 @@ from sklearn.metrics import log_loss, r2_score
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
 import pyml
-from pyml.tree._boost.tuning import design, study
+from pyml.tree._boost.tuning import design, schedule, study
 from pyml.tree._boost.tuning.spread import Spread
 
 Classifier = partial(pyml.RereXGboost, n_jobs=1)
@@ -240,3 +240,15 @@ def test_two_categories_are_crossed_and_a_file_keeps_that(rng, tmp_path):
     assert_allclose(model.explain(new).sum(axis=1), model.predict(new), atol=1e-9)
     pyml.save(model, tmp_path / "model.pyml")
     assert_array_equal(pyml.load(tmp_path / "model.pyml").predict(new), model.predict(new))
+
+
+def test_many_classes_get_fewer_rounds_at_a_higher_rate(monkeypatch, rng):
+    X = rng.normal(size=(300, 2))
+    y = np.digitize(X[:, 0], [-0.5, 0.5])
+    free = Classifier().fit(X, y)
+    monkeypatch.setattr(schedule, "MAX_LEAF_VALUES", 1)
+    capped = Classifier().fit(X, y)
+    assert capped.n_estimators_ == schedule.MIN_ROUNDS < free.n_estimators_
+    assert capped.learning_rate_ * capped.n_estimators_ == pytest.approx(
+        free.learning_rate_ * free.n_estimators_
+    )

@@ -7,6 +7,7 @@ from scipy import special
 
 import pyml
 from pyml._uncertainty import ShareCalibration, calibration_sample
+from pyml._uncertainty.shares import log_loss
 
 
 def draw(probabilities, rng):
@@ -99,3 +100,19 @@ def test_oversampled_rows_keep_the_raw_shares_but_chance_repeats_do_not(noisy):
     rows = np.repeat(np.arange(500), np.where(y[:500] == 2, 9, 1))
     assert is_raw(X[rows], y[rows])
     assert not is_raw(X[:500].round(), y[:500])
+
+
+def test_the_loss_and_its_gradient_where_most_shares_are_zero(rng):
+    shares = rng.multinomial(4, np.full(9, 1 / 9), 200) / 4
+    codes, weights, point = rng.integers(9, size=200), rng.random(200), rng.normal(size=11)
+
+    def at(point):
+        return ShareCalibration(*np.exp(point[:2]).tolist(), point[2:])
+
+    def naive(point):
+        return -weights @ np.log(at(point)(shares)[np.arange(200), codes])
+
+    loss, gradient = log_loss(shares, codes.astype(np.intp), weights, at(point))
+    assert loss == pytest.approx(naive(point))
+    slopes = [(naive(point + step) - naive(point - step)) / 2e-6 for step in 1e-6 * np.eye(11)]
+    assert gradient == pytest.approx(slopes, abs=1e-5)

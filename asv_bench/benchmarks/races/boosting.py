@@ -67,10 +67,20 @@ def explained_loss(values: Any, *split: Any) -> float:
     return log_loss(np.column_stack([1 - late, late]), *split)
 
 
+@data.cached
+def mixed() -> data.Table:
+    """250,000 rows of 30 flags, 25 counts and 25 amounts, labelled by a random tanh layer."""
+    rng = np.random.default_rng(0)
+    X = data.correlated(rng, 250_000, 80)
+    scores = np.tanh(X @ rng.normal(0, 80**-0.5, (80, 16))) @ rng.standard_normal(16)
+    X[:, :30], X[:, 30:55] = X[:, :30] > 1, np.round(np.exp(X[:, 30:55] / 2))
+    return X.astype(np.float32), (scores + rng.logistic(size=len(X)) > 0).astype(int)
+
+
 CLASSIFIER = fitting("pyml.RereXGboost", n_estimators=100, learning_rate=0.1)
 REGRESSOR = fitting("pyml.RereXGboostRegressor", n_estimators=100, learning_rate=0.1)
 PREDICTORS = {name: peers("Classifier")[name] for name in ("hessboost", "XGBoost")}
-NONLINEAR = data.held_out(data.nonlinear)
+NONLINEAR, MIXED = data.held_out(data.nonlinear), data.held_out(mixed)
 
 RACES = [
     Race(
@@ -90,6 +100,9 @@ RACES = [
         held_out_loss,
         SLACK,
         2,
+    ),
+    Race(
+        "Boosting fit, 80 columns", MIXED, CLASSIFIER, peers("Classifier"), held_out_loss, SLACK, 3
     ),
     Race(
         "Boosting fit, letter",
@@ -154,6 +167,15 @@ RACES = [
         log_loss,
         SLACK,
         2,
+    ),
+    Race(
+        "Boosting predict, 80 columns",
+        MIXED,
+        predicting(CLASSIFIER, "predict_proba"),
+        {name: predicting(fit, "predict_proba") for name, fit in PREDICTORS.items()},
+        log_loss,
+        SLACK,
+        3,
     ),
     Race(
         "Boosting predict, one row",

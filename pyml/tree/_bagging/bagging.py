@@ -196,7 +196,7 @@ def _mean_of(grown: list[Bagged], bins: Bins, threads: int) -> Bagged:
     n_trees, decrease = len(forest.outputs), np.zeros(len(bins.columns))
     for own in chain.from_iterable(decreases):  # tree by tree, however they were batched
         decrease += own
-    by_column = np.bincount(bins.columns, decrease / n_trees, forest.n_columns)
+    by_column = np.bincount(bins.columns, decrease / n_trees, forest.n_columns).astype(np.float64)
     return Bagged(replace(forest, divisor=float(n_trees)), by_column, np.vstack(in_bag))
 
 

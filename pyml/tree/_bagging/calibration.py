@@ -94,7 +94,8 @@ def leaf_origins(trees: Trees) -> Floats:
     if len(trees.leaf_vectors):
         return np.asarray(np.median(trees.leaf_vectors[:MEDIAN_LEAVES], axis=0))
     nodes = trees.nodes[: 2 * MEDIAN_LEAVES + trees.starts[1]]  # a whole tree has leaves
-    return np.median(nodes["value"][nodes["rule"] == LEAF][:MEDIAN_LEAVES], keepdims=True)
+    values = nodes["value"][nodes["rule"] == LEAF]
+    return np.array([np.median(values[:MEDIAN_LEAVES])])
 
 
 def estimate_from(matrix: FeatureMatrix, moments: Floats, origins: Floats) -> Estimate:

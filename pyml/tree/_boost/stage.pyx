@@ -97,6 +97,11 @@ cdef class Stage:
         """What the leaves' values point to, if they hold vectors."""
         return None if self.vector_leaves is None else self.vector_leaves.all_vectors()
 
+    def drop_leaf_vectors(self):
+        """For a fit whose scores are wanted, but not its model."""
+        if self.vector_leaves is not None:
+            self.vector_leaves.vectors.size = 0
+
     def begin(self):
         """Evaluate the starting scores. Like `add_rounds`, this is a `Pooled` generator."""
         yield from self.update_pooled()

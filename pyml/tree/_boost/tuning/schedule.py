@@ -38,6 +38,7 @@ LAMBDA_PER_ROW = 0.02  # a greater penalty would outweigh the leaves of a tiny t
 SLOWDOWN = 5  # of the final fit: 0.2% better than 3, and as good as 10
 MIN_ROUNDS, MAX_ROUNDS = 200, 1500
 MAX_ROW_ROUNDS, LARGE_TABLE_ROUNDS = 5e8, 600  # rows times rounds: some seconds on two cores
+MAX_LEAF_VALUES = 2**27  # 1 GB, which trees with a value for each of a thousand classes would pass
 MAX_DEPTH, DEPTH_WORTH = 10, 1.35  # a level more shortens the best path by about this factor
 MAX_RATE = 0.5  # beyond it, steps of noisy trees overshoot
 GROWTH, FAR_GROWTH = 0.6, 0.45  # path length grows as this power of the rows; less past twice
@@ -113,8 +114,11 @@ def _with_length(task: Task, settings: BoostSettings, length: float) -> BoostSet
         n_rounds = min(math.ceil(length / rate), MAX_SLOW_ROUNDS)
     else:
         if "n_rounds" in task.unset:
-            n_rounds = min(
-                max(round(length * SLOWDOWN / TRIAL_RATE), MIN_ROUNDS), _most_rounds(task)
+            n_leaves = min(settings.max_leaves or 2**settings.max_depth, task.n_rows_in_all)
+            affordable = MAX_LEAF_VALUES // (n_leaves * task.objective.loss.n_outputs)
+            wanted = min(round(length * SLOWDOWN / TRIAL_RATE), _most_rounds(task))
+            n_rounds = max(
+                min(wanted, affordable) if settings.vector_leaves else wanted, MIN_ROUNDS
             )
         rate = min(length / n_rounds, MAX_RATE)
     if task.validation is not None and "n_rounds" in task.unset:

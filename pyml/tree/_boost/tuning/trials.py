@@ -88,7 +88,7 @@ class Trials:
     def run(self, candidates: list[BoostSettings]) -> list[Outcome]:
         """Try some settings side by side, so that more threads have a fold to work on."""
         trials = [_Trial(self, settings) for settings in candidates]
-        n_cells = self.study.task.matrix.n_rows * self.n_features
+        n_cells = self.study.task.matrix.n_rows * (self.n_features + self.objective.loss.n_outputs)
         while running := [trial for trial in trials if trial.goes_on()]:
             strides = [min(trial.stride(), 1 + MAX_STRIDE_CELLS // n_cells) for trial in running]
             steps = [
@@ -137,6 +137,8 @@ class _Trial:
         """After so many more rounds."""
         done, metric = len(self.curve), self.study.task.metric
         self.scores = np.vstack([fit.validation_scores for fit in self.fits])
+        for fit in self.fits:
+            fit.stage.drop_leaf_vectors()
         if metric is None:
             losses = [fit.validation_losses for fit in self.fits]
             self.curve = curve = np.average(losses, 0, self.trials.fold_weights)

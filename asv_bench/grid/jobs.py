@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from asv_bench.benchmarks.races import boosting, classification, forests, glm, reduction, regression
+from asv_bench.benchmarks.races.neighbors import nearest_of_scored_rows, share_missing
 from asv_bench.benchmarks.races.race import Entrant, fitting, make
 
 from .tables import Arrays
 
 N_CLUSTERS, N_COMPONENTS = 16, 4
-NEIGHBOUR_ROWS = 5000  # the peers' maps and density clusters take minutes on the large tables
+MAP_ROWS, NEIGHBOUR_ROWS = 2500, 25_000  # the peers take minutes on the large tables
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,24 @@ class Faiss:
 
 def residual_energy(model: Any, X: Any, *_: Any) -> float:
     return float(1 - np.square(X @ model.components_.T).sum() / np.square(X).sum())
+
+
+def neighbours_lost(model: Any, X: Any, *_: Any) -> float:
+    """Plus one, so that the slack is in points rather than a share."""
+    return 1 + share_missing(*(nearest_of_scored_rows(A, 15) for A in (X, model.embedding_)))
+
+
+def unlabelled(paths: dict[str, str], **parameters: Any) -> dict[str, Entrant]:
+    """y would supervise a map."""
+    return {
+        name: lambda X, *_, path=path: lambda: make(path, **parameters).fit(X)
+        for name, path in paths.items()
+    }
+
+
+def any_result(*_: Any) -> float:
+    """For a method whose definition leaves nothing to optimise. Tests check the agreement."""
+    return 1.0
 
 
 def same_settings(paths: dict[str, str], **parameters: Any) -> dict[str, Entrant]:
@@ -171,6 +190,7 @@ JOBS = {
             "pyml": forests.CLASSIFIER,
             "intelex": forests.CLASSIFIERS["intelex"],
             "aoclda": fitting(forests.AOCLDA, histogram=True),
+            "fastforest": fitting("fastforest.FastForestClassifier", n_trees=100),
             "scikit-learn": forests.CLASSIFIERS["scikit-learn"],
         },
         forests.held_out_error_rate,
@@ -244,5 +264,49 @@ JOBS = {
         ),
         residual_energy,
         2e-3,
+    ),
+    "t-SNE": Job(
+        numbers,
+        unlabelled({"pyml": "pyml.RereTSNE", "intelex": "sklearnex.manifold.TSNE"}),
+        neighbours_lost,
+        0.02,
+        max_rows=MAP_ROWS,
+    ),
+    "UMAP": Job(
+        numbers,
+        unlabelled({"pyml": "pyml.RereUMAP"})
+        | unlabelled({"umap-learn": "umap.UMAP"}, compatibility_layout=False),
+        neighbours_lost,
+        0.02,
+        max_rows=MAP_ROWS,
+    ),
+    "HDBSCAN": Job(
+        numbers,
+        unlabelled(
+            {
+                "pyml": "pyml.HDBSCANClustering",
+                "fast-hdbscan": "fast_hdbscan.HDBSCAN",
+                "hdbscan": "hdbscan.HDBSCAN",
+            },
+            min_cluster_size=15,
+        ),
+        any_result,
+        0,
+        max_rows=NEIGHBOUR_ROWS,
+    ),
+    "outlier factor": Job(
+        numbers,
+        unlabelled(
+            {
+                "pyml": "pyml.LocalOutlierFactor",
+                "intelex": "sklearnex.neighbors.LocalOutlierFactor",
+                "scikit-learn": "sklearn.neighbors.LocalOutlierFactor",
+            },
+            n_neighbors=20,
+            n_jobs=-1,
+        ),
+        any_result,
+        0,
+        max_rows=NEIGHBOUR_ROWS,
     ),
 }

@@ -2,20 +2,31 @@
 
 python -m asv_bench.maps growth RereUMAP 1000000
 python -m asv_bench.maps cold "UMAP, Fashion-50, 10k" pyml
-python -m asv_bench.maps draw maps.png
+python -m asv_bench.maps draw maps.png Fashion
+python -m asv_bench.maps draw maps.png helix "swiss roll" circle,500,0.05,2
+python -m asv_bench.maps draw maps.png   # every shape
+
+A shape may be followed by its rows, noise and seed. The peers' maps are kept, and made only once.
 """
 
 import resource
 import sys
 import time
-from pathlib import Path
+from ast import literal_eval
 
 import numpy as np
 
-from asv_bench.benchmarks import data
+from asv_bench.benchmarks import data, shapes
 from asv_bench.benchmarks.races import RACES, maps
 
 SAVED = data.CACHE.parent / "maps"
+DRAWN = {
+    "pyml UMAP": maps.mapping("pyml.RereUMAP"),
+    "umap-learn": maps.UMAP["umap-learn"],
+    "pyml t-SNE": maps.mapping("pyml.RereTSNE"),
+    "openTSNE": maps.TSNE["openTSNE"],
+}
+TABLES = {"Fashion": data.fashion, "Fashion-10k": maps.FASHION_10K}
 
 
 def many_images(n_rows: int) -> np.ndarray:
@@ -46,23 +57,43 @@ def cold(name: str, entrant: str) -> None:
     started = time.perf_counter()
     embedding = ({"pyml": race.pyml} | race.peers)[entrant](X, y)()
     seconds = time.perf_counter() - started
-    lost, structure = race.quality(embedding, X), maps.distance_correlation(embedding, X)
-    print(f"{name}: {entrant}: {seconds:.1f} s, lost {lost:.3f}, rank correlation {structure:.3f}")
-    SAVED.mkdir(exist_ok=True)
-    np.save(SAVED / f"{name}; {entrant}.npy", np.column_stack([embedding, y]))
+    print(f"{name}: {entrant}: {seconds:.1f} s, {describe(embedding, X, y)}")
 
 
-def draw(path: str) -> None:
-    """Every map that `cold` has made."""
+def describe(embedding: np.ndarray, X: np.ndarray, y: np.ndarray) -> str:
+    return (
+        f"{maps.tears(embedding, y)} tears, {maps.stretched_edges(embedding, X):.2%} stretched, "
+        f"{maps.neighbours_lost(embedding, X):.1%} lost, "
+        f"structure {maps.distance_correlation(embedding, X):.2f}"
+    )
+
+
+def draw(path: str, *cases: str) -> None:
+    """pyml's maps beside those of the peers: a row of pictures for each case."""
     from matplotlib.figure import Figure
 
-    files = sorted(SAVED.glob("*.npy"))
-    figure = Figure((16, 4 * -(-len(files) // 4)), layout="constrained")
-    for position, file in enumerate(files, 1):
-        x, y, labels = np.load(file).T
-        axes = figure.add_subplot(-(-len(files) // 4), 4, position, title=file.stem)
-        axes.scatter(x, y, 2e4 / len(x), labels, cmap="tab10", linewidths=0)
-    figure.savefig(Path(path))
+    cases = cases or tuple(shapes.SHAPES)
+    figure = Figure((4 * len(DRAWN), 4 * len(cases)), layout="constrained")
+    SAVED.mkdir(parents=True, exist_ok=True)
+    for case, row in zip(
+        cases, figure.subplots(len(cases), len(DRAWN), squeeze=False), strict=True
+    ):
+        name, *options = case.split(",")
+        X, y = (
+            TABLES[case]() if case in TABLES else shapes.sample(name, *map(literal_eval, options))
+        )
+        for (entrant, prepare), axes in zip(DRAWN.items(), row, strict=True):
+            file = SAVED / f"{case}; {entrant}.npy"
+            if entrant.startswith("pyml") or not file.exists():
+                np.save(file, prepare(X, y)())
+            embedding = np.load(file)
+            title = f"{case}: {entrant}\n{describe(embedding, X, y)}"
+            print(title.replace("\n", ": "), flush=True)
+            colours = "tab10" if case in TABLES else "turbo"
+            axes.scatter(*embedding.T, min(9, 2e4 / len(X)), y, cmap=colours, linewidths=0)
+            axes.set_title(title, fontsize=9)
+            axes.set_aspect("equal", "datalim")
+    figure.savefig(path)
 
 
 if __name__ == "__main__":

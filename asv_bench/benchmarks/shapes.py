@@ -99,4 +99,6 @@ def sample(name: str, n_rows: int = 3000, noise: float = 0.02, seed: int = 0) ->
     """Every shape is about one unit in radius, and `noise` is the deviation in each column."""
     rng = np.random.default_rng(seed)
     X, colours = SHAPES[name](n_rows, rng)
-    return X + rng.normal(0, noise, X.shape), colours
+    noisy = X + rng.normal(0, noise, X.shape)
+    order = rng.permutation(n_rows)  # quality figures look at the first rows
+    return noisy[order], colours[order]

@@ -16,7 +16,7 @@ from pyml._data.vectors import as_array, check_length, check_present
 TARGET_METRICS = ("auto", "categorical", "l2")
 FEW_CLASSES = 20
 # As in umap-learn at target_weight=0.5: another class weighs exp(-5), and an unknown one exp(-1).
-PENALTY, UNKNOWN_DISTANCE = 5.0, 0.2
+PENALTY, UNKNOWN_PENALTY = 5.0, 1.0
 LARGEST_PENALTY = 80.0  # exp(-80) is still a float32
 FAR_RANKS = 0.2  # values this share of the rows apart are as different as two classes
 MOST_RESTORED = 10.0
@@ -41,11 +41,13 @@ class Target(NamedTuple):
             means[places[values != means[places]]] = np.nan
         return Target(means, self.is_categorical)
 
-    def distances(self, neighbours: Codes) -> Floats:
-        """From 0 to 1, for each point and each of its neighbours."""
+    def penalties(self, neighbours: Codes, largest: float) -> Floats:
+        """From 0 to `largest`, for each point and each of its neighbours."""
         gaps = np.abs(self.values[neighbours] - self.values[:, None])
-        bounded = np.minimum(gaps if self.is_categorical else gaps / FAR_RANKS, 1)
-        return np.where(np.isnan(gaps), UNKNOWN_DISTANCE, bounded)
+        known = largest * np.minimum(gaps if self.is_categorical else gaps / FAR_RANKS, 1)
+        if not self.is_categorical:  # some neighbour always has the nearest value
+            known -= np.fmin.reduce(known, axis=1, keepdims=True)
+        return np.where(np.isnan(gaps), UNKNOWN_PENALTY * min(1, largest / PENALTY), known)
 
 
 def read_targets(y: Data, n_rows: int, metric: str) -> list[Target]:
@@ -70,10 +72,11 @@ def describe(targets: list[Target]) -> str | None:
 def supervised(
     weights: Singles, neighbours: Codes, targets: list[Target], target_weight: float
 ) -> Singles:
-    """Each weight times exp(-penalty * the distance between the targets)."""
+    """Each weight times exp(-penalty), where the penalty grows with the gap between the targets."""
     odds = target_weight / (1 - target_weight) if target_weight < 1 else math.inf
-    distances = sum(target.distances(neighbours) for target in targets) / len(targets)
-    lowered = weights * np.exp(-min(PENALTY * odds, LARGEST_PENALTY) * distances)
+    largest = min(PENALTY * odds, LARGEST_PENALTY)
+    penalties = sum(target.penalties(neighbours, largest) for target in targets) / len(targets)
+    lowered = weights * np.exp(-penalties)
     # A row's best neighbour gets weight 1 again, unless that would tie it to another class.
     lowered /= np.maximum(lowered.max(axis=1, keepdims=True), 1 / MOST_RESTORED)
     return np.asarray(lowered, np.float32)

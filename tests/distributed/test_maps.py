@@ -32,8 +32,19 @@ def test_few_rows_give_the_map_in_memory():
     np.testing.assert_array_equal(on_blocks.embedding_, pyml.RereUMAP().fit(X[::10]).embedding_)
 
 
+def test_labels_reach_the_sample():
+    labels = np.arange(N_ROWS) % 2  # nothing in X tells them
+    fitted = fit(pyml.RereUMAP(), blocked(X), blocked(labels), sample_size=N_ROWS - 1)
+    neighbours = KDTree(fitted.embedding_).query(fitted.embedding_, 2)[1][:, 1]
+    assert np.mean(labels[neighbours] == labels) > 0.95
+    with pytest.raises(AttributeError, match="only a sample"):
+        _ = fitted.graph_
+
+
 def test_what_a_sample_cannot_honour_is_refused_by_name():
     with pytest.raises(ValueError, match="init must be"):
         fit(pyml.RereTSNE(init=X[:, :2]), blocked(X), sample_size=400)
+    with pytest.raises(ValueError, match="cannot be sampled"):
+        fit(pyml.RereUMAP(metric="precomputed"), blocked(X), sample_size=400)
     with pytest.raises(ValueError, match="sample_weight"):
         fit(pyml.RereUMAP(), blocked(X), None, np.ones(N_ROWS))

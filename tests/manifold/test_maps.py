@@ -8,32 +8,10 @@ from scipy.spatial.distance import cdist, pdist
 from scipy.stats import spearmanr
 
 from pyml import ML, RereTSNE, RereUMAP, neighbor_graph
+from tests.manifold.support import groups, kept, purity
 from tests.support import peak_bytes
 
 pytestmark = pytest.mark.kernel
-
-
-@pytest.fixture(params=[RereTSNE, RereUMAP])
-def kind(request):
-    return request.param
-
-
-def groups(rng, n_groups=6, size=60, n_columns=10, apart=5):
-    labels = np.arange(n_groups * size) % n_groups
-    centres = apart * rng.normal(size=(n_groups, n_columns))
-    return centres[labels] + rng.normal(size=(len(labels), n_columns)), labels
-
-
-def nearest(A, k):
-    return np.argsort(cdist(A, A))[:, 1 : k + 1]
-
-
-def purity(embedding, labels):
-    return np.mean(labels[nearest(embedding, 5)] == labels[:, None])
-
-
-def kept(embedding, X):
-    return (nearest(X, 10)[:, :, None] == nearest(embedding, 10)[:, None]).any(axis=2).mean()
 
 
 @pytest.mark.parametrize(
@@ -43,7 +21,8 @@ def kept(embedding, X):
         RereTSNE(method="grid"),
         RereTSNE(init="random", learning_rate=50),
         *(RereUMAP(n) for n in (1, 2, 3, 15)),
-        *(RereUMAP(metric=metric) for metric in ("cosine", "manhattan")),
+        *(RereUMAP(metric=metric) for metric in ("cosine", "correlation", "manhattan")),
+        *(kind(init=init) for kind in (RereTSNE, RereUMAP) for init in ("spectral", "pca")),
         RereUMAP(init="random", min_dist=0, set_op_mix_ratio=0.5),
     ],
     ids=str,
@@ -205,6 +184,9 @@ def test_spread_and_min_dist_set_the_spacing(rng):
         RereUMAP(min_dist=2),
         RereUMAP(metric="l2"),
         RereUMAP(callback=3),
+        RereUMAP(target_weight=2),
+        RereUMAP(target_metric="ordinal"),
+        RereTSNE(early_exaggeration="strong"),
     ],
     ids=str,
 )

@@ -24,7 +24,7 @@ def padded(points):
 def gaps_and_closeness(positions):
     gaps = positions.astype(float)[:, None] - positions
     closeness = 1 / (1 + np.square(gaps).sum(axis=2))
-    np.fill_diagonal(closeness, 0)
+    closeness[~gaps.any(axis=2)] = 0  # on a line, two points may share a spot
     return gaps, closeness
 
 

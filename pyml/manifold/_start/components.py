@@ -76,7 +76,7 @@ def graph_start(
             extents[label] = reach + 2 * forces.least_radius
     if len(extents) > 1:
         centres = _centres(components, coordinates, n_axes, rng, threads)
-        positions += _cleared(centres, extents, largest)[components.labels]
+        positions += _cleared(centres, extents, largest, forces.round_radius)[components.labels]
     return positions
 
 
@@ -117,12 +117,14 @@ def _centres(
     return np.asarray(sums / components.sizes[:, None] + 1e-3 * noise)  # rings may share a centre
 
 
-def _cleared(centres: Floats, extents: Floats, largest: Indices) -> Floats:
+def _cleared(centres: Floats, extents: Floats, largest: Indices, least_radius: float) -> Floats:
     """Move the components until none overlaps one of the `largest`. The smaller one gives way."""
     centres = centres - centres[largest[0]]
     typical = math.sqrt(np.square(centres - centres.mean(axis=0)).sum(axis=1).mean())
-    # Discs in a plane fill about half of it at this scale. A giant must not set it for the rest.
-    centres *= math.sqrt(np.square(extents).sum() - extents.max() ** 2) / typical
+    # Discs in a plane fill about half of it at this scale. A giant must not set it for the rest,
+    # and a few need more room, or the push would space them evenly.
+    packed = math.sqrt(np.square(extents).sum() - extents.max() ** 2)
+    centres *= max(packed, least_radius) / typical
     for _ in range(CLEARING_PASSES):
         is_smaller, is_clear = np.ones(len(centres), bool), True
         for label in largest:

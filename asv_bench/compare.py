@@ -4,6 +4,7 @@ Each library runs in a process of its own, since their OpenMP runtimes interfere
 """
 
 import argparse
+import math
 import re
 import sys
 import warnings
@@ -29,7 +30,8 @@ def measure(name: str, entrant: str) -> Outcome:
     if entrant == "pyml" or "numba" in sys.modules:
         call()
     seconds, result = median_time(call, SECONDS_PER_ENTRANT)
-    return Outcome(entrant, seconds, race.quality(result, *data))
+    flaws = tuple(race.flaws(result, *data).items())
+    return Outcome(entrant, seconds, race.quality(result, *data), flaws)
 
 
 def measure_apart(race: Race, entrant: str) -> Outcome | None:
@@ -53,14 +55,21 @@ def table_row(race: Race, ours: Outcome, peers: list[Outcome]) -> str:
     level = [peer for peer in peers if peer.quality <= best + 2 * slack]
     fastest = min(level, key=lambda peer: peer.seconds)
     ratio = fastest.seconds / ours.seconds
-    if misses := ["speed"] * (ratio < race.target) + ["quality"] * (ours.quality > best + slack):
+    misses = ["speed"] * (ratio < race.target) + ["quality"] * (ours.quality > best + slack)
+    figures = [f"{ours.quality:.6g} / {best:.6g}"]
+    limits = next((dict(peer.flaws) for peer in peers if peer.entrant == race.reference), {})
+    for flaw, value in ours.flaws:
+        limit = limits.get(flaw, math.nan)  # the reference may have failed
+        figures.append(f"{flaw} {value:.3g} / {limit:.3g}")
+        misses += [flaw] * (not value <= limit)
+    if misses:
         print(f"{race.name}: misses its target in {' and '.join(misses)}", file=sys.stderr)
     cells = [
         race.name,
         duration(ours.seconds),
         f"{duration(fastest.seconds)} ({fastest.entrant})",
         f"**{ratio:.1f}x**",
-        f"{ours.quality:.6g} / {best:.6g}",
+        "; ".join(figures),
     ]
     return f"| {' | '.join(cells)} |"
 

@@ -18,6 +18,7 @@ import numpy as np
 
 from asv_bench.benchmarks import data, shapes
 from asv_bench.benchmarks.races import RACES, maps
+from asv_bench.benchmarks.races.race import make
 
 SAVED = data.CACHE.parent / "maps"
 DRAWN = {
@@ -45,7 +46,7 @@ def many_images(n_rows: int) -> np.ndarray:
 def growth(model: str, n_rows: str) -> None:
     X = many_images(int(n_rows))
     started = time.perf_counter()
-    maps.make(f"pyml.{model}").fit(X)
+    make(f"pyml.{model}").fit(X)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(f"{model}, {len(X):,} rows: {time.perf_counter() - started:.1f} s, {peak:.2f} GB")
 

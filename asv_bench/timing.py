@@ -15,6 +15,7 @@ class Outcome(NamedTuple):
     entrant: str
     seconds: float
     quality: float
+    flaws: tuple[tuple[str, float], ...] = ()
 
 
 def median_time(call: Callable[[], Any], budget: float) -> tuple[float, Any]:

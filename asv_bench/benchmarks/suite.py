@@ -32,6 +32,21 @@ class Workloads:
         return RACES[name].quality(self.call(), *self.data)
 
 
+class Flaws:
+    """What a map's quality figure cannot see."""
+
+    params = ([name for name, race in RACES.items() if race.reference], ["tears", "stretched"])
+    param_names = ("workload", "flaw")
+    timeout = 900
+
+    def setup(self, name: str, flaw: str) -> None:
+        self.data = RACES[name].load()
+
+    def track_flaw(self, name: str, flaw: str) -> float:
+        race = RACES[name]
+        return race.flaws(race.pyml(*self.data)(), *self.data)[flaw]
+
+
 class Operations:
     params = (list(OPERATIONS), list(SHAPES), list(FORMS))
     param_names = ("operation", "shape", "form")

@@ -13,6 +13,7 @@ from pyml.distributed._alignment import UnpairedError
 from pyml.distributed._apply import steps_of, transform
 from pyml.distributed._runner import current_runner
 from pyml.distributed._source import DaskSource
+from pyml.manifold import RereUMAP
 
 _Model = TypeVar("_Model")
 
@@ -59,7 +60,7 @@ def fit(
     if is_supervised and y is None:
         check_present(y, "y")
     n_jobs = getattr(model, "n_jobs", None)
-    runner, y = current_runner(n_jobs), y if is_supervised else None
+    runner, y = current_runner(n_jobs), y if is_supervised or isinstance(model, RereUMAP) else None
     source = partial(DaskSource.of, runner, X, y, sample_weight, n_jobs)
     try:
         fit_source(model, source(measure=False), **options)

@@ -166,7 +166,7 @@ class NeighborMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, 
             edges = self._edges(neighbours, of_points, threads)
             start = np.zeros((n_points, n_axes + n_axes % 2), np.float32)
             if given is None:
-                coordinates = _coordinates(graph, X)
+                coordinates = _coordinates(graph, X, rng)
                 start[:, :n_axes] = self._start(edges, neighbours, coordinates, rng, threads)
             else:
                 start[graph.places, :n_axes] = given
@@ -253,13 +253,13 @@ class NeighborMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, 
         return positions[:, :n_axes].astype(np.float64), n_done
 
 
-def _coordinates(graph: NeighborGraph, X: Matrix) -> Matrix | None:
+def _coordinates(graph: NeighborGraph, X: Matrix, rng: np.random.Generator) -> Matrix | None:
     """The distinct rows. Failing those, their distances to some landmarks, if all are known."""
     if isinstance(graph.index, NeighborIndex):
         return graph.index.rows
     if X is graph or sparse.issparse(X):
         return None
-    to_landmarks = np.ascontiguousarray(X[:, :: len(X) // LANDMARKS + 1])
+    to_landmarks = X[:, rng.permutation(len(X))[:LANDMARKS]]
     return to_landmarks if np.isfinite(to_landmarks).all() else None
 
 

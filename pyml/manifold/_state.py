@@ -30,8 +30,8 @@ class MapState(State):
     target_metric: str | None = None
     index: Index | None = row_data()
     points: Annotated[Floats, "finite[n, k]"] | None = row_data()
-    edges: Adjacency | None = row_data()
-    places: Annotated[Indices, "index[*]"] | None = row_data()
+    edges: Adjacency | None = row_data(default=None)
+    places: Annotated[Indices, "index[*]"] | None = row_data(default=None)
 
     @cached_property
     def graph(self) -> Matrix | None:

@@ -56,7 +56,7 @@ def read_targets(y: Data, n_rows: int, metric: str) -> list[Target]:
     if metric == "auto" and str(getattr(y, "dtype", "")) == "category":
         metric = "categorical"
     # NumPy would spell a NaN or a -1 among strings as one more string.
-    values = np.array(y, object) if isinstance(y, list | tuple) else y
+    values: Data = np.array(y, object) if isinstance(y, list | tuple) else y
     values = as_array(values.toarray() if sparse.issparse(values) else values)
     if values.ndim not in (1, 2) or values.size == 0:
         raise ValueError(f"y must be a non-empty vector or matrix, not of shape {values.shape}.")

@@ -15,6 +15,7 @@ class Race:
 
     `quality(result, *data)` is lower for a better result, and pyml's may exceed the best peer's by
     the share `slack`. `target` is the wanted ratio of the fastest peer's time to pyml's.
+    `flaws(result, *data)` names further figures, in which pyml may not exceed the peer `reference`.
     """
 
     name: str
@@ -24,6 +25,8 @@ class Race:
     quality: Callable[..., float]
     slack: float
     target: float
+    flaws: Callable[..., dict[str, float]] = lambda *_: {}
+    reference: str | None = None
 
 
 def make(path: str, /, **parameters: Any) -> Any:

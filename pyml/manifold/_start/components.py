@@ -137,4 +137,4 @@ def _cleared(centres: Floats, extents: Floats, largest: Indices, least_radius: f
         if is_clear:
             break
         centres *= WIDENING
-    return centres
+    return np.asarray(centres)

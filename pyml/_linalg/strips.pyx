@@ -11,7 +11,6 @@ distributed. Over many strips those errors average out.
 cimport cython
 from cython cimport floating
 from cython.parallel cimport prange, threadid
-from libc.float cimport DBL_MAX, FLT_MAX
 from libc.math cimport fabs, fmod, sqrt
 from libc.string cimport memset
 
@@ -26,7 +25,7 @@ import numpy as np
 
 cdef enum:
     DEPTH = 256
-    SHALLOW = 64  # for few vectors, whose work cannot hide a strip's way out of the first-level cache
+    SHALLOW = 64  # with few vectors, a strip has to stay in the first-level cache
     STRIP_SIZE = DEPTH * STRIP_BYTES
     FEW_STRIPS = 6  # side by side, whose Gram matrix stays in the second-level cache
     HELD_STRIPS = 64  # packed at once where it does not, so that it is read less often: 3 MB
@@ -105,7 +104,8 @@ cdef class Strips:
     cdef Py_ssize_t item, depth, n_lanes, n_strips, n_blocks
     cdef list memory
 
-    def __init__(self, matrix, line_shift, lane_shift, line_scale, bint rounded, Py_ssize_t depth):
+    def __init__(self, matrix, line_shift, lane_shift, line_scale, bint rounded,
+                 Py_ssize_t depth):
         self.whole, self.item, self.memory = window_on(matrix), matrix.itemsize, [matrix]
         self.adjustment = Adjustment(self.held(line_shift), self.held(lane_shift),
                                      self.held(line_scale))
@@ -122,7 +122,8 @@ cdef class Strips:
         return window_on(vector[None]).data
 
     cdef inline Window window(self, Py_ssize_t block, Py_ssize_t strip) noexcept nogil:
-        return part_of(self.whole, block * self.depth, self.depth, strip * self.n_lanes, self.n_lanes)
+        return part_of(self.whole, block * self.depth, self.depth, strip * self.n_lanes,
+                       self.n_lanes)
 
     cdef inline void pack(self, Py_ssize_t block, Py_ssize_t strip, char* out,
                           Window upcoming) noexcept nogil:
@@ -139,8 +140,9 @@ cdef class Strips:
     cdef bint multiply(self, Py_ssize_t strip, Window vectors, Py_ssize_t first, const double* bias,
                        Window out, double* sums, char* packed) noexcept nogil:
         """One strip's columns times the vectors from `first`. Tells whether any is not finite."""
-        cdef Window left, following = part_of(self.whole, 0, self.whole.n_rows,
-                                              (strip + 1) * self.n_lanes, self.n_lanes * (first == 0))
+        cdef Window left, following = part_of(
+            self.whole, 0, self.whole.n_rows, (strip + 1) * self.n_lanes,
+            0 if first else self.n_lanes)
         cdef Py_ssize_t block, k, i
         out = part_of(out, strip * self.n_lanes, self.n_lanes, first, VECTORS_AT_ONCE)
         for k in range(out.n_columns):
@@ -246,7 +248,8 @@ cdef class Strips:
                        double* sums, Py_ssize_t stride) noexcept nogil:
         """sums[columns of a, columns of b] += strip a' strip b"""
         cdef Window part = self.window(block, a)
-        cdef Py_ssize_t n_lines = (part.n_rows + 1) // 2 if self.arithmetic == WORDS else part.n_rows
+        cdef Py_ssize_t rows_per_line = 2 if self.arithmetic == WORDS else 1
+        cdef Py_ssize_t n_lines = (part.n_rows + rows_per_line - 1) // rows_per_line
         cdef Window left = Window(packed + a * STRIP_SIZE, part.n_columns, n_lines, self.item,
                                   STRIP_BYTES, part.is_float32)
         kernels.add_strip_products(self.arithmetic, &left, packed + b * STRIP_SIZE,
@@ -280,6 +283,8 @@ cdef inline Window part_of(Window whole, Py_ssize_t row, Py_ssize_t most_rows, P
 
 cdef inline Window share_of(Window whole, Py_ssize_t part, Py_ssize_t n_parts) noexcept nogil:
     """One of several parts that together walk through memory in order."""
+    if n_parts == 1:
+        return whole
     cdef bint by_rows = fabs(whole.row_stride) > fabs(whole.column_stride)
     cdef Py_ssize_t size = whole.n_rows if by_rows else whole.n_columns
     cdef Py_ssize_t first = chunk_start(size, part, n_parts)
@@ -299,14 +304,14 @@ cdef object aligned_empty(tuple shape):
 cdef inline bint store_transposed(const double* sums, floating* out, Window shape) noexcept nogil:
     """Tells whether any stored value is not finite."""
     cdef Py_ssize_t i, k, stride = shape.row_stride // <Py_ssize_t>sizeof(floating)
-    cdef double largest = FLT_MAX if shape.is_float32 else DBL_MAX
-    cdef int is_bad = False
+    cdef floating probe, value
+    cdef bint is_bad = False
     for i in range(shape.n_rows):
+        probe = 0
         for k in range(shape.n_columns):
-            out[i * stride + k] = <floating>sums[k * MOST_LANES + i]
-    for k in range(shape.n_columns):
-        for i in range(shape.n_rows):
-            is_bad |= not fabs(sums[k * MOST_LANES + i]) <= largest
+            out[i * stride + k] = value = <floating>sums[k * MOST_LANES + i]
+            probe += value - value  # NaN unless the value is finite
+        is_bad |= probe != 0
     return is_bad
 
 

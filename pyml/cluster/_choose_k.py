@@ -12,8 +12,7 @@ from pyml._core.arrays import Codes, Data, Floats, Indices, Matrix
 from pyml._data import check_features, check_integer, check_random_state, check_weights
 from pyml._moments import count_rows
 from pyml._source import computed
-from pyml.cluster._em import Mixture
-from pyml.cluster._em.resolution import widened_alike
+from pyml.cluster._em.resolution import Widened, widened_alike
 from pyml.cluster._kmeans import KMeansPlusPlus
 from pyml.cluster._mixture import GaussianMixtureModel
 from pyml.metrics import silhouette_score
@@ -129,8 +128,8 @@ def silhouette_search(
 ) -> SilhouetteResult:
     """Fit k-means for each k, or for 2 to k, and take the one with the highest mean silhouette.
 
-    `parameters` go to `KMeansPlusPlus`, whose `metric` the silhouette uses too. Of more than
-    `sample_size` rows, the same sample is scored for each k, against all rows. None scores them all.
+    `parameters` go to `KMeansPlusPlus`, whose `metric` the silhouette uses too. Of more rows than
+    `sample_size`, one sample is scored for every k, against all rows. None scores them all.
 
     Examples
     --------
@@ -174,11 +173,12 @@ def bic_search(
         [_rests_on_few_rows(rows, *fit) for fit in zip(models, labels, strict=True)]
     )
     wider = widened_alike(rows, [model._state.mixture for model in models], labels)
-    judged = (
-        model if has_collapsed else _with_mixture(model, mixture)
-        for model, mixture, has_collapsed in zip(models, wider, collapsed, strict=True)
+    bics = np.array(
+        [
+            model.bic(matrix, weights) if has_collapsed else _bic(model, widened, matrix, weights)
+            for model, widened, has_collapsed in zip(models, wider, collapsed, strict=True)
+        ]
     )
-    bics = np.array([model.bic(matrix, sample_weight) for model in judged])
     if collapsed.all():
         return BicResult(ks, bics, collapsed, None, None)
     best = int(np.where(collapsed, np.inf, bics).argmin())
@@ -191,10 +191,11 @@ def _rests_on_few_rows(rows: Matrix, model: GaussianMixtureModel, labels: Codes)
     return any(len(np.unique(part, axis=0)) <= rows.shape[1] for part in members)
 
 
-def _with_mixture(model: GaussianMixtureModel, mixture: Mixture) -> GaussianMixtureModel:
-    changed = copy(model)
-    changed._state = replace(model._state, mixture=mixture)
-    return changed
+def _bic(model: GaussianMixtureModel, widened: Widened, X: Matrix, weights: Floats | None) -> float:
+    judged = copy(model)
+    judged._state = replace(model._state, mixture=widened.mixture)
+    total, count, n_parameters = judged._evidence(X, weights)
+    return (n_parameters - widened.n_fixed) * float(np.log(count)) - 2 * total
 
 
 def _k_means(X: Data, k: int, sample_weight: Data, parameters: dict[str, Any]) -> KMeansPlusPlus:

@@ -35,7 +35,7 @@ def count_reaching(variances: Floats, total: float) -> int:
 class Precision(NamedTuple):
     """What sums of products in the type of the data can be trusted with.
 
-    The shares keep variances right to 3e-5 for float32, even from 16 bits, and to 1e-10 for float64.
+    The shares keep variances right to about 1e-5 for float32, and to 1e-10 for float64.
     """
 
     rounding: float

@@ -42,7 +42,7 @@ class Projection:
 
     @cached_property
     def _singles(self) -> tuple[Matrix, Matrix, Floats]:
-        """What the rounding of the origin leaves goes into a bias, so a large one costs no digits."""
+        """The origin's rounding error goes into a bias, so a large origin costs no digits."""
         with np.errstate(all="ignore"):
             shift = self.origin.astype(np.float32)
             bias = np.einsum("kj,j", self.axes, shift - self.origin)

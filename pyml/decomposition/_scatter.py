@@ -73,7 +73,7 @@ class Scatter(Record):
 
 
 class Spectrum(NamedTuple):
-    """Leading axes of a scatter, and the rows' root mean squares along them, about the mean or 0."""
+    """Leading axes, and the rows' root mean squares along them, about the mean or about zero."""
 
     scatter: Scatter
     spreads: Floats

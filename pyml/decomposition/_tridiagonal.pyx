@@ -58,7 +58,7 @@ cdef class Tridiagonal:
         return values.base * self.norm
 
     def eigenvectors(self, const double[::1] values, int threads):
-        """As rows of length one. Two overlap by a few roundings of `norm` over their values' gap."""
+        """As unit rows. Two overlap by a few roundings of `norm` over their values' gap."""
         cdef int first, k, count = values.shape[0], size = self.size
         cdef int n_blocks = (size - 1 + GROUP - 1) // GROUP
         threads = min(threads, count_chunks(size * (64 + size / 8.0) * count, 2 * threads))

@@ -23,7 +23,7 @@ cdef double CANCELLED = 1e-6  # of the same, where a float64 difference keeps un
 def dense_distance_sums(Points points, codes, weights, means, to_means, between_means, int threads):
     """Of all points. Each pair is multiplied once, in float32. The given distances are squares.
 
-    Rows x and y of the clusters with means a and b are taken from those, so far ones lose no digits:
+    Rows x and y of the clusters with means a and b are taken from those, which keeps their digits:
 
         |x - y|^2 = |x - b|^2 + |y - a|^2 - |a - b|^2 - 2 (x - a).(y - b)
     """
@@ -62,7 +62,8 @@ cdef class Residuals:
         cdef double* row
         cdef const double* mean
         cdef double scale
-        for i in prange(points.n_rows, nogil=True, num_threads=team_size(threads), schedule="static"):
+        for i in prange(points.n_rows, nogil=True, num_threads=team_size(threads),
+                        schedule="static"):
             row, mean = &scratch[threadid(), 0], &means[self.codes[i], 0]
             scale = 1 / self.lengths[i] if self.lengths[i] else 0
             points.load(i, row)
@@ -82,10 +83,12 @@ cdef void add_distances(Residuals residuals, const floating[:, :] cosines, Py_ss
                         Py_ssize_t other, int threads) noexcept:
     """To the sums of the rows from `first`, their distances to the rows from `other`."""
     cdef Py_ssize_t i, j
-    for i in prange(cosines.shape[0], nogil=True, num_threads=team_size(threads), schedule="static"):
+    for i in prange(cosines.shape[0], nogil=True, num_threads=team_size(threads),
+                    schedule="static"):
         for j in range(cosines.shape[1]):
             residuals.sums[first + i, residuals.codes[other + j]] += (
-                residuals.weights[other + j] * residuals.distance(first + i, other + j, cosines[i, j]))
+                residuals.weights[other + j]
+                * residuals.distance(first + i, other + j, cosines[i, j]))
 
 
 def sparse_distance_sums(matrix, by_column, const Py_ssize_t[::1] rows, const int32_t[::1] codes,

@@ -55,7 +55,7 @@ def test_many_rows_and_many_groups():
     assert metrics.adjusted_rand_score(rows % 2, rows // 2 % 2) == pytest.approx(
         -1 / (n - 2), 1e-14
     )
-    # Pairs within fours: each of the 1.5 n couples in a four is one of the pairs with chance 1 / (n - 1).
+    # The fours hold 1.5 n couples, and a shuffle makes each a pair with chance 1 / (n - 1).
     chance = 1.5 * n / (n - 1) * 2 * np.log(2) / n
     expected = (np.log(2) - chance) / (1.5 * np.log(2) - chance)
     assert metrics.adjusted_mutual_info_score(rows // 2, rows // 4) == pytest.approx(

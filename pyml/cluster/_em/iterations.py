@@ -55,7 +55,7 @@ def _iterate(
 ) -> MixtureFit:
     """Until the mean log density moves by under `tol`."""
     kind = settings.kind
-    floors = Floors.start(settings.relative_floor, kind, *moments[:2], moments.variances)
+    floors = Floors.start(settings.relative_floor, kind, moments)
     mixture, floors = _maximize(kind, moments, floors)
     previous = -np.inf
     for n_iter in range(1, settings.max_iter + 1):
@@ -75,7 +75,7 @@ def _iterate(
 
 def _maximize(kind: str, moments: Moments, floors: Floors) -> tuple[Mixture, Floors]:
     shares, means, scatter, steps = moments = moments.constrained(kind)
-    floors = floors.following(kind, means, moments.variances)
+    floors = floors.following(kind, moments)
     if scatter.ndim == 2:
         return Mixture(kind, shares, means, scatter + floors.values), floors
     # To stay definite, a matrix needs more than the rounding of the squares that it came from.
@@ -84,7 +84,7 @@ def _maximize(kind: str, moments: Moments, floors: Floors) -> tuple[Mixture, Flo
 
 
 def _collapsed(mixture: Mixture, floors: Floors, columns: Indices) -> NDArray[np.bool_]:
-    """Components that rest on the floor in more directions, among these columns, than all rows do."""
+    """Components that rest on the floor in more directions of these columns than all rows do."""
     shares, means = mixture.weights, mixture.means[:, columns]
     own_floors, common = floors.values[:, columns], floors.share * floors.pooled[columns]
     gaps = means - means[shares.argmax()]
@@ -106,7 +106,7 @@ def _eigenvalues_over(covariances: Floats, floors: Floats) -> Floats:
 
 
 def _is_flag(training: TrainingSet) -> NDArray[np.bool_]:
-    """Only a column of two values has the variance (mean - min) (max - mean); the rest have less."""
+    """Only a column of two values reaches the variance (mean - min) (max - mean)."""
     columns = training.rows.map(ColumnSummary.of, True).reduce(ColumnSummary.merge)
     most = (columns.offset - columns.low) * (columns.high - columns.offset)
     return np.greater_equal(columns.variance, (1 - 1e-10) * most)

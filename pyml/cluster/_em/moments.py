@@ -41,7 +41,7 @@ class Moments(NamedTuple):
     def _around(cls, anchors: Floats, masses: Floats, sums: Floats, products: Floats) -> Self:
         """A component with no rows stays where it is."""
         masses = np.maximum(masses, 1e-100 * masses.sum())
-        # Averaging by weight times posterior: m = a + s, s = E[x - a], C = E[(x - a)(x - a)'] - s s'
+        # Means by weight times posterior: m = a + s, s = E[x - a], C = E[(x - a)(x - a)'] - s s'
         steps = sums / masses[:, None]
         if products.ndim == 2:
             scatter = np.maximum(products / masses[:, None] - steps**2, 0)
@@ -61,6 +61,7 @@ class Moments(NamedTuple):
             steps = np.sqrt(self.shares @ steps**2)
         elif kind == "spherical":
             scatter = np.broadcast_to(scatter.mean(axis=1, keepdims=True), scatter.shape)
+            steps = np.abs(steps).max(axis=1, keepdims=True)
         return self._replace(scatter=scatter, steps=steps)
 
 

@@ -1,8 +1,8 @@
 """Corrects a k-means start for groups of very different widths.
 
-k-means gains most by cutting up a wide group, and leaves narrow ones lumped together, which EM cannot
-undo. So a centre moves from the former to the latter while that makes the partition likelier, with
-each cluster taken as a round Gaussian of its own width.
+k-means gains most by cutting up a wide group, and leaves narrow ones lumped together, which EM
+cannot undo. So a centre moves from the former to the latter while that makes the partition
+likelier, with each cluster taken as a round Gaussian of its own width.
 """
 
 import numpy as np

@@ -12,6 +12,7 @@ from sklearn.utils import Tags, TransformerTags
 
 from pyml._base import Estimator, with_parameters
 from pyml._core.arrays import Data, Floats, Matrix
+from pyml._core.threads import thread_count
 from pyml._data import (
     Columns,
     check_features,
@@ -22,6 +23,7 @@ from pyml._data import (
     check_weights,
     open_table,
 )
+from pyml._errors import naming_columns
 from pyml._source import Source, computed, in_memory
 from pyml._state import Fitted, Snapshot
 from pyml.decomposition._density import log_densities
@@ -112,8 +114,8 @@ class Decomposition(TransformerMixin, Estimator):
         return np.array([f"{prefix}{k}" for k in range(state.n_components)], dtype=object)
 
     def _scores(self, X: Data, state: DecompositionState) -> Matrix:
-        matrix = self._encode(X, state)
-        with self._computing(state.columns.names) as threads:
+        matrix, threads = self._encode(X, state), thread_count(self.n_jobs)
+        with naming_columns(state.columns.names):  # a projection calls no BLAS
             return (state.about_mean if self._is_centred else state.about_zero)(matrix, threads)
 
     def _rows(self, scores: Matrix, names: list[str] | None, state: DecompositionState) -> Matrix:

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 
 from pyml._core.arrays import Floats, Matrix
-from pyml._linalg import Design
 from pyml._linalg.strips import row_products, strip_product
 from pyml._moments import ColumnMoments, column_moments
 from pyml._moments.sufficient import SufficientStatistics
@@ -13,6 +12,7 @@ from pyml._source import Block, Source
 from pyml.decomposition._covariance import Covariance, suits_rounding
 from pyml.decomposition._goal import SINGLE, Goal, Precision
 from pyml.decomposition._lanczos import Lanczos, Operator, leading_axes
+from pyml.decomposition._operators import centred_products, products_of
 from pyml.decomposition._scatter import (
     MAX_EXACT_COLUMNS,
     MAX_KEPT_COLUMNS,
@@ -21,7 +21,6 @@ from pyml.decomposition._scatter import (
     with_direction,
     with_spares,
 )
-from pyml.decomposition._sparse_product import sparse_product
 from pyml.decomposition._subspaces import combine, orthonormal_beyond, singular_axes
 
 FIRST_GUESS = 32  # axes to try for a share of the variance
@@ -162,7 +161,7 @@ def _by_row_products(block: Block, goal: Goal) -> Spectrum | None:
         return Spectrum.of(_scatter(block, moments, root), goal, threads)
     basis = orthonormal_beyond(root, root[:0], threads)
     return Spectrum.of(
-        _within(block, moments, basis, goal, _products(moments.design, is_rough=True)[0]),
+        _within(block, moments, basis, goal, products_of(moments.design, is_rough=True)[0]),
         goal,
         threads,
     )
@@ -200,19 +199,8 @@ def _by_iteration(block: Block, n_axes: int, goal: Goal, noise: float = 0.0) -> 
     size = moments.variance.sum() + (0 if goal.centred else moments.mean @ moments.mean)
     roots, rng = np.sqrt(_shares(block, moments) / (size or 1)), np.random.default_rng(goal.seed)
 
-    forward, backward = _products(design, is_rough=noise > 0)
-
-    def to_rows(axes: Floats) -> Floats:
-        scores = forward(axes)
-        scores -= (axes @ centre)[:, None]
-        scores *= roots
-        return scores
-
-    def to_columns(scores: Floats) -> Floats:
-        factors = scores * roots
-        sums = backward(factors)
-        sums -= factors.sum(axis=1)[:, None] * centre
-        return sums
+    products = products_of(design, is_rough=noise > 0)
+    to_rows, to_columns = centred_products(products, centre, roots, block.threads)
 
     def draw(count: int) -> Floats:
         return rng.standard_normal((count, n_columns))
@@ -235,7 +223,7 @@ def _by_iteration(block: Block, n_axes: int, goal: Goal, noise: float = 0.0) -> 
         basis = orthonormal_beyond(basis, basis[:0], block.threads)
     if noise and len(basis) < n_axes:
         return _scatter(block, moments, basis[:0])
-    return _within(block, moments, basis, goal, forward)
+    return _within(block, moments, basis, goal, products[0])
 
 
 def _within(
@@ -260,39 +248,6 @@ def _scatter(block: Block, moments: ColumnMoments, root: Floats) -> Scatter:
     columns = moments.design.shift, moments.offset, moments.variance
     return Scatter(
         moments.total_weight, block.n_counted, *columns, root, Precision.of(block.X).rounding
-    )
-
-
-def _products(design: Design, is_rough: bool) -> tuple[Operator, Operator]:
-    """Vectors, as rows, times the design's transpose, and times the design.
-
-    If `is_rough`, float32 is multiplied as it is, unless that overflows.
-    """
-    if isinstance(X := design.matrix, np.ndarray):
-
-        def by_strips(matrix: Matrix, shift: Floats, vectors: Floats) -> Floats | None:
-            if X.dtype == np.float32 and not is_rough:
-                return None
-            # At a size near one, the vectors neither overflow float32 nor vanish in it.
-            unit = np.abs(vectors).max() or 1.0
-            scaled = (vectors / unit).astype(X.dtype, copy=False)
-            products, is_finite = strip_product(matrix, scaled, design.threads, shift)
-            return np.multiply(products.T, unit, dtype=np.float64, order="C") if is_finite else None
-
-        def forward(axes: Floats) -> Floats:
-            if (scores := by_strips(X, design.shift, axes)) is not None:
-                return scores
-            return np.ascontiguousarray(design.product(axes, np.zeros(len(axes))).T)
-
-        def backward(scores: Floats) -> Floats:
-            sums = by_strips(X.T, design.shift[:, None], scores)
-            return design.transposed_product(scores.T) if sums is None else sums
-
-        return forward, backward
-    transposed = design.matrix.T.tocsr()
-    return (
-        lambda axes: sparse_product(design.matrix, axes, design.threads),
-        lambda scores: sparse_product(transposed, scores, design.threads),
     )
 
 

@@ -28,7 +28,7 @@ class Projection:
             scores = strip_product(X.astype(np.float64), self.axes, threads, self.origin)[0]
         else:
             products = sparse_product(X, self.axes, threads)
-            scores = np.subtract(products.T, self.axes @ self.origin, order="C")
+            scores = np.subtract(products.T, np.einsum("kj,j", self.axes, self.origin), order="C")
         with np.errstate(over="ignore"):
             scores = scores.astype(X.dtype, copy=False)
         if not np.isfinite(scores).all():

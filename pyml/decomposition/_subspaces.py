@@ -44,8 +44,29 @@ def project_out(rows: Floats, basis: Floats, threads: int) -> Floats:
     if not len(basis):
         return np.empty((len(rows), 0))
     coefficients = overlaps(rows, basis, threads)
-    rows -= combine(coefficients, basis, threads)
+    subtract(rows, coefficients, basis, threads)
     return coefficients
+
+
+def subtract(rows: Floats, mixtures: Floats, others: Floats, threads: int) -> None:
+    """rows -= mixtures @ others"""
+    if rows.shape[1] <= SLICE:
+        rows -= mixtures @ others
+        return
+
+    def on_slice(part: slice) -> None:
+        rows[:, part] -= mixtures @ others[:, part]
+
+    map_in_threads(on_slice, _slices(rows), threads)
+
+
+def scaled(rows: Floats, factors: Floats, threads: int) -> Floats:
+    """rows * factors"""
+    out = np.empty(rows.shape)
+    map_in_threads(
+        lambda part: np.multiply(rows[:, part], factors[part], out[:, part]), _slices(rows), threads
+    )
+    return out
 
 
 def orthonormal_beyond(rows: Floats, basis: Floats, threads: int) -> Floats:

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 from pyml._linalg.strips import row_products, strip_covariance, strip_product
+from pyml.decomposition._sparse_product import transposed
 from pyml.decomposition._subspaces import leading_eigenpairs
 
 pytestmark = [pytest.mark.kernel, pytest.mark.usefixtures("simd_level")]
@@ -53,6 +55,15 @@ def test_products(rng, layout, dtype, shape, count):
     assert_allclose(row_products(X, row, 2), (X - row) @ (X - row).T, **close)
     X[-1, -1] = np.inf
     assert not strip_product(X, vectors, 2)[1]
+
+
+@pytest.mark.parametrize("dtype", TOLERANCES)
+@pytest.mark.parametrize("density", [0, 0.3])
+def test_transposition(rng, dtype, density):
+    X = rng.random((2000, 90), dtype) * (rng.random((2000, 90)) < density)
+    found = transposed(sparse.csr_array(X), 3)
+    assert found.has_sorted_indices
+    assert_array_equal(found.toarray(), X.T)
 
 
 SPECTRA = {

@@ -24,12 +24,13 @@ CASES = {
     "_by_iteration, tall": ((900, 400), sparse.csr_array),
     "_by_iteration, wide": ((200, 9000), sparse.csr_array),
     "_by_iteration, dense": ((400, 350), np.asarray),
+    "_by_own_precision, float32 iteration": ((300, 280), np.float32),
 }
 
 
 @pytest.fixture(params=CASES)
 def case(request, monkeypatch):
-    if request.param == "_by_iteration, dense":  # which only far larger arrays would get
+    if request.param.endswith(("dense", "iteration")):  # which only far larger arrays would get
         monkeypatch.setattr(_methods, "_iterates", lambda *_: True)
     return request.param
 
@@ -51,9 +52,11 @@ def reference(X, weights, centred, count):
 def test_against_a_full_svd(case, kind, rng, monkeypatch):
     shape, form = CASES[case]
     X, weights = form(decaying(rng, shape)), rng.integers(0, 3, shape[0])
-    for other in METHODS - {case.split(",")[0]}:
+    is_rough = case.endswith("float32 iteration")
+    for other in {"_scatter_for"} if is_rough else METHODS - {case.split(",")[0]}:
         monkeypatch.setattr(_methods, other, lambda *_: None)
-    model = kind(5, tol=1e-8).fit(X, sample_weight=weights)
+    tol = 1e-5 if is_rough else 1e-8
+    model = kind(5, tol=tol).fit(X, sample_weight=weights)
     values, axes = reference(X, weights, kind is RerePCA, 5)
     tolerance = 1e-4 if form is np.float32 else 1e-7
     assert_allclose(model.singular_values_, values, rtol=tolerance / 10)
@@ -62,7 +65,7 @@ def test_against_a_full_svd(case, kind, rng, monkeypatch):
     variances = np.cov(model.transform(X).T, aweights=weights, bias=True).diagonal()
     variances = variances * n_rows / (n_rows - 1)
     assert_allclose(model.explained_variance_, variances, rtol=tolerance)
-    serial = kind(5, tol=1e-8, n_jobs=1).fit(X, sample_weight=weights)
+    serial = kind(5, tol=tol, n_jobs=1).fit(X, sample_weight=weights)
     assert_array_equal(serial.components_, model.components_)
 
 
@@ -121,3 +124,26 @@ def test_float32_scores(rng):
     assert scores.dtype == np.float32
     assert_allclose(scores, model.transform(X.astype(float)), atol=1e-5)
     assert_array_equal(model.transform(np.asfortranarray(X[5:12])), scores[5:12])
+
+
+@pytest.mark.parametrize("shape", [(9000, 130), (600, 20), (30, 600)])
+@pytest.mark.parametrize("trouble", ["wild value", "near copies", "tiny", "huge", "sorted"])
+def test_float32_sums_give_way_where_they_would_show(rng, shape, trouble):
+    X = rng.normal(size=(shape[0], 3)) @ rng.normal(size=(3, shape[1]))
+    X += rng.normal(size=shape) * (1e-3 if trouble == "near copies" else 1)
+    X[5, 1] += 1e7 * (trouble == "wild value")
+    X[len(X) // 8 :] += 1e3 * (trouble == "sorted")
+    X = (X * {"tiny": 1e-22, "huge": 1e20}.get(trouble, 1)).astype(np.float32)
+    values = reference(X, np.ones(len(X)), True, None)[0]
+    model = RerePCA(4).fit(X)
+    assert_allclose(model.singular_values_, values[:4], rtol=2e-5)
+    assert_allclose(model.noise_variance_, np.mean(values[4:] ** 2) / (len(X) - 1), rtol=1e-4)
+
+
+@pytest.mark.parametrize("goal", [10, 0.9])
+def test_iteration_on_a_large_gram_matrix(rng, goal):
+    X = decaying(rng, (700, 400))
+    model = RerePCA(goal).fit(X)
+    values, axes = reference(X, np.ones(700), True, model.n_components_)
+    assert_allclose(model.singular_values_, values, rtol=1e-12)
+    assert_allclose(np.abs(np.sum(model.components_ * axes, axis=1)), 1, rtol=1e-12)

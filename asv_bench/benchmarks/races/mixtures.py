@@ -1,4 +1,4 @@
-"""Gaussian mixtures and the silhouette. A mixture's quality is the mean over five seeds."""
+"""Gaussian mixtures and the scores of clusters. A mixture's quality is the mean over five seeds."""
 
 import numpy as np
 
@@ -13,6 +13,23 @@ def mixture(path: str) -> Entrant:
 
 def silhouette(module: str) -> Entrant:
     return lambda X, y: lambda: make(f"{module}.silhouette_score", X=X, labels=y)
+
+
+def wide_rows() -> data.Table:
+    X, y = data.wide()
+    return X[:1000, :5000].copy(), np.digitize(y[:1000], np.quantile(y, [1 / 3, 2 / 3]))
+
+
+def two_partitions() -> data.Table:
+    """The 64 blobs, and the cells of a grid over two of their columns."""
+    X, y = data.blobs()
+    return (np.floor(X[:, :2]) @ [1, 100]).astype(int), y
+
+
+def agreement(module: str) -> Entrant:
+    return lambda cells, y: (
+        lambda: make(f"{module}.adjusted_mutual_info_score", labels_true=y, labels_pred=cells)
+    )
 
 
 RACES = [
@@ -33,5 +50,23 @@ RACES = [
         lambda score, *_: 1 - float(score),
         1e-4,
         20,
+    ),
+    Race(
+        "Silhouette, wide",
+        wide_rows,
+        silhouette("pyml.metrics"),
+        {"scikit-learn": silhouette("sklearn.metrics")},
+        lambda score, *_: 1 - float(score),
+        1e-4,
+        1,
+    ),
+    Race(
+        "Adjusted mutual information",
+        two_partitions,
+        agreement("pyml.metrics"),
+        {"scikit-learn": agreement("sklearn.metrics")},
+        lambda score, *_: 1 - float(score),
+        1e-6,
+        10,
     ),
 ]

@@ -29,10 +29,16 @@ def pca_race(name: str, load: Callable[[], data.Table], k: int, target: float) -
     return Race(f"PCA, {name}", load, ours, peers, residual_variance, 1e-3, target)
 
 
+def few_images() -> data.Table:
+    X, y = data.fashion()
+    return X[:3000].copy(), y[:3000]
+
+
 RACES = [
-    pca_race("Fashion", data.fashion, 50, 1.3),
-    pca_race("tall", data.tall, 10, 1.3),
-    pca_race("wide", data.wide, 10, 1.3),
+    pca_race("Fashion", data.fashion, 50, 2),
+    pca_race("3,000 images", few_images, 50, 2),
+    pca_race("tall", data.tall, 10, 2),
+    pca_race("wide", data.wide, 10, 2),
     Race(
         "PCA transform, Fashion",
         data.fashion,

@@ -5,7 +5,7 @@ from cython.parallel cimport prange, threadid
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from pyml._core.parallel cimport Interrupt, count_chunks, round_up
+from pyml._core.parallel cimport Interrupt, count_chunks, prefetch, round_up
 from pyml._core.simd.dispatch cimport GUIDE_TOP, kernels
 from pyml._core.teams cimport team_size
 from pyml.tree._binning.feature_matrix cimport Column
@@ -63,6 +63,8 @@ cdef class BinMapper:
             table.read(one, rows, start, n_rows, scratch, BIN_ROWS)
         one.count = 1
         for feature in range(self.n_features):
+            if not (table.is_sparse or rows):
+                fetch_part(table.columns[self.columns[feature]], start + BIN_ROWS + feature % 8)
             if table.is_sparse:
                 self.find_bins(feature, scratch + self.slots[self.columns[feature]] * BIN_ROWS,
                                n_rows, found)
@@ -79,6 +81,13 @@ cdef class BinMapper:
                 self.find_bins(feature, scratch, n_rows, found)
             for i in range(n_rows):
                 out[feature * stride + i] = <bin_t>found[i]
+
+
+cdef inline void fetch_part(Column column, Py_ssize_t first) noexcept nogil:
+    """Every eighth row of the next block. Eight adjacent columns, or rows, share a cache line."""
+    cdef Py_ssize_t i
+    for i in range(BIN_ROWS // 8):
+        prefetch(column.data + (first + 8 * i) * column.stride)
 
 
 cdef object make_guides(const double[::1] edges, const Py_ssize_t[::1] starts, int threads):

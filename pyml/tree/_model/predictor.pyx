@@ -82,6 +82,8 @@ cdef class Predictor:
         cdef Py_ssize_t size = self.block_rows(request.method, table.n_rows, threads)
         cdef Py_ssize_t n_spare = self.scratch_size(request.method, min(size, table.n_rows))
         cdef Py_ssize_t width = size * n_outputs + n_spare
+        # A routed block fetches the rows of the next, so that one should be the same thread's.
+        cdef int run = 1 + min(table.n_rows // (8 * size * threads), 15) * (request.method == ROUTE)
         cdef Interrupt interrupt = Interrupt()
         cdef double* scratch = <double*>PyMem_Malloc(threads * width * sizeof(double))
         if scratch == NULL:
@@ -91,7 +93,7 @@ cdef class Predictor:
                 self.score_rows(table, 0, table.n_rows, &request, step, scratch)
         else:
             for start in prange(0, table.n_rows, size, nogil=True, num_threads=team_size(threads),
-                                schedule="dynamic"):
+                                schedule="dynamic", chunksize=run):
                 if not interrupt.requested():
                     self.score_rows(table, start, min(size, table.n_rows - start), &request, step,
                                     scratch + threadid() * width)
@@ -110,9 +112,9 @@ cdef class Predictor:
 
     cdef Py_ssize_t block_rows(self, Method method, Py_ssize_t n_rows, int threads) noexcept:
         """A walk takes as many rows as the cache holds, so that each tree is fetched seldom."""
-        if method == ROUTE or n_rows <= MAX_BLOCK_ROWS:
-            return MAX_BLOCK_ROWS
         cdef Py_ssize_t share = n_rows // (2 * threads) + 1
+        if method == ROUTE or share <= MAX_BLOCK_ROWS:
+            return MAX_BLOCK_ROWS
         if method == WALK_SPARSE:
             return min(round_up(share, WALKS), SET_ROWS)
         cdef Py_ssize_t per_row = self.trees.columns.shape[0] + self.trees.n_outputs

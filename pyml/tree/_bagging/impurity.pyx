@@ -6,6 +6,7 @@ the range that the node spans, so the cuts grow finer with depth and end exact.
 
 cimport cython
 from libc.math cimport fabs, log
+from libc.string cimport memset
 
 from pyml._core.parallel cimport allocate
 from pyml._core.simd.dispatch cimport CANDIDATE_STRIDE, kernels
@@ -14,6 +15,8 @@ cdef enum:
     SMALL_NODE = 32  # rows; comparing all pairs of them in vectors beats a histogram
     FEWEST_BINS = 32
     MOST_BINS = 256
+    FEW_BINS = 16
+    LONG_RUN = 64  # rows, which repay clearing and adding four small histograms
     SEARCHED_ROWS = 32  # for each class; in a larger node the classes' ends are found by bisection
 
 TARGET_RANGE = 1 << 30
@@ -156,6 +159,9 @@ cdef class Impurity:
                 shift += 1
             for c in range(self.n_channels):
                 channel, histogram = self.channels[c], self.histograms + c * CANDIDATE_STRIDE
+                if span.high - span.low < FEW_BINS and channel.stop - channel.start > LONG_RUN:
+                    count_few_bins(values, span.low, channel, histogram)
+                    continue
                 for i in range(channel.start, channel.stop):
                     histogram[(values[i] - span.low) >> shift] += channel.amounts[i]
             n_candidates = ((span.high - span.low) >> shift) + 1
@@ -209,6 +215,22 @@ cdef class Impurity:
             share = self.channels[i].mean
             impurity = max(impurity, 2 * share * (1 - share))
         return per_row * impurity
+
+
+cdef inline void count_few_bins(const int32_t* values, int32_t low, Channel channel,
+                                int32_t* histogram) noexcept nogil:
+    """Four histograms take turns, or each row would wait for the last one's sum in the same bin."""
+    cdef int32_t[4][FEW_BINS] parts
+    cdef Py_ssize_t j, i = channel.start
+    memset(parts, 0, sizeof(parts))
+    while i + 4 <= channel.stop:
+        for j in range(4):
+            parts[j][values[i + j] - low] += channel.amounts[i + j]
+        i += 4
+    for j in range(i, channel.stop):
+        parts[0][values[j] - low] += channel.amounts[j]
+    for j in range(FEW_BINS):
+        histogram[j] = parts[0][j] + parts[1][j] + parts[2][j] + parts[3][j]
 
 
 cdef int index

@@ -22,7 +22,8 @@ NUMERIC = -1
 COLUMNS_AT_ONCE = 16  # float32 cells in a cache line
 ENTRIES_AT_ONCE = 2**15  # of a sparse table; they are sorted within the cache
 PARALLEL_VALUES = 2**17  # sorting fewer takes less time than starting a thread
-# Sparse data get dense bins if they have few features, many non-zero cells, or few cells in all.
+# Trees visit every cell if there are few features, or many that are not zero. A sparse table with
+# few cells in all is binned like a dense one.
 FEW_FEATURES, DENSE_SHARE, SMALL_TABLE = 128, 0.1, 2**22
 
 
@@ -42,7 +43,8 @@ class Bins:
 
     @classmethod
     def of_feature(cls, column: int, edges: Floats, first_level: int = NUMERIC) -> Self:
-        return cls(np.array([column]), np.array([first_level]), np.array([len(edges)]), edges)
+        columns, first_levels, n_edges = np.array([[column], [first_level], [len(edges)]], np.intp)
+        return cls(columns, first_levels, n_edges, edges)
 
     @classmethod
     def concatenate(cls, parts: list[Self]) -> Self:
@@ -158,13 +160,13 @@ def _dense_bins(
     first: int,
     stop: int,
 ) -> Bins:
-    values = table.gather(np.arange(first, stop), rows)
+    values = table.gather(np.arange(first, stop, dtype=np.intp), rows)
     if weights is None:
         values.sort()
     else:
         order = np.argsort(values)
         values, weights = np.take_along_axis(values, order, 1), weights[order.ravel()]
-    starts = np.arange(len(values) + 1) * values.shape[1]
+    starts = np.arange(len(values) + 1, dtype=np.intp) * values.shape[1]
     return _numeric_bins(first, *find_edges(values.ravel(), weights, starts, max_bins - 1))
 
 
@@ -180,7 +182,10 @@ def _sparse_bins(X: Matrix, weights: Floats | None, max_bins: int, first: int, s
     values = np.append(X.data[stored], np.zeros(len(zero_masses), X.dtype))
     order = np.argsort(values)
     order = order[np.argsort(np.append(owners, numbers[has_zeros])[order], kind="stable")]
-    masses, starts = np.append(masses, zero_masses), np.append(0, np.cumsum(counts + has_zeros))
+    masses, starts = (
+        np.append(masses, zero_masses),
+        np.append(0, np.cumsum(counts + has_zeros, dtype=np.intp)),
+    )
     return _numeric_bins(first, *find_edges(values[order], masses[order], starts, max_bins - 1))
 
 

@@ -27,7 +27,7 @@ MOST_EXACT_POINTS, FEWEST_GRID_POINTS = 1200, 5000
 START_SIZE = 1e-4
 LEAST_RADIUS, RADIUS_PER_HOP = 0.01, 2.0  # a curve settles at up to 2 a hop
 # A start from the graph has gathered its groups, and a strong pull would coil its curves again.
-EXAGGERATION, GENTLE_EXAGGERATION = 12.0, 3.0
+EXAGGERATION, GENTLE_EXAGGERATION = 12.0, 4.0
 
 
 @with_parameters
@@ -44,7 +44,7 @@ class RereTSNE(NeighborMap):
     perplexity : float, default 30
         About how many neighbours count.
     early_exaggeration : float or "auto", default "auto"
-        Multiplies the attraction during the first `exaggeration_iter` steps. "auto" is 3 after a
+        Multiplies the attraction during the first `exaggeration_iter` steps. "auto" is 4 after a
         start from the graph, and 12 after any other.
     exaggeration_iter : int, default 100
     max_iter : int, default 500

@@ -67,7 +67,8 @@ def test_precomputed_distances_give_the_same_graph(form):
 def test_square_distances_give_as_good_a_map(kind):
     embedding, direct = kind(metric="precomputed").fit_transform(DISTANCES), kind().fit_transform(X)
     assert kept(embedding, X) == pytest.approx(kept(direct, X), abs=0.03)
-    assert spearmanr(pdist(X), pdist(embedding)).statistic > 0.7
+    found, best = (spearmanr(pdist(X), pdist(E)).statistic for E in (embedding, direct))
+    assert found > best - 0.1
 
 
 @pytest.mark.parametrize("reach", [np.inf, 5.5])

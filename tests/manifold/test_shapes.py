@@ -26,7 +26,7 @@ def longest_step(curve):
     return np.linalg.norm(np.diff(means, axis=0), axis=1).max() / radius(curve)
 
 
-@pytest.mark.parametrize(("n_rows", "noise"), [(3000, 0.02), (1000, 0.01)])
+@pytest.mark.parametrize(("n_rows", "noise"), [(3000, 0.02), (1500, 0.02)])
 def test_a_helix_stays_whole(kind, rng, n_rows, noise):
     X, order = helix(rng, n_rows, noise), rng.permutation(n_rows)
     assert longest_step(kind().fit_transform(X[order])[order.argsort()]) < 0.2

@@ -7,7 +7,7 @@ centre is nearest, the candidates are measured again by subtraction in float64.
 
 cimport cython
 from cython.parallel cimport prange, threadid
-from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
+from libc.math cimport INFINITY, frexp, ldexp, sqrt
 from libc.stdint cimport uint32_t
 
 from pyml._core.parallel cimport Interrupt, aligned_zeros, allocate, count_chunks, round_up
@@ -19,7 +19,6 @@ import numpy as np
 cdef double FLOAT32_EPSILON = 6e-8
 
 cdef enum:
-    MEDIAN_OF = 15
     POLL_WORK = 16384  # multiplications of one row that make a look at the clock cheap
 
 
@@ -44,18 +43,23 @@ cdef class Centres:
 
     cdef void choose_frame(self) noexcept:
         """From medians, so that one far centre does not cost the others their digits."""
-        cdef double[MEDIAN_OF] values
-        cdef Py_ssize_t i, j, count = min(self.count, MEDIAN_OF), step = self.count // count
+        cdef const double* rows[9]
+        cdef double[9] values
+        cdef Py_ssize_t i, j
+        cdef double size
         cdef int exponent
+        for i in range(9):
+            rows[i] = &self.exact[i * self.count // 9, 0]
         for j in range(0 if self.is_wide else self.n_columns):
-            for i in range(count):
-                values[i] = self.exact[i * step, j]
-            self.shift[j] = median(values, count)
-        for i in range(count):
-            values[i] = 0
-            for j in range(self.n_columns):
-                values[i] = max(values[i], fabs(self.exact[i * step, j] - self.shift[j]))
-        frexp(median(values, count), &exponent)
+            for i in range(9):
+                values[i] = rows[i][j]
+            self.shift[j] = ninther(values)
+        for i in range(9):
+            values[i] = sqrt(kernels.squared_distance(rows[i], &self.shift[0], self.n_columns))
+        size = ninther(values)
+        for i in range(0 if size else 9):
+            size = max(size, values[i])
+        frexp(min(size, 1e300), &exponent)
         self.scale = ldexp(1, -max(exponent, -480))
 
     cdef void refresh(self) noexcept:
@@ -280,14 +284,14 @@ cdef class Centres:
                                        self.exact_norms[centre] if self.is_wide else 0, scratch)
 
 
-cdef double median(double* values, Py_ssize_t count) noexcept:
-    cdef Py_ssize_t i, j
-    for i in range(1, count):
-        j = i
-        while j and values[j - 1] > values[j]:
-            values[j - 1], values[j] = values[j], values[j - 1]
-            j -= 1
-    return values[count // 2]
+cdef inline double ninther(const double* values) noexcept:
+    """The median of the medians of three triples."""
+    return median(median(values[0], values[3], values[6]), median(values[1], values[4], values[7]),
+                  median(values[2], values[5], values[8]))
+
+
+cdef inline double median(double a, double b, double c) noexcept:
+    return max(min(a, b), min(max(a, b), c))
 
 
 cdef bint packs_by_row(Points points, Py_ssize_t n_measured) noexcept nogil:

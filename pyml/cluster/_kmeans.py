@@ -30,7 +30,7 @@ from pyml.cluster._lloyd.grouping import Grouping, group, on_sphere
 from pyml.cluster._lloyd.iterations import Partition, default_tol, lloyd
 from pyml.cluster._lloyd.sampling import random_rows
 from pyml.cluster._lloyd.search import search
-from pyml.cluster._lloyd.stream import add_batch
+from pyml.cluster._lloyd.stream import Past, add_batch
 from pyml.cluster._points import TrainingSet, label_points, refuse_overflow
 from pyml.cluster._state import KMeansState
 
@@ -106,7 +106,7 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
         return self._fit(in_memory(X, None, sample_weight, self.n_jobs))
 
     def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
-        """Fit the first batch. Cluster each later one with the centres, which stand for the past.
+        """Fit the first batch. Cluster each later one together with a summary of those before.
 
         Weights keep their ratios across batches. `labels_` and `inertia_` describe the last one.
         """
@@ -121,8 +121,9 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
         with self._computing(state.columns.names) as threads:
             batch = TrainingSet(source, state.is_cosine, threads)
             assert batch.whole is not None
-            step = add_batch(batch.whole, state.cluster_centers, state.masses, rng)
-            self._state = _state_of(step, batch, state.columns)
+            past = state.past or Past.of(state.cluster_centers, state.masses)
+            step, past = add_batch(batch.whole, state.cluster_centers, past, rng)
+            self._state = _state_of(step, batch, state.columns, past)
         return self
 
     def predict(self, X: Data) -> Codes:
@@ -205,7 +206,9 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
         return self
 
 
-def _state_of(result: Partition, training: TrainingSet, columns: Columns) -> KMeansState:
+def _state_of(
+    result: Partition, training: TrainingSet, columns: Columns, past: Past | None = None
+) -> KMeansState:
     # Between unit vectors, |x - c|^2 = 2 (1 - cosine).
     inertia = result.inertia / training.summary.mean_weight / (1 + training.normalized)
     return KMeansState(
@@ -213,6 +216,7 @@ def _state_of(result: Partition, training: TrainingSet, columns: Columns) -> KMe
         result.centres,
         result.masses,
         training.normalized,
+        past=past,
         inertia=inertia,
         n_iter=result.n_iter,
         converged=result.converged,

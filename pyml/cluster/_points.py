@@ -99,5 +99,5 @@ def refuse_overflow(matrix: Matrix, names: list[str] | None) -> None:
 
 
 def _for_many_passes(block: Block) -> Block:
-    matrix = for_many_passes(block.X)
+    matrix = for_many_passes(block.X, block.threads)
     return block if matrix is block.X else block._replace(X=matrix)

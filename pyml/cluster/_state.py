@@ -10,6 +10,7 @@ from pyml._core.arrays import Codes, Floats
 from pyml._data import Columns
 from pyml._state import State, record, row_data
 from pyml.cluster._em import Mixture
+from pyml.cluster._lloyd.stream import Past
 
 
 @record("cluster.partition")
@@ -33,11 +34,15 @@ class ClusterState(State):
 
 @record("cluster.k_means")
 class KMeansState(ClusterState):
-    """`masses` has the weight that each centre stands for, on the user's scale."""
+    """`masses` has the weight that each centre stands for, on the user's scale.
+
+    Without the `past` of a stream, `partial_fit` goes on from the centres and their masses.
+    """
 
     cluster_centers: Annotated[Floats, "finite[k, d]"]
     masses: Annotated[Floats, "finite[k]"]
     is_cosine: bool
+    past: Past | None = row_data()
 
     @property
     def metric(self) -> str:

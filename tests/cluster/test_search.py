@@ -121,7 +121,7 @@ def test_a_tolerance_of_zero_ends_at_the_means(rng):
 
 
 @pytest.mark.parametrize("batch_size", [70, 1000, 5000])
-@pytest.mark.parametrize(("spread", "k"), [(10, 12), (2, 12)])
+@pytest.mark.parametrize(("spread", "k"), [(10, 12), (2, 12), (10, 5)])
 def test_a_stream_sorted_by_cluster(batch_size, spread, k, rng):
     X, model = blobs(rng, [1000] * 12, 5, spread)[0], KMeansPlusPlus(k)
     for start in range(0, len(X), batch_size):

@@ -11,7 +11,7 @@ from pyml.cluster._lloyd.drawing import draw_rows
 from pyml.cluster._lloyd.gaps import CentreGaps
 from pyml.cluster._lloyd.splitting import Splitter
 from pyml.cluster._lloyd.steps import Steps
-from pyml.cluster._lloyd.swaps import choose_swaps
+from pyml.cluster._lloyd.swaps import Swaps
 
 pytestmark = pytest.mark.kernel
 
@@ -73,17 +73,23 @@ def test_the_cheapest_merges(rng):
     ward = cdist(means, means, "sqeuclidean") / np.add.outer(1 / masses, 1 / masses)
     np.fill_diagonal(ward, np.inf)
     heirs, costs = CentreGaps(Centres(means, False), 2).cheapest_merges(means, masses)
-    assert_array_equal(heirs, ward.argmin(axis=1))
-    assert_allclose(costs, ward.min(axis=1))
+    assert_array_equal(heirs[0], ward.argmin(axis=1))
+    assert_allclose(costs[0], ward.min(axis=1))
+    assert_allclose(costs[1], np.where(masses > 20 * masses[:, None], ward, np.inf).min(axis=1))
 
 
-def test_sure_swaps_come_without_guesses():
-    gains, costs = np.array([9.0, 5, 1, 1, 1, 1]), np.array([20.0, 20, 2, 2, 7, 7])
-    heirs = np.array([1, 0, 3, 2, 5, 4])
-    swaps, is_sure = choose_swaps(gains, costs, heirs, 6, 2)
-    assert (swaps.tolist(), is_sure) == ([[0, 2, 3]], True)
-    swaps, is_sure = choose_swaps(gains, costs, heirs, 8, 2)
-    assert (swaps.tolist(), is_sure) == ([[0, 2, 3], [1, 4, 5]], False)
+def test_one_round_trades_all_the_outliers_of_a_cluster(rng):
+    """Four mild outliers have centres, while four wild ones share the bulk's."""
+    X = np.vstack([20 * np.eye(8)[:4], 100 * np.eye(8)[4:], rng.normal(0, 0.1, (200, 8))])
+    steps = Steps(Points(X), None, np.vstack([X[:4], np.zeros(8)]), None, 1)
+    splitter = Splitter(Points(X), np.ones(208), steps.labels, steps.means, steps.masses, 5, 0, 1)
+    swaps = Swaps(
+        splitter, *CentreGaps(steps.centres, 1).cheapest_merges(steps.means, steps.masses)
+    )
+    assert swaps.choose(0, 0)
+    labels = swaps.outcome()[1]
+    assert_array_equal(np.sort(labels[4:8]), range(4))
+    assert_array_equal(np.delete(labels, range(4, 8)), 4)
 
 
 def test_rows_are_drawn_at_their_chances(rng):

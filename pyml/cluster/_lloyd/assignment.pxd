@@ -20,9 +20,9 @@ cdef class Assignment:
     cdef Panel* panels
     cdef int threads
 
-    cdef int restart(self, const int32_t[::1] hints) except -1
+    cdef int label_all(self, const int32_t[::1] hints) except -1
     cdef void add_moves(self, const double[::1] moves) noexcept
-    cdef int update(self, bint exact) except -1
+    cdef int update(self, bint exact, bint may_prune) except -1
     cdef void list_pending(self, bint exact) noexcept
     cdef int relabel_pending(self, bint by_neighbourhood, bint exact) except -1
     cdef void relabel_run(self, Py_ssize_t start, Py_ssize_t stop, bint by_neighbourhood,

@@ -44,16 +44,16 @@ cdef class Assignment:
         self.panels = centres.new_panels(self.memory, self.threads)
         self.labels = np.empty(points.n_rows, np.int32)
         self.deadlines = np.empty((2, points.n_rows), np.float32)
-        self.drifts = np.empty((2, centres.count))
-        self.rounded_drifts = np.empty((2, centres.count), np.float32)
+        self.drifts = np.zeros((2, centres.count))
+        self.rounded_drifts = np.zeros((2, centres.count), np.float32)
         self.pending = np.empty(points.n_rows + 1, np.intp)
         self.counts = np.empty(points.n_rows // LISTED_ROWS + 1, np.intp)
 
-    cdef int restart(self, const int32_t[::1] hints) except -1:
-        """Label all points: exactly, or roughly from `hints` that name a centre near each."""
+    cdef int label_all(self, const int32_t[::1] hints) except -1:
+        """The first labels: exact, or rough ones from `hints` that name a centre near each."""
         cdef Py_ssize_t row, n_rows = self.points.n_rows
         cdef int threads = min(self.threads, count_chunks(n_rows, 64))
-        self.drifts[:], self.rounded_drifts[:], self.n_pending = 0, 0, n_rows
+        self.n_pending = n_rows
         for row in prange(n_rows, nogil=True, num_threads=team_size(threads), schedule="static"):
             self.pending[row] = row
         if hints is not None:
@@ -77,10 +77,10 @@ cdef class Assignment:
             for kind in range(2):
                 self.rounded_drifts[kind, k] = <float>(self.drifts[kind, k] * ROUND_UP)
 
-    cdef int update(self, bint exact) except -1:
-        """Relabel the points whose deadline has passed."""
+    cdef int update(self, bint exact, bint may_prune) except -1:
+        """Relabel the points whose deadline has passed, by neighbourhood if that may prune."""
         self.list_pending(exact)
-        return self.relabel_pending(True, exact)
+        return self.relabel_pending(may_prune, exact)
 
     cdef void list_pending(self, bint exact) noexcept:
         cdef Py_ssize_t start, chunk, n_rows = self.points.n_rows

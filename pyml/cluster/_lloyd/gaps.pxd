@@ -3,6 +3,8 @@ from libc.stdint cimport int32_t
 
 from pyml._distances.centres cimport Centres
 
+cdef double SMALL_SHARE  # of a cluster's mass: adding or taking that much hardly moves its mean
+
 cdef enum:
     GAP_ROWS = 6  # centres that are measured together, as the tile of `pair_sums` has six rows
 

@@ -10,6 +10,8 @@ from pyml._core.teams cimport team_size
 
 import numpy as np
 
+SMALL_SHARE = 0.05
+
 
 @cython.final
 cdef class CentreGaps:
@@ -51,11 +53,12 @@ cdef class CentreGaps:
     def cheapest_merges(self, const double[:, ::1] means, const double[::1] masses):
         """For each cluster, the best other one to take it in, and the inertia that this adds.
 
-        An empty cluster is its own heir, at no cost.
+        Both have two rows: among all clusters, and among those that it would hardly change. A
+        cluster without an heir is its own, at no cost if it is empty and otherwise an infinite one.
         """
-        cdef Py_ssize_t first, own, heir, count, n_centres = self.centres.count
-        cdef Py_ssize_t[::1] heirs = np.empty(n_centres, np.intp)
-        cdef double[::1] costs = np.empty(n_centres)
+        cdef Py_ssize_t first, own, kind, heir, count, n_centres = self.centres.count
+        cdef Py_ssize_t[:, ::1] heirs = np.empty((2, n_centres), np.intp)
+        cdef double[:, ::1] costs = np.empty((2, n_centres))
         cdef const int32_t* numbers = &self.centres.numbers[0]
         cdef const float* gaps
         cdef double work = n_centres * n_centres * (2 + self.centres.n_columns / 16.0)
@@ -69,26 +72,31 @@ cdef class CentreGaps:
             count = min(GAP_ROWS, n_centres - first)
             gaps = self.measure(numbers + first, count, threadid())
             for own in range(first, first + count):
-                heirs[own] = heir = find_heir(gaps + (own - first) * self.width, masses, own)
-                if heir == own:
-                    costs[own] = INFINITY if masses[own] else 0
-                    continue
-                # Ward's cost m1 m2 / (m1 + m2) * |mean 1 - mean 2|^2, in a form that is symmetric
-                # to the last bit, so that rounding does not choose which of a pair is freed.
-                costs[own] = kernels.squared_distance(&means[own, 0], &means[heir, 0],
-                                                      means.shape[1]) / (
-                    1 / masses[own] + 1 / masses[heir])
+                for kind in range(2):
+                    heir = find_heir(gaps + (own - first) * self.width, masses, own,
+                                     kind * masses[own] / SMALL_SHARE)
+                    heirs[kind, own], costs[kind, own] = heir, ward_cost(means, masses, own, heir)
         interrupt.reraise()
         return heirs.base, costs.base
 
 
-cdef Py_ssize_t find_heir(const float* gaps, const double[::1] masses,
-                          Py_ssize_t own) noexcept nogil:
-    """The least gap * mass / (own mass + mass) among the other clusters that have points."""
+cdef Py_ssize_t find_heir(const float* gaps, const double[::1] masses, Py_ssize_t own,
+                          double too_light) noexcept nogil:
+    """The least gap * mass / (own mass + mass), which orders Ward's costs."""
     cdef Py_ssize_t other, best = own
     cdef double least = INFINITY
     for other in range(masses.shape[0] if masses[own] else 0):
-        if gaps[other] * masses[other] < least * (masses[own] + masses[other]):
-            if other != own and masses[other] > 0:
+        if masses[other] > too_light and other != own:
+            if gaps[other] * masses[other] < least * (masses[own] + masses[other]):
                 best, least = other, gaps[other] * masses[other] / (masses[own] + masses[other])
     return best
+
+
+cdef double ward_cost(const double[:, ::1] means, const double[::1] masses, Py_ssize_t own,
+                      Py_ssize_t heir) noexcept nogil:
+    """Symmetric to the last bit, so that rounding does not choose which of a pair is freed."""
+    if heir == own:
+        return INFINITY if masses[own] else 0
+    # |mean 1 - mean 2|^2 / (1 / mass 1 + 1 / mass 2)
+    return kernels.squared_distance(&means[own, 0], &means[heir, 0], means.shape[1]) / (
+        1 / masses[own] + 1 / masses[heir])

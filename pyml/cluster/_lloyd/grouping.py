@@ -56,8 +56,7 @@ class MemoryGrouping(Grouping):
 
     def __init__(self, whole: WeightedPoints, start: Floats, hints: Codes | None = None) -> None:
         self.whole = whole
-        self.steps = Steps(whole.points, whole.weights, start, hints, whole.threads)
-        self.centres, self.masses = self.steps.centres.array, self.steps.masses
+        self.restart(start, hints)
 
     def is_settled(self, tol: float) -> bool:
         return self.steps.gain <= tol * self.steps.inertia
@@ -65,8 +64,11 @@ class MemoryGrouping(Grouping):
     def step(self, exact: bool) -> bool:
         return self.steps.step(exact)
 
-    def restart(self, centres: Floats) -> None:
-        self.steps.restart(centres)
+    def restart(self, centres: Floats, hints: Codes | None = None) -> None:
+        self.steps = Steps(
+            self.whole.points, self.whole.weights, centres, hints, self.whole.threads
+        )
+        self.centres, self.masses = self.steps.centres.array, self.steps.masses
 
     def farthest(self, count: int) -> Floats:
         return TopPoints.of(self.whole.points, self._squares(), count).points

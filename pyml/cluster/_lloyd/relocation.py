@@ -9,18 +9,27 @@ from pyml.cluster._lloyd.gaps import CentreGaps
 from pyml.cluster._lloyd.grouping import MemoryGrouping, on_sphere
 from pyml.cluster._lloyd.iterations import noise_tol
 from pyml.cluster._lloyd.splitting import Splitter
-from pyml.cluster._lloyd.swaps import choose_swaps
+from pyml.cluster._lloyd.swaps import Swaps
 
 MAX_STEPS = 20  # by then it is clear whether a swap has paid
 STEPS_BEFORE_GROWING = 3  # so that the first borders do not cut through dense parts
 GUESSED_SHARE = 1 / 8  # of the centres, in the first round; each failure halves it
+WORTHWHILE_GAIN = 2e-3  # a round costs several steps, and smaller gains go with the next guess
+LUCKY_GAIN = 0.05  # such a guess changes enough to be worth another look, and is not counted
 LEAST_GAIN = 1e-6  # under this, a round has only found the same clusters again
 
 
 def grow(grouping: MemoryGrouping, n_centres: int, rng: np.random.Generator) -> MemoryGrouping:
     """Split the clusters that gain most, until there are `n_centres`."""
     grouping.steps.descend(STEPS_BEFORE_GROWING, 0)
-    splitter, count = _splitter(grouping, n_centres, rng), len(grouping.centres)
+    splitter = _splitter(grouping, n_centres, rng)
+    fill(splitter, len(grouping.centres))
+    return MemoryGrouping(grouping.whole, _as_centres(splitter.means, grouping), splitter.labels)
+
+
+def fill(splitter: Splitter, count: int) -> None:
+    """Split the first `count` clusters, and then their parts, until all its room is used."""
+    n_centres = len(splitter.masses)
     while count < n_centres and (top := splitter.gains.max()) > 0:
         # Only the clear cases at once, since the halves of one may gain more than the rest.
         parents = np.argsort(-splitter.gains, kind="stable")[: (n_centres - count + 1) // 2]
@@ -30,42 +39,41 @@ def grow(grouping: MemoryGrouping, n_centres: int, rng: np.random.Generator) -> 
         if count < n_centres:
             splitter.propose(np.concatenate([parents, children]))
     splitter.means[count:] = splitter.means[0]  # there are no more distinct points
-    return MemoryGrouping(grouping.whole, _as_centres(splitter.means, grouping), splitter.labels)
 
 
-def relocate(grouping: MemoryGrouping, n_guesses: int, rng: np.random.Generator) -> float:
-    """Improve the centres by swaps, and return about the inertia that they reach.
+def relocate(grouping: MemoryGrouping, n_guesses: int, rng: np.random.Generator) -> MemoryGrouping:
+    """Improve the centres by swaps. The labels that come back are rough.
 
-    Swaps go on while some are sure to gain. Up to `n_guesses` rounds try doubtful ones, which are
-    undone unless they gain after a descent.
+    Rounds of swaps that are sure to gain come first. It ends after `n_guesses` rounds of doubtful
+    ones. A round is kept only if the inertia is lower after a descent.
     """
-    steps, n_centres = grouping.steps, len(grouping.centres)
-    tol = noise_tol(grouping.whole.points.n_rows, n_centres)
-    inertia, size = steps.descend(MAX_STEPS, tol), math.ceil(GUESSED_SHARE * n_centres)
-    if n_centres == 1 or not inertia:
-        return inertia
-    gaps, has_gained, may_gain = CentreGaps(steps.centres, grouping.whole.threads), True, True
-    while may_gain:
-        if has_gained:
-            splitter = _splitter(grouping, n_centres, rng)
-            heirs, costs = gaps.cheapest_merges(steps.means, steps.masses)
-        swaps, is_sure = choose_swaps(splitter.gains, costs, heirs, tol * inertia, size)
-        if not len(swaps) or not (is_sure or n_guesses):
+    whole, n_centres = grouping.whole, len(grouping.centres)
+    tol, size = noise_tol(whole.points.n_rows, n_centres), math.ceil(GUESSED_SHARE * n_centres)
+    inertia, swaps = grouping.steps.descend(MAX_STEPS, tol), None
+    while n_guesses and n_centres > 1 and inertia > 0:
+        swaps = swaps or _possible_swaps(grouping, rng)
+        is_sure = swaps.choose(max(tol, WORTHWHILE_GAIN) * inertia, size)
+        if not swaps.count:
             break
-        n_guesses -= not is_sure
-        means, hints = splitter.swapped(swaps)
-        steps.restart(_as_centres(means, grouping), hints)
-        reached = steps.descend(MAX_STEPS, tol)
-        if has_gained := reached < inertia * (1 - LEAST_GAIN):
-            inertia = reached
-        else:  # make others look better
-            splitter.gains[swaps[:, 0]] /= 2
-            costs[swaps[:, 1]] *= 2
+        means, hints = swaps.outcome()
+        trial = MemoryGrouping(whole, _as_centres(means, grouping), hints)
+        reached = trial.steps.descend(MAX_STEPS, tol)
+        gain = 1 - reached / inertia
+        if gain > LEAST_GAIN:
+            grouping, inertia, swaps = trial, reached, None
+        else:
+            swaps.discourage()
             size = math.ceil(size / 2)
-        may_gain = is_sure or n_guesses > 0
-    if not has_gained:
-        steps.restart(_as_centres(splitter.means, grouping), splitter.labels)
-    return inertia
+        if not gain > (LEAST_GAIN if is_sure else LUCKY_GAIN):
+            n_guesses -= 1
+    return grouping
+
+
+def _possible_swaps(grouping: MemoryGrouping, rng: np.random.Generator) -> Swaps:
+    steps = grouping.steps
+    gaps = CentreGaps(steps.centres, grouping.whole.threads)
+    heirs, costs = gaps.cheapest_merges(steps.means, steps.masses)
+    return Swaps(_splitter(grouping, len(steps.masses), rng), heirs, costs)
 
 
 def _splitter(grouping: MemoryGrouping, capacity: int, rng: np.random.Generator) -> Splitter:

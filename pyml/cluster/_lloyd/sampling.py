@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from pyml._core.arrays import Floats, Indices, Matrix
+from pyml._core.copying import copy_rows
 from pyml._distances import Points
 from pyml._sampling import sample_rows
 from pyml.cluster._lloyd.drawing import draw_rows
@@ -54,10 +55,14 @@ def random_rows(training: TrainingSet, count: int, rng: np.random.Generator) -> 
     return points[np.arange(count) % len(points)]
 
 
-def rows_of(points: Points, chosen: Indices | slice) -> Matrix:
-    """These points' rows of the matrix, in C order if it is dense."""
-    X = points.matrix[chosen if points.rows is None else points.rows[chosen]]
-    return X if _is_row_major(X) else np.ascontiguousarray(X)
+def rows_of(part: WeightedPoints, chosen: Indices | None = None) -> Matrix:
+    """The matrix's rows for some or all of the points, in C order if it is dense."""
+    X, rows = part.points.matrix, part.points.rows
+    if chosen is not None:
+        rows = chosen if rows is None else rows[chosen]
+    if isinstance(X, np.ndarray):
+        return copy_rows(X, rows, part.threads)
+    return X if rows is None else X[rows]
 
 
 def stack(matrices: Sequence[Matrix]) -> Matrix:
@@ -106,7 +111,7 @@ class _Plan(NamedTuple):
 
 def _copy_sample(part: WeightedPoints, plan: _Plan) -> tuple[Matrix, Floats]:
     drawn, weights = plan.draw(part)
-    return rows_of(part.points, drawn), weights
+    return rows_of(part, drawn), weights
 
 
 def _join_samples(parts: list[tuple[Matrix, Floats]]) -> tuple[Matrix, Floats]:
@@ -118,7 +123,7 @@ def _in_row_major(whole: WeightedPoints) -> WeightedPoints:
     """The search reads rows in any order and many times, so it takes a copy of other layouts."""
     if _is_row_major(whole.points.matrix):
         return whole
-    points = Points(rows_of(whole.points, slice(None)), None, whole.points.normalized)
+    points = Points(rows_of(whole), None, whole.points.normalized)
     return WeightedPoints(points, whole.weights, whole.threads)
 
 

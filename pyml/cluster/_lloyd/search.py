@@ -34,16 +34,14 @@ def k_means_centres(training: TrainingSet, n_centres: int, rng: np.random.Genera
 def search(training: TrainingSet, n_centres: int, rng: np.random.Generator) -> Grouping:
     """All points, roughly grouped around good centres."""
     # The more centres, the more their good and bad luck evens out, and the less a guess can gain.
-    n_guesses = min(max(round(6 / n_centres**0.5), 1), 3)
+    n_guesses = min(max(round(9 / n_centres**0.5), 1), 3)
     sample = draw_sample(training, _sample_size(training, FIRST_SAMPLE, n_centres), rng)
-    grouping = _seed(sample, n_centres, rng)
-    inertia = relocate(grouping, n_guesses, rng)
+    grouping = relocate(_seed(sample, n_centres, rng), n_guesses, rng)
     while not training.is_all(sample):
-        size, expected = _sample_size(training, SECOND_SAMPLE, n_centres), inertia
+        size, expected = _sample_size(training, SECOND_SAMPLE, n_centres), grouping.steps.inertia
         sample = draw_sample(training, size, rng, grouping.centres, expected)
-        grouping = MemoryGrouping(sample, grouping.centres)
-        inertia = relocate(grouping, n_guesses, rng)
-        if not training.is_all(sample) and not OVERRATED * inertia < expected:
+        grouping = relocate(MemoryGrouping(sample, grouping.centres), n_guesses, rng)
+        if not training.is_all(sample) and OVERRATED * grouping.steps.inertia >= expected:
             return group(training, grouping.centres)
     return grouping
 

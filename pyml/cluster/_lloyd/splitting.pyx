@@ -8,14 +8,12 @@ sides, which turns it towards the widest spread.
 cimport cython
 from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
 
 from pyml._core.parallel cimport Interrupt, allocate
 from pyml._core.random cimport random_bits
 from pyml._core.teams cimport team_size
 from pyml._distances.centres cimport threads_for
-from pyml._distances.points cimport Points
 from pyml.cluster._lloyd.sorting cimport sort_by_label
 
 import numpy as np
@@ -25,27 +23,12 @@ cdef enum:
     N_DIRECTIONS = 2  # a third one costs a tenth of a fit, and lowers no inertia
 
 
-# A cluster's rows are order[start:stop], and those of its lighter side order[start:middle].
-cdef struct Cut:
-    Py_ssize_t start, middle, stop
-    double side_mass, rest_mass
-
-
 @cython.final
 cdef class Splitter:
-    """Holds up to `capacity` clusters. `gains` are zero for those that cannot be cut."""
+    """Holds up to `capacity` clusters. `gains` are zero for those that cannot be cut.
 
-    cdef readonly object labels, means, masses, gains
-    cdef Points points
-    cdef const double[::1] weights
-    cdef int32_t[::1] label_view
-    cdef double[:, ::1] mean_view, side_sums, scratch
-    cdef double[::1] mass_view, gain_view, scores
-    cdef Py_ssize_t[::1] order
-    cdef list memory
-    cdef Cut* cuts
-    cdef uint64_t seed
-    cdef int threads
+    `costs` has each point's weighted squared distance from its mean.
+    """
 
     def __init__(self, Points points, weights, labels, means, masses, Py_ssize_t capacity,
                  uint64_t seed, int threads):
@@ -57,6 +40,7 @@ cdef class Splitter:
         self.mean_view = self.means = np.empty((capacity, points.n_columns))
         self.mass_view = self.masses = np.zeros(capacity)
         self.gain_view = self.gains = np.zeros(capacity)
+        self.cost_view = self.costs = np.zeros(points.n_rows)
         self.means[:count], self.masses[:count] = means, masses
         self.side_sums = np.empty((capacity, points.n_columns))
         self.scratch = np.zeros((self.threads + 1, points.n_columns + 16))
@@ -89,26 +73,6 @@ cdef class Splitter:
             self.mass_view[parent], self.mass_view[child] = cut.rest_mass, cut.side_mass
             self.cuts[child].start, self.cuts[child].stop = cut.start, cut.middle
             cut.start = cut.middle
-
-    def swapped(self, const Py_ssize_t[:, ::1] swaps):
-        """The means and rough labels after each (parent, freed, heir), leaving these as they are.
-
-        The heir takes in the freed cluster, whose number goes to the parent's lighter side.
-        """
-        cdef double[:, ::1] means = self.means.copy()
-        cdef int32_t[::1] labels = self.labels.copy()
-        cdef Py_ssize_t i, j, parent, freed, heir
-        cdef double share
-        for i in range(swaps.shape[0]):
-            parent, freed, heir = swaps[i, 0], swaps[i, 1], swaps[i, 2]
-            if self.mass_view[freed] and heir != parent:
-                share = self.mass_view[freed] / (self.mass_view[freed] + self.mass_view[heir])
-                for j in range(means.shape[1]):
-                    means[heir, j] += share * (means[freed, j] - means[heir, j])
-            for j in range(self.cuts[freed].start, self.cuts[freed].stop):
-                labels[self.order[j]] = heir
-            self.write_halves(parent, freed, means, labels)
-        return means.base, labels.base
 
     cdef void write_halves(self, Py_ssize_t parent, Py_ssize_t child, double[:, ::1] means,
                            int32_t[::1] labels) noexcept:
@@ -161,6 +125,7 @@ cdef class Splitter:
             row = self.order[place]
             cost = self.weights[row] * self.points.squared_distance(row, mean, norm, scratch)
             total += cost
+            self.cost_view[row] = cost
             self.scores[place] = total
             if cost > largest * (1 + 1e-9):  # the first of equals, whatever the rounding
                 largest, loner[0] = cost, row

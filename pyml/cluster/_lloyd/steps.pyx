@@ -24,8 +24,9 @@ cdef double MAX_TURNOVER = 1e8  # times the inertia, which then still has eight 
 cdef class Steps:
     """Centres, the points' labels under them, and the mean of each group.
 
-    `inertia` is what the present labels would have with the centres at the means, and `gain` is
-    how much more they have now.
+    `hints` name a centre near each point, and make the first labels quick but rough. `inertia` is
+    what the present labels would have with the centres at the means, and `gain` is how much
+    more they have now.
     """
 
     cdef readonly Centres centres
@@ -46,19 +47,13 @@ cdef class Steps:
         self.labels = self.assignment.labels.base
         self.mean_view = self.means = np.empty(start.shape)
         self.targets = np.empty(start.shape) if points.normalized else self.mean_view
-        self.velocities = np.empty(start.shape)
+        self.velocities = np.zeros(start.shape)
         self.mass_view = self.masses = np.empty(n_centres)
         self.moves, self.gains = np.empty(n_centres), np.empty(n_centres)
         self.scatters = np.empty(n_centres)
         self.threads = min(threads, count_chunks(2.0 * n_centres * points.n_columns, 64))
-        self.regroup(hints)
-
-    def restart(self, const double[:, ::1] start, const int32_t[::1] hints=None):
-        """Put the centres elsewhere. With `hints`, the new labels are rough."""
-        self.centres.exact[:] = start
-        self.centres.choose_frame()
-        self.centres.refresh()
-        self.regroup(hints)
+        self.assignment.label_all(hints)
+        self.sum_groups()
 
     cpdef bint step(self, bint exact) except -1:
         """Move the centres and relabel the points. Returns whether any label changed."""
@@ -71,7 +66,7 @@ cdef class Steps:
             if self.moves[k]:
                 self.centres.refresh_one(k)
         self.assignment.add_moves(self.moves)
-        self.assignment.update(exact)
+        self.assignment.update(exact, not exact or self.are_clusters_apart())
         n_moved = self.groups.follow(&self.assignment.labels[0], &self.assignment.pending[0],
                                      self.assignment.n_pending)
         if self.take_means() > MAX_TURNOVER * self.inertia and not self.points.is_wide:
@@ -89,10 +84,14 @@ cdef class Steps:
                 break
         return self.inertia
 
-    cdef int regroup(self, const int32_t[::1] hints) except -1:
-        self.velocities[:] = 0
-        self.assignment.restart(hints)
-        return self.sum_groups()
+    cdef bint are_clusters_apart(self) noexcept:
+        """Whether most centres are over twice as far from one another as from their points."""
+        cdef Py_ssize_t k
+        cdef double spread = 0
+        for k in range(0 if self.points.is_wide else self.centres.count):
+            spread += self.mass_view[k] * self.centres.norms[k]
+        # The mean squared gap between two centres is twice that from their middle.
+        return 2 * spread > 4 * self.inertia * self.centres.scale * self.centres.scale
 
     cdef int sum_groups(self) except -1:
         self.groups.clear(self.centres.exact)

@@ -1,0 +1,3 @@
+from pyml._core.arrays import Indices, Matrix
+
+def copy_rows(matrix: Matrix, rows: Indices | None, threads: int) -> Matrix: ...

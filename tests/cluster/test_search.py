@@ -149,3 +149,28 @@ def test_the_automatic_number_of_starts(init, count, rng):
 def test_unknown_starts_are_refused(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         KMeansPlusPlus(1, **bad).fit([[0.0]])
+
+
+def test_a_stream_goes_on_from_a_file(tmp_path, rng):
+    X, model = blobs(rng, [100] * 6, 3, 10)[0], KMeansPlusPlus(4)
+    for batch in np.split(X[:500], 10):
+        model.partial_fit(batch)
+    for include_data in True, False:
+        pyml.save(model, tmp_path / f"{include_data}.pyml", include_data=include_data)
+    whole, bare = (pyml.load(tmp_path / f"{held}.pyml") for held in (True, False))
+    assert bare._state.past is None  # its groups may be single rows
+    model.partial_fit(X[500:])
+    assert_array_equal(whole.partial_fit(X[500:]).cluster_centers_, model.cluster_centers_)
+    assert bare.partial_fit(X[500:]).score(X) > 1.5 * model.score(X)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("n_columns", [3, 400])
+def test_a_sparse_stream_of_single_rows(metric, n_columns, rng):
+    labels = np.repeat(range(3), 10)
+    X = sparse.csr_array(np.eye(n_columns)[labels] + np.eye(n_columns)[0] * rng.random((30, 1)) / 9)
+    with pytest.warns(ConvergenceWarning, match="only 1 distinct"):
+        model = KMeansPlusPlus(3, metric=metric).partial_fit(X[:1])
+    for row in range(1, 30):
+        model.partial_fit(X[row : row + 1])
+    assert pyml.metrics.adjusted_rand_score(labels, model.predict(X)) == 1

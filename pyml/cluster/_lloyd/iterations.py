@@ -59,7 +59,7 @@ def lloyd(
             report(n_iter)
         if (had_empty or settled) and (centres := _without_empty(grouping)) is not None:
             grouping.restart(centres)
-            settled = False
+            settled = settled and bool(grouping.masses.all()) and grouping.is_settled(least_gain)
         if converged := settled and exact:
             break
     return Partition(grouping.centres, grouping.masses, *grouping.finish(), n_iter, converged)

@@ -4,6 +4,8 @@ Where rows are many, it runs on two samples. A small one gives first centres. A 
 the rows that those centres serve badly, so that it holds every small, far group.
 """
 
+import math
+
 import numpy as np
 
 from pyml._core.arrays import Floats
@@ -21,6 +23,7 @@ SEEDING_SAMPLE = (250, 30)
 WORTHWHILE_SHARE = 0.4  # a larger sample saves less than the passes that it takes to draw
 SAMPLED_VALUES = 2**24  # the most that blocks send to this process: 128 MiB
 MOST_SEEDS = 32  # each costs a pass, whereas one round of splitting can double the centres
+MOST_GROWTH = 32  # without steps in between, splits would shatter groups that early borders cut
 OVERRATED = 4  # a sample drawn for this many times the inertia may lack groups that now matter
 MAX_LLOYD_STEPS = 100  # for a start of something else
 
@@ -62,4 +65,14 @@ def _seed(sample: WeightedPoints, n_centres: int, rng: np.random.Generator) -> M
         points, masses = points.take(rows), masses[rows]
     seeds = points.dense(seed_centres(points, masses, n_seeds, rng, sample.threads))
     grouping = MemoryGrouping(sample, seeds)
-    return grouping if n_seeds == n_centres else grow(grouping, n_centres, rng)
+    if n_seeds == n_centres:
+        return grouping
+    for size in _stages(n_centres):
+        grouping = relocate(grow(grouping, size, rng), 1, rng)
+    return grow(grouping, n_centres, rng)
+
+
+def _stages(n_centres: int) -> list[int]:
+    """The numbers of centres on the way from the seeds to all, which grow by a constant factor."""
+    n_stages = math.ceil(math.log(n_centres / MOST_SEEDS, MOST_GROWTH))
+    return [round(size) for size in np.geomspace(MOST_SEEDS, n_centres, n_stages + 1)[1:-1]]

@@ -3,7 +3,6 @@
 cimport cython
 from cython.parallel cimport prange
 from libc.math cimport sqrt
-from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from pyml._core.parallel cimport count_chunks

@@ -115,7 +115,7 @@ cdef class Swaps:
 
     cdef Py_ssize_t find_merge(self, const Py_ssize_t[::1] merges, Py_ssize_t first,
                                Py_ssize_t parent, uint8_t part) noexcept:
-        """The cheapest that goes with a split, or -1. Among three clusters, all of them may clash."""
+        """The cheapest that goes with a split, or -1. Among three clusters, all may clash."""
         cdef Py_ssize_t i, merge
         for i in range(first, merges.shape[0]):
             merge = merges[i]

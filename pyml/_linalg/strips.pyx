@@ -96,7 +96,7 @@ cdef struct GramTask:
 
 @cython.final
 cdef class Strips:
-    """Cuts a matrix into blocks of `depth` rows, and each block into strips of `n_lanes` columns."""
+    """Cuts a matrix into blocks of `depth` rows, and those into strips of `n_lanes` columns."""
 
     cdef Window whole
     cdef Adjustment adjustment

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from pyml._core.arrays import Floats
 from pyml._linalg.strips import strip_product
-from pyml.decomposition._goal import Precision
+from pyml.decomposition._goal import DOUBLE, Precision
 from pyml.decomposition._subspaces import (
     combine,
     leading_eigenpairs,
@@ -91,7 +91,7 @@ class Lanczos:
                 squares = np.sum(ends @ overlaps(image, image, self.threads) * ends, axis=1)
                 # What is to be set aside must leave nothing of itself behind.
                 limits = self.tol * values[:wanted] if wanted == count else 1e-14 * values[0]
-                n_open = np.count_nonzero(~(squares <= limits**2))
+                n_open = int(np.count_nonzero(~(squares <= limits**2)))
                 if not n_open:
                     break
                 if used * used > self.size:
@@ -128,6 +128,7 @@ def leading_axes(
             size,
             precision.residual,
             threads,
+            noise=DOUBLE.rounding / 2,
         ).leading(count)
         if len(values) < count:
             return None

@@ -109,7 +109,8 @@ class Contingency:
     @cached_property
     def margins(self) -> tuple[Floats, Floats]:
         """The weights of the groups that have any."""
-        first, second = (np.bincount(side, self.cells) for side in (self.first, self.second))
+        sides = self.first, self.second
+        first, second = (np.asarray(np.bincount(side, self.cells), np.float64) for side in sides)
         return first[first > 0], second[second > 0]
 
     @property

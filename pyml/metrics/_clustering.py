@@ -188,5 +188,6 @@ def _mean_silhouette(clusters: Clusters, sample_size: int | None, random_state: 
             weights = weights[rows]
         else:  # drawn by weight, or the few rows that hold most of it could be missed
             drawn = rng.choice(rows, sample_size, p=weights / weights.sum())
-            rows, weights = np.unique(drawn, return_counts=True)
+            rows, repeats = np.unique(drawn, return_counts=True)
+            weights = repeats.astype(np.float64)
     return float(np.average(silhouettes(clusters, rows), weights=weights))

@@ -147,3 +147,8 @@ def test_iteration_on_a_large_gram_matrix(rng, goal):
     values, axes = reference(X, np.ones(700), True, model.n_components_)
     assert_allclose(model.singular_values_, values, rtol=1e-12)
     assert_allclose(np.abs(np.sum(model.components_ * axes, axis=1)), 1, rtol=1e-12)
+
+
+def test_iteration_on_a_gram_matrix_stops_at_its_rounding(rng):
+    X = rng.normal(size=(500, 2)) @ rng.normal(size=(2, 400))
+    assert_allclose(RerePCA(5).fit(X).explained_variance_ratio_[2:], 0, atol=1e-25)

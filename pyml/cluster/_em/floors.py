@@ -39,7 +39,7 @@ class Floors(NamedTuple):
         return self.share * self.references
 
     def following(self, kind: str, moments: Moments) -> Self:
-        """For components that now have these moments. Those that share a variance share its floor."""
+        """For components with these moments. Those that share a variance share its floor."""
         variances, sizes = moments.variances, np.abs(moments.means)
         if kind in ("tied", "spherical"):
             sizes = sizes.max(axis=int(kind == "spherical"), keepdims=True)

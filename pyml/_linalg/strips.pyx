@@ -25,7 +25,7 @@ import numpy as np
 
 cdef enum:
     DEPTH = 256
-    SHALLOW = 64  # with few vectors, a strip has to stay in the first-level cache
+    PRODUCT_DEPTH = 128  # a strip that is used only once should stay in the first-level cache
     STRIP_SIZE = DEPTH * STRIP_BYTES
     FEW_STRIPS = 6  # side by side, whose Gram matrix stays in the second-level cache
     HELD_STRIPS = 64  # packed at once where it does not, so that it is read less often: 3 MB
@@ -61,8 +61,7 @@ def strip_product(matrix, vectors, int threads, shift=None, bias=None):
     cdef Window left = window_on(vectors)
     cdef bint is_column = shift is not None and shift.ndim == 2
     cdef Strips strips = Strips(matrix.T, None if is_column else shift,
-                                shift[:, 0] if is_column else None, None, False,
-                                SHALLOW if left.n_rows <= SHALLOW else DEPTH)
+                                shift[:, 0] if is_column else None, None, False, PRODUCT_DEPTH)
     out = np.empty((matrix.shape[0], left.n_rows), matrix.dtype)
     cdef Window target = window_on(out)
     cdef const double[::1] starts = np.zeros(left.n_rows) if bias is None else bias
@@ -140,16 +139,16 @@ cdef class Strips:
     cdef bint multiply(self, Py_ssize_t strip, Window vectors, Py_ssize_t first, const double* bias,
                        Window out, double* sums, char* packed) noexcept nogil:
         """One strip's columns times the vectors from `first`. Tells whether any is not finite."""
-        cdef Window left, following = part_of(
-            self.whole, 0, self.whole.n_rows, (strip + 1) * self.n_lanes,
-            0 if first else self.n_lanes)
+        cdef Window left, upcoming
         cdef Py_ssize_t block, k, i
         out = part_of(out, strip * self.n_lanes, self.n_lanes, first, VECTORS_AT_ONCE)
         for k in range(out.n_columns):
             for i in range(MOST_LANES):
                 sums[k * MOST_LANES + i] = bias[first + k]
         for block in range(self.n_blocks):
-            self.pack(block, strip, packed, share_of(following, block, self.n_blocks))
+            upcoming = (self.window(block + 1, strip) if block + 1 < self.n_blocks
+                        else self.window(0, strip + 1))
+            self.pack(block, strip, packed, upcoming)
             left = part_of(vectors, first, VECTORS_AT_ONCE, block * self.depth, self.depth)
             kernels.add_strip_products(self.arithmetic, &left, packed, out.n_rows, sums, MOST_LANES)
         if out.is_float32:
@@ -283,8 +282,6 @@ cdef inline Window part_of(Window whole, Py_ssize_t row, Py_ssize_t most_rows, P
 
 cdef inline Window share_of(Window whole, Py_ssize_t part, Py_ssize_t n_parts) noexcept nogil:
     """One of several parts that together walk through memory in order."""
-    if n_parts == 1:
-        return whole
     cdef bint by_rows = fabs(whole.row_stride) > fabs(whole.column_stride)
     cdef Py_ssize_t size = whole.n_rows if by_rows else whole.n_columns
     cdef Py_ssize_t first = chunk_start(size, part, n_parts)

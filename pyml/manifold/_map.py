@@ -29,7 +29,7 @@ from pyml.manifold._supervision import Target, describe
 
 GRAPH_STARTS = ("graph", "spectral")
 STARTS = (*GRAPH_STARTS, "pca", "random")
-START_NEIGHBOURS = 15
+START_NEIGHBOURS = 15  # enough to hold a curve together, and few enough to stay on it
 LANDMARKS = 128  # columns of a matrix of distances that serve as coordinates
 PLACING_NEIGHBOURS, PLACING_PERPLEXITY = 15, 6.0
 LARGEST_START, JITTER = 1e4, 1e-3
@@ -108,7 +108,10 @@ class NeighborMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, 
         return int(self.embedding_.shape[1])
 
     def fit(self, X: Data, y: Data = None) -> Self:
-        """Map the rows of X, or those of a `neighbor_graph` under its own metric."""
+        """Map the rows of X, or those of a `neighbor_graph` under its own metric.
+
+        UMAP lets y guide the map. t-SNE takes it only to fit into a pipeline.
+        """
         if isinstance(X, NeighborGraph):
             self._state = self._map(X, X.columns, self._read_targets(y, len(X.places)))
         else:
@@ -217,16 +220,13 @@ class NeighborMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, 
         nearest, radii = neighbours.first(START_NEIGHBOURS), None
         if init == "graph":
             radii = nearest.distances.max(axis=1, where=nearest.distances < np.inf, initial=0)
-        graph, forces = (
-            self._start_graph(edges, nearest, threads),
-            self._first_forces(),
-        )
+        graph, forces = self._start_graph(edges, nearest, threads), self._first_forces()
         return graph_start(graph, radii, coordinates, n_axes, forces, rng, threads)
 
     def _neighbours_in(self, graph: NeighborGraph, k: int) -> Neighbours:
         graph.require_metric(self.metric)
         rows, distances = graph.distinct
-        if len(rows) == 1:
+        if len(rows) == 1:  # a lone point has one padded neighbour
             rows, distances = np.zeros((1, 1), np.int32), np.full((1, 1), np.inf, np.float32)
         if graph.metric != "precomputed" and rows.shape[1] < min(k, len(rows) - 1):
             raise ValueError(

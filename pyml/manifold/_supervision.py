@@ -14,12 +14,12 @@ from pyml._data.factorize import factorize
 from pyml._data.vectors import as_array, check_length, check_present
 
 TARGET_METRICS = ("auto", "categorical", "l2")
-FEW_CLASSES = 20
+FEW_CLASSES = 20  # more whole numbers than this, unless they are codes, are ages or prices
 # As in umap-learn at target_weight=0.5: another class weighs exp(-5), and an unknown one exp(-1).
 PENALTY, UNKNOWN_PENALTY = 5.0, 1.0
 LARGEST_PENALTY = 80.0  # exp(-80) is still a float32
 FAR_RANKS = 0.2  # values this share of the rows apart are as different as two classes
-MOST_RESTORED = 10.0
+MOST_RESTORED = 10.0  # undoes an unknown label's factor, but not that of another class
 
 
 class Target(NamedTuple):

@@ -28,7 +28,7 @@ LEAST_RADIUS, ROUND_RADIUS, RADIUS_PER_HOP = 0.5, 7.5, 0.2  # a curve settles at
 # An edge pulls both of its ends and a random point pushes one, which makes a half. A little more
 # keeps more neighbours.
 PUSH_PER_SAMPLE = 0.6
-GATHERING_SHARE, GATHERING_PUSH = 0.3, 0.2
+GATHERING_SHARE, GATHERING_PUSH = 0.3, 0.2  # of the epochs, and of the push
 
 
 @with_parameters

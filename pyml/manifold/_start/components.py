@@ -16,10 +16,12 @@ from pyml.manifold._start.principal import principal_start
 NEGLIGIBLE_WEIGHT, LIGHT_WEIGHT = 1e-3, 0.1
 MOST_SHAPED = 256  # the smaller components of a graph with more begin as round clouds
 FEWEST_HOPS = 3  # and so do minor ones that are too shallow to fold
-CLEARING_PASSES, WIDENING = 30, 1.05
+CLEARING_PASSES, WIDENING = 30, 1.05  # each pass that finds no room spreads them all a little
 
 
 class Components(NamedTuple):
+    """The connected components: each node's label, and each one's depth in hops and size."""
+
     labels: Codes
     depths: Codes
     sizes: Indices

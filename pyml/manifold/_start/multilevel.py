@@ -16,16 +16,16 @@ from pyml._core.arrays import Codes, Floats, Singles
 from pyml.manifold._adjacency import Adjacency
 from pyml.manifold._start.coarsening import aggregate, contract, smooth
 
-# Springs make up for the luck in shortest paths, and draw groups together. So does a wider scale
-# in sparse regions keep the distances between groups. But a long graph needs an even spacing, or it
-# buckles here and opens there; so both fade as the depth passes these numbers of hops.
+# Springs make up for the luck in shortest paths, and a wider scale in sparse regions keeps the
+# distances between groups. But a long graph needs an even spacing, or it buckles here and opens
+# there; so each fades once the graph is deeper than its number of hops.
 SPRINGS, SPRING_DEPTH = 2.0, 40
 WIDEST_SCALE_RATIO, SCALE_DEPTH = 1.5, 12
-FARTHEST = 2.0
+FARTHEST = 2.0  # times the radius that holds four fifths of the points
 N_SWEEPS = 14  # at each level; more gather the groups closer, at a cost in global structure
-STRESS_STEPS = 60
-SPARE_AXES, FLATTENING = 2, 0.7  # they are flat after this share of the steps
-WEAK_LINK = 0.15  # of the median link
+STRESS_STEPS = 60  # enough to fan out the branches of a tree
+SPARE_AXES, FLATTENING = 2, 0.7  # the spare axes are flat after this share of the steps
+WEAK_LINK = 0.15  # of the median link; at this share, a link is twice as long
 SPARE_VECTORS, SPECTRAL_SWEEPS = 4, 20  # these find eigenvectors to about a percent
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from pyml._data.dates import DAY_OR_MONTH, Instant, is_date, parse_date
+from pyml._data.dates import DAY_OR_MONTH, MONTHS, Instant, is_date, parse_date
 
 # Gaps among numbers and dates. Among text they stay text: NA is also Namibia.
 GAP_MARKS = frozenset(
@@ -37,7 +37,8 @@ NUMBER_LIKE = re.compile(
     r"\s?[%$€£¥]?[-)]?|[-+]?inf(inity)?",
     re.IGNORECASE,
 )
-MAY_SPELL = re.compile(r"[\d(\[]|[A-Za-z]{3,9}[-/. ]+\d")  # how a date or an interval starts
+# How a date or an interval starts
+MAY_SPELL = re.compile(rf"[\d(\[]|({'|'.join(MONTHS)})[-/. ]+\d", re.IGNORECASE)
 PADDED = re.compile(r"0\d+")
 LETTERS_AND_DIGITS = re.compile(r"(?=.*\d).*[^\W\d]")
 ERROR_CELL = re.compile(r"#.*[!?]|#{2,}")  # as spreadsheets write

@@ -2,6 +2,7 @@
 
 from cython cimport floating
 from cython.parallel cimport prange
+from libc.string cimport memcpy
 
 from pyml._core.parallel cimport count_chunks
 from pyml._core.teams cimport team_size
@@ -32,6 +33,10 @@ cdef void copy_strips(const floating[:, :] matrix, const Py_ssize_t* rows, float
     for start in prange(0, out.shape[0], STRIP, nogil=True, num_threads=team_size(threads),
                         schedule="static"):
         stop = min(start + STRIP, out.shape[0])
+        if matrix.strides[1] == sizeof(floating) and n_columns:
+            for i in range(start, stop):
+                memcpy(&out[i, 0], &matrix[rows[i] if rows else i, 0], n_columns * sizeof(floating))
+            continue
         for tile in range((n_columns + STRIP - 1) // STRIP):
             for i in range(start, stop):
                 row = rows[i] if rows else i

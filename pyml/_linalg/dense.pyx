@@ -12,6 +12,8 @@ from pyml._linalg.base cimport MAX_BLOCK_ROWS, Block, Coef, Design, GramTask
 
 import numpy as np
 
+from pyml._core.copying import copy_rows
+
 cdef enum:
     PANEL = 1024  # columns packed at once
     BLOCK_VALUES = 3200  # a block of this size stays in the first-level cache
@@ -46,8 +48,11 @@ cdef class DenseDesign(Design):
         self.scratch_size = round_up(min(self.block_rows, self.n_rows), 8) * self.stride
 
     def take_rows(self, rows):
-        """The design of some rows. A slice copies nothing."""
-        return DenseDesign(self.matrix[rows], self.threads, self.shift)
+        """The design of a slice of the rows, which copies nothing, or of those at some positions."""
+        if isinstance(rows, slice):
+            return DenseDesign(self.matrix[rows], self.threads, self.shift)
+        rows = np.ascontiguousarray(rows, np.intp)
+        return DenseDesign(copy_rows(self.matrix, rows, self.threads), self.threads, self.shift)
 
     def take_columns(self, columns):
         """The design of some columns, as a copy."""

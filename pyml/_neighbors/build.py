@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from pyml._core.arrays import Codes, Floats, Indices, Matrix
+from pyml._core.copying import copy_rows
 from pyml._core.parallel import map_in_threads
 from pyml._distances import Centres, Points
 from pyml._distances.groups import GroupMeans
@@ -189,10 +190,4 @@ def _grouped(labels: Codes, n_groups: int) -> tuple[Indices, Indices]:
 
 
 def _take(X: Matrix, rows: Indices, threads: int) -> Matrix:
-    """X[rows] in C order. Most of the time goes to touching new memory, which threads share."""
-    if sparse.issparse(X):
-        return X[rows]
-    out, step = np.empty((len(rows), X.shape[1]), X.dtype), 2**18 // X.shape[1] + 1
-    parts = [slice(start, start + step) for start in range(0, len(rows), step)]
-    map_in_threads(lambda part: np.copyto(out[part], X[rows[part]]), parts, threads)
-    return out
+    return X[rows] if sparse.issparse(X) else copy_rows(X, rows, threads)

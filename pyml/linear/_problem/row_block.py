@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from pyml._core.arrays import Floats, Indices, Matrix
+from pyml._core.copying import copy_rows
 from pyml._data.codes import look_up
 from pyml._linalg import CodedMatrix, Design, make_design, stack_rows
 from pyml._loss import Loss, LossStep
@@ -170,7 +171,8 @@ class RowBlock:
             importance *= weights
         drawn, boost = self._draw(importance, self._quota(size))
         weights = boost if weights is None else weights[drawn] * boost
-        return Rows(X[drawn], y[drawn], weights, self.rows.offsets_of(drawn))
+        X = copy_rows(X, drawn, self.design.threads) if self.columns.is_dense else X[drawn]
+        return Rows(X, y[drawn], weights, self.rows.offsets_of(drawn))
 
     def _draw(self, importance: Floats, size: int) -> tuple[Indices, Floats]:
         """In proportion to importance times leverage."""

@@ -12,7 +12,7 @@ from pyml._linalg.base cimport MAX_BLOCK_ROWS, Block, Coef, Design, GramTask
 
 import numpy as np
 
-from pyml._core.copying import copy_rows
+from pyml._core import copying
 
 cdef enum:
     PANEL = 1024  # columns packed at once
@@ -48,11 +48,12 @@ cdef class DenseDesign(Design):
         self.scratch_size = round_up(min(self.block_rows, self.n_rows), 8) * self.stride
 
     def take_rows(self, rows):
-        """The design of a slice of the rows, which copies nothing, or of those at some positions."""
+        """The design of the rows at some positions, or of a slice, which copies nothing."""
         if isinstance(rows, slice):
             return DenseDesign(self.matrix[rows], self.threads, self.shift)
         rows = np.ascontiguousarray(rows, np.intp)
-        return DenseDesign(copy_rows(self.matrix, rows, self.threads), self.threads, self.shift)
+        taken = copying.copy_rows(self.matrix, rows, self.threads)
+        return DenseDesign(taken, self.threads, self.shift)
 
     def take_columns(self, columns):
         """The design of some columns, as a copy."""

@@ -46,6 +46,7 @@ _GROUPS: dict[str, tuple[str, ...]] = {
     "theta": ("overdispersion",),
     "n_alphas alphas Cs": _PENALTIES,
     "n_components n_clusters": ("n_components", "n_clusters"),
+    "init_params": ("init",),
     "voting final_estimator": ("strategy",),
     "seed random_seed": ("random_state",),
     "nthread num_threads thread_count": ("n_jobs",),

@@ -80,10 +80,10 @@ class Clusters:
 
     labels: Value
     figures: Mapping[str, Port]
+    description: str = "the cluster, or -1 for a row that is not finite"
 
     def outputs(self) -> dict[str, Port]:
-        description = "the cluster, or -1 for a row that is not finite"
-        return {"label": Port(self.labels, np.int64, (), description), **self.figures}
+        return {"label": Port(self.labels, np.int64, (), self.description), **self.figures}
 
 
 Answer: TypeAlias = Numbers | Labels | Clusters

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from pyml._base import state_of
 from pyml._core.arrays import Floats
 from pyml.export._converters.answers import Clusters
 from pyml.export._graph.links import softmax
@@ -31,6 +32,12 @@ def mixture(state: Any, table: Table) -> Clusters:
     probabilities = Port(softmax(logs), np.float64, (len(parts.means),), "of each component")
     densities = Port(logs.reduce("LogSumExp"), np.float64, (), "as score_samples gives")
     return Clusters(_best(logs), {"probabilities": probabilities, "log_density": densities})
+
+
+def mixture_outliers(state: Any, table: Table) -> Clusters:
+    densities = mixture(state_of(state.model), table).figures["log_density"]
+    verdicts = where(densities.value > np.nextafter(state.offset, -np.inf), 1, -1)
+    return Clusters(verdicts, {"log_density": densities}, "-1 for an outlier, else 1")
 
 
 def _squares_to_centres(state: Any, table: Table) -> Value:

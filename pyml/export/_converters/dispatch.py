@@ -26,6 +26,7 @@ from pyml.linear import (
     RereLogisticRegression,
     RereRidge,
 )
+from pyml.outliers import MixtureOutlierDetector
 from pyml.preprocessing import MeanRangeScaler, TableEncoder, ZScoreScaler
 from pyml.tree import RereRandomForest, RereRandomForestRegressor, RereXGboost, RereXGboostRegressor
 
@@ -54,6 +55,7 @@ PREDICTORS: dict[type, Callable[..., Answer]] = {
     KMeansPlusPlus: clusters.k_means,
     GaussianMixtureModel: clusters.mixture,
     GMMClustering: clusters.mixture,
+    MixtureOutlierDetector: clusters.mixture_outliers,
 }
 BLENDS: dict[type, Callable[[Any, dict[int, Any]], Answer]] = {
     EnsembleClassifier: ensembles.blend_labels,

@@ -5,7 +5,7 @@ from cython.parallel cimport prange
 from libc.math cimport sqrt
 
 from pyml._linalg.blas cimport STRIP, add_gram_strip
-from pyml._core.parallel cimport Interrupt, count_chunks, round_up
+from pyml._core.parallel cimport Interrupt, aligned_zeros, count_chunks, round_up
 from pyml._core.simd.dispatch cimport Window, kernels
 from pyml._core.teams cimport team_size
 from pyml._linalg.base cimport MAX_BLOCK_ROWS, Block, Coef, Design, GramTask
@@ -17,6 +17,7 @@ from pyml._core import copying
 cdef enum:
     PANEL = 1024  # columns packed at once
     BLOCK_VALUES = 3200  # a block of this size stays in the first-level cache
+    MOST_JOINED_BLOCKS = 8  # so many stay in the second
     GRAM_ROWS = 64
     BLAS_GRAM_ROWS = 256
     BLAS_GRAM_COLUMNS = 2 * STRIP  # from here on, BLAS's repacking pays for itself
@@ -67,6 +68,21 @@ cdef class DenseDesign(Design):
         else:
             gather_columns[double](self.matrix, self.offsets, columns, out, self.threads)
         return out
+
+    cdef Py_ssize_t rows_at_once(self, Py_ssize_t n_outputs) noexcept nogil:
+        """Each block reads all coefficients and all totals, which more rows must then repay."""
+        return min(self.block_rows * min(max(n_outputs, 1), MOST_JOINED_BLOCKS),
+                   MAX_BLOCK_ROWS)
+
+    cdef object thread_buffers(self, int threads, Py_ssize_t n_outputs):
+        cdef Py_ssize_t n_rows = round_up(min(self.rows_at_once(n_outputs), self.n_rows), 8)
+        return aligned_zeros((threads, n_rows * self.stride + n_outputs * MAX_BLOCK_ROWS + 8))
+
+    cdef Block block_at(self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t n_outputs,
+                        double* buffer) noexcept nogil:
+        cdef Block block = Design.block_at(self, start, stop, n_outputs, buffer)
+        block.n_rows = min(self.rows_at_once(n_outputs), stop - start)
+        return block
 
     cdef Window window(self, Py_ssize_t start, Py_ssize_t n_rows, Py_ssize_t first,
                        Py_ssize_t n_columns) noexcept nogil:

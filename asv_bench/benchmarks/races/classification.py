@@ -111,6 +111,15 @@ RACES = [
         "Logistic, Fashion 20k", data.fashion_20k, LOGISTIC, NEWTON_CG, logistic_objective, 1e-3, 2
     ),
     Race(
+        "Logistic, Fashion 4k",
+        lambda: tuple(part[:4000] for part in data.fashion_20k()),
+        LOGISTIC,
+        NEWTON_CG,
+        logistic_objective,
+        2e-3,
+        2,
+    ),
+    Race(
         "Logistic L2, sparse text",
         data.text_binary,
         fitting("pyml.RereLogisticRegression", lambda2=TEXT_RIDGE),

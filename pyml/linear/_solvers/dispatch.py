@@ -22,6 +22,7 @@ from pyml.linear._solvers.lbfgs import MEMORY, Lbfgs
 from pyml.linear._solvers.options import Solution, SolverOptions, Start
 from pyml.linear._solvers.preconditioner import Preconditioner
 from pyml.linear._solvers.small_newton import newton_steps
+from pyml.linear._solvers.softmax.newton_cg import NewtonCg, suits_newton_cg
 from pyml.linear._solvers.stopping import Method, Result, iterate
 from pyml.linear._solvers.user_optimizer import run_optimizer
 
@@ -169,6 +170,8 @@ def _method(objective: Objective, options: SolverOptions) -> Method:
     # Differences give a user's part a curvature that is good enough to finish on, not to start.
     if not problem.loss.has_trusted_curvature or penalty.custom is not None:
         return _first_order(objective, tol, MEMORY)
+    if _is_plain_ridge(penalty, options) and problem.whole and suits_newton_cg(objective):
+        return NewtonCg(objective, problem.whole, tol)
     if penalty.is_smooth:
         is_narrow = options.solver == "auto" and problem.shape[1] <= ALWAYS_SUMMARIZED_COLUMNS
         if problem.loss.is_quadratic and not is_narrow:

@@ -87,10 +87,18 @@ def test_groups_that_float32_cannot_tell_apart(rng):
 
 
 @anywhere
-def test_many_more_clusters_than_distinct_rows(fit, rng):
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_many_more_clusters_than_distinct_rows(fit, metric, rng):
     X = np.tile(rng.normal(size=(45, 3)), (400, 1))
     with pytest.warns(ConvergenceWarning, match="only 45 distinct rows"):
-        assert fit(KMeansPlusPlus(60), X).inertia_ == 0
+        inertia = fit(KMeansPlusPlus(60, metric=metric), X).inertia_
+    assert inertia <= 1e-24 * (metric == "cosine")  # scaling to unit length rounds
+
+
+def test_copies_of_wide_sparse_rows(rng):
+    X = sparse.csr_array(np.tile(rng.random((3, 1000)) * (rng.random((3, 1000)) < 0.05), (41, 1)))
+    with pytest.warns(ConvergenceWarning, match="only 3 distinct rows"):
+        assert KMeansPlusPlus(5).fit(X).inertia_ < 1e-24
 
 
 @pytest.mark.kernel

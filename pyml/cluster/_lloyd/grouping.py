@@ -13,6 +13,8 @@ from pyml._source import Block, add
 from pyml.cluster._lloyd.steps import Steps, advance_all
 from pyml.cluster._points import TrainingSet, WeightedPoints, label_points
 
+MEAN_ROUNDING = 1e-13  # of its length: how far the mean of many equal points may lie from them
+
 
 def group(training: TrainingSet, centres: Floats) -> "Grouping":
     """Give each point to its nearest centre."""
@@ -71,7 +73,9 @@ class MemoryGrouping(Grouping):
         self.centres, self.masses = self.steps.centres.array, self.steps.masses
 
     def farthest(self, count: int) -> Floats:
-        return TopPoints.of(self.whole.points, self._squares(), count).points
+        return _off_centre(
+            self.whole, self.centres, self.steps.labels, self._squares(), count
+        ).points
 
     def finish(self) -> tuple[Codes, float]:
         return self.steps.labels, self.whole.total(self._squares())
@@ -176,7 +180,14 @@ def _largest(keys: Floats, count: int) -> Indices:
 
 
 def _farthest(part: WeightedPoints, centres: Floats, count: int) -> TopPoints:
-    return TopPoints.of(part.points, part.nearest_with_squares(centres)[1], count)
+    return _off_centre(part, centres, *part.nearest_with_squares(centres), count)
+
+
+def _off_centre(
+    part: WeightedPoints, centres: Floats, labels: Codes, squares: Floats, count: int
+) -> TopPoints:
+    noise = np.square(MEAN_ROUNDING * centres).sum(axis=1)
+    return TopPoints.of(part.points, np.where(squares > noise[labels], squares, 0), count)
 
 
 def _finish(block: Block, centres: Floats, normalized: bool) -> tuple[Codes, float]:

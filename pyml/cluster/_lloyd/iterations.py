@@ -57,19 +57,21 @@ def lloyd(
         settled = not grouping.step(exact) or grouping.is_settled(least_gain)
         if report is not None:
             report(n_iter)
-        if (had_empty or settled) and (centres := _without_empty(grouping)) is not None:
-            grouping.restart(centres)
-            settled = settled and bool(grouping.masses.all()) and grouping.is_settled(least_gain)
+        if (had_empty or settled) and not grouping.masses.all():
+            # If no empty cluster can move, every point is on its centre already.
+            settled = not _refill(grouping) or (
+                settled and bool(grouping.masses.all()) and grouping.is_settled(least_gain)
+            )
         if converged := settled and exact:
             break
     return Partition(grouping.centres, grouping.masses, *grouping.finish(), n_iter, converged)
 
 
-def _without_empty(grouping: Grouping) -> Floats | None:
-    """The centres with the empty ones moved onto the farthest points; None if none can move."""
-    if grouping.masses.all():
-        return None
+def _refill(grouping: Grouping) -> bool:
+    """Move the empty centres onto the farthest points, and return whether any could move."""
     empty = np.flatnonzero(grouping.masses == 0)
     targets, centres = grouping.farthest(len(empty)), grouping.centres.copy()
-    centres[empty[: len(targets)]] = targets
-    return centres if len(targets) else None
+    if len(targets):
+        centres[empty[: len(targets)]] = targets
+        grouping.restart(centres)
+    return len(targets) > 0

@@ -44,8 +44,8 @@ def fill(splitter: Splitter, count: int) -> None:
 def relocate(grouping: MemoryGrouping, n_guesses: int, rng: np.random.Generator) -> MemoryGrouping:
     """Improve the centres by swaps. The labels that come back are rough.
 
-    Rounds of swaps that are sure to gain come first. It ends after `n_guesses` rounds of doubtful
-    ones. A round is kept only if the inertia is lower after a descent.
+    Swaps that are sure to gain come first, and `n_guesses` rounds of doubtful ones end the search.
+    A round is kept only if the inertia is lower after a descent.
     """
     whole, n_centres = grouping.whole, len(grouping.centres)
     tol, size = noise_tol(whole.points.n_rows, n_centres), math.ceil(GUESSED_SHARE * n_centres)

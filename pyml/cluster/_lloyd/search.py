@@ -22,8 +22,9 @@ FIRST_SAMPLE, SECOND_SAMPLE = (1000, 50), (4000, 400)
 SEEDING_SAMPLE = (250, 30)
 WORTHWHILE_SHARE = 0.4  # a larger sample saves less than the passes that it takes to draw
 SAMPLED_VALUES = 2**24  # the most that blocks send to this process: 128 MiB
-MOST_SEEDS = 32  # each costs a pass, whereas one round of splitting can double the centres
+MOST_SEEDS = 64  # each costs a pass, whereas one round of splitting can double the centres
 MOST_GROWTH = 32  # without steps in between, splits would shatter groups that early borders cut
+SAMPLED_GUESSES = 3  # more of them on a sample, where they cost little beside a pass over all rows
 OVERRATED = 4  # a sample drawn for this many times the inertia may lack groups that now matter
 MAX_LLOYD_STEPS = 100  # for a start of something else
 
@@ -43,8 +44,10 @@ def search(training: TrainingSet, n_centres: int, rng: np.random.Generator) -> G
     while not training.is_all(sample):
         size, expected = _sample_size(training, SECOND_SAMPLE, n_centres), grouping.steps.inertia
         sample = draw_sample(training, size, rng, grouping.centres, expected)
-        grouping = relocate(MemoryGrouping(sample, grouping.centres), n_guesses, rng)
-        if not training.is_all(sample) and OVERRATED * grouping.steps.inertia >= expected:
+        is_sampled = not training.is_all(sample)
+        grouping = MemoryGrouping(sample, grouping.centres)
+        grouping = relocate(grouping, n_guesses + SAMPLED_GUESSES * is_sampled, rng)
+        if is_sampled and OVERRATED * grouping.steps.inertia >= expected:
             return group(training, grouping.centres)
     return grouping
 

@@ -27,7 +27,7 @@ from pyml._source import Source, computed, in_memory
 from pyml._state import Snapshot
 from pyml.cluster._clusterer import Clusterer, check_centres, count_starts
 from pyml.cluster._lloyd.grouping import Grouping, group, on_sphere
-from pyml.cluster._lloyd.iterations import Partition, default_tol, lloyd
+from pyml.cluster._lloyd.iterations import Partition, Tolerance, default_tolerance, lloyd
 from pyml.cluster._lloyd.sampling import random_rows
 from pyml.cluster._lloyd.search import search
 from pyml.cluster._lloyd.stream import Past, add_batch
@@ -66,7 +66,7 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
     tol : float, optional
         Stop once moving the centres would lower the inertia by less than this share. The default
         is 0, which runs until no label changes. When pyml picks the start for over 10,000 rows, it
-        is ``n_clusters / n_rows / 16``, where centres move by far less than their standard error.
+        stops once the centres would move by a fraction of their standard error.
     metric : {"euclidean", "cosine"}, default "euclidean"
         Under "cosine", rows and centres have unit length and the inertia sums 1 - cosine.
     random_state : int or None, default 0
@@ -173,7 +173,8 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
         is_cosine = check_choice("metric", self.metric, ("euclidean", "cosine")) == "cosine"
         k = check_integer("n_clusters", self.n_clusters, 1, MAX_CENTRE_VALUES // source.n_columns)
         max_iter = check_integer("max_iter", self.max_iter)
-        tol = None if self.tol is None else check_number("tol", self.tol)
+        share = 0.0 if self.tol is None else check_number("tol", self.tol)
+        tol = Tolerance(share, share)
         method = None
         if isinstance(self.init, str):
             method = check_choice("init (unless an array)", self.init, tuple(STARTS))
@@ -189,9 +190,9 @@ class KMeansPlusPlus(TransformerMixin, Clusterer):
             if method is None:
                 given = check_centres("init", self.init, (k, source.n_columns))
                 start = on_sphere(given, given) if is_cosine else given
-                best = lloyd(group(training, start), max_iter, tol or 0, False, report)
+                best = lloyd(group(training, start), max_iter, tol, False, report)
             else:
-                tol = default_tol(n_points, k) if tol is None else tol
+                tol = default_tolerance(n_points, k) if self.tol is None else tol
                 starts = (STARTS[method](training, k, rng) for _ in range(n_init))
                 runs = (lloyd(start, max_iter, tol, True, report) for start in starts)
                 best = min(runs, key=lambda run: run.inertia)

@@ -7,7 +7,7 @@ import numpy as np
 from pyml._core.arrays import Floats
 from pyml.cluster._lloyd.gaps import CentreGaps
 from pyml.cluster._lloyd.grouping import MemoryGrouping, on_sphere
-from pyml.cluster._lloyd.iterations import noise_tol
+from pyml.cluster._lloyd.iterations import sampling_noise
 from pyml.cluster._lloyd.splitting import Splitter
 from pyml.cluster._lloyd.swaps import Swaps
 
@@ -48,7 +48,8 @@ def relocate(grouping: MemoryGrouping, n_guesses: int, rng: np.random.Generator)
     A round is kept only if the inertia is lower after a descent.
     """
     whole, n_centres = grouping.whole, len(grouping.centres)
-    tol, size = noise_tol(whole.points.n_rows, n_centres), math.ceil(GUESSED_SHARE * n_centres)
+    tol = sampling_noise(whole.points.n_rows, n_centres) / 4**2  # a quarter of a standard error
+    size = math.ceil(GUESSED_SHARE * n_centres)
     inertia, swaps = grouping.steps.descend(MAX_STEPS, tol), None
     while n_guesses and n_centres > 1 and inertia > 0:
         swaps = swaps or _possible_swaps(grouping, rng)

@@ -10,7 +10,7 @@ import numpy as np
 
 from pyml._core.arrays import Floats
 from pyml.cluster._lloyd.grouping import Grouping, MemoryGrouping, group
-from pyml.cluster._lloyd.iterations import default_tol, lloyd
+from pyml.cluster._lloyd.iterations import default_tolerance, lloyd
 from pyml.cluster._lloyd.relocation import grow, relocate
 from pyml.cluster._lloyd.sampling import draw_sample
 from pyml.cluster._lloyd.seeding import seed_centres
@@ -31,7 +31,7 @@ MAX_LLOYD_STEPS = 100  # for a start of something else
 
 def k_means_centres(training: TrainingSet, n_centres: int, rng: np.random.Generator) -> Floats:
     """The centres of a default fit."""
-    tol = default_tol(training.summary.n_counted, n_centres)
+    tol = default_tolerance(training.summary.n_counted, n_centres)
     return lloyd(search(training, n_centres, rng), MAX_LLOYD_STEPS, tol, True).centres
 
 

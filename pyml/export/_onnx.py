@@ -36,7 +36,8 @@ def to_onnx(
     ----------
     model : estimator or Pipeline
         A fitted linear model, forest, booster, ensemble, scaler, `TableEncoder`, PCA, SVD, k-means
-        or mixture. A pipeline may hold `ColumnTransformer` steps of these.
+        or mixture. A pipeline may hold `ColumnTransformer` steps of these. A `GridSearchCV` or
+        `RandomizedSearchCV` stands for its best model.
     dtype : float64 or float32, default float64
         The type in which numbers are fed. With float32, scalers and projections round their results
         to it, as they do in pyml.

@@ -17,6 +17,7 @@ from pyml._data.cells import LARGEST_EXACT, Cell, Interval
 from pyml._data.dates import Instant, readable_date
 from pyml._data.raw_columns import as_coded
 from pyml._optional import require
+from pyml.export._search import best_of
 
 
 def to_shap(model: Any, X: Data) -> Any:
@@ -30,15 +31,15 @@ def to_shap(model: Any, X: Data) -> Any:
     ----------
     model : estimator or Pipeline
         A fitted linear model, forest, booster or ensemble. A pipeline is explained by the columns
-        that reach its last step.
+        that reach its last step, and a `GridSearchCV` or `RandomizedSearchCV` by its best model.
     X : table
     """
     shap = require("shap", "to_shap")
-    names = None
+    model, names = best_of(model), None
     while isinstance(model, Pipeline):
         if len(model) > 1:
             X, names = model[:-1].transform(X), _names_out(model[:-1], names)
-        model = model[-1]
+        model = best_of(model[-1])
     if not hasattr(model, "explain"):
         raise ValueError(
             f"{type(model).__name__} has no explain; to_shap takes pyml's linear models, forests, "

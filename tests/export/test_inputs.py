@@ -64,6 +64,24 @@ def test_a_gap_is_not_an_unseen_level():
     assert_allclose(Served(model).session.run(None, {"town": towns})[0], [7, 7, 7, 7, 7, 1])
 
 
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(
+    "levels",
+    [["a", "b c", "d"], ["a", " a", "b c ", "NA"], ["02134", "2134 ", "d"]],
+    ids=["plain", "padded", "digits"],
+)
+def test_spaces_around_a_level(levels, model):
+    codes = np.arange(120) % (len(levels) + 1) - 1
+    fitted = model().fit(
+        pd.DataFrame({"level": pd.Categorical.from_codes(codes, levels)}), 3 ** (codes + 1)
+    )
+    forms = ["{}", " {}", "{} ", "   {}  "]
+    texts = ["", "NA", "b  c", "new", *map(str.strip, levels)]
+    X = pd.DataFrame({"level": [form.format(text) for text in texts for form in forms]})
+    served = assert_same(fitted, X)
+    assert_array_equal(served(X[1:4])["prediction"], served(X)["prediction"][1:4])  # all blank
+
+
 def test_a_table_without_names():
     X = np.array([["red", 1.0], ["blue", None], ["red", 3.0]] * 4, object)
     assert list(assert_same(pyml.RereRidge().fit(X, np.arange(12)), X).types) == ["x0", "x1"]

@@ -206,6 +206,7 @@ def test_ensembles_of_regressors(strategy, table, target, new_rows):
         pyml.KMeansPlusPlus(150),
         pyml.KMeansPlusPlus(3, metric="cosine"),
         pyml.GMMClustering(2),
+        pyml.MixtureOutlierDetector(3, contamination=0.105),
         *(
             pyml.GaussianMixtureModel(3, covariance_type=kind)
             for kind in ("full", "tied", "diag", "spherical")

@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -81,7 +82,19 @@ def test_other_models_are_refused_by_name(model, message):
         to_onnx(model.fit(NUMBERS, TARGET))
 
 
+def test_a_search_stands_for_its_best_model():
+    model = make_pipeline(pyml.ZScoreScaler(), pyml.RereRidge())
+    search = GridSearchCV(model, {"rereridge__lambda2": [100, 0.01]}, cv=2)
+    with pytest.raises(NotFittedError):
+        to_onnx(search)
+    assert_same(search.fit(NUMBERS, TARGET), NUMBERS)
+    with pytest.raises(ValueError, match="refit=False"):
+        to_onnx(search.set_params(refit=False).fit(NUMBERS, TARGET))
+
+
 def test_bad_arguments():
+    with pytest.raises(ValueError, match="not the class RereRidge"):
+        to_onnx(pyml.RereRidge)
     with pytest.raises(NotFittedError):
         to_onnx(pyml.RereRidge())
     with pytest.raises(ValueError, match="needs a fitted model"):

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import pyml
@@ -136,6 +137,13 @@ def test_a_pipeline_is_explained_by_what_reaches_its_last_step():
     explanation = to_shap(model.fit(TABLE, TARGET), TABLE)
     assert explanation.feature_names == model[0].get_feature_names_out().tolist()
     assert_allclose(sums(explanation), model.predict(TABLE))
+
+
+def test_a_search_is_explained_by_its_best_model(rng):
+    X = rng.normal(size=(60, 3))
+    search = GridSearchCV(pyml.RereRidge(), {"lambda2": [100, 0.01]}, cv=2).fit(X, X[:, 0])
+    explanation = to_shap(search, X)
+    assert_allclose(explanation.values.sum(axis=1) + explanation.base_values, search.predict(X))
 
 
 def test_refusals():

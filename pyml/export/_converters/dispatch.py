@@ -18,6 +18,7 @@ from pyml.export._converters import clusters, ensembles, linear, transformers, t
 from pyml.export._converters.answers import Answer, Numbers
 from pyml.export._graph.table import Table
 from pyml.export._graph.values import Value
+from pyml.export._search import best_of
 from pyml.linear import (
     RereGLM,
     RereLasso,
@@ -65,6 +66,7 @@ BLENDS: dict[type, Callable[[Any, dict[int, Any]], Answer]] = {
 
 def steps_of(model: Any) -> list[Any]:
     """The models that act on X in turn, each fitted and of a class that can be exported."""
+    model = best_of(model)
     if type(model) is Pipeline:
         steps = [step for _, part in model.steps for step in steps_of(part)]
         for earlier, later in pairwise(steps):
@@ -72,6 +74,8 @@ def steps_of(model: Any) -> list[Any]:
         return steps
     if model is None or (isinstance(model, str) and model == PASSTHROUGH):
         return []
+    if isinstance(model, type):
+        raise ValueError(f"to_onnx needs a fitted model, not the class {model.__name__}.")
     if type(model) not in {ColumnTransformer, *TRANSFORMERS, *PREDICTORS, *BLENDS}:
         raise ValueError(
             f"{type(model).__name__} cannot be exported to ONNX. to_onnx takes pyml's own linear "

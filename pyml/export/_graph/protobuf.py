@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 # The first versions with trees whose thresholds, leaves and sums are all doubles.
 IR_VERSION, OPSETS = 10, {"": 21, "ai.onnx.ml": 5}
 DOMAINS = {"LabelEncoder": "ai.onnx.ml", "TreeEnsemble": "ai.onnx.ml"}
-N_OUTPUTS = {"TopK": 2}
+N_OUTPUTS = {"StringSplit": 2, "TopK": 2}
 MOST_BYTES = 2**31 - 1  # in one protobuf message
 BYTES_PER_NODE = 400  # more than the names of any node and its attributes take
 

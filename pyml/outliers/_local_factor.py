@@ -44,7 +44,8 @@ class LocalOutlierFactor(OutlierDetector):
     Parameters
     ----------
     n_neighbors : int, default 20
-        A tight group of more rows than this counts as normal.
+        Similar odd rows hide each other unless this is about six times their number. To screen a
+        table for faults, start with 300, or a tenth of the rows if that is less.
     metric : {"euclidean", "manhattan", "cosine", "correlation", "precomputed"}, default "euclidean"
         As in `neighbor_graph`. With "precomputed", new rows are distances to the training rows.
     contamination : float in (0, 0.5] or "auto", default "auto"

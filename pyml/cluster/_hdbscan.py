@@ -62,9 +62,9 @@ class HDBSCANClustering(ClusterMixin, Estimator):
     cluster_selection_epsilon : float, default 0
         Clusters that part only below this distance stay together.
     allow_single_cluster : bool or "auto", default "auto"
-        Under "auto", rows that divide no more clearly than chance would have it form one cluster,
-        or are all noise if they fill their range evenly. True also lets all rows compete as one
-        cluster with those that they divide into. False always takes the pieces.
+        Under "auto", rows that look like a sample of one hill form one cluster, and rows that fill
+        their range evenly are all noise. True also lets all rows compete as one cluster with those
+        that they divide into. False always takes the pieces, as the hdbscan package does.
     max_cluster_size : int, optional
         Larger clusters give way to those within them, unless the epsilon holds them together.
     algorithm : {"auto", "tree", "graph"}, default "auto"

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
-from sklearn.datasets import make_circles, make_moons
+from sklearn.datasets import load_breast_cancer, load_wine, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 
-from pyml import HDBSCANClustering
+from pyml import HDBSCANClustering, ZScoreScaler
 
 SETTINGS = [(5, 5), (15, 5), (40, 40)]
 
@@ -58,6 +58,39 @@ def test_faint_clusters_are_not_taken_for_one(rng, shape):
     pieces = HDBSCANClustering(15, 5, allow_single_cluster=False).fit(X)
     assert pieces.n_clusters_ == 2
     assert_array_equal(HDBSCANClustering(15, 5).fit_predict(X), pieces.labels_)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_small_samples_keep_their_clean_clusters(seed):
+    X, y = make_circles(90, noise=0.03, factor=0.4, random_state=seed)
+    assert adjusted_rand_score(HDBSCANClustering().fit_predict(X), y) > 0.7
+
+
+@pytest.mark.parametrize(
+    ("load", "is_scaled", "min_size"),
+    [(load_breast_cancer, False, 5), (load_breast_cancer, True, 5), (load_wine, True, 15)],
+)
+def test_real_groups_that_overlap_are_not_taken_for_one(load, is_scaled, min_size):
+    X = ZScoreScaler().fit_transform(load().data) if is_scaled else load().data
+    pieces = HDBSCANClustering(min_size, allow_single_cluster=False).fit(X)
+    assert pieces.n_clusters_ > 1
+    assert_array_equal(HDBSCANClustering(min_size).fit_predict(X), pieces.labels_)
+
+
+@pytest.mark.parametrize("shape", ["skewed", "slanted", "off-centre", "directions", "angles"])
+def test_one_hill_of_another_shape_is_one_cluster(rng, shape):
+    hill = rng.normal(size=(1000, 3))
+    X = {
+        "skewed": np.exp(hill / 2),
+        "slanted": hill @ rng.normal(size=(3, 8)),
+        "off-centre": np.r_[hill + 8, rng.uniform(-15, 15, (500, 3))],
+        "directions": hill + np.array([10, 0, 0]),
+        "angles": hill[:, :2] + 10,
+    }[shape]
+    metric = "cosine" if shape in ("directions", "angles") else "euclidean"
+    options = {"metric": metric, "min_samples": 3}
+    assert HDBSCANClustering(allow_single_cluster=False, **options).fit(X).n_clusters_ > 1
+    assert HDBSCANClustering(**options).fit(X).n_clusters_ == 1
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,10 @@ comparisons in which the row is the denser, less one half.
 import numpy as np
 
 from pyml._core.arrays import Floats, Matrix
-from pyml.cluster._density.cores import reach
+from pyml.cluster._density.cores import kth_distances
 from pyml.cluster._density.spanning import SpanningTree
 
-N_PROBES = 1024
+N_PROBES = 1024  # their part of the lead's standard error is under 0.01
 EVEN_LEAD, STANDARD_ERRORS = 0.04, 1.5  # a Gaussian in one column, the closest case, leads by 0.2
 BACKGROUND_LEAD = 0.1  # more, since a cluster's fringe lies among the background
 FAR_OUT, APART = 3, 2  # fences on the log scale, in interquartile ranges; the first is Tukey's
@@ -25,7 +25,7 @@ def lone_cluster_limit(tree: SpanningTree, may_be_noise: bool, threads: int) -> 
     if rows is None or len(rows) == 1:
         return far_out
     found = index.search(_probes(rows), min(tree.min_samples, len(rows)), threads)
-    probes = np.sort(index.in_data_units(reach(found, tree.counts, tree.min_samples)))
+    probes = np.sort(index.in_data_units(kth_distances(found, tree.counts, tree.min_samples)))
     lead, error = _lead(np.where(tree.is_piled[tree.places], 0, cores), probes)
     if lead < EVEN_LEAD + STANDARD_ERRORS * error:
         return None if may_be_noise else far_out

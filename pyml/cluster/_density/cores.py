@@ -11,12 +11,12 @@ SAME_STEP = 1.001  # steps of 0.1 differ in binary, and must not set rows apart
 ROUNDED_UP = 1 + 1e-6  # so that no distance of one step, in float32, is longer
 
 
-def reach(neighbours: Neighbours, counts: Indices, wanted: Indices | int) -> Singles:
-    """The distance that takes in `wanted` rows, or all those listed. Row i has counts[i] copies."""
+def kth_distances(neighbours: Neighbours, counts: Indices, k: Indices | int) -> Singles:
+    """The distance that takes in k rows, or all those listed. Row i has counts[i] copies."""
     rows, distances = neighbours
     if not rows.shape[1]:
         return np.ones(len(rows), np.float32)  # all rows are equal, so any distance will do
-    ranks = np.reshape(wanted, (-1, 1)) - 1
+    ranks = np.reshape(k, (-1, 1)) - 1
     if counts.max() > 1:
         ranks = (np.cumsum(counts[rows], axis=1) <= ranks).sum(axis=1, keepdims=True)
     return np.take_along_axis(distances, np.minimum(ranks, rows.shape[1] - 1), axis=1)[:, 0]
@@ -33,7 +33,8 @@ def core_distances(
     """
     n_copies = counts[owners] - 1
     is_piled = n_copies >= min_samples
-    cores = reach(neighbours, counts, np.where(is_piled, min_samples, min_samples - n_copies))
+    n_wanted = np.where(is_piled, min_samples, min_samples - n_copies)
+    cores = kth_distances(neighbours, counts, n_wanted)
     cores = np.where(is_piled, np.maximum(cores / 2, np.minimum(cores, np.float32(step))), cores)
     cores[(step / SAME_STEP < cores) & (cores < step)] = step
     return np.maximum(cores, np.finfo(np.float32).tiny)

@@ -1,8 +1,8 @@
 """Tells whether the rows divide at all, or the hierarchy only follows the luck of the sample.
 
-Any sample of one smooth hill breaks into pieces at some distance. Each of three tests looks for a
-sign that samples of a Gaussian, or of even noise, seldom give. The first reads the hierarchy. The
-other two need dense rows, and see what it misses in small samples and in clusters that overlap.
+Any sample of one smooth hill breaks into pieces at some distance. Each test here looks for a sign
+that samples of a Gaussian, or of even noise, seldom give. That of two peaks reads the hierarchy.
+Those of a valley and a hollow need dense rows, and see what it misses in clusters that overlap.
 """
 
 import numpy as np
@@ -12,7 +12,10 @@ from pyml.cluster._density.nodes import Nodes
 from pyml.cluster._density.spanning import SpanningTree
 from pyml.cluster._density.sweeps import subtree_minima, subtree_sums
 
-SAMPLED_ROWS, N_MIDPOINTS = 10_000, 512
+# On so few rows the tests miss even clear rings, so pieces that leave little noise are believed.
+# Those of a Gaussian in two columns hold this share in a few samples of a hundred.
+FEW_ROWS, CLEAN_SHARE = 120, 0.75
+SAMPLED_ROWS, N_MIDPOINTS = 10_000, 512  # they give the dimension and the share to about 0.01
 # The 99th percentile of contrast / chance on Gaussian and even samples is near this in 1
 # or 2 columns, and lower in more. The form of `chance` keeps that so for 30 to 20,000 rows and for
 # min_samples of 1 to 50.
@@ -26,11 +29,13 @@ def has_several_modes(tree: SpanningTree, nodes: Nodes, node_labels: Codes, thre
     """`node_labels` are those of the clusters that would be chosen."""
     if node_labels.max() < 1:
         return False
+    labels, n_rows = node_labels[nodes.homes], len(tree.places)
+    if n_rows <= FEW_ROWS and tree.counts[labels >= 0].sum() >= CLEAN_SHARE * n_rows:
+        return True
     if _has_two_peaks(tree, nodes):
         return True
     if (rows := tree.dense_rows) is None:
         return False
-    labels = node_labels[nodes.homes]
     return _has_valley(rows, tree.counts, labels) or _is_hollow(rows, tree, threads)
 
 
@@ -44,6 +49,8 @@ def _has_two_peaks(tree: SpanningTree, nodes: Nodes) -> bool:
     # Density goes as distance^-dimension, so contrast = dimension * mean log(birth / exit).
     sums = subtree_sums(parents, np.bincount(nodes.homes, tree.counts * log_exits, len(parents)))
     contrasts = dimension * (np.log(nodes.births) - sums / sizes)
+    if tree.has_directions:  # their distance is half the square of a length
+        contrasts /= 2
     # By chance, a valley is deeper among more rows and in fewer dimensions, and a peak is higher
     # if it is small. A larger min_samples smooths both.
     chance = np.log(sizes[0]) / max(tree.min_samples, 2) ** 0.7 * (1 / dimension + 3 / sizes**0.5)
@@ -53,7 +60,7 @@ def _has_two_peaks(tree: SpanningTree, nodes: Nodes) -> bool:
 
 def _dimension(tree: SpanningTree) -> float:
     """1 / mean log(last distance / earlier ones) in the lists (Levina and Bickel, 2004)."""
-    nearest = tree.index.in_data_units(tree.nearest[:: len(tree.nearest) // SAMPLED_ROWS + 1])
+    nearest = tree.nearest[:: len(tree.nearest) // SAMPLED_ROWS + 1].astype(np.float64)
     earlier, last = np.broadcast_arrays(nearest[:, :-1], nearest[:, -1:])
     is_usable = (earlier > 0) & (last < np.inf)
     total = np.log(last[is_usable] / earlier[is_usable]).sum()

@@ -8,6 +8,7 @@ from pyml._core.arrays import Codes, Floats, Indices
 from pyml.cluster._density.background import lone_cluster_limit
 from pyml.cluster._density.modes import has_several_modes
 from pyml.cluster._density.nodes import Nodes
+from pyml.cluster._density.skewness import is_skewed
 from pyml.cluster._density.spanning import SpanningTree
 from pyml.cluster._density.sweeps import outweighs_descendants, topmost_marked
 
@@ -27,18 +28,23 @@ def choose_clusters(
 ) -> tuple[Codes, Floats]:
     """Each node's label, and for each label the distance within which a member must leave."""
     labels, chosen = label_nodes(nodes, selection)
-    n_rows = len(tree.places)
+    pieces, n_rows = (labels, nodes.births[chosen]), len(tree.places)
     fits = selection.min_size <= n_rows <= selection.max_size
     if (
         selection.allows_single is False
         or not fits
         or has_several_modes(tree, nodes, labels, threads)
     ):
-        return labels, nodes.births[chosen]
+        return pieces
     limit = _single_limit(tree, nodes, selection, threads)
-    if np.isfinite(least := nodes.exits.min()) and least <= limit:
-        return np.zeros_like(labels), np.array([limit])
-    return np.full_like(labels, -1), np.empty(0)
+    is_member = np.isfinite(nodes.exits) & (nodes.exits <= limit)
+    if not is_member.any():
+        return np.full_like(labels, -1), np.empty(0)
+    # Only members are judged, since a background that lies to one side would be skew too.
+    rows = tree.dense_rows if len(chosen) > 1 else None
+    if rows is not None and is_skewed(rows[is_member], tree.has_directions):
+        return pieces
+    return np.zeros_like(labels), np.array([limit])
 
 
 def _single_limit(tree: SpanningTree, nodes: Nodes, selection: Selection, threads: int) -> float:

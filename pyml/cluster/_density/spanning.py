@@ -18,7 +18,7 @@ from pyml.cluster._density.tree_search import EdgeSearch
 
 LISTED = 16  # neighbours that a row keeps from the tree; a longer list settles few more edges
 SPARE_NEIGHBOURS, FEWEST_NEIGHBOURS = 2, 8  # beyond its core distance, most rows find their edge
-NEIGHBOURS_AT_ONCE = 2**21
+NEIGHBOURS_AT_ONCE = 2**21  # 16 MB of rows and distances
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,15 @@ class SpanningTree:
     edges: NDArray[np.void]
 
     @property
+    def has_directions(self) -> bool:
+        return self.index.metric in ANGULAR_METRICS
+
+    @property
     def dense_rows(self) -> Matrix | None:
         """The rows of the index in the columns of X, unless they are sparse or unknown."""
         if not isinstance(self.index, NeighborIndex) or sparse.issparse(self.index.rows):
             return None
-        return self.index.rows[:, : -1 if self.index.metric in ANGULAR_METRICS else None]
+        return self.index.rows[:, : -1 if self.has_directions else None]
 
 
 def neighbours_wanted(min_samples: int) -> int:

@@ -11,7 +11,7 @@ from pyml._errors import require_finite
 from pyml._neighbors import Index, NeighborIndex, Neighbours
 from pyml._neighbors.precomputed import check_distances
 from pyml._state import Record, Sizes, State, record, row_data, within
-from pyml.cluster._density.cores import reach
+from pyml.cluster._density.cores import kth_distances
 from pyml.cluster._density.hierarchy import ClusterHierarchy
 from pyml.cluster._density.nodes import Nodes
 from pyml.cluster._density.spanning import NEIGHBOURS_AT_ONCE, SpanningTree
@@ -54,7 +54,7 @@ class PlacedRows(Record):
     def _attach(self, neighbours: Neighbours, min_samples: int) -> tuple[Codes, Floats]:
         """A row hangs on the nearest neighbour of least mutual reachability, or on its own copy."""
         rows, distances = neighbours.rows, self.index.in_data_units(neighbours.distances)
-        cores = self.index.in_data_units(reach(neighbours, self.counts, min_samples))
+        cores = self.index.in_data_units(kth_distances(neighbours, self.counts, min_samples))
         weights = np.maximum(np.maximum(distances, self.cores[rows]), cores[:, None])
         weights[distances[:, 0] == 0, 0] = 0
         best = np.arange(len(rows)), weights.argmin(axis=1)

@@ -17,7 +17,10 @@ EQUAL_ROWS_RADIUS = 1e-10  # where all training rows are equal; any other row is
 
 @record("outliers.densities")
 class Densities(Record):
-    """For each row of the `index`, how many training rows it stands for, and its terms."""
+    """For each row of the `index`, how many training rows it stands for, and its terms.
+
+    In the paper's words, `radii` are k-distances, and `reaches` mean reachability distances.
+    """
 
     index: Index
     k: int

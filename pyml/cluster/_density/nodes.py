@@ -11,7 +11,7 @@ from pyml.cluster._density.sweeps import subtree_minima
 
 
 class Nodes(NamedTuple):
-    """The fields of a `ClusterHierarchy`. `homes` and `exits` are for the distinct rows."""
+    """The fields of a `ClusterHierarchy`. Distinct row i leaves node homes[i] at exits[i]."""
 
     parents: Codes
     sizes: Indices

@@ -1,8 +1,8 @@
 """Joins the parts of a neighbour graph by their true nearest pairs, with Prim's algorithm.
 
 An edge that the graph lacks is no shorter than the radius of either row's list of neighbours. It is
-needed only if it is lighter than the graph's own way between its two parts, and than the best edge
-so far into the outer one. So only the rows of small radius are compared, unless there is no way.
+needed only if it is lighter than the graph's own path between its two parts, and than the best edge
+so far into the outer one. So only the rows of small radius are compared, if there is a path.
 """
 
 import numpy as np
@@ -31,14 +31,15 @@ class Parts:
         """`links` are the edges of the graph's own spanning forest of the parts."""
         n_parts, ends = len(self.sizes), self.part_of[np.c_[links["row"], links["other"]]]
         link_weights = weights_of(links)
-        ways = _Ways(n_parts, ends, link_weights)
+        bottlenecks = _Bottlenecks(n_parts, ends, link_weights)
         # For each outer part, the best edge found into it, and the weight of that or of a link.
         best, weights = np.zeros(n_parts, EDGE), np.full(n_parts, np.inf, np.float32)
         part, is_outer = int(self.sizes.argmax()), np.ones(n_parts, np.bool_)
         for _ in range(n_parts - 1):
             is_outer[part], touches = False, (ends == part).any(axis=1)
             np.minimum.at(weights, ends[touches].sum(axis=1) - part, link_weights[touches])
-            limits = np.where(is_outer, np.minimum(ways.from_part(part), weights), np.float32(0))
+            limits = np.minimum(bottlenecks.from_part(part), weights)
+            limits[~is_outer] = 0
             found = self._edges_from(part, limits, threads)
             targets = self.part_of[found["other"]]
             best[targets], weights[targets] = found, weights_of(found)
@@ -77,8 +78,8 @@ class Parts:
         return found[:, 0], distances[:, 0]
 
 
-class _Ways:
-    """The heaviest link on the graph's way between any two parts; infinite if there is none.
+class _Bottlenecks:
+    """The heaviest link on the graph's path between any two parts; infinite if there is none.
 
     In the order of the leaves of their dendrogram, that is the widest gap between the two.
     """

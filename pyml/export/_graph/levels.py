@@ -19,7 +19,7 @@ from pyml.export._graph.values import Value, concatenate, node, take, where
 
 TEXT_LEVELS = Feed("categories as text (outer spaces are ignored, but not tabs)", object, "")
 NUMBER_LEVELS = Feed("categories as numbers", np.float64, "NaN")
-UNSEEN_ROW, NO_MATCH = 0, -1
+UNSEEN_ROW, NO_MATCH = 0, -1  # among the entries that are kept
 
 
 def look_up(table: Table, position: int, kind: Category, entries: NDArray[Any]) -> Value:

@@ -58,8 +58,8 @@ class Parts:
         found, distances = self._search(members, outside, limits, threads)
         ends = members[found[found >= 0]].astype(np.int32), outside[found >= 0].astype(np.int32)
         edges = edges_of(*ends, distances[found >= 0], self.cores)
-        edges = edges[weights_of(edges) < limits[self.part_of[edges["other"]]]]
-        edges = edges[np.argsort(edges["key"], kind="stable")]
+        edges = edges.compress(weights_of(edges) < limits[self.part_of[edges["other"]]])
+        edges = edges.take(np.argsort(edges["key"], kind="stable"))
         return edges.take(np.unique(self.part_of[edges["other"]], return_index=True)[1])
 
     def _search(

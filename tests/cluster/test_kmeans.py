@@ -67,8 +67,10 @@ def test_fewer_distinct_points_than_clusters(copies):
     assert np.isfinite(model.cluster_centers_).all()
 
 
-def test_an_empty_cluster_restarts(rng):
-    model = KMeansPlusPlus(3, init=[[0], [1], [1e6]]).fit(rng.random((100, 1)))
+@pytest.mark.parametrize("constant", [0, 1e18])
+def test_an_empty_cluster_restarts(constant, rng):
+    start, X = (np.insert(A, 0, constant, 1) for A in ([[0], [1], [1e6]], rng.random((100, 1))))
+    model = KMeansPlusPlus(3, init=start).fit(X)
     assert np.bincount(model.labels_).min() > 10
 
 

@@ -186,8 +186,11 @@ def _farthest(part: WeightedPoints, centres: Floats, count: int) -> TopPoints:
 def _off_centre(
     part: WeightedPoints, centres: Floats, labels: Codes, squares: Floats, count: int
 ) -> TopPoints:
-    noise = np.square(MEAN_ROUNDING * centres).sum(axis=1)
-    return TopPoints.of(part.points, np.where(squares > noise[labels], squares, 0), count)
+    # Other means are summed around their centres, and so come to lie exactly on equal points.
+    if part.points.normalized or part.points.is_wide:
+        noise = np.square(MEAN_ROUNDING * centres).sum(axis=1)
+        squares = np.where(squares > noise[labels], squares, 0)
+    return TopPoints.of(part.points, squares, count)
 
 
 def _finish(block: Block, centres: Floats, normalized: bool) -> tuple[Codes, float]:

@@ -41,7 +41,7 @@ wheels:
 	.ci/wheels/build linux windows
 	.ci/wheels/test linux
 	@if command -v wine >/dev/null; then .ci/wheels/test windows; else \
-		echo "The Windows wheels are untested. Install Wine, then: make test-platforms ARGS=windows"; fi
+		echo "The Windows wheels are untested. Install Wine, then: .ci/wheels/test windows"; fi
 
 # The two OpenBLAS variables, where set, slow the peers down.
 compare: build .venv/extra-bench .venv/adelie

@@ -6,7 +6,7 @@ repository=$PWD
 work=${XDG_CACHE_HOME:-$HOME/.cache}/pyml-wheels
 read -ra pythons <<<"${PYTHONS:-3.11 3.12 3.13}"
 PATH=$work/tools/bin:$PATH
-unset PYTHONPATH
+unset PYTHONPATH PYTHONDONTWRITEBYTECODE
 
 if ! command -v micromamba >/dev/null; then
     echo "The wheels' compilers and Pythons come from conda-forge: install micromamba first." >&2

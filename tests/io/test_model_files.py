@@ -114,6 +114,7 @@ def test_pickles_name_no_module_that_may_move(name):
 
 
 @pytest.mark.parametrize("name", PICKLED_OUTPUTS)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 def test_pickles_of_release_0_1_still_load(name):
     model = pyml.load_old_pickle(PICKLES / f"{name}.pickle")
     X = SPECIMENS[name][1] if name in SPECIMENS else TABLE if "boosting" in name else NUMBERS

@@ -48,8 +48,9 @@ X = numpy.arange(4000.0)[:, None] // 2000
 assert sklearn.cluster.KMeans(2).fit(X).inertia_ == 0
 """
 INTEL = """
-import ctypes, pathlib, sys, threading
-intel = ctypes.CDLL(str(next(pathlib.Path(sys.prefix).rglob("libiomp5md.dll"))))
+import ctypes, importlib.metadata, threading
+(dll,) = (f for f in importlib.metadata.files("intel-openmp") if f.name == "libiomp5md.dll")
+intel = ctypes.CDLL(str(dll.locate()))
 seen = set()
 intel.omp_set_num_threads(2)
 intel.__kmpc_fork_call(None, 0, ctypes.CFUNCTYPE(None)(lambda: seen.add(threading.get_ident())))

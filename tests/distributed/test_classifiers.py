@@ -55,7 +55,7 @@ def test_on_the_cluster(cluster, model, n_classes, weights):
         pyml.RereLogisticRegression(0, 0.01, loss=LogLoss()),
         pyml.RereLinearSVM(lambda1=0.01),
     ],
-    ids=str,
+    ids=["elastic net", "class weights", "descent", "own loss", "SVM"],
 )
 def test_options(model):
     assert_same_optimum(*both_fits(model, *classification()))

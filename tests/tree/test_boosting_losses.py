@@ -49,7 +49,7 @@ def amounts(rng):
         ({"loss": "absolute_error"}, np.median),
         ({"loss": "quantile", "quantile": 0.9}, partial(np.quantile, q=0.9)),
     ],
-    ids=str,
+    ids=["poisson", "gamma", "tweedie", "absolute error", "quantile"],
 )
 def test_each_loss_finds_its_statistic_in_any_units(options, statistic, amounts):
     expected = [statistic(amounts[::2]), statistic(amounts[1::2])]

@@ -8,6 +8,7 @@ from sklearn.linear_model import ElasticNet
 
 from pyml import RereLasso, RereLinearRegression, RereRidge
 from pyml.datasets import load_concrete
+from pyml.linear._solvers.l1.by_column import by_column
 
 pytestmark = pytest.mark.kernel
 
@@ -86,3 +87,13 @@ def test_edges_of_the_elastic_net(rng):
     ]:
         assert model.n_iter_ <= 1
         assert_allclose(model.coef_, expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("density", [0, 0.5])
+def test_columns_come_out_as_scipy_orders_them(dtype, density):
+    matrix = sparse.random(6000, 100, density, "csr", dtype, random_state=0)
+    expected = matrix.tocsc()
+    parts = expected.indptr, expected.indices, expected.data
+    for found, part in zip(by_column(matrix, 3), parts, strict=True):
+        assert_array_equal(found, part)

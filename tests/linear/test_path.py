@@ -11,7 +11,7 @@ from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesS
 import pyml
 from pyml import RereGLM, RereLasso, RereLinearRegression, RereLogisticRegression, RereRidge
 from pyml.linear._path import fold_block, folds, screening
-from pyml.linear._path.active_set import minimize_in_turn
+from pyml.linear._solvers.l1.active_set import minimize_in_turn
 
 THREE = KFold(3, shuffle=True, random_state=1)
 WIDE = 30, 160

@@ -6,9 +6,9 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from pyml._core.arrays import Floats, Indices
-from pyml.linear._path.active_set import minimize_in_turn
 from pyml.linear._path.folds import Fits
 from pyml.linear._problem import Regularizer
+from pyml.linear._solvers.l1.active_set import minimize_in_turn
 
 SOLVES_PER_MODEL = 16  # triangular ones in the active-set method, roughly
 

@@ -8,6 +8,7 @@ import numpy as np
 from pyml._core.arrays import Floats, Indices
 from pyml.linear._problem.objective import Objective, Point
 from pyml.linear._problem.row_block import RowBlock
+from pyml.linear._solvers.l1.by_column import by_column
 from pyml.linear._solvers.l1.coordinate_sweeps import sweep_columns, weighted_column_sums
 
 MAX_SWEEPS = 200  # the next round goes on from there, with a fresh model
@@ -19,9 +20,7 @@ class ColumnModel:
     """Solves one output at a time, on columns whose Gram matrix would be far larger than they."""
 
     def __init__(self, objective: Objective, block: RowBlock) -> None:
-        by_column = block.design.matrix.tocsc()
-        starts, rows = by_column.indptr.astype(np.int64), by_column.indices
-        self.arrays = starts, rows.astype(np.int32, copy=False), by_column.data
+        self.arrays = by_column(block.design.matrix, objective.problem.threads)
         self.problem, self.penalty, self.block = objective.problem, objective.penalty, block
         self.lambda1, self.lambda2 = self.penalty.strengths(len(self.problem.centre))
         shares = block.rows.full_weights() / self.problem.columns.total_weight
@@ -33,7 +32,7 @@ class ColumnModel:
         for k, curvatures in enumerate(self.block.curvature(point.theta).diagonal.T):
             weights = np.maximum(curvatures, self.floor)
             # The intercept drops out of columns that are centred under these weights.
-            weighted_column_sums(*self.arrays, columns, weights, sums)
+            weighted_column_sums(*self.arrays, columns, weights, sums, self.problem.threads)
             means = sums[0] * (self.problem.fit_intercept / weights.sum())
             moments = means, np.maximum(sums[1] - means * sums[0], 0) + self.lambda2[columns]
             start, gradient = point.theta[k, columns], point.gradient[k]

@@ -10,7 +10,13 @@ def sweep_gram(
     max_sweeps: int,
 ) -> float: ...
 def weighted_column_sums(
-    starts: Matrix, rows: Matrix, values: Matrix, columns: Indices, weights: Floats, out: Floats
+    starts: Matrix,
+    rows: Matrix,
+    values: Matrix,
+    columns: Indices,
+    weights: Floats,
+    out: Floats,
+    threads: int,
 ) -> None: ...
 def sweep_columns(
     starts: Matrix,

@@ -6,10 +6,13 @@ violation is its largest step, measured as |step| * sqrt(curvature).
 
 from cpython.exc cimport PyErr_CheckSignals
 from cython cimport floating
+from cython.parallel cimport prange
 from libc.math cimport copysign, fabs, sqrt
 from libc.stdint cimport int32_t, int64_t
 
+from pyml._core.parallel cimport count_chunks
 from pyml._core.simd.dispatch cimport kernels
+from pyml._core.teams cimport team_size
 
 
 cdef inline double minimiser(double weight, double slope, double curvature, double lambda1,
@@ -42,18 +45,19 @@ def sweep_gram(const double[:, ::1] hessian, double[::1] gradient, double[::1] c
 
 def weighted_column_sums(const int64_t[::1] starts, const int32_t[::1] rows,
                          const floating[::1] values, const Py_ssize_t[::1] columns,
-                         const double[::1] weights, double[:, ::1] out):
+                         const double[::1] weights, double[:, ::1] out, int threads):
     """The weighted sums and sums of squares of some columns of a CSC matrix."""
     cdef Py_ssize_t j, entry
     cdef double weighted, total, squares
-    with nogil:
-        for j in range(columns.shape[0]):
-            total = squares = 0
-            for entry in range(starts[columns[j]], starts[columns[j] + 1]):
-                weighted = weights[rows[entry]] * values[entry]
-                total += weighted
-                squares += weighted * values[entry]
-            out[0, j], out[1, j] = total, squares
+    threads = min(threads, count_chunks(values.shape[0], 2 * threads))
+    for j in prange(columns.shape[0], nogil=True, num_threads=team_size(threads),
+                    schedule="dynamic", chunksize=64):
+        total = squares = 0
+        for entry in range(starts[columns[j]], starts[columns[j] + 1]):
+            weighted = weights[rows[entry]] * values[entry]
+            total = total + weighted
+            squares = squares + weighted * values[entry]
+        out[0, j], out[1, j] = total, squares
 
 
 def sweep_columns(const int64_t[::1] starts, const int32_t[::1] rows, const floating[::1] values,

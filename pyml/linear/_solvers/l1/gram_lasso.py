@@ -11,10 +11,12 @@ from pyml._moments.triangle import solve_upper
 from pyml.linear._problem.curvature import Mask
 from pyml.linear._problem.hessian import Cholesky, Hessian, hessians, independent_parts
 from pyml.linear._problem.objective import Objective, Point
+from pyml.linear._solvers.l1.active_set import minimize_in_turn
 from pyml.linear._solvers.l1.coordinate_sweeps import sweep_gram
 
 MAX_ROUNDS = 30  # the next model goes on from there
 SWEEPS_PER_ROUND = 12  # about the price of a factorisation
+MAX_UPDATED = 512  # weights, up to which dropping one at a time beats factoring again
 # Jitter makes a singular system solvable; the step along a flat direction then ends at a zero.
 JITTER = 1e-11  # of the diagonal, where the matrix is all that is known
 # No weight exceeds objective / lambda1, so a ridge of this share of lambda1^2 / objective leaves
@@ -104,6 +106,8 @@ class _Lasso:
         for _ in range(MAX_ROUNDS):
             if self._sweep(tol, SWEEPS_PER_ROUND) <= tol or not self.coef.any():
                 return
+            if np.count_nonzero(self.coef) <= MAX_UPDATED and self._finish_by_updates():
+                return
             if np.array_equal(np.sign(self.coef), solved):  # only the jitter is left to undo
                 return
             support, factor, slope = self._signed(hessian, JITTER * hessian.matrix.diagonal())
@@ -131,6 +135,22 @@ class _Lasso:
             if not np.any((self.penalty.pull(self.gradient) > self.lambda1) & (self.coef == 0)):
                 return
             self._sweep(0.0, 1)
+
+    def _finish_by_updates(self) -> bool:
+        """Go to the minimum by the active-set method, unless rounding puts that no lower."""
+        matrix, coef, lambda1 = self.hessian.matrix, self.coef, self.lambda1
+        linear, is_positive = (
+            self.gradient - matrix @ coef,
+            np.full(len(coef), self.penalty.positive),
+        )
+        terms = linear[None], lambda1[None], np.zeros((1, len(coef)))
+        target = minimize_in_turn(matrix, *terms, is_positive, coef)[0]
+        move = target - coef
+        change = matrix @ move
+        if not (self.gradient + change / 2) @ move + lambda1 @ (abs(target) - abs(coef)) < 0:
+            return False
+        self.coef, self.gradient = target, self.gradient + change
+        return True
 
     def _sweep(self, tol: float, n_sweeps: int) -> float:
         return sweep_gram(

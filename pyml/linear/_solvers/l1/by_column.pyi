@@ -1,0 +1,3 @@
+from pyml._core.arrays import Matrix
+
+def by_column(matrix: Matrix, threads: int) -> tuple[Matrix, Matrix, Matrix]: ...

@@ -257,3 +257,24 @@ def test_means_that_reach_zero(rng):
     assert RereGLM("poisson", link="sqrt").fit(X, y).predict([[-9]]) == 0
     with pytest.warns(ConvergenceWarning, match="edge of its range"):
         RereGLM("poisson", link="identity").fit(X, y)
+
+
+@pytest.mark.parametrize("family", ["poisson", "gamma"])
+@pytest.mark.parametrize("shape", [(15, 30), (60, 150)])
+def test_weights_equal_repeats_on_wide_data(family, shape, rng):
+    X, y, counts = rng.random(shape), rng.integers(1, 4, shape[0]), rng.integers(0, 5, shape[0])
+    weighted = RereGLM(family).fit(X, y, counts)
+    repeated = RereGLM(family).fit(X.repeat(counts, axis=0), y.repeat(counts))
+    assert_allclose(weighted.predict(X), repeated.predict(X), rtol=1e-4)
+    used = counts > 0
+    centred, logs = X[used] - X[used].mean(axis=0), np.log(y[used])
+    shortest = np.linalg.lstsq(centred, logs - logs.mean(), rcond=1e-10)[0]
+    assert_allclose(weighted.coef_, shortest, atol=1e-4)
+
+
+def test_a_column_and_its_double_get_the_shortest_weights(rng):
+    X = rng.normal(size=(300, 2))
+    y = rng.poisson(np.exp(X @ [0.5, -0.3]))
+    first, second = RereGLM("poisson").fit(X, y).coef_
+    model = RereGLM("poisson").fit(np.column_stack([X, 2 * X[:, 0]]), y)
+    assert_allclose(model.coef_, [first / 5, second, 2 * first / 5], atol=1e-6)

@@ -124,6 +124,18 @@ def test_a_wild_value_on_the_wrong_side_pins_its_weight(kind, wild, rng):
     assert_allclose(kind(lambda2=0).fit(X, y).coef_, np.insert(expected.coef_, 0, 0, 1), atol=1e-4)
 
 
+@pytest.mark.parametrize("seed", [0, 2])
+def test_a_wild_value_in_one_class_does_not_stop_the_others(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(2000, 5))
+    y = (2 * X[:, :3] + rng.gumbel(size=(2000, 3))).argmax(axis=1)
+    X[0, 0] = 1e30
+    model = RereLinearSVM().fit(X, y)
+    assert model.converged_
+    alone = [RereLinearSVM().fit(X, y == k).coef_[0] for k in range(3)]
+    assert_allclose(model.coef_, alone, atol=1e-4)
+
+
 def with_timestamps(X):
     """The first column becomes the time of the last one plus its own, as a duration."""
     stamped = X.copy()

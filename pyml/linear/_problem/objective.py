@@ -115,6 +115,19 @@ class Objective:
         return max(min(gap, height), 0.0)
 
 
+class OneOutput(Objective):
+    """The same objective with a slope in one output alone, so that steps leave the others be."""
+
+    def __init__(self, whole: Objective, output: int) -> None:
+        super().__init__(whole.problem, whole.penalty)
+        self.is_held = np.arange(whole.problem.loss.n_outputs) != output
+
+    def at(self, theta: Floats) -> Point:
+        point = super().at(theta)
+        point.gradient[self.is_held] = 0
+        return point
+
+
 def evaluate_objective(
     problem: RowProblem, penalty: Regularizer, coef: Floats, intercept: Floats
 ) -> tuple[float, Floats]:

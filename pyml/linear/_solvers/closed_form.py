@@ -3,7 +3,9 @@
 import numpy as np
 
 from pyml._core.arrays import Floats
+from pyml._moments.sufficient import SufficientStatistics
 from pyml.linear._problem import LeastSquaresProblem, Objective, RowBlock, RowProblem
+from pyml.linear._problem.objective import Point
 from pyml.linear._solvers.options import Solution
 from pyml.linear._solvers.wide import solve_wide
 
@@ -25,6 +27,25 @@ def shortest_solution(problem: LeastSquaresProblem, rows: RowProblem, found: Sol
     coef = statistics.factor(fit_intercept, 0, threads).shortest(found.coef)
     theta = np.column_stack([coef, found.theta[:, -1] + (found.coef - coef) @ rows.offset])
     return found._replace(coef=coef, intercept=rows.intercept(theta), theta=theta)
+
+
+def shortest_point(objective: Objective, point: Point, tol: float) -> Point:
+    """The shortest weights with the point's scores, unless rounding makes them worse by `tol`."""
+    problem, coef = objective.problem, point.theta[:, :-1]
+    statistics = problem.blocks.map(_statistics).reduce(_merged)
+    shortest = statistics.factor(problem.fit_intercept, 0, problem.threads).shortest(coef)
+    intercept = point.theta[:, -1] + (coef - shortest) @ problem.offset
+    found = objective.at(np.column_stack([shortest, intercept]))
+    return found if found.value <= point.value + tol * objective.size(point) else point
+
+
+def _statistics(block: RowBlock) -> SufficientStatistics:
+    X, _, weights, _ = block.rows
+    return SufficientStatistics.of(X, np.zeros((X.shape[0], 1)), weights, block.design.threads)
+
+
+def _merged(*parts: SufficientStatistics) -> SufficientStatistics:
+    return SufficientStatistics.merged(parts, 1)
 
 
 def solve_in_row_space(objective: Objective, block: RowBlock) -> Floats:

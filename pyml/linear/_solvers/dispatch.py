@@ -7,8 +7,11 @@ import numpy as np
 from pyml._core.arrays import Floats, Matrix
 from pyml.linear._history import History
 from pyml.linear._problem import Objective, Problem, Regularizer, RowProblem, Rows
+from pyml.linear._problem.hessian import MAX_FACTORED
+from pyml.linear._problem.objective import OneOutput
 from pyml.linear._problem.row_space import in_row_space, suits_row_space
 from pyml.linear._solvers.closed_form import (
+    shortest_point,
     shortest_solution,
     solve_from_statistics,
     solve_in_row_space,
@@ -33,6 +36,7 @@ MAX_DENSIFIED_VALUES = 2**22  # 32 MB: worth it for the exact, shortest answer, 
 # Parameters up to which proximal Newton on a Hessian beats sweeps or first-order steps
 MAX_DENSE_L1_SIZE, MAX_SPARSE_L1_SIZE = 2500, 625
 SMALL_WORK = 1e7  # multiplications that take as long as the Python of a few L-BFGS steps
+MARGIN_FACTOR = 3  # L-BFGS takes so many times more steps where rows cross a margin
 MAX_SMALL_STEPS = 50  # Newton's method needs more only where it is in trouble
 # A start from a sixteenth of the rows costs about one pass over all, and is no better than 1e-3.
 WARM_UP_SHARE, WARM_UP = 16, SolverOptions(max_iter=30, tol=1e-3, rough=True)
@@ -71,8 +75,11 @@ def _solve_rows(
     objective = Objective(problem, penalty)
     theta = None if start.coef is None else penalty.feasible(problem.theta(*start))
     with np.errstate(over="ignore", invalid="ignore"):  # a trial step may overflow, and is refused
-        (point, n_iter, converged, is_unbounded), history = _run(objective, theta, options)
-    theta, is_auto = point.theta, options.solver == "auto"
+        result, history = _run(objective, theta, options)
+    point, is_auto = result.point, options.solver == "auto"
+    if result.may_tie and is_auto and _suits_shortest(objective):
+        point = shortest_point(objective, point, options.tol)
+    theta = point.theta
     if objective.has_zero_sum and is_auto:
         theta[:, -1] -= problem.intercept(theta).mean()
     is_lasso = objective.is_quadratic and penalty.has_lasso and is_auto
@@ -82,9 +89,9 @@ def _solve_rows(
         theta=theta,
         objective=point.value,
         mean_loss=point.mean_loss,
-        n_iter=n_iter,
-        converged=converged,
-        is_unbounded=is_unbounded,
+        n_iter=result.n_iter,
+        converged=result.converged,
+        is_unbounded=result.is_unbounded,
         history=history,
         dual_gap=objective.duality_gap(point) if is_lasso else None,
         gradient=point.gradient,
@@ -156,7 +163,22 @@ def _minimize(objective: Objective, start: Floats | None, options: SolverOptions
         theta = _solve_sample(objective, problem.sample(ALL_ROWS), penalty, options)
     elif start is None and options.tol >= 0:
         theta = _warm_start(objective, theta, options)
-    return iterate(objective, _method(objective, options), theta, options, n_done)
+    result = iterate(objective, _method(objective, options), theta, options, n_done)
+    is_stuck = not (result.converged or result.is_unbounded) and result.n_iter < options.max_iter
+    if is_stuck and is_ridge and problem.loss.n_classes > 2 and not problem.loss.is_coupled:
+        return _class_by_class(objective, result, options)
+    return result
+
+
+def _class_by_class(objective: Objective, stuck: Result, options: SolverOptions) -> Result:
+    """Classes share the length of each step, so the wall of a wild row in one stops them all."""
+    theta, n_iter, converged = stuck.point.theta, stuck.n_iter, True
+    options = options._replace(tol=options.tol / len(theta))
+    for output in range(len(theta)):
+        part = OneOutput(objective, output)
+        found = iterate(part, _method(part, options), theta, options, n_iter)
+        theta, n_iter, converged = found.point.theta, found.n_iter, converged and found.converged
+    return Result(objective.at(theta), n_iter, converged)
 
 
 def _balanced(objective: Objective, theta: Floats) -> Floats:
@@ -241,6 +263,13 @@ def _has_closed_form(penalty: Regularizer, options: SolverOptions) -> bool:
     return _is_plain_ridge(penalty, options) and not isinstance(penalty.lambda2, np.ndarray)
 
 
+def _suits_shortest(objective: Objective) -> bool:
+    """An unpenalised regression, but for least squares, whose solvers see to that themselves."""
+    loss, width = objective.problem.loss, objective.problem.shape[1]
+    is_curved_regression = not (loss.n_classes or loss.is_quadratic)
+    return is_curved_regression and objective.penalty.is_zero and width <= MAX_FACTORED
+
+
 def _suits_direct_solve(problem: RowProblem) -> bool:
     n_rows, n_columns = problem.columns.n_rows, len(problem.centre)
     fits = problem.columns.is_dense or n_rows * n_columns <= MAX_DENSIFIED_VALUES
@@ -251,4 +280,5 @@ def _is_small(problem: RowProblem) -> bool:
     """Whether exact Hessians cost less than Python."""
     size, width = problem.shape[0] * problem.shape[1], problem.shape[1]
     per_row = size * (size if problem.loss.is_coupled else 2 * width) + 100
-    return problem.loss.is_compiled and problem.columns.n_rows * per_row + size**3 <= SMALL_WORK
+    most = SMALL_WORK if problem.loss.margin is None else MARGIN_FACTOR * SMALL_WORK
+    return problem.loss.is_compiled and problem.columns.n_rows * per_row + size**3 <= most

@@ -75,10 +75,13 @@ class RefinedMethod(Method):
 
 
 class Result(NamedTuple):
+    """Other weights may do as well if it `may_tie`: the fit is perfect, or its Hessian singular."""
+
     point: Point
     n_iter: int
     converged: bool
     is_unbounded: bool = False
+    may_tie: bool = False
 
 
 def iterate(
@@ -101,7 +104,7 @@ def iterate(
                 break
             search.advance()
     is_unbounded = search.is_unbounded or (search.is_doubtful and search.has_runaway_column)
-    return Result(search.point, iteration, search.converged, is_unbounded)
+    return Result(search.point, iteration, search.converged, is_unbounded, search.may_tie)
 
 
 class _Progress:
@@ -126,7 +129,7 @@ class _Search:
     def __init__(self, objective: Objective, method: Method, start: Floats, options: SolverOptions):
         self.objective, self.method, self.options = objective, method, options
         self.point, self.violation, self.progress = objective.at(start), math.inf, _Progress()
-        self.converged = self.is_unbounded = self.was_tested = False
+        self.converged = self.is_unbounded = self.may_tie = self.was_tested = False
         self.is_doubtful = True  # nothing has ruled out rows that have run off already
         self.confirmed_value = math.inf  # where a Newton step last found nothing to gain
         self.jumped_value = math.inf  # where a look from afar last found something
@@ -158,7 +161,7 @@ class _Search:
             return self.is_flat
         if self.is_flat and objective.duality_gap(point) <= self.allowed:
             self.converged, self.is_doubtful = True, False
-            self.is_unbounded = _has_no_zero(objective)
+            self.is_unbounded, self.may_tie = _has_no_zero(objective), objective.penalty.is_zero
             return True
         notable = ROUNDING * abs(point.value)
         if self.is_flat and objective.penalty.is_zero:  # the objective may fall for ever
@@ -191,6 +194,7 @@ class _Search:
             # Whatever was seen from afar could not be reached: a wild row is a wall.
             self.point = point
             self.converged = self.confirmed_value - point.value <= self.allowed
+        self.may_tie = step.is_singular
         self.is_doubtful = step.is_singular or not (self.converged and step.is_complete)
         # Wide data have thousands of ways to run off, and following them all is not worth it.
         is_endless = self.is_flat and not step.is_complete and self.has_runaway_column

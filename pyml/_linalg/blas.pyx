@@ -5,9 +5,9 @@ Each routine calls single-threaded BLAS on strips of a fixed size. Matrices are 
 
 from cython.parallel cimport prange
 from libc.math cimport sqrt
-from scipy.linalg.cython_blas cimport dgemm, dgemv, dswap, dsyrk
+from scipy.linalg.cython_blas cimport dgemm, dgemv, dswap, dsyrk, dtrsv
 
-from pyml._core.parallel cimport Interrupt
+from pyml._core.parallel cimport Interrupt, count_chunks
 from pyml._core.teams cimport team_size
 
 import numpy as np
@@ -61,6 +61,27 @@ cdef void multiply_strip(const double[:, ::1] left, const double[:, ::1] right,
     cdef double one = 1, zero = 0
     dgemm("T", "N", &width, &n_left, &depth, &one, <double*>&right[first, 0], &depth,
           <double*>&left[0, 0], &depth, &zero, &out[0, first], &n_right)
+
+
+def paired_products(const double[:, ::1] left, const Py_ssize_t[:] left_rows,
+                    const double[:, ::1] right, const Py_ssize_t[:] right_rows, int threads):
+    """left[left_rows] * right[right_rows]."""
+    cdef Py_ssize_t i, j, length = left.shape[1]
+    result = np.empty((left_rows.shape[0], length))
+    cdef double[:, ::1] out = result
+    threads = min(threads, count_chunks(result.size, 2 * threads))
+    for i in prange(out.shape[0], nogil=True, num_threads=team_size(threads), schedule="static"):
+        for j in range(length):
+            out[i, j] = left[left_rows[i], j] * right[right_rows[i], j]
+    return result
+
+
+def solve_factored(const double[:, ::1] upper, double[::1] vector):
+    """Replace a non-empty vector by (R'R)^-1 vector, without the GIL."""
+    cdef int size = vector.shape[0], stride = upper.shape[1], unit = 1
+    with nogil:
+        dtrsv("L", "N", "N", &size, <double*>&upper[0, 0], &stride, &vector[0], &unit)
+        dtrsv("L", "T", "N", &size, <double*>&upper[0, 0], &stride, &vector[0], &unit)
 
 
 def pivoted_cholesky(double[:, ::1] matrix, int n_candidates, double floor, int threads):

@@ -48,7 +48,7 @@ class Covariance:
 def column_moments(X: Matrix, weights: Floats | None, threads: int) -> ColumnMoments:
     """Mean, variance and extent of each column, usually in one pass."""
     total = float(X.shape[0] if weights is None else weights.sum())
-    shift = _first_shift(X, weights)
+    shift = first_shift(X, weights)
     for _ in range(MAX_PASSES):
         design = make_design(X, threads, shift)
         with np.errstate(invalid="ignore", over="ignore"):
@@ -67,7 +67,7 @@ def column_moments(X: Matrix, weights: Floats | None, threads: int) -> ColumnMom
 
 def covariance(X: Matrix, Y: Floats, weights: Floats | None, threads: int) -> Covariance:
     """Means and covariance matrix of X beside the dense, finite Y, usually in one pass."""
-    x_shift, y_shift = _first_shift(X, weights), _first_shift(Y, weights)
+    x_shift, y_shift = first_shift(X, weights), first_shift(Y, weights)
     for _ in range(MAX_PASSES):
         design, extra = make_design(X, threads, x_shift), DenseDesign(Y, threads, y_shift)
         gram = design.gram(weights, extra)
@@ -96,12 +96,12 @@ def count_rows(n_rows: int, weights: Floats | None) -> tuple[int, float]:
     return int(np.count_nonzero(weights)), float(weights @ weights)
 
 
-def _first_shift(X: Matrix, weights: Floats | None) -> Floats:
+def first_shift(X: Matrix, weights: Floats | None) -> Floats:
     """The median of three rows: seldom an outlier, and exact for a constant column."""
     if not isinstance(X, np.ndarray):
         shift = np.zeros(X.shape[1])
         if isinstance(X, CodedMatrix):
-            shift[X.positions] = _first_shift(X.numbers, weights)
+            shift[X.positions] = first_shift(X.numbers, weights)
         return shift
     rows = range(len(X)) if weights is None or weights.all() else np.flatnonzero(weights)
     n = len(rows)

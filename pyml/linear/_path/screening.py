@@ -137,8 +137,8 @@ class ScreenedTracer:
         newton = Newton(folds, penalty, found, strengths, masks, hessians, extents)
         if extrapolates:
             newton.try_thetas(models, self._extrapolated(found, strengths, entries))
-            if self.are_folds_alike:
-                newton.borrow_hessians()
+        if self.are_folds_alike and (masks == masks[0]).all():
+            newton.borrow_hessians()
         if not newton.minimize():
             return False
         if self.keeps_hessians:

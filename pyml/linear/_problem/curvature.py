@@ -11,12 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats, Indices
-from pyml._linalg import DenseDesign, Design
+from pyml._linalg import Design
+from pyml._linalg.blas import paired_products
+from pyml._linalg.strips import row_products
 from pyml._sampling import sample_rows
 
 Mask: TypeAlias = NDArray[np.bool_]
 
 SLICE_VALUES, FEWEST_SLICE_ROWS = 2**17, 512  # 1 MB stays in cache; fewer rows would starve BLAS
+MOST_PRODUCT_ROWS = 2048  # in a slice of Z, which must outweigh its Gram matrix
 MAX_SAMPLED_SHARE = 2 / 3  # copying more rows would cost what it saves
 
 
@@ -78,13 +81,14 @@ class Curvature(NamedTuple):
         matrix = np.zeros((len(outputs), len(outputs)))
         if self.coupling is not None:
             # Z'Z, where Z has the column a[:, j] * coupling[:, k] for each chosen entry (k, j).
-            for rows in row_slices(design.n_rows, len(outputs)):
+            fewest = int(np.clip(4 * len(outputs), FEWEST_SLICE_ROWS, MOST_PRODUCT_ROWS))
+            for rows in row_slices(design.n_rows, len(outputs), fewest):
                 part = design.take_rows(rows)
                 features = np.ones((design.n_columns + 1, part.n_rows))
                 features[:-1] = part.dense_columns(np.arange(design.n_columns))
-                products = features[columns]
-                products *= self.coupling[rows].T.copy()[outputs]
-                matrix -= DenseDesign(products.T, design.threads).gram(None)[:-1, :-1]
+                coupling = self.coupling[rows].T.copy()
+                products = paired_products(features, columns, coupling, outputs, design.threads)
+                matrix -= row_products(products, None, design.threads)
         bounds = np.searchsorted(outputs, np.arange(len(mask) + 1))
         for k, weights in enumerate(self.diagonal.T):
             own = slice(bounds[k], bounds[k + 1])
@@ -114,6 +118,6 @@ def _coupled(moves: Floats, coupling: Floats, outputs: Indices) -> tuple[Floats,
     return moves, moves * (roots**2 * shares)[:, None]
 
 
-def row_slices(n_rows: int, row_length: int) -> list[slice]:
-    step = max(SLICE_VALUES // row_length, FEWEST_SLICE_ROWS)
+def row_slices(n_rows: int, row_length: int, fewest: int = FEWEST_SLICE_ROWS) -> list[slice]:
+    step = max(SLICE_VALUES // row_length, fewest)
     return [slice(start, start + step) for start in range(0, n_rows, step)]

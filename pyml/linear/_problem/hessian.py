@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyml._core.arrays import Floats, Indices
-from pyml._linalg.blas import pivoted_cholesky
+from pyml._linalg.blas import pivoted_cholesky, solve_factored
 from pyml._moments.triangle import Measure, solve_upper, triangularize
 from pyml.linear._problem.curvature import Curvature, Mask
 from pyml.linear._problem.objective import Objective
@@ -74,11 +74,18 @@ class Cholesky:
             triangle = triangularize(matrix, size, hessian.measure, noise, threads)
             rows, self.order, self.scale = triangle.rows, triangle.order, triangle.scale
         self.is_singular = len(rows) < size
-        self.upper = np.vstack([rows, np.eye(size)[len(rows) :]]) if self.is_singular else rows
+        if self.is_singular:
+            rows = np.vstack([rows, np.eye(size)[len(rows) :]])
+        self.upper = np.ascontiguousarray(rows)
 
     def solve(self, right: Floats) -> Floats:
         """H^-1 right, for a vector or for each column of a matrix."""
-        return self.unwhiten(self.whiten(right))
+        if right.ndim > 1 or not len(right):
+            return self.unwhiten(self.whiten(right))
+        ordered, solution = right[self.order] / self.scale, np.empty(len(right))
+        solve_factored(self.upper, ordered)
+        solution[self.order] = ordered / self.scale
+        return solution
 
     def whiten(self, right: Floats) -> Floats:
         """R'^-1 right."""

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from pyml._core.arrays import Floats, Indices
-from pyml._linalg import DenseDesign, Design
+from pyml._linalg import Design
 from pyml._linalg.blas import pivoted_cholesky
+from pyml._linalg.strips import row_products
 from pyml._moments.triangle import solve_upper
 from pyml.linear._problem.objective import Objective
 from pyml.linear._problem.penalty import Regularizer
@@ -81,5 +82,5 @@ def _kernel(design: Design, rows: Indices, scale: Floats) -> Floats:
         panel = design.dense_columns(columns)
         panel = panel if len(rows) == design.n_rows else panel.take(rows, axis=1)
         panel *= scale[columns, None]
-        kernel += DenseDesign(panel, design.threads).gram(None)[:-1, :-1]
+        kernel += row_products(panel.T, None, design.threads)
     return kernel

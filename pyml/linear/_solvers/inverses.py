@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from pyml._core.arrays import Floats
+from pyml._core.parallel import map_in_threads
 from pyml.linear._problem.curvature import Curvature
 from pyml.linear._problem.hessian import Cholesky, hessians, independent_parts
 from pyml.linear._problem.objective import Objective
@@ -15,6 +16,8 @@ DIAGONAL_COST = 100  # per stored value and output: two scattered sums, and the 
 EIGEN_COST = 10  # times width^3, as LAPACK's divide and conquer takes
 # A factor of columns that the rest nearly span does harm. These are too large for that.
 HEAVY_FACTOR = 1000
+MAX_SINGLE_RANGE = 1e6  # float32 errs by 1e-7 of the largest eigenvalue, and is twice as fast
+FEWEST_SHARED_VALUES = 2**19  # of factors, whose solves repay waking the threads
 
 
 class Inverse(ABC):
@@ -110,13 +113,20 @@ class KroneckerInverse(Inverse):
         scale[-1] *= self.problem.fit_intercept
         within = within / max(between.trace(), 1e-300) * scale * scale[:, None]
         output_values, self.output_axes = np.linalg.eigh(between)
-        values, axes = eigh(within, driver="evd")
+        values, axes = eigenpairs(within, max(output_values[-1], 1e-300))
         self.axes = axes * scale[:, None]
-        self.values = 1 + np.outer(np.maximum(output_values, 0), np.maximum(values, 0))
+        self.values = 1 + np.outer(np.maximum(output_values, 0), values)
 
     def solve(self, gradient: Floats) -> Floats:
         rotated = self.output_axes.T @ gradient @ self.axes / self.values
         return np.asarray(self.output_axes @ rotated @ self.axes.T)
+
+
+def eigenpairs(matrix: Floats, factor: float) -> tuple[Floats, Floats]:
+    """Of a positive semi-definite matrix, accurate enough to invert I + factor * matrix."""
+    precision = np.float32 if factor * matrix.trace() < MAX_SINGLE_RANGE else np.float64
+    values, axes = eigh((factor * matrix).astype(precision), driver="evd")
+    return np.maximum(values, 0, dtype=np.float64) / factor, axes.astype(np.float64)
 
 
 def _kronecker_factors(curvature: Curvature) -> tuple[Floats, Floats]:
@@ -164,8 +174,12 @@ class CholeskyInverse(Inverse):
 
     def solve(self, gradient: Floats) -> Floats:
         step = np.zeros(gradient.shape)
-        for mask, factor in zip(self.masks, self.factors, strict=True):
-            step[mask] = factor.solve(gradient[mask])
+
+        def solve_part(part: int) -> None:
+            step[self.masks[part]] = self.factors[part].solve(gradient[self.masks[part]])
+
+        is_large = gradient.size * gradient.shape[1] >= FEWEST_SHARED_VALUES and self.rest is None
+        map_in_threads(solve_part, range(len(self.masks)), self.problem.threads if is_large else 1)
         if self.rest is not None:
             others = np.where(self.is_exact, 0, self.rest.solve(gradient))
             others[:, -1] = -(others[:, :-1] * self.rest.means).sum(axis=1)

@@ -36,8 +36,10 @@ class Lbfgs(RefinedMethod):
     def advance(self, point: Point, violation: float) -> Point | None:
         if self.precondition.prepare(point, violation):
             self.pairs.clear()
-        direction = two_loop(point.gradient, self.pairs, self.memory, self.precondition)
         is_conjugate = self.memory and self.objective.is_quadratic and self.precondition.is_fixed
+        while is_conjugate and len(self.pairs) > 1:  # the last pair stands for all earlier ones
+            self.pairs.popleft()
+        direction = two_loop(point.gradient, self.pairs, self.memory, self.precondition)
         reached = (exact_search if is_conjugate else wolfe_search)(self.objective, point, direction)
         if reached is not None:
             remember(self.pairs, reached.theta - point.theta, reached.gradient - point.gradient)

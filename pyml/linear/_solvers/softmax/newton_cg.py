@@ -5,12 +5,12 @@ preconditioner. Values and gradients come from the rows as they are, in float64.
 """
 
 import numpy as np
-from scipy.linalg import eigh
 
 from pyml._core.arrays import Floats
 from pyml._linalg.strips import strip_covariance, strip_product
 from pyml.linear._problem.objective import Objective, Point
 from pyml.linear._problem.row_block import RowBlock
+from pyml.linear._solvers.inverses import eigenpairs
 from pyml.linear._solvers.lbfgs import MEMORY, Lbfgs
 from pyml.linear._solvers.line_search import wolfe_search
 from pyml.linear._solvers.preconditioner import (
@@ -27,14 +27,13 @@ from pyml.linear._solvers.stopping import Method, dot
 MANY_CLASSES, TALL_FACTOR = 20, 10
 MAX_COPIED_VALUES = 2**26  # 256 MB for the rotated rows
 MAX_EXTENT = 1e15  # float32 can hold the sums of such squares
-MAX_SINGLE_RANGE = 1e6  # of curvatures over the ridge, up to which float32 finds the axes
 GRAIN = 0.03  # of the mean row's curvature
 COARSE_STEPS = 12  # needing more hints at a ridge too weak to hide the grain, so each halves it
-RESIDUAL_SHARE = 0.3  # of the gradient: a closer solve saves fewer steps than it costs
+RESIDUAL_SHARE = 0.4  # of the gradient: a closer solve saves fewer steps than it costs
 # Few rows curve each class, so most directions have the ridge alone. Scaling weak axes apart would
 # spread those equal eigenvalues, so the preconditioner counts the ridge this many times.
 LEVELLING = 5
-FEWEST_PRODUCTS = 8  # they cost as much as a step's passes, so only a close solve takes fewer
+FEWEST_PRODUCTS = 6  # they cost as much as a step's passes, so only a close solve takes fewer
 MAX_PRODUCTS = 100  # the next step goes on from there
 PASSES_PER_STEP = 4  # roughly, with the products
 VECTOR_LENGTH = 32  # BLAS takes what is left of a row one value at a time
@@ -140,11 +139,9 @@ def _principal_axes(objective: Objective, block: RowBlock) -> tuple[Floats, Floa
         covariance += np.outer(offset, offset)
     # In these units the ridge is the identity, which a rotation keeps.
     scale = objective.penalty.strengths(n_columns)[1] ** -0.5
-    covariance = covariance * scale * scale[:, None]
-    is_mild = problem.null.curvature * covariance.trace() < MAX_SINGLE_RANGE
-    variances, vectors = eigh(covariance.astype(np.float32 if is_mild else float), driver="evd")
+    variances, vectors = eigenpairs(covariance * scale * scale[:, None], problem.null.curvature)
     ridges = np.zeros(-(-(n_columns + 1) // VECTOR_LENGTH) * VECTOR_LENGTH)
-    ridges[:n_columns] = 1 / (np.abs(variances) + 1 / problem.null.curvature)
+    ridges[:n_columns] = 1 / (variances + 1 / problem.null.curvature)
     axes = np.zeros((len(ridges), n_columns + 1))
     axes[:n_columns, :-1] = vectors.T * scale * np.sqrt(ridges[:n_columns, None])
     axes[-1, -1] = problem.fit_intercept

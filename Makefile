@@ -8,7 +8,7 @@ requirements = $(BIN)/python -c "import tomllib; \
 	project = tomllib.load(open('pyproject.toml', 'rb'))['project']; \
 	print(*project['dependencies'], *project['optional-dependencies']['$(1)'], sep='\n')"
 
-.PHONY: build demo test lint docs test-interop test-dist test-platforms wheels compare accuracy sweep bench clean
+.PHONY: build demo test lint docs test-interop test-dist test-platforms wheels compare grid accuracy sweep bench clean
 
 build: .venv/built
 
@@ -46,6 +46,9 @@ wheels:
 # The two OpenBLAS variables, where set, slow the peers down.
 compare: build .venv/extra-bench .venv/adelie
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m asv_bench.compare $(ARGS)
+
+grid: build .venv/extra-bench .venv/extra-tables
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m asv_bench.grid $(ARGS)
 
 accuracy: build .venv/extra-bench .venv/extra-plot .venv/extra-tables
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m asv_bench.accuracy $(ARGS)

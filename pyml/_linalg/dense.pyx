@@ -15,9 +15,9 @@ import numpy as np
 from pyml._core import copying
 
 cdef enum:
-    PANEL = 1024  # columns packed at once
+    PANEL = 1024  # columns packed at once, if whole rows would not stay in the second-level cache
     BLOCK_VALUES = 3200  # a block of this size stays in the first-level cache
-    MOST_JOINED_BLOCKS = 8  # so many stay in the second
+    JOINED_VALUES = 49152  # and one of this size in the second
     GRAM_ROWS = 64
     BLAS_GRAM_ROWS = 256
     BLAS_GRAM_COLUMNS = 2 * STRIP  # from here on, BLAS's repacking pays for itself
@@ -26,7 +26,7 @@ cdef enum:
 cdef class DenseDesign(Design):
     cdef Window whole
     cdef const double[::1] offsets
-    cdef Py_ssize_t stride, coef_stride
+    cdef Py_ssize_t panel, stride, coef_stride
 
     def __init__(self, matrix, int threads, shift=None):
         cdef const float[:, :] singles
@@ -44,7 +44,8 @@ cdef class DenseDesign(Design):
             doubles = matrix
             self.whole.data = <const char*>&doubles[0, 0]
         self.coef_stride = round_up(self.n_columns, 8)
-        self.stride = min(self.coef_stride, PANEL) + 8 * (self.coef_stride % 128 == 0)
+        self.panel = self.coef_stride if 8 * self.coef_stride <= JOINED_VALUES else PANEL
+        self.stride = self.panel + 8 * (self.coef_stride % 128 == 0)
         self.block_rows = min(max(BLOCK_VALUES // self.stride // 8 * 8, 8), MAX_BLOCK_ROWS)
         self.scratch_size = round_up(min(self.block_rows, self.n_rows), 8) * self.stride
 
@@ -71,8 +72,8 @@ cdef class DenseDesign(Design):
 
     cdef Py_ssize_t rows_at_once(self, Py_ssize_t n_outputs) noexcept nogil:
         """Each block reads all coefficients and all totals, which more rows must then repay."""
-        return min(self.block_rows * min(max(n_outputs, 1), MOST_JOINED_BLOCKS),
-                   MAX_BLOCK_ROWS)
+        cdef Py_ssize_t most = max(JOINED_VALUES // self.stride // 8 * 8, 8)
+        return min(self.block_rows * max(n_outputs, 1), most, MAX_BLOCK_ROWS)
 
     cdef object thread_buffers(self, int threads, Py_ssize_t n_outputs):
         cdef Py_ssize_t n_rows = round_up(min(self.rows_at_once(n_outputs), self.n_rows), 8)
@@ -93,7 +94,7 @@ cdef class DenseDesign(Design):
 
     cdef Py_ssize_t pack_panel(self, const Block* block, Py_ssize_t first) noexcept nogil:
         cdef Window part = self.window(block.start, block.n_rows, first,
-                                       min(PANEL, self.n_columns - first))
+                                       min(self.panel, self.n_columns - first))
         kernels.pack(&part, &self.offsets[first], NULL, block.scratch, self.stride)
         return part.n_columns
 
@@ -131,7 +132,7 @@ cdef class DenseDesign(Design):
     cdef void backward(self, const Block* block, double* total, bint after_forward) noexcept nogil:
         cdef Py_ssize_t first = 0, width = self.n_columns
         while first < self.n_columns:
-            if not after_forward or self.n_columns > PANEL:
+            if not after_forward or self.n_columns > self.panel:
                 width = self.pack_panel(block, first)
             kernels.add_combinations(block.scratch, self.stride, block.n_rows, width, block.scores,
                                      MAX_BLOCK_ROWS, block.n_outputs, total + first,

@@ -52,7 +52,7 @@ def test_newton_cg_reaches_the_optimum(change, fit_intercept, monkeypatch):
     elif change == "units":
         X = X * np.logspace(-3, 1, X.shape[1]) + 1000 * fit_intercept
     elif change == "wild":
-        X[3, 4] = 1e6
+        X[3, 4] = 1e5
     elif change == "constant":
         X[:, :3], X[:, 3] = 2, X[:, 4]
     elif change == "weights":

@@ -20,6 +20,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 SLICE_VALUES, FEWEST_SLICE_ROWS = 2**17, 512  # 1 MB stays in cache; fewer rows would starve BLAS
 MOST_PRODUCT_ROWS = 2048  # in a slice of Z, which must outweigh its Gram matrix
+FEWEST_SKIPPING_COLUMNS = 128  # copying a shorter row costs as much as its products
 MAX_SAMPLED_SHARE = 2 / 3  # copying more rows would cost what it saves
 
 
@@ -100,6 +101,10 @@ def _weighted_gram(design: Design, weights: Floats, share: float) -> Floats:
     if share < MAX_SAMPLED_SHARE and weights.any():
         drawn, boost = sample_rows(weights, math.ceil(share * design.n_rows))
         design, weights = design.take_rows(drawn), weights[drawn] * boost
+    elif design.n_columns > FEWEST_SKIPPING_COLUMNS:
+        curved = np.flatnonzero(weights)  # beyond a margin, rows have no curvature
+        if 0 < len(curved) < MAX_SAMPLED_SHARE * design.n_rows:
+            design, weights = design.take_rows(curved), weights[curved]
     return design.gram(weights.copy())
 
 

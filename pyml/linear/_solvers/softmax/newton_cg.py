@@ -22,11 +22,14 @@ from pyml.linear._solvers.preconditioner import (
 from pyml.linear._solvers.softmax.thinned_hessian import ThinnedHessian
 from pyml.linear._solvers.stopping import Method, dot
 
-# With more rows than weights, a factor for each class is the better preconditioner. But among many
-# classes a row has few rivals, and a product is far cheaper than a pass, until the data are tall.
-MANY_CLASSES, TALL_FACTOR = 20, 10
+FEWEST_WEIGHTS = 450  # the factor of a smaller Hessian costs less than the products
+# Rows for each weight, beyond which L-BFGS wins: with a factor for each class; with the dearer one
+# for all classes; and among many classes, where a product is far cheaper than a pass.
+MAX_ROWS_BY_CLASS, MAX_ROWS_COUPLED, MAX_ROWS_MANY_CLASSES = 1, 3, 10
+MANY_CLASSES = 20
 MAX_COPIED_VALUES = 2**26  # 256 MB for the rotated rows
-MAX_EXTENT = 1e15  # float32 can hold the sums of such squares
+MAX_VALUE = 1e15  # float32 can hold the sums of such squares
+MAX_RANGE = 1e15  # of a variance over the ridge; beyond it, rounding hides the weak axes
 GRAIN = 0.03  # of the mean row's curvature
 COARSE_STEPS = 12  # needing more hints at a ridge too weak to hide the grain, so each halves it
 RESIDUAL_SHARE = 0.4  # of the gradient: a closer solve saves fewer steps than it costs
@@ -43,17 +46,21 @@ def suits_newton_cg(objective: Objective) -> bool:
     """A softmax with a ridge and many weights, on dense rows that are at hand."""
     problem, columns = objective.problem, objective.problem.columns
     n_classes, width = problem.shape
+    if n_classes * width <= MAX_COUPLED_SIZE:
+        rows_per_weight = MAX_ROWS_COUPLED
+    else:
+        rows_per_weight = MAX_ROWS_MANY_CLASSES if n_classes > MANY_CLASSES else MAX_ROWS_BY_CLASS
     return (
         problem.loss.is_coupled
         and problem.whole is not None
         and problem.whole.rows.offsets is None
         and objective.penalty.has_ridge
         and columns.is_dense
-        and n_classes * width > MAX_COUPLED_SIZE
-        and columns.n_rows <= n_classes * width * (TALL_FACTOR if n_classes > MANY_CLASSES else 1)
+        and n_classes * width >= max(FEWEST_WEIGHTS, columns.n_rows / rows_per_weight)
         and width <= MAX_DENSE_WIDTH
         and columns.n_stored <= MAX_COPIED_VALUES
-        and bool(columns.extent.max() < MAX_EXTENT)
+        and bool(np.max(columns.extent + np.abs(columns.mean)) < MAX_VALUE)
+        and bool(np.all(problem.spread / MAX_RANGE < objective.penalty.lambda2))
     )
 
 

@@ -45,7 +45,7 @@ cdef class DenseDesign(Design):
             self.whole.data = <const char*>&doubles[0, 0]
         self.coef_stride = round_up(self.n_columns, 8)
         self.panel = self.coef_stride if 8 * self.coef_stride <= JOINED_VALUES else PANEL
-        self.stride = self.panel + 8 * (self.coef_stride % 128 == 0)
+        self.stride = self.panel + 8 * (self.panel % 128 == 0)
         self.block_rows = min(max(BLOCK_VALUES // self.stride // 8 * 8, 8), MAX_BLOCK_ROWS)
         self.scratch_size = round_up(min(self.block_rows, self.n_rows), 8) * self.stride
 

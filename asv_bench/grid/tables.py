@@ -59,7 +59,7 @@ def word_counts(texts: Any) -> np.ndarray:
     return CountVectorizer(max_features=N_WORDS).fit_transform(texts).toarray()
 
 
-# Methods were chosen with the first group in view. The second was timed only afterwards.
+# Methods were chosen with the first group in view. The second has steered no choice.
 TUNING = {
     "crabs": Table("MASS/crabs", "sp", "BD", np.float64, drop="index"),
     "speech": Table("modeldata/pd_speech", "class", "PPE", np.float64),

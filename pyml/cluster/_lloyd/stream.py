@@ -46,7 +46,7 @@ class Past(Record):
             if tier <= TIER_RATIO * n_batches:
                 n_batches += tier
             else:
-                return np.count_nonzero(self.tiers >= tier), n_batches
+                return int(np.count_nonzero(self.tiers >= tier)), n_batches
         return 0, n_batches
 
     def replaced(self, first: int, tier: Self) -> Self:

@@ -84,5 +84,5 @@ class UnpackedTrees:
         return rows, classes, votes.imag[:, None] * shares
 
     def _says(self) -> Floats:
-        weights = self._leaves["link"].view(np.float32).astype(np.float64)
+        weights: Floats = self._leaves["link"].view(np.float32).astype(np.float64)
         return weights / (weights + self._trees.half_vote_weight)

@@ -147,7 +147,8 @@ TABLES = {
     "islands": lambda rng: islands(rng, 2000, 3)[0],
     "moons": lambda _: make_moons(400, noise=0.07, random_state=0)[0],
     "iris": lambda _: load_iris().data,
-    "digits": lambda _: load_digits().data[:900],
+    # Whole numbers tie so often that the package disagrees with itself from one CPU to the next.
+    "digits": lambda rng: load_digits().data[:900] + rng.normal(0, 1e-3, (900, 64)),
 }
 
 

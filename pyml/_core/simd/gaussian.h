@@ -3,18 +3,32 @@
 #include "vector.h"
 
 #define WHITEN_VECTORS (F64_LANES == 8 ? 4 : 2)
+#define SCALED_VECTORS 4 /* fewer would wait for each other's sums */
 
-static void whitened_norms(const double *panel, ptrdiff_t n_columns, const double *mean,
-                           const double *factor, int is_diagonal, double *scratch, double *out) {
+INLINE void scaled_norms(const double *panel, ptrdiff_t n_columns, const double *mean,
+                         const double *scale, double *out) {
+    for (int i = 0; i < PANEL_ROWS; i += SCALED_VECTORS * F64_LANES) {
+        f64v norms[SCALED_VECTORS] = {{0}};
+        for (ptrdiff_t j = 0; j < n_columns; j++)
+            UNROLLED for (int v = 0; v < SCALED_VECTORS; v++) {
+                const f64v values = f64_load(panel + j * PANEL_ROWS + i + v * F64_LANES);
+                const f64v gap = (values - mean[j]) * scale[j];
+                norms[v] = f64_multiply_add(gap, gap, norms[v]);
+            }
+        memcpy(out + i, norms, sizeof norms);
+    }
+}
+
+INLINE void rotated_norms(const double *panel, ptrdiff_t n_columns, const double *mean,
+                          const double *factor, double *scratch, double *out) {
     for (int i = 0; i < PANEL_ROWS; i += WHITEN_VECTORS * F64_LANES) {
         f64v norms[WHITEN_VECTORS] = {{0}};
         for (ptrdiff_t j = 0; j < n_columns; j++)
             UNROLLED for (int v = 0; v < WHITEN_VECTORS; v++) {
                 const f64v gap = f64_load(panel + j * PANEL_ROWS + i + v * F64_LANES) - mean[j];
-                if (is_diagonal) norms[v] += (gap * factor[j]) * (gap * factor[j]);
-                else f64_store(scratch + (j * WHITEN_VECTORS + v) * F64_LANES, gap);
+                f64_store(scratch + (j * WHITEN_VECTORS + v) * F64_LANES, gap);
             }
-        for (ptrdiff_t first = 0; first < n_columns && !is_diagonal; first += 4) {
+        for (ptrdiff_t first = 0; first < n_columns; first += 4) {
             f64v sums[4][WHITEN_VECTORS] = {{{0}}};
             for (ptrdiff_t j = 0; j < lesser(first + 4, n_columns); j++)
                 UNROLLED for (int m = 0; m < 4; m++)
@@ -28,4 +42,10 @@ static void whitened_norms(const double *panel, ptrdiff_t n_columns, const doubl
         }
         memcpy(out + i, norms, sizeof norms);
     }
+}
+
+static void whitened_norms(const double *panel, ptrdiff_t n_columns, const double *mean,
+                           const double *factor, int is_diagonal, double *scratch, double *out) {
+    if (is_diagonal) scaled_norms(panel, n_columns, mean, factor, out);
+    else rotated_norms(panel, n_columns, mean, factor, scratch, out);
 }

@@ -15,6 +15,7 @@ import numpy as np
 
 cdef enum:
     BATCH = 32  # rows that a component collects before it adds them to its moments
+    LINE = 8  # columns that are transposed together, so that each cache line is fetched once
 
 cdef double NEGLIGIBLE = 1e-13
 cdef double PARTIAL_VALUES = 1 << 21
@@ -75,8 +76,8 @@ cdef class Components:
             PARTIAL_VALUES / size, points.n_rows / (8.0 * BATCH * self.count))))
         threads = min(threads, n_chunks)
         cdef double[:, ::1] partials = aligned_zeros((n_chunks, size + 8))
-        cdef double[:, ::1] scratch = aligned_zeros(
-            (threads, self.scratch_size() + self.count * BATCH * self.stride))
+        cdef Py_ssize_t batched = 0 if self.is_diagonal else self.count * BATCH * self.stride
+        cdef double[:, ::1] scratch = aligned_zeros((threads, self.scratch_size() + batched))
         cdef Py_ssize_t[:, ::1] waiting = np.zeros((threads, self.count + 16), np.intp)
         cdef Interrupt interrupt = Interrupt()
         for chunk in prange(n_chunks, nogil=True, num_threads=team_size(threads),
@@ -105,17 +106,19 @@ cdef class Components:
         """Fill shares[k * PANEL_ROWS + i]. The rows are left after them, `stride` apart."""
         cdef double* rows = shares + self.count * PANEL_ROWS
         cdef double* panel = rows + self.stride * PANEL_ROWS
-        cdef Py_ssize_t i, j, k
+        cdef Py_ssize_t i, j, k, line
         cdef double offset
         for i in range(n_rows):
             points.load(start + i, rows + i * self.stride)
-            for j in range(self.n_columns):
-                panel[j * PANEL_ROWS + i] = rows[i * self.stride + j]
         if labels:
             memset(shares, 0, self.count * PANEL_ROWS * sizeof(double))
             for i in range(n_rows):
                 shares[labels[start + i] * PANEL_ROWS + i], densities[i] = 1, 0
             return
+        for line in range(round_up(self.n_columns, LINE) // LINE):
+            for i in range(n_rows):
+                for j in range(line * LINE, line * LINE + LINE):
+                    panel[j * PANEL_ROWS + i] = rows[i * self.stride + j]
         for k in range(self.count):
             kernels.whitened_norms(panel, self.n_columns, &self.means[k, 0], &self.factors[k, 0],
                                    self.is_diagonal, panel + self.stride * PANEL_ROWS,
@@ -135,7 +138,7 @@ cdef class Components:
         cdef const double* mean
         cdef double* out
         cdef Py_ssize_t i, j, k, n_rows, d = self.n_columns, stride = self.stride
-        cdef double root, total = 0
+        cdef double weight, root, total = 0
         if labels is not None:
             given = &labels[0]
         while start < stop and not interrupt.requested():
@@ -148,7 +151,12 @@ cdef class Components:
                 for i in range(n_rows):
                     if shares[k * PANEL_ROWS + i] < NEGLIGIBLE:
                         continue
-                    root = sqrt(weights[start + i] * shares[k * PANEL_ROWS + i])
+                    weight = weights[start + i] * shares[k * PANEL_ROWS + i]
+                    if self.is_diagonal:
+                        out = moments + k * self.moment_size
+                        add_squares(rows + i * stride, mean, weight, d, out, out + stride)
+                        continue
+                    root = sqrt(weight)
                     out = batches + (k * BATCH + waiting[k]) * stride
                     for j in range(d):
                         out[j] = root * (rows[i * stride + j] - mean[j])
@@ -158,20 +166,25 @@ cdef class Components:
                         self.flush(k, batches, waiting, moments)
             start += n_rows
         for k in range(self.count):
-            self.flush(k, batches, waiting, moments)
+            if waiting[k]:
+                self.flush(k, batches, waiting, moments)
         return total
 
     cdef void flush(self, Py_ssize_t k, const double* batches, Py_ssize_t* waiting,
                     double* moments) noexcept nogil:
-        cdef const double* row = batches + k * BATCH * self.stride
-        cdef double* out = moments + k * self.moment_size
         cdef Window nothing = Window(NULL, 0, 0, 8, 8, False)
-        cdef Py_ssize_t j, d = self.n_columns, stride = self.stride
-        if not self.is_diagonal:
-            kernels.add_gram(row, stride, waiting[k], d + 1, out, &nothing)
-        for _ in range(waiting[k] * self.is_diagonal):
-            for j in range(d + 1):
-                out[j] += row[d] * row[j]
-                out[stride + j] += row[j] * row[j]
-            row += stride
+        kernels.add_gram(batches + k * BATCH * self.stride, self.stride, waiting[k],
+                         self.n_columns + 1, moments + k * self.moment_size, &nothing)
         waiting[k] = 0
+
+
+cdef inline void add_squares(const double* row, const double* mean, double weight,
+                             Py_ssize_t n_columns, double* sums, double* squares) noexcept nogil:
+    """The weight itself follows the sums."""
+    cdef Py_ssize_t j
+    cdef double gap
+    for j in range(n_columns):
+        gap = row[j] - mean[j]
+        sums[j] += weight * gap
+        squares[j] += weight * gap * gap
+    sums[n_columns] += weight

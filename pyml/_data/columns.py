@@ -103,8 +103,8 @@ class Columns:
         """The fitted columns of X, in their fitted order and not yet encoded."""
         table = open_table(X, self.names)
         if self.names is None and table.names is not None:
-            numbers = list(map(str, range(table.shape[1])))
-            if set(table.names) == set(numbers):
+            numbers = list(map(str, range(table.shape[1]))) if "0" in table.names else []
+            if numbers and set(table.names) == set(numbers):
                 table = open_table(table, numbers)
             elif is_records(X):
                 raise ValueError("X names its columns, but those in fit had no names to match.")

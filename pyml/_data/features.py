@@ -1,6 +1,8 @@
 """Turns X into a matrix that kernels can read. NaN and infinity are left to the first real pass."""
 
 from collections.abc import Sequence
+from itertools import count
+from operator import eq
 from typing import Any
 
 import numpy as np
@@ -25,9 +27,10 @@ def as_float_matrix(X: Data) -> Matrix:
 
 def column_names(columns: Sequence[Any]) -> list[str] | None:
     """The labels of a frame as text, unless they are just the positions."""
-    if list(columns) == list(range(len(columns))):
+    labels = list(columns)
+    if all(map(eq, labels, count())):
         return None
-    return [str(label) for label in columns]
+    return list(map(str, labels))
 
 
 def _canonical_csr(X: Data) -> Matrix:

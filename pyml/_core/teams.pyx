@@ -110,6 +110,8 @@ cdef void judge(Team* team, double time, double waited, int spare) noexcept nogi
     cdef int lacking = <int>ceil(waited / window - TOLERATED_CORES)
     cdef bint has_short_regions = window < team.n_regions * LONG_REGION
     cdef bint is_crowded = lacking > 0 and has_short_regions
+    # A fit with long regions has short ones too, which an overfull machine would stall again.
+    cdef bint may_share = not has_short_regions and spare >= 0
     cdef bint is_relapse = time < team.pause_end + RELAPSE
     # One crowded window is no reason if the crowd has gone: any program may wake for a moment.
     if is_crowded and (spare < 0 or team.was_crowded or is_relapse):
@@ -119,7 +121,7 @@ cdef void judge(Team* team, double time, double waited, int spare) noexcept nogi
         team.limit = max(1, team.widest - lacking)
         team.pause_end = time + team.pause
     elif team.limit:
-        if not has_short_regions or time > team.pause_end + (0 if spare > 0 else LAST_PAUSE):
+        if may_share or time > team.pause_end + (0 if spare > 0 else LAST_PAUSE):
             team.limit, team.pause_end = 0, time
     team.was_crowded = is_crowded
     team.window_start, team.widest, team.n_regions = time, 0, 0

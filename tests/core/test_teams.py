@@ -60,6 +60,14 @@ def test_long_regions_keep_their_share_of_a_busy_machine():
     assert {team.end_window(now, 4, -8, 3) for now in range(1000, 1010)} == {8}
 
 
+@pytest.mark.parametrize(("spare", "size"), [(-1, 1), (0, 2)])
+def test_a_long_region_ends_a_limit_unless_the_machine_is_overfull(spare, size):
+    team = SimulatedTeam(2)
+    team.end_window(1000, 0, 1, 0)
+    assert team.end_window(1000.01, 0.01, -2, 100) == 1
+    assert team.end_window(1000.5, 0.1, spare, 1) == size
+
+
 @contextmanager
 def busy_machine():
     code = "import time; print(flush=True); end = time.time() + 30\nwhile time.time() < end: pass"

@@ -1,4 +1,4 @@
-from pyml._core.parallel cimport Interrupt
+from pyml._core.parallel cimport Interrupt, round_up
 
 cdef enum:
     MAX_BLOCK_ROWS = 128
@@ -25,6 +25,13 @@ cdef struct GramTask:
     double* out
 
 
+cdef inline void start_scores(const Block* block, const double[::1] bias) noexcept nogil:
+    cdef Py_ssize_t i, k
+    for k in range(block.n_outputs):
+        for i in range(round_up(block.n_rows, 8)):
+            block.scores[k * MAX_BLOCK_ROWS + i] = bias[k]
+
+
 cdef class RowStep:
     cdef double apply(self, const Block* block) noexcept nogil
 
@@ -39,6 +46,8 @@ cdef class Design:
     cdef tuple coef_shape(self, Py_ssize_t n_outputs)
     cdef object coef_view(self, stored)
     cdef void forward(self, const Block* block, Coef coef) noexcept nogil
+    cdef void forward_only(self, Block* block, Py_ssize_t stop, Coef coef,
+                           const double[::1] bias) noexcept nogil
     cdef void backward(self, const Block* block, double* total, bint after_forward) noexcept nogil
     cdef void add_column_sums(self, const Block* block, const double* weights,
                               double[:, ::1] out) noexcept nogil

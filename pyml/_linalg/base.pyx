@@ -121,11 +121,11 @@ cdef class Design:
         cdef Block block
         while start < stop and not interrupt.requested():
             block = self.block_at(start, stop, n_outputs, buffer)
-            if coef.values:
-                for k in range(n_outputs):
-                    for i in range(round_up(block.n_rows, 8)):
-                        block.scores[k * MAX_BLOCK_ROWS + i] = bias[k]
+            if coef.values and total:
+                start_scores(&block, bias)
                 self.forward(&block, coef)
+            elif coef.values:
+                self.forward_only(&block, stop, coef, bias)
             sums[n_outputs] += step.apply(&block)
             if total:
                 self.backward(&block, total, coef.values and not coef.support)
@@ -211,6 +211,12 @@ cdef class Design:
                         double* buffer) noexcept nogil:
         return Block(start=start, n_rows=min(self.block_rows, stop - start), n_outputs=n_outputs,
                      scores=buffer, scratch=buffer + n_outputs * MAX_BLOCK_ROWS)
+
+    cdef void forward_only(self, Block* block, Py_ssize_t stop, Coef coef,
+                           const double[::1] bias) noexcept nogil:
+        """The scores, where no `backward` follows. The block may be lengthened, up to `stop`."""
+        start_scores(block, bias)
+        self.forward(block, coef)
 
     # The rest is abstract.
 

@@ -8,7 +8,7 @@ from pyml._linalg.blas cimport STRIP, add_gram_strip
 from pyml._core.parallel cimport Interrupt, aligned_zeros, count_chunks, round_up
 from pyml._core.simd.dispatch cimport Window, kernels
 from pyml._core.teams cimport team_size
-from pyml._linalg.base cimport MAX_BLOCK_ROWS, Block, Coef, Design, GramTask
+from pyml._linalg.base cimport MAX_BLOCK_ROWS, Block, Coef, Design, GramTask, start_scores
 
 import numpy as np
 
@@ -114,6 +114,23 @@ cdef class DenseDesign(Design):
             kernels.add_dots(block.scratch, self.stride, block.n_rows, width, coef.values + first,
                              self.coef_stride, block.n_outputs, block.scores, MAX_BLOCK_ROWS)
             first += width
+
+    cdef void forward_only(self, Block* block, Py_ssize_t stop, Coef coef,
+                           const double[::1] bias) noexcept nogil:
+        """Packing rows takes longer than one output's products, so then they are read in place."""
+        cdef Py_ssize_t first = 0, item = 4 if self.whole.is_float32 else 8
+        cdef bint is_adjacent = item in (self.whole.row_stride, self.whole.column_stride)
+        cdef Window part
+        if block.n_outputs > 1 or coef.support or not is_adjacent:
+            Design.forward_only(self, block, stop, coef, bias)
+            return
+        block.n_rows = min(MAX_BLOCK_ROWS, stop - block.start)
+        start_scores(block, bias)
+        while first < self.n_columns:
+            part = self.window(block.start, block.n_rows, first,
+                               min(self.panel, self.n_columns - first))
+            kernels.add_window_dots(&part, &self.offsets[first], coef.values + first, block.scores)
+            first += part.n_columns
 
     cdef void forward_on_support(self, const Block* block, Coef coef) noexcept nogil:
         cdef Py_ssize_t i, j, k, entry

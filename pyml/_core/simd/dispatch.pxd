@@ -80,6 +80,7 @@ cdef extern from "table.h":
         void pack(const Window*, const double*, const double*, double*, Py_ssize_t) noexcept nogil
         void add_dots(const double*, Py_ssize_t, Py_ssize_t, Py_ssize_t, const double*,
                       Py_ssize_t, Py_ssize_t, double*, Py_ssize_t) noexcept nogil
+        void add_window_dots(const Window*, const double*, const double*, double*) noexcept nogil
         void add_combinations(const double*, Py_ssize_t, Py_ssize_t, Py_ssize_t, const double*,
                               Py_ssize_t, Py_ssize_t, double*, Py_ssize_t) noexcept nogil
         void add_gram(const double*, Py_ssize_t, Py_ssize_t, Py_ssize_t, double*,

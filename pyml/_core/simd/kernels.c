@@ -4,6 +4,7 @@
 #include "columns.h"
 #include "distances.h"
 #include "divide.h"
+#include "dots.h"
 #include "forces.h"
 #include "forest.h"
 #include "gaussian.h"
@@ -70,4 +71,5 @@ const Kernels KERNEL_TABLE = {
     .round_strip = round_strip,
     .add_strip_products = add_strip_products,
     .bisect_eigenvalues = bisect_eigenvalues,
+    .add_window_dots = add_window_dots,
 };

@@ -1,4 +1,7 @@
 /* Copies a window of the user's matrix into a block, converting and centring on the way. */
+#ifndef PYML_PACK_H
+#define PYML_PACK_H
+
 #include "table.h"
 #include "vector.h"
 
@@ -90,3 +93,5 @@ static void pack(const Window *source, const double *shift, const double *row_sc
         pack_remainder(*source, shift, row_scale, block, stride, 0);
     }
 }
+
+#endif

@@ -111,6 +111,8 @@ typedef struct {
     float origin[2], density;
 } Grid;
 
+#define MOST_WINDOW_ROWS 128
+
 typedef struct {
     /* block[i, j] = (source[i, j] - shift[j]) * row_scale[i]; row_scale may be NULL. */
     void (*pack)(const Window *source, const double *shift, const double *row_scale,
@@ -351,6 +353,11 @@ typedef struct {
      * under 1. squares[i] is that of the entry before diagonal[i]: 0 at first, then positive. */
     void (*bisect_eigenvalues)(const double *diagonal, const double *squares, ptrdiff_t size,
                                ptrdiff_t first, ptrdiff_t count, double *out);
+
+    /* out[i] += dot(source[i] - shift, coef), for up to MOST_WINDOW_ROWS rows whose values are
+     * adjacent along one axis. coef and out are padded to whole vectors, coef with zeros. */
+    void (*add_window_dots)(const Window *source, const double *shift, const double *coef,
+                            double *out);
 } Kernels;
 
 #endif

@@ -37,11 +37,16 @@ cdef class SparseDesign(Design):
             self.doubles = np.ascontiguousarray(matrix.data)
         self.block_rows = MAX_BLOCK_ROWS
 
+    @staticmethod
+    def of_shifted(matrix, int threads, shift):
+        """For a matrix that has had the shift taken off."""
+        cdef SparseDesign design = SparseDesign(matrix, threads)
+        design.shift = shift
+        return design
+
     def take_rows(self, rows):
         """The design of some rows."""
-        cdef SparseDesign part = SparseDesign(self.matrix[rows], self.threads)
-        part.shift = self.shift
-        return part
+        return SparseDesign.of_shifted(self.matrix[rows], self.threads, self.shift)
 
     def take_columns(self, columns):
         """The design of some columns, given in rising order."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats, Matrix
 from pyml._errors import OUT_OF_RANGE, ColumnError, require_finite
-from pyml._linalg import CodedMatrix, DenseDesign, Design, make_design
+from pyml._linalg import CodedMatrix, DenseDesign, Design, compact_design, make_design
 from pyml._moments.shifts import median_of_rows, review_offsets
 
 MAX_PASSES = 5  # each new shift gains about 15 digits
@@ -69,7 +69,7 @@ def covariance(X: Matrix, Y: Floats, weights: Floats | None, threads: int) -> Co
     """Means and covariance matrix of X beside the dense, finite Y, usually in one pass."""
     x_shift, y_shift = first_shift(X, weights), first_shift(Y, weights)
     for _ in range(MAX_PASSES):
-        design, extra = make_design(X, threads, x_shift), DenseDesign(Y, threads, y_shift)
+        design, extra = compact_design(X, threads, x_shift), DenseDesign(Y, threads, y_shift)
         gram = design.gram(weights, extra)
         total = float(gram[-1, -1])
         with np.errstate(over="ignore"):

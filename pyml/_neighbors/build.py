@@ -13,7 +13,7 @@ from pyml._distances.groups import GroupMeans
 from pyml._neighbors.copies import fingerprints
 from pyml._neighbors.index import NeighborIndex
 from pyml._neighbors.kd import tree_order
-from pyml._neighbors.metrics import prepared
+from pyml._neighbors.metrics import prepared, usual_row
 from pyml._neighbors.projection import FEWEST_COLUMNS, SAMPLED_ROWS, Projection
 from pyml._neighbors.queries import Neighbours
 from pyml._neighbors.recall import Trial, draw, tune
@@ -43,7 +43,7 @@ def build_graph(
     if not sparse.issparse(X) and X.shape[1] <= TREE_COLUMNS:
         index, order = _as_tree(X, distinct, metric, threads)
         neighbours = index.search_own(k, threads)
-    elif sparse.issparse(X) or len(distinct) <= ONE_CELL_ROWS:
+    elif sparse.issparse(X) or len(distinct) <= ONE_CELL_ROWS or usual_row(X, distinct) is not None:
         index, order = _as_one_cell(X, distinct, metric, False, threads), distinct
         neighbours = index.search_own(k, threads)
     else:
@@ -87,7 +87,7 @@ def _as_one_cell(
     rows, starts = _take(X, order, threads), np.array([0, len(order)], np.intp)
     centre = np.zeros((1, 0)) if sparse.issparse(X) else Points(rows).dense([0])
     index = NeighborIndex(rows, starts, centre, metric, np.inf, None, is_tree=is_tree)
-    index.prepare(rows, threads)
+    index.prepare(index.project(rows, threads), threads)
     return index
 
 

@@ -9,11 +9,19 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from pyml._core.arrays import Codes, Floats, Indices, Matrix, Singles
+from pyml._core.sparsity import sparse_difference
 from pyml._distances import Centres, Points
 from pyml._moments import SMALLEST_EXTENT
 from pyml._neighbors.cells import CellSearch
 from pyml._neighbors.kd import KDTree
-from pyml._neighbors.metrics import ANGULAR_METRICS, ROW_METRICS, middle, prepared, typical_size
+from pyml._neighbors.metrics import (
+    ANGULAR_METRICS,
+    ROW_METRICS,
+    middle,
+    prepared,
+    typical_size,
+    usual_row,
+)
 from pyml._neighbors.postings import PostingSearch
 from pyml._neighbors.projection import Projection
 from pyml._neighbors.queries import Neighbours, Queries
@@ -100,11 +108,17 @@ class NeighborIndex(Record):
     def search(self, X: Matrix, k: int, threads: int) -> Neighbours:
         """The k nearest rows to each row of X, whatever else X holds."""
         X = prepared(X, self.metric, sparse.issparse(self.rows), threads, self.rows.dtype)
-        projected = X if self.projection is None else self.projection.project(X, threads)
+        projected = self.project(X, threads)
         nobody = np.full(X.shape[0], -1, np.int32)
         is_one_cell = len(self.centres) == 1
         homes = nobody + 1 if is_one_cell else self._centres.nearest(Points(projected), threads)
         return self._nearest(Queries(Points(X), Points(projected), homes, nobody), k, threads)
+
+    def project(self, X: Matrix, threads: int) -> Matrix:
+        """Prepared rows as they are searched: projected, or less the usual row and so sparse."""
+        if self.projection is not None:
+            return self.projection.project(X, threads)
+        return X if self._usual_row is None else sparse_difference(X, self._usual_row, threads)
 
     def search_own(self, k: int, threads: int, rows: Indices | None = None) -> Neighbours:
         """The k nearest others to each of its rows, or to these."""
@@ -197,8 +211,12 @@ class NeighborIndex(Record):
 
     @cached_property
     def projected(self) -> Matrix:
-        """The rows in the projection."""
-        return self.rows if self.projection is None else self.projection.project(self.rows, 1)
+        return self.project(self.rows, 1)
+
+    @cached_property
+    def _usual_row(self) -> Floats | None:
+        is_one_cell = len(self.centres) == 1 and not (self.is_tree or self.projection)
+        return usual_row(self.rows, np.arange(len(self))) if is_one_cell else None
 
     @cached_property
     def searcher(self) -> Searcher:
@@ -227,9 +245,11 @@ class NeighborIndex(Record):
         return float(np.sqrt(self.rows.shape[1])) if self.metric == "manhattan" else 1.0
 
     def _new_searcher(self, projected: Matrix, threads: int) -> Searcher:
-        is_manhattan, unit = self.metric == "manhattan", typical_size(projected)
+        is_manhattan = self.metric == "manhattan"
+        unit = self.unit if self.projection is None else typical_size(projected)
         if sparse.issparse(projected):
-            return PostingSearch(projected, unit, is_manhattan, self.metric == "correlation")
+            is_centred = self.metric == "correlation" and sparse.issparse(self.rows)
+            return PostingSearch(projected, unit, is_manhattan, is_centred)
         if self.is_tree:
             return KDTree(projected, unit, is_manhattan, threads)
         origin = middle(projected)

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pyml._core.arrays import Floats, Matrix
+from pyml._core.arrays import Floats, Indices, Matrix
 from pyml._core.parallel import map_in_threads
+from pyml._core.sparsity import SAMPLED_ROWS, differing_shares
 from pyml._moments import column_moments
 
 ANGULAR_METRICS = ("cosine", "correlation")
@@ -19,6 +20,8 @@ ROW_METRICS = ("euclidean", "manhattan", *ANGULAR_METRICS)
 METRICS = (*ROW_METRICS, "precomputed")
 VALUES_AT_ONCE = 2**17  # a block in float64 fits the second cache level
 SNAPPING = 1.5 * 2**12  # the floats around it are 2^-40 apart
+SPARSE_TERM_COST, FEWEST_SPARSE_COLUMNS = 50, 128  # in dense terms, which go by vectors
+MOST_SPARSE_TERMS = 100  # for each query and column; beyond that, visiting a few cells is faster
 
 
 def prepared(X: Matrix, metric: str, as_sparse: bool, threads: int, dtype: Any = None) -> Matrix:
@@ -89,6 +92,19 @@ def _some(rows: Matrix) -> Floats:
 def middle(rows: Matrix) -> Floats:
     """A point among most of these dense rows."""
     return _median(_some(rows))
+
+
+def usual_row(X: Matrix, rows: Indices) -> Floats | None:
+    """The row that these dense rows mostly equal, if searching just their differences would pay."""
+    n_rows, n_columns = len(rows), X.shape[1]
+    if sparse.issparse(X) or n_columns < FEWEST_SPARSE_COLUMNS:
+        return None
+    sample = X[rows[:: n_rows // SAMPLED_ROWS + 1]]
+    usual = middle(sample)
+    shares = differing_shares(sample, usual)
+    # A query passes every row, and meets it again in each column where both differ.
+    terms = n_rows * (1 + shares @ shares)
+    return usual if terms <= n_columns * min(n_rows / SPARSE_TERM_COST, MOST_SPARSE_TERMS) else None
 
 
 def _median(values: Floats) -> Floats:

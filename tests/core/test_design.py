@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+from pyml._core.sparsity import sparse_difference
 from pyml._linalg import DenseDesign, make_design
 
 pytestmark = [pytest.mark.kernel, pytest.mark.usefixtures("simd_level")]
@@ -65,3 +66,24 @@ def test_layout_and_threads_do_not_change_a_bit(rng):
         for other in results[1:]:
             for expected, actual in zip(results[0], other, strict=True):
                 assert_array_equal(actual, expected)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("shape", [*SHAPES, (129, 3), (9, 6200)], ids=str)
+def test_scores_read_in_place_have_the_bits_of_packed_ones(rng, shape, dtype):
+    X, shift = rng.normal(size=shape).astype(dtype), rng.normal(size=shape[1])
+    coef, bias = rng.normal(size=(2, shape[1])), rng.normal(size=2)
+    packed = DenseDesign(X, 2, shift).product(coef, bias)[:, :1]
+    for rows in X, X.copy("F"), X[::-1].copy()[::-1], np.repeat(X, 2, axis=1)[:, ::2]:
+        assert_array_equal(DenseDesign(rows, 2, shift).product(coef[:1], bias[:1]), packed)
+
+
+@pytest.mark.parametrize("form", ["C", "F", "reversed"])
+@pytest.mark.parametrize("share", [0, 0.1])
+def test_the_sparse_difference_from_a_usual_row(rng, shape, form, share):
+    usual = rng.normal(size=shape[1]).astype("f4")
+    X = np.where(rng.random(shape) < share, rng.normal(size=shape).astype("f4"), usual)
+    difference = sparse_difference(FORMS[form](X), usual.astype(float), 2)
+    assert difference.has_canonical_format
+    assert difference.nnz == np.count_nonzero(usual != X)
+    assert_array_equal(difference.toarray(), X.astype(float) - usual)

@@ -57,6 +57,19 @@ def test_small_and_wide_sparse_data_are_exact(rng, metric, is_wide):
 
 
 @pytest.mark.usefixtures("approximate")
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+def test_mostly_constant_columns_are_searched_exactly_as_sparse_ones(rng, metric):
+    X = rng.poisson(0.02, (640, 600)) * rng.uniform(0.5, 5, 600)
+    X += rng.normal(0, 1e3, 600) * (metric != "cosine")
+    X[1], X[2], X[3, 9], X[-1] = X[0], X[0] * (1 + 1e-9), 1e12, rng.normal(size=600)
+    X, queries = X[:600], X[600:]
+    graph = neighbor_graph(X, 10, metric=metric)
+    assert sparse.issparse(graph.index.projected)
+    assert recall_of(graph.indices, graph.distances, true_distances(X, metric)) == 1
+    assert recall_of(*graph.query(queries), true_distances(X, metric, queries)) == 1
+
+
+@pytest.mark.usefixtures("approximate")
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("kind", ["curved", "noise", "wide curved", "wide noise"])
 def test_recall(rng, metric, kind):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,13 +62,18 @@ class RowBlock:
     """
 
     def __init__(
-        self, block: Block, loss: Loss, columns: ColumnSummary, centre: Floats, origin: Floats
+        self, block: Block, design: Design, loss: Loss, columns: ColumnSummary, origin: Floats
     ) -> None:
         self.rows = Rows(block.X, block.y, block.weights, block.offsets)
-        self.loss, self.columns, self.origin = loss, columns, origin
-        self.design = make_design(block.X, block.threads, centre)
+        self.design, self.loss, self.columns, self.origin = design, loss, columns, origin
         self.step = LossStep(loss, block.y, block.weights, origin, block.offsets)
         self.evaluated_at: Floats | None = None  # where `step.row_curvature` was noted
+
+    @classmethod
+    def of(
+        cls, block: Block, loss: Loss, columns: ColumnSummary, centre: Floats, origin: Floats
+    ) -> Self:
+        return cls(block, make_design(block.X, block.threads, centre), loss, columns, origin)
 
     def scores(self, theta: Floats) -> Floats:
         return self._scores(self.design, theta, slice(None)) + self.origin

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from pyml._core.arrays import Floats
 from pyml._data.codes import sum_by_code
+from pyml._linalg import SparseDesign, compact_design
 from pyml._loss import Loss
 from pyml._moments import is_rounding
 from pyml._moments.sufficient import noise_level
@@ -72,7 +73,14 @@ class RowProblem:
         centre = np.where(is_far, columns.mean, columns.origin) * fit_intercept
         offset = (columns.origin - centre + columns.offset) * fit_intercept
         origin = null.scores * (fit_intercept and loss.is_quadratic)
-        parts = blocks.map(RowBlock, loss, columns, centre, origin)
+        parts: Blocks[RowBlock]
+        if isinstance(blocks, OneBlock):  # several blocks could disagree on the form
+            design = compact_design(blocks.value.X, threads, centre)
+            if isinstance(design, SparseDesign) and columns.is_dense:
+                columns = columns._replace(n_stored=design.n_stored, is_dense=False, is_sparse=True)
+            parts = OneBlock(RowBlock(blocks.value, design, loss, columns, origin))
+        else:
+            parts = blocks.map(RowBlock.of, loss, columns, centre, origin)
         placed = centre, offset, origin
         return cls(parts, loss, fit_intercept, threads, columns, *placed, null, totals, variance)
 

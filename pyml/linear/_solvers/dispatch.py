@@ -6,7 +6,7 @@ import numpy as np
 
 from pyml._core.arrays import Floats, Matrix
 from pyml.linear._history import History
-from pyml.linear._problem import Objective, Problem, Regularizer, RowProblem, Rows
+from pyml.linear._problem import Objective, Problem, Regularizer, RowBlock, RowProblem, Rows
 from pyml.linear._problem.hessian import MAX_FACTORED
 from pyml.linear._problem.objective import OneOutput
 from pyml.linear._problem.row_space import in_row_space, suits_row_space
@@ -41,6 +41,8 @@ MAX_SMALL_STEPS = 50  # Newton's method needs more only where it is in trouble
 # A start from a sixteenth of the rows costs about one pass over all, and is no better than 1e-3.
 WARM_UP_SHARE, WARM_UP = 16, SolverOptions(max_iter=30, tol=1e-3, rough=True)
 WARM_UP_ROWS_PER_PARAMETER, FEWEST_WARM_UP_ROWS = 30, 3000  # fewer rows would mislead
+STEP_PASSES = 2  # the price of a step of conjugate gradients, whose products are no match for BLAS
+FEWEST_TRIED_STEPS = 500  # word counts take about so many
 GATHERED_VALUES = 2**22  # the most that a sample may bring from a cluster
 ALL_ROWS = 2**62  # a sample so large that even the least likely row is in it
 
@@ -143,8 +145,8 @@ def _minimize(objective: Objective, start: Floats | None, options: SolverOptions
     theta, n_done = _balanced(objective, problem.theta() if start is None else start), 0
     is_ridge = _is_plain_ridge(penalty, options) and options.tol >= 0
     if block is not None and is_ridge:
-        if _has_closed_form(penalty, options) and _suits_direct_solve(problem):
-            return Result(objective.at(solve_in_row_space(objective, block)), 1, True)
+        if _has_closed_form(penalty, options) and _suits_direct_solve(problem, block):
+            return _solve_wide(objective, block, theta, options)
         if start is None and suits_row_space(objective):
             small, lift = in_row_space(objective, block)
             found = _minimize(small, None, options)
@@ -168,6 +170,21 @@ def _minimize(objective: Objective, start: Floats | None, options: SolverOptions
     if is_stuck and is_ridge and problem.loss.n_classes > 2 and not problem.loss.is_coupled:
         return _class_by_class(objective, result, options)
     return result
+
+
+def _solve_wide(
+    objective: Objective, block: RowBlock, start: Floats, options: SolverOptions
+) -> Result:
+    """Directly; but a sparse ridge first gets the conjugate gradients that cost about as much."""
+    problem = objective.problem
+    direct_cost = problem.columns.n_rows**2 * len(problem.centre) / 2
+    n_steps = min(int(direct_cost / problem.pass_cost / STEP_PASSES), options.max_iter)
+    if problem.columns.is_sparse and objective.penalty.has_ridge and n_steps >= FEWEST_TRIED_STEPS:
+        method = _first_order(objective, options.tol, MEMORY)
+        result = iterate(objective, method, start, options._replace(max_iter=n_steps))
+        if result.converged:
+            return result
+    return Result(objective.at(solve_in_row_space(objective, block)), 1, True)
 
 
 def _class_by_class(objective: Objective, stuck: Result, options: SolverOptions) -> Result:
@@ -270,9 +287,9 @@ def _suits_shortest(objective: Objective) -> bool:
     return is_curved_regression and objective.penalty.is_zero and width <= MAX_FACTORED
 
 
-def _suits_direct_solve(problem: RowProblem) -> bool:
+def _suits_direct_solve(problem: RowProblem, block: RowBlock) -> bool:
     n_rows, n_columns = problem.columns.n_rows, len(problem.centre)
-    fits = problem.columns.is_dense or n_rows * n_columns <= MAX_DENSIFIED_VALUES
+    fits = isinstance(block.rows.X, np.ndarray) or n_rows * n_columns <= MAX_DENSIFIED_VALUES
     return problem.loss.is_quadratic and fits and n_columns >= n_rows
 
 

@@ -109,11 +109,15 @@ class Sheet:
 
     def parse_in_pieces(self, width: int, **options: Any) -> Any:
         """The same, on all threads. A cut inside a quoted cell makes pandas raise."""
-        size, cuts = max(PIECE_BYTES, PIECE_BYTES_PER_COLUMN * width), [0]
+        n_pieces = len(self.data) // max(PIECE_BYTES, PIECE_BYTES_PER_COLUMN * width) + 1
+        size, cuts = len(self.data) // n_pieces, [0]
         while cuts[-1] < len(self.data):
             cuts.append(self.data.find(b"\n", cuts[-1] + size) + 1 or len(self.data))
-        pieces = [replace(self, data=self.data[start:stop]) for start, stop in pairwise(cuts)]
-        frames = map_in_threads(lambda piece: piece.parse(**options), pieces, thread_count(None))
+
+        def parse(piece: tuple[int, int]) -> Any:
+            return replace(self, data=self.data[slice(*piece)]).parse(**options)
+
+        frames = map_in_threads(parse, list(pairwise(cuts)), thread_count(None))
         return require("pandas", "read_csv").concat(frames, ignore_index=True)
 
     def count_separators(self) -> int:

@@ -22,5 +22,5 @@ cdef class BinMapper:
                         uint16_t* bins) noexcept nogil
     cdef Selection selection(self) noexcept nogil
     cdef void bin_block(self, FeatureMatrix table, const Py_ssize_t* rows, Py_ssize_t start,
-                        Py_ssize_t n_rows, double* scratch, bin_t* out,
-                        Py_ssize_t stride) noexcept nogil
+                        Py_ssize_t n_rows, Py_ssize_t first_feature, Py_ssize_t stop_feature,
+                        double* scratch, bin_t* out, Py_ssize_t stride) noexcept nogil

@@ -12,6 +12,10 @@ from pyml.tree._binning.feature_matrix cimport Column
 
 import numpy as np
 
+cdef enum:
+    CACHED_EDGES = 1 << 15  # with their guides, they about fill a second-level cache
+    LINE_FEATURES = 16  # float32 cells in a cache line
+
 
 @cython.final
 cdef class BinMapper:
@@ -51,8 +55,8 @@ cdef class BinMapper:
                          slots=&self.slots[0])
 
     cdef void bin_block(self, FeatureMatrix table, const Py_ssize_t* rows, Py_ssize_t start,
-                        Py_ssize_t n_rows, double* scratch, bin_t* out,
-                        Py_ssize_t stride) noexcept nogil:
+                        Py_ssize_t n_rows, Py_ssize_t first_feature, Py_ssize_t stop_feature,
+                        double* scratch, bin_t* out, Py_ssize_t stride) noexcept nogil:
         """out[feature * stride + i] = the bin of row start + i, for up to BIN_ROWS rows."""
         cdef uint16_t[BIN_ROWS] found
         cdef float[BIN_ROWS] floats
@@ -62,7 +66,7 @@ cdef class BinMapper:
         if table.is_sparse:
             table.read(one, rows, start, n_rows, scratch, BIN_ROWS)
         one.count = 1
-        for feature in range(self.n_features):
+        for feature in range(first_feature, stop_feature):
             if not (table.is_sparse or rows):
                 fetch_part(table.columns[self.columns[feature]], start + BIN_ROWS + feature % 8)
             if table.is_sparse:
@@ -131,7 +135,12 @@ cdef inline float round_down(double edge) noexcept nogil:
 
 cdef int fill_bins(BinMapper mapper, FeatureMatrix table, const Py_ssize_t[::1] rows,
                    bin_t[:, :] out, int threads) except -1:
-    cdef Py_ssize_t start, n_rows = out.shape[1], stride = out.strides[0] // sizeof(bin_t)
+    """A group of features at a time, whose edges stay in the cache for all rows."""
+    cdef Py_ssize_t n_rows = out.shape[1], stride = out.strides[0] // sizeof(bin_t)
+    cdef Py_ssize_t task, start, first, n_blocks = round_up(n_rows, BIN_ROWS) // BIN_ROWS
+    cdef Py_ssize_t group = mapper.n_features if table.is_sparse else round_up(
+        CACHED_EDGES * mapper.n_features // mapper.edges.shape[0] + 1, LINE_FEATURES)
+    cdef Py_ssize_t n_groups = round_up(mapper.n_features, group) // group
     cdef const Py_ssize_t* row_data = NULL
     if rows is not None:
         row_data = &rows[0]
@@ -139,9 +148,11 @@ cdef int fill_bins(BinMapper mapper, FeatureMatrix table, const Py_ssize_t[::1] 
     cdef double[:, ::1] scratch = np.zeros(
         (threads, mapper.scratch_size if table.is_sparse else BIN_ROWS))
     cdef Interrupt interrupt = Interrupt()
-    for start in prange(0, n_rows, BIN_ROWS, nogil=True, num_threads=team_size(threads),
-                        schedule="static"):
+    for task in prange(n_groups * n_blocks, nogil=True, num_threads=team_size(threads),
+                       schedule="guided"):
+        first, start = task // n_blocks * group, task % n_blocks * BIN_ROWS
         if not interrupt.requested():
-            mapper.bin_block(table, row_data, start, min(BIN_ROWS, n_rows - start),
-                             &scratch[threadid(), 0], &out[0, start], stride)
+            mapper.bin_block(table, row_data, start, min(BIN_ROWS, n_rows - start), first,
+                             min(first + group, mapper.n_features), &scratch[threadid(), 0],
+                             &out[0, start], stride)
     return interrupt.reraise()

@@ -47,7 +47,8 @@ cdef class Router:
         """Write the `n_bytes` of each of up to BIN_ROWS rows."""
         cdef uint8_t* column
         cdef Py_ssize_t i, j
-        self.mapper.bin_block(table, NULL, start, n_rows, scratch, bins, 2 * BIN_ROWS)
+        self.mapper.bin_block(table, NULL, start, n_rows, 0, self.mapper.n_features, scratch, bins,
+                              2 * BIN_ROWS)
         for j in range(self.mapper.n_features):  # the two copies that `plan_bytes` describes
             column = bins + 2 * j * BIN_ROWS
             for i in range(BIN_ROWS):

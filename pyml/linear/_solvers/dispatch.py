@@ -19,6 +19,7 @@ from pyml.linear._solvers.closed_form import (
 from pyml.linear._solvers.descent import descend_at_rate, history_of, new_recorder
 from pyml.linear._solvers.dual import DualDescent, suits_dual
 from pyml.linear._solvers.l1.column_lasso import ColumnModel
+from pyml.linear._solvers.l1.gram_lasso import solve_on_gram
 from pyml.linear._solvers.l1.orthant_wise import OrthantWise
 from pyml.linear._solvers.l1.working_set import WorkingSets
 from pyml.linear._solvers.lbfgs import MEMORY, Lbfgs
@@ -35,6 +36,7 @@ TINY_WIDTH = 128  # below this the Gram matrix is cheap even for wide data
 MAX_DENSIFIED_VALUES = 2**22  # 32 MB: worth it for the exact, shortest answer, if not for speed
 # Parameters up to which proximal Newton on a Hessian beats sweeps or first-order steps
 MAX_DENSE_L1_SIZE, MAX_SPARSE_L1_SIZE = 2500, 625
+MAX_ACTIVE_SET_START = 128  # columns, beyond which sweeps find the signs sooner
 SMALL_WORK = 1e7  # multiplications that take as long as the Python of a few L-BFGS steps
 MARGIN_FACTOR = 3  # L-BFGS takes so many times more steps where rows cross a margin
 MAX_SMALL_STEPS = 50  # Newton's method needs more only where it is in trouble
@@ -65,7 +67,12 @@ def solve(problem: Problem, penalty: Regularizer, start: Start, options: SolverO
     if _has_closed_form(penalty, options):
         return solve_from_statistics(problem, float(penalty.lambda2))
     rows = problem.as_rows()
-    solution = _solve_rows(rows, penalty, start, options)
+    is_free = start.coef is None and options.solver == "auto" and options.tol >= 0
+    if is_free and penalty.is_elastic_net and problem.statistics.n_features <= MAX_ACTIVE_SET_START:
+        solution = _solve_rows(rows, penalty, Start(solve_on_gram(problem, penalty)), options)
+        solution = solution._replace(n_iter=max(solution.n_iter, 1))
+    else:
+        solution = _solve_rows(rows, penalty, start, options)
     if not penalty.is_zero or options.learning_rate is not None:
         return solution
     return shortest_solution(problem, rows, solution)

@@ -10,7 +10,9 @@ from pyml._core.arrays import Floats, Indices
 from pyml._moments.triangle import solve_upper
 from pyml.linear._problem.curvature import Mask
 from pyml.linear._problem.hessian import Cholesky, Hessian, hessians, independent_parts
+from pyml.linear._problem.least_squares import LeastSquaresProblem
 from pyml.linear._problem.objective import Objective, Point
+from pyml.linear._problem.penalty import Regularizer
 from pyml.linear._solvers.l1.active_set import minimize_in_turn
 from pyml.linear._solvers.l1.coordinate_sweeps import sweep_gram
 
@@ -62,6 +64,20 @@ def minimize_on_hessian(
         theta[weights] = lasso.coef
         target[mask] = theta
     return objective.penalty.feasible(target)  # against rounding
+
+
+def solve_on_gram(problem: LeastSquaresProblem, penalty: Regularizer) -> Floats:
+    """An elastic net's weights by the active-set method. Mostly only their check remains."""
+    moments = problem.statistics.second_moments(problem.fit_intercept)
+    p = problem.statistics.n_features
+    gram, is_positive = moments[:p, :p].copy(), np.full(p, penalty.positive)
+    strengths = [strength[None].copy() for strength in penalty.strengths(p)]
+    return np.vstack(
+        [
+            minimize_in_turn(gram, -products[None, :p], *strengths, is_positive, np.zeros(p))
+            for products in moments[p:]
+        ]
+    )
 
 
 def _eliminated(

@@ -12,7 +12,11 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from pyml._core.arrays import Codes, Data, Floats, Indices
+from pyml._core.copying import copy_rows
+from pyml._core.threads import thread_count
 from pyml._data import check_integer, check_random_state, open_table
+from pyml._data.features import is_float_array
+from pyml._state.public import is_public
 
 Fold = tuple[Indices, Indices]
 
@@ -25,8 +29,10 @@ def indexable(X: Data) -> Any:
     return table.data
 
 
-def take_rows(data: Any, rows: Indices) -> Any:
+def take_rows(data: Any, rows: Indices, threads: int = 1) -> Any:
     """Some rows, by position."""
+    if threads > 1 and is_float_array(data):
+        return copy_rows(data, np.arange(len(data))[rows], threads)  # which trusts its positions
     if isinstance(data, dict):
         return {name: column[rows] for name, column in data.items()}
     if is_into_dataframe(data):
@@ -54,7 +60,8 @@ def fit_copy(
 ) -> Any:
     """A clone of the model, fitted on some rows or all. A pipeline's last step gets `options`."""
     if rows is not None:
-        X, y = take_rows(X, rows), take_rows(y, rows)
+        threads = thread_count(model.n_jobs) if is_public(type(model)) else 1
+        X, y = take_rows(X, rows, threads), take_rows(y, rows)
         weights = None if weights is None else weights[rows]
     if steps := getattr(model, "steps", None):
         options = {f"{steps[-1][0]}__{name}": value for name, value in options.items()}

@@ -12,7 +12,7 @@ from pyml._core.arrays import Data, Floats, Indices, Matrix
 from pyml._data.cells import Level, as_cell, as_level
 from pyml._data.containers import RawTable, is_records, open_table
 from pyml._data.dates import CALENDAR_PARTS, MOST_CALENDAR_VALUES, calendar_parts, time_zone
-from pyml._data.features import FLOAT_TYPES
+from pyml._data.features import is_float_array
 from pyml._data.kinds import Category, CellError, Date, Duration, Kind, Number
 from pyml._data.raw_columns import Coded
 from pyml._data.survey import Survey
@@ -69,14 +69,8 @@ class Columns:
 
         A gap or an unseen level is NaN. `owner` names the estimator in an error.
         """
-        if (
-            type(X) is np.ndarray
-            and X.shape[1:] == (self.n_features,)
-            and X.dtype in FLOAT_TYPES
-            and not self.kinds
-            and X.size
-        ):
-            return X if X.flags.aligned else X.copy()
+        if is_float_array(X) and X.shape[1] == self.n_features and not self.kinds:
+            return X
         table = self.match(X, owner)
         if self.others is None:
             return _numeric_matrix(table)
@@ -253,8 +247,8 @@ class Columns:
 
 def check_features(X: Data) -> tuple[Matrix, list[str] | None]:
     """X as a float32 or float64 matrix, and its column names. Float arrays are not copied."""
-    if type(X) is np.ndarray and X.ndim == 2 and X.dtype in FLOAT_TYPES and X.size:
-        return (X if X.flags.aligned else X.copy()), None
+    if is_float_array(X):
+        return X, None
     table = open_table(X)
     return _numeric_matrix(table), table.names
 

@@ -16,6 +16,12 @@ FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 MAX_COLUMNS = 2**31 - 1
 
 
+def is_float_array(X: Data) -> bool:
+    """Whether kernels can read X as it is."""
+    is_array = type(X) is np.ndarray and X.ndim == 2 and X.dtype in FLOAT_TYPES
+    return is_array and X.size > 0 and bool(X.flags.aligned)
+
+
 def as_float_matrix(X: Data) -> Matrix:
     """An array of numbers or a sparse matrix as float32 or float64. Floats are not copied."""
     if sparse.issparse(X):

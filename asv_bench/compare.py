@@ -31,7 +31,7 @@ def measure(name: str, entrant: str) -> Outcome:
         call()
     seconds, result = median_time(call, SECONDS_PER_ENTRANT)
     flaws = tuple(race.flaws(result, *data).items())
-    return Outcome(entrant, seconds, race.quality(result, *data), flaws)
+    return Outcome(entrant, seconds, float(race.quality(result, *data)), flaws)
 
 
 def measure_apart(race: Race, entrant: str) -> Outcome | None:

@@ -14,6 +14,8 @@ from pyml._core.parallel import map_in_threads
 from pyml._source import Report, Source
 from pyml.tree._bagging.bootstrap import RowSampler
 from pyml.tree._bagging.dense_grower import DenseGrower
+from pyml.tree._bagging.draws import sum_by_group
+from pyml.tree._bagging.equal_rows import find_equal_rows
 from pyml.tree._bagging.impurity import Impurity
 from pyml.tree._bagging.out_of_bag import OutOfBag
 from pyml.tree._bagging.rank_matrix import RankMatrix
@@ -145,20 +147,23 @@ def _grow_trees(
 ) -> list[Bagged]:
     """A tree depends only on its own seeds, so it is the same wherever it grows."""
     by_feature, by_row, (bins, train, n_columns, settings) = joined
-    table = RankMatrix(bins, by_feature, by_row)
-    n_rows, n_classes = table.n_rows, settings.n_classes
+    n_rows, n_classes = by_row.shape[0], settings.n_classes
     targets = np.ascontiguousarray(train.targets).reshape(n_rows, -1)
-    order = np.arange(n_rows)
-    if n_classes:
-        order = np.argsort(targets[:, 0].astype(np.int16), kind="stable")
     sampler = RowSampler(targets[:, 0], train.weights, n_classes > 0, settings.bootstrap)
     threads, scales = min(threads, len(seeds)), _target_scales(targets, train.weights)
     size = max(1, min(BATCH_ROWS // n_rows, len(seeds) // (2 * threads)))
+    n_merged = None
+    if (equal := find_equal_rows(by_row, targets)) is not None:
+        by_row, targets = by_row[equal.first_rows], targets[equal.first_rows]
+        by_feature, n_merged = by_row.T.copy(), equal.n_drawn(sampler.chances_of_use)
+    table, order = RankMatrix(bins, by_feature, by_row), np.arange(len(targets))
+    if n_classes:
+        order = np.argsort(targets[:, 0].astype(np.int16), kind="stable")
     idle_growers = [
         (SparseGrower if table.is_sparse else DenseGrower)(
             table,
             order,
-            Impurity(targets, scales, n_classes, settings.is_entropy),
+            Impurity(targets, scales, n_classes, settings.is_entropy, n_merged),
             settings.n_tried_features,
             settings.max_depth,
             settings.hard_votes,
@@ -172,6 +177,8 @@ def _grow_trees(
     def grow(first: int) -> Bagged:
         row_seeds, feature_seeds = np.array(seeds[first : first + size], np.uint64).T
         (weights, units, in_bag), grower = sampler.draw(row_seeds), idle_growers.pop()
+        if equal is not None:
+            weights = sum_by_group(weights, equal.groups, table.n_rows)
         least_weights = units * settings.min_leaf if settings.min_leaf > 1 else 0 * units
         nodes, starts, named_bins, gains, leaves = grower.grow(
             weights, units, least_weights.clip(1, 2**31 - 1).astype(np.int32), feature_seeds

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pyml._core.arrays import Codes, Floats, Indices
 from pyml.tree._bagging.draws import draw_bootstrap, thin
 
+IN_BAG_SHARE = 1 - 1 / np.e
 MAX_TOTAL_WEIGHT = 2**30  # leaves room in 32 bits for rounding each row up
 # A bootstrap changes a row's weight by about 100%, so 0.1% of rounding is lost in it.
 BOOTSTRAP_BITS, EXACT_BITS = 10, 24
@@ -52,6 +53,11 @@ class RowSampler:
             # chance * new weight = weight. The floor leaves a tree sqrt(n) of even the lightest.
             self.chances = np.clip(self.weights, self.n_rows**-0.5, 1)
             self.weights /= self.chances
+
+    @property
+    def chances_of_use(self) -> Floats:
+        """That a tree learns from each row."""
+        return self.chances * (IN_BAG_SHARE if self.bootstrap else 1)
 
     def draw(self, seeds: NDArray[np.uint64]) -> Draw:
         if self.bootstrap:

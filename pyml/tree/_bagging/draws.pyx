@@ -32,3 +32,13 @@ def thin(const int32_t[:, ::1] counts, const double[::1] chances, const uint64_t
                 kept[tree, row] = counts[tree, row] * (
                     random_below(seeds[tree], n_rows + row, STEPS) < chances[row] * STEPS)
     return kept.base
+
+
+def sum_by_group(const int32_t[:, ::1] weights, const int32_t[::1] groups, Py_ssize_t n_groups):
+    cdef int32_t[:, ::1] sums = np.zeros((weights.shape[0], n_groups), np.int32)
+    cdef Py_ssize_t tree, row
+    with nogil:
+        for tree in range(weights.shape[0]):
+            for row in range(weights.shape[1]):
+                sums[tree, groups[row]] += weights[tree, row]
+    return sums.base

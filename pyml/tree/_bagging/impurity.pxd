@@ -24,7 +24,7 @@ cdef class Impurity:
     cdef list memory
     cdef bint is_regression, is_entropy
     cdef const double[:, ::1] targets
-    cdef const double[::1] target_scales
+    cdef const double[::1] target_scales, n_merged
     cdef Py_ssize_t n_targets, max_channels
     cdef int32_t least_weight  # of a leaf, in the tree at hand
     cdef Channel* channels

@@ -28,8 +28,13 @@ LOG2_E = 1.4426950408889634
 cdef class Impurity:
     """Weights are integers that sum to under 2**31. A classifier's samples are sorted by class."""
 
-    def __init__(self, targets, target_scales, Py_ssize_t n_classes, bint is_entropy):
-        """For regression `n_classes` is 0, and the variances count times target_scales**2."""
+    def __init__(self, targets, target_scales, Py_ssize_t n_classes, bint is_entropy,
+                 n_merged=None):
+        """For regression `n_classes` is 0, and the variances count times target_scales**2.
+
+        `n_merged` says for how many drawn rows each row stands, if not for one.
+        """
+        self.n_merged = n_merged
         self.is_regression, self.is_entropy = not n_classes, is_entropy
         self.targets, self.target_scales, self.n_targets = targets, target_scales, targets.shape[1]
         cdef Py_ssize_t n_channels = n_classes or 1 + self.n_targets
@@ -203,7 +208,11 @@ cdef class Impurity:
     cdef double chance_gain(self, Py_ssize_t channel) noexcept nogil:
         """The gain that one degree of freedom has on average where there is nothing to find."""
         cdef Py_ssize_t i
-        cdef double share, impurity = 0, per_row = <double>self.weight / self.count
+        cdef double share, impurity = 0, n_rows = self.count
+        if self.n_merged is not None:
+            for i in range(self.count):
+                n_rows += self.n_merged[self.samples.rows[i]] - 1
+        cdef double per_row = self.weight / n_rows
         if self.is_entropy:
             return per_row * LOG2_E / 2
         if self.is_regression:

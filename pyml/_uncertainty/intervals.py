@@ -66,19 +66,18 @@ class End(Record):
     def fit(
         cls, curves: tuple[Curve, ...], ratios: Floats, predictions: Floats, weights: Floats
     ) -> Self:
-        n_ranges = int(np.clip(effective_rows(weights) // ROWS_PER_RANGE, 1, MAX_RANGES))
-        edges = np.quantile(predictions, np.arange(1, n_ranges) / n_ranges, method="lower")
-        ranges, overall = np.searchsorted(edges, predictions), quantile_table(ratios, weights)
-        centres, tables = [], []
-        for own in (ranges == number for number in np.unique(ranges)):
-            trust = 1 / (1 + ROWS_PER_RANGE / effective_rows(weights[own]))
-            table = trust * quantile_table(ratios[own], weights[own]) + (1 - trust) * overall
-            # A range has too few rows to see the far tails, which all rows together may.
-            is_far = np.minimum(LEVELS, 1 - LEVELS) * effective_rows(weights[own]) < 2
-            table = np.where(is_far & (np.abs(overall) > np.abs(table)), overall, table)
-            centres.append(np.median(predictions[own]))
-            tables.append(np.sort(table))
-        return cls(curves, np.array(centres), np.array(tables))
+        order = np.argsort(ratios, kind="stable")  # once, for all the tables
+        ratios, weights = ratios[order], weights[order]
+        n_ranges = min(max(int(effective_rows(weights) // ROWS_PER_RANGE), 1), MAX_RANGES)
+        centres, members = _ranges(predictions[order], n_ranges)
+        overall = quantile_table(ratios, weights)
+        tables = np.array([quantile_table(ratios[own], weights[own]) for own in members])
+        n_rows = np.array([[effective_rows(weights[own])] for own in members])
+        tables += (overall - tables) * (ROWS_PER_RANGE / (ROWS_PER_RANGE + n_rows))
+        # A range has too few rows to see the far tails, which all rows together may.
+        is_far = np.minimum(LEVELS, 1 - LEVELS) * n_rows < 2
+        tables = np.where(is_far & (np.abs(overall) > np.abs(tables)), overall, tables)
+        return cls(curves, centres, np.sort(tables))
 
     def at(self, level: float, estimate: Estimate, target: int) -> Floats:
         predictions = estimate.predictions[:, target]
@@ -126,13 +125,16 @@ class Intervals(Record):
             threads,
         )
         own_signals = [PREDICTION] if estimate.spreads is None else [PREDICTION, SPREAD]
+        own = [
+            [Basis.of(j, estimate.signal(j, k)[rows], False) for j in own_signals]
+            for k in range(targets.shape[1])
+        ]
 
         def fit_end(end: tuple[int, int]) -> End:
             k, sign = end
             predictions = estimate.predictions[rows, k]
-            own = [Basis.of(j, estimate.signal(j, k)[rows], False) for j in own_signals]
             errors = targets[:, k] - predictions
-            curves, log_scales = fit_scale(errors, weights, sign * errors >= 0, own, candidates)
+            curves, log_scales = fit_scale(errors, weights, sign * errors >= 0, own[k], candidates)
             return End.fit(curves, errors / np.exp(log_scales), predictions, weights)
 
         ends = map_in_threads(fit_end, list(product(range(targets.shape[1]), (-1, 1))), threads)
@@ -166,6 +168,17 @@ class Intervals(Record):
 
     def _curves(self) -> list[Curve]:
         return [curve for end in self.lower + self.upper for curve in end.curves]
+
+
+def _ranges(values: Floats, n_ranges: int) -> tuple[Floats, list[Indices]]:
+    """The median and the rising rows of each range. They are equally full, but for ties."""
+    ordered = np.sort(values)
+    tops = np.unique(ordered[np.arange(1, n_ranges + 1) * (len(values) - 1) // n_ranges])
+    stops = ordered.searchsorted(tops, "right")
+    starts = np.append(0, stops[:-1])
+    medians = (ordered[(starts + stops - 1) // 2] + ordered[(starts + stops) // 2]) / 2
+    bounds = zip(ordered[starts], tops, strict=True)
+    return medians, [np.flatnonzero((low <= values) & (values <= top)) for low, top in bounds]
 
 
 def _candidates(columns: Columns, importances: Floats | None) -> list[int]:

@@ -110,6 +110,14 @@ def test_weighted_quantiles(share, rng):
     assert weighted_quantile(values, weights, share) == expected
 
 
+@pytest.mark.kernel
+@pytest.mark.usefixtures("simd_level")
+def test_a_poisson_mean_is_exact_over_the_whole_range_of_floats():
+    scores = np.r_[np.linspace(-740, 709.7, 1001), np.nan, -np.inf][:, None]
+    means = _loss.Tweedie(1).derivatives(np.zeros(len(scores)), scores)[0]
+    assert_allclose(means, np.exp(scores), rtol=1e-15, atol=1e-322)
+
+
 def test_a_zero_amount_costs_nothing_at_a_vanishing_mean():
     targets, scores = np.zeros(1), np.array([[-1e9]])
     assert _loss.Tweedie(1.5).value(targets, scores) == 0

@@ -1,15 +1,20 @@
 """Losses of counts and amounts, whose variance grows as a power of their mean."""
 
-from libc.math cimport exp
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, exp, fabs
 
-from pyml._loss.base cimport Loss, Run
+from pyml._core.simd.dispatch cimport kernels
+from pyml._loss.base cimport MAX_RUN_ROWS, Loss, Run
 
 import numpy as np
-from scipy.special import logsumexp, xlogy
+from scipy.special import logsumexp
 
 from pyml._loss.base import as_columns
 from pyml._loss.links import LOG
 from pyml._loss.selection import weighted_quantile
+
+cdef double MAX_VECTOR_EXPONENT = 600
+TINY = np.finfo(float).tiny
 
 
 cdef class Tweedie(Loss):
@@ -38,22 +43,24 @@ cdef class Tweedie(Loss):
 
     cdef void evaluate(self, Run run) noexcept nogil:
         cdef Py_ssize_t i
-        cdef double score, expected, observed, up = 2 - self.power, down = 1 - self.power
+        cdef double[MAX_RUN_ROWS] expected, observed
+        cdef double up = 2 - self.power, down = 1 - self.power
+        cdef double inverse_up = 1 / up if up else 0, inverse_down = 1 / down if down else 0
+        raise_means(run, up, INFINITY, expected)
+        raise_means(run, down, DBL_MAX, observed)  # finite, so that a target of zero gives zero
         for i in range(run.n_rows):
-            score = run.scores[i]
-            expected = exp(up * score) if up else 1
-            # A zero stays zero, even where the exponential would overflow.
-            observed = run.targets[i] * (exp(down * score) if down and run.targets[i] else 1)
-            run.values[i] += ((expected / up if up else score)
-                              - (observed / down if down else observed * score))
-            run.gradients[i] = expected - observed
-            run.curvatures[i] = up * expected - down * observed
+            observed[i] *= run.targets[i]
+            run.values[i] += ((expected[i] * inverse_up if up else run.scores[i])
+                              - observed[i] * (inverse_down if down else run.scores[i]))
+        for i in range(run.n_rows):
+            run.gradients[i] = expected[i] - observed[i]
+            run.curvatures[i] = up * expected[i] - down * observed[i]
 
     def least_value(self, targets):
         """The value at mean = y."""
         y, p = as_columns(targets), self.power
         if p == 1:
-            return (y - xlogy(y, y)).sum(axis=1)
+            return (y - y * np.log(np.maximum(y, TINY))).sum(axis=1)
         return (np.log(y) + 1 if p == 2 else y**(2 - p) / ((2 - p) * (p - 1))).sum(axis=1)
 
     def start(self, targets, weights=None, offsets=None):
@@ -72,3 +79,16 @@ cdef class Tweedie(Loss):
         medians = [weighted_quantile(y[y > 0], None if weights is None else weights[y > 0], 0.5)
                    if y.any() else 1 for y in as_columns(targets).T]
         return np.array(medians) ** (2 - self.power)
+
+
+cdef inline void raise_means(Run run, double power, double cap, double* out) noexcept nogil:
+    """exp(power * score) up to `cap`: in vectors, but for rare exponents out of their range."""
+    cdef Py_ssize_t i
+    if not power:
+        for i in range(run.n_rows):
+            out[i] = 1
+        return
+    kernels.exponentials(run.scores, power, run.n_rows, out)
+    for i in range(run.n_rows):
+        if not fabs(power * run.scores[i]) < MAX_VECTOR_EXPONENT:
+            out[i] = min(exp(power * run.scores[i]), cap)

@@ -91,6 +91,7 @@ cdef extern from "table.h":
                           Py_ssize_t, double*) noexcept nogil
         void add_scaled(double, const double*, double*, Py_ssize_t) noexcept nogil
         void softmax(double*, Py_ssize_t, Py_ssize_t, Py_ssize_t, double*) noexcept nogil
+        void exponentials(const double*, double, Py_ssize_t, double*) noexcept nogil
         void logistic_gradients(const double*, const double*, Py_ssize_t, float*, float*,
                                 float*) noexcept nogil
         void sum_gradients(const float*, const float*, const float*, const float*, Py_ssize_t,

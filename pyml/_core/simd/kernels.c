@@ -29,6 +29,7 @@ const Kernels KERNEL_TABLE = {
     .combine_rows = combine_rows,
     .add_scaled = add_scaled,
     .softmax = softmax,
+    .exponentials = exponentials,
     .logistic_gradients = logistic_gradients,
     .sum_gradients = sum_gradients,
     .make_cells = make_cells,

@@ -4,8 +4,8 @@
 #define LN2_HIGH 0x1.62e42fee00000p-1
 #define LN2_LOW 0x1.a39ef35793c76p-33
 
-/* exp(x) for x <= 0. Below -600 it is 0, which keeps slow denormals out of later products. */
-INLINE f64v f64_exp_negative(f64v x) {
+/* exp(x) for x <= 700. Below -600 it is 0, which keeps slow denormals out of later products. */
+INLINE f64v f64_exp(f64v x) {
     const f64v shifted = x * 0x1.71547652b82fep0 + ROUNDER, n = shifted - ROUNDER;
     const f64v r = x - n * LN2_HIGH - n * LN2_LOW;
     /* Taylor's series to the 12th power, in even and odd halves that run side by side. */
@@ -17,6 +17,11 @@ INLINE f64v f64_exp_negative(f64v x) {
     const f64v series = 1.0 + (r + s * (even + r * odd));
     const f64v result = (f64v)((u64v)series + ((u64v)shifted << 52));
     return f64_select(x < -600.0, (f64v){0}, result);
+}
+
+static void exponentials(const double *values, double factor, ptrdiff_t count, double *out) {
+    for (ptrdiff_t i = 0; i < count; i += F64_LANES)
+        f64_store(out + i, f64_exp(f64_load(values + i) * factor));
 }
 
 /* log(x) for a positive normal x = m * 2^n, with m near 1 and log m = 2 atanh((m - 1) / (m + 1)). */
@@ -37,7 +42,7 @@ INLINE void softmax_of_two(double *first, double *second, ptrdiff_t n_rows, doub
         const f64v a = f64_load(first + i), b = f64_load(second + i);
         const i64v first_wins = a > b;
         const f64v top = f64_select(first_wins, a, b);
-        const f64v term = f64_exp_negative(f64_select(first_wins, b, a) - top);
+        const f64v term = f64_exp(f64_select(first_wins, b, a) - top);
         const f64v larger = 1.0 / (1.0 + term), smaller = term * larger;
         f64_store(first + i, f64_select(first_wins, larger, smaller));
         f64_store(second + i, f64_select(first_wins, smaller, larger));
@@ -56,7 +61,7 @@ static void softmax(double *scores, ptrdiff_t stride, ptrdiff_t n_classes, ptrdi
         f64v top = f64_load(column), sum = {0};
         for (ptrdiff_t k = 1; k < n_classes; k++) top = f64_max(top, f64_load(column + k * stride));
         for (ptrdiff_t k = 0; k < n_classes; k++) {
-            const f64v term = f64_exp_negative(f64_load(column + k * stride) - top);
+            const f64v term = f64_exp(f64_load(column + k * stride) - top);
             f64_store(column + k * stride, term);
             sum += term;
         }

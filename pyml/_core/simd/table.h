@@ -155,6 +155,9 @@ typedef struct {
 
     /* The kernels from here on may read and write their arrays up to a multiple of sixteen. */
 
+    /* exp(factor * values), which is right only where the exponent is within 600 of zero. */
+    void (*exponentials)(const double *values, double factor, ptrdiff_t count, double *out);
+
     /* The log loss of targets that are 0 or 1, and its two derivatives by the score. */
     void (*logistic_gradients)(const double *scores, const double *targets, ptrdiff_t n_rows,
                                float *gradients, float *hessians, float *losses);

@@ -15,6 +15,7 @@ import numpy as np
 # output, but for no more than a few outputs.
 cdef double PARTIALS_SHARE = 1.0 / 32, MOST_SHARES = 4
 cdef double SMALL_PARTIALS = 1 << 14  # 128 KB are always affordable
+cdef Py_ssize_t FEWEST_CHUNKS = 8  # which draw all the bandwidth that most machines have
 cdef double SPARSE_COEF_SHARE = 1.0 / 16  # with fewer weights, most cache lines can go unread
 
 
@@ -80,6 +81,8 @@ cdef class Design:
         cdef tuple shape = self.coef_shape(n_outputs)
         cdef Py_ssize_t size = shape[0] * shape[1] if backward else 0
         cdef Py_ssize_t n_chunks = self.n_chunks(n_outputs, size)
+        if n_outputs == 1 and not backward:  # X may be read by columns, in runs as long as a block
+            n_chunks = min(n_chunks, max(self.n_rows // (2 * MAX_BLOCK_ROWS), FEWEST_CHUNKS))
         cdef int threads = min(self.threads, n_chunks)
         cdef double[:, ::1] stored_coef
         cdef Py_ssize_t[::1] support

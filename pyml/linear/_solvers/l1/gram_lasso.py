@@ -71,10 +71,10 @@ def solve_on_gram(problem: LeastSquaresProblem, penalty: Regularizer) -> Floats:
     moments = problem.statistics.second_moments(problem.fit_intercept)
     p = problem.statistics.n_features
     gram, is_positive = moments[:p, :p].copy(), np.full(p, penalty.positive)
-    strengths = [strength[None].copy() for strength in penalty.strengths(p)]
+    l1, l2 = (strength[None].copy() for strength in penalty.strengths(p))
     return np.vstack(
         [
-            minimize_in_turn(gram, -products[None, :p], *strengths, is_positive, np.zeros(p))
+            minimize_in_turn(gram, -products[None, :p], l1, l2, is_positive, np.zeros(p))
             for products in moments[p:]
         ]
     )

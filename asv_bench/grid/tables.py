@@ -62,20 +62,22 @@ def word_counts(texts: Any) -> np.ndarray:
 # Methods were chosen with the first group in view. The second has steered no choice.
 TUNING = {
     "crabs": Table("MASS/crabs", "sp", "BD", np.float64, drop="index"),
+    "smarket": Table("ISLR/Smarket", "Year", "Volume", np.float64),
     "speech": Table("modeldata/pd_speech", "class", "PPE", np.float64),
     "reviews": Table("modeldata/training_data", "score", "score", np.float32, words="review"),
     "caravan": Table("ISLR/Caravan", "Purchase", "MKOOPKLA", np.float64),
     "grants": Table("modeldata/grants_other", "class", "num_ci", np.float32),
     "weather": Table("nycflights13/weather", "origin", "humid", np.float64, drop="time_hour"),
     "fertility": Table("AER/Fertility", "morekids", "work", np.float64),
+    "military": Table("openintro/military", "gender", "rank", np.float32),
 }
 UNSEEN = {
     "tissue": Table("dslabs/tissue_gene_expression", "y", "x.MAML1", np.float32),
-    "smarket": Table("ISLR/Smarket", "Year", "Volume", np.float64),
+    "college": Table("AER/CollegeDistance", "ethnicity", "score", np.float64),
     "loans": Table(
         "openintro/loans_full_schema", "grade", "interest_rate", np.float64, drop="sub_grade"
     ),
     "movies": Table("ggplot2movies/movies", "Comedy", "rating", np.float32, drop="title"),
-    "military": Table("openintro/military", "gender", "rank", np.float32),
+    "mortgages": Table("causaldata/mortgages", "home_ownership", "qob", np.float64),
 }
 TABLES = TUNING | UNSEEN

@@ -58,6 +58,7 @@ def busy(pattern: str) -> None:
             return statistics.mean(pool.map(lambda worker: worker.run(call, TIME_LIMIT), workers))
 
         for name in filter(re.compile(pattern, re.IGNORECASE).search, BUSY_FITS):
+            rows_of(name)  # made once here, or the workers would race to cache it
             at_once(name, 1, 1)
             n_fits = max(1, round(SECONDS_PER_TURN / at_once(name, 1, 1)))
             turns = [[at_once(name, jobs, n_fits) for jobs in (1, None)] for _ in range(N_TURNS)]

@@ -61,8 +61,9 @@ def fits(value: Any, hint: Any, sizes: Sizes) -> bool:
         )
     if origin is not None:
         raise TypeError(f"A record cannot check {hint}; an array needs a form.")
-    if hint is int and isinstance(value, bool):
-        return False
+    if hint is int and isinstance(value, int):
+        # NumPy cannot compute with a larger one.
+        return not isinstance(value, bool) and abs(value) < 2**63
     return isinstance(value, SCALARS.get(hint, hint))
 
 

@@ -136,6 +136,15 @@ def test_tree_indices_are_checked(tmp_path, field, value):
         pyml.load(pack(tmp_path / "model", manifest, arrays))
 
 
+def test_a_row_count_past_64_bits_is_refused(tmp_path):
+    pyml.save(fitted("RereLasso"), tmp_path / "RereLasso.pyml", include_data=True)
+    manifest, arrays = unpack("RereLasso", tmp_path)
+    statistics = next(parent for parent, key in places(manifest) if key == "total_weight")
+    statistics["n_rows"] = 2**70
+    with pytest.raises(ValueError, match="n_rows has the wrong type, shape or values"):
+        pyml.load(pack(tmp_path / "model", manifest, arrays))
+
+
 def test_absurd_sizes_are_refused_before_any_allocation(tmp_path):
     def refuse(message, *arguments):
         path = pack(tmp_path / "model", *arguments)
